@@ -1,0 +1,46 @@
+"""Monte Carlo studies of item response models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from simstudy.errors import InputError
+
+if TYPE_CHECKING:
+    from simstudy.api.fitting import Fitted, fit
+    from simstudy.api.generating import Generated, generate, models
+    from simstudy.api.studies import Results, load, run, status
+    from simstudy.spec.study import Study
+
+__all__ = [
+    "Fitted",
+    "Generated",
+    "InputError",
+    "Results",
+    "Study",
+    "fit",
+    "generate",
+    "load",
+    "models",
+    "run",
+    "status",
+]
+
+_HOMES = {
+    "api.fitting": ("Fitted", "fit"),
+    "api.generating": ("Generated", "generate", "models"),
+    "api.studies": ("Results", "load", "run", "status"),
+    "spec.study": ("Study",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    # NumPy, Numba and pandas take a second to import, which `simstudy --help` should not wait for.
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"simstudy.{home}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'simstudy' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

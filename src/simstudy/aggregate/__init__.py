@@ -1,0 +1,1 @@
+"""From records to summaries, a cell at a time."""

@@ -1,0 +1,87 @@
+"""Draw one data set, and list the models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.api.fitting import value_rows, values_frame
+from simstudy.arrays import Floats
+from simstudy.fields import Field
+from simstudy.files.layout import encode, item_names
+from simstudy.model import MODELS
+from simstudy.model.form import NO_INDEX
+from simstudy.simulate.generator import Sample
+from simstudy.spec.condition import Settings, require_key, resolve_condition
+from simstudy.spec.study import MOST_REPLICATIONS
+
+
+@dataclass(frozen=True, eq=False)
+class Generated:
+    responses: pd.DataFrame
+    """Coded as in a data file."""
+    truth: dict[str, Floats]
+    """Each parameter and trait by name, with a row for each item or person."""
+    parameters: pd.DataFrame
+    """The item parameters again, laid out like those of a fit."""
+
+    @classmethod
+    def of(cls, sample: Sample) -> Generated:
+        names, codes = encode(sample.form.items, sample.responses)
+        rows = value_rows(sample.form, item_names(len(sample.form.items)), true=sample.values)
+        return cls(pd.DataFrame(codes, columns=names), _by_name(sample), values_frame(rows, "true"))
+
+
+def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Generated:
+    """Draw a data set from `conditions`, written as in a spec but with no factors.
+
+    It is the one that a study with the same seed and conditions draws in that replication.
+    """
+    origin = Field.of(conditions, "conditions")
+    given = {require_key(key, field): field for key, field in origin.named().items()}
+    # With no factors here, a list can only be a value for each item.
+    given = {key: f.holding({"each": f}) if isinstance(f.value, list) else f for key, f in given.items()}
+    settings = Settings(given, origin)
+    condition = resolve_condition(settings, Field.of(seed, "seed").integer(0, 2**63 - 1), "redraw")
+    for key in given.keys() - settings.read.keys():
+        given[key].fail(f"does not apply to {condition.model.name}. `simstudy models` lists what it takes.")
+    return Generated.of(condition.draw(Field.of(replication, "replication").integer(1, MOST_REPLICATIONS)))
+
+
+def _by_name(sample: Sample) -> dict[str, Floats]:
+    labels = sample.form.labels
+    truth = {}
+    for name in dict.fromkeys(labels.name):
+        own = labels.name == name
+        columns = labels.position[own] - labels.position[own].min()
+        values = np.full((len(sample.form.items), columns.max() + 1), np.nan)
+        values[labels.item[own], columns] = sample.values[own]
+        truth[name] = values[:, 0] if (labels.position[own] == NO_INDEX).all() else values
+    return truth | dict(zip(sample.form.model.traits, sample.theta.T, strict=True))
+
+
+def models() -> pd.DataFrame:
+    """List each model with its traits, methods, settings and the generating default of each parameter."""
+    rows = []
+    for model in (kind() for kind in MODELS.values()):
+        alternatives = {
+            name: other for pair in model.alternatives.items() for name, other in (pair, pair[::-1])
+        }
+        defaults = {
+            f"{name} (or {alternatives[name]})" if name in alternatives else name: str(Field.of(default))
+            for name, default in model.defaults().items()
+        }
+        rows.append(
+            {
+                "model": model.name,
+                "summary": model.summary,
+                "traits": list(model.traits),
+                "methods": list(model.methods),
+                "settings": dict(model.item_settings) | vars(model),
+                "parameters": defaults,
+            }
+        )
+    return pd.DataFrame(rows)

@@ -1,0 +1,32 @@
+"""Thin commands over the API. Each imports what it needs, so that help is quick."""
+
+import os
+import sys
+
+import typer
+
+from simstudy.cli import data, studies
+from simstudy.errors import InputError
+
+app = typer.Typer(
+    help="Monte Carlo studies of item response models.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (studies.run, studies.status, data.fit, data.generate, data.models):
+    app.command()(command)
+
+
+def main() -> None:
+    # Idle BLAS threads spin, and the matrices here are too small to gain from them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="simstudy")
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,120 @@
+"""Commands for one data set or one model."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import simstudy
+from simstudy.errors import InputError
+from simstudy.fields import Field
+
+Assignments = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting, written as in a spec.")
+]
+ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help="See `simstudy models`.")]
+
+
+def fit(
+    data: Annotated[Path, typer.Argument(metavar="DATA.csv", help="A row for each person.")],
+    model: ModelName,
+    assignments: Assignments = None,
+    scores: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save persons' scores.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Fit one model to a data file. Exits with 1 if it does not converge."""
+    _refuse_to_overwrite(scores)
+    settings = _settings(assignments, taken=("model", "data"))
+    se = Field.of(settings.pop("se", True), "se").flag()
+    fitted = simstudy.fit(data, model, se=se, **settings)
+    print(json.dumps(_without_nan(_report(fitted)), indent=1) if as_json else fitted)
+    if scores:
+        from simstudy.report.csv_file import write_csv
+
+        write_csv(fitted.scores.join(fitted.score_errors.add_suffix("_se")), scores)
+    raise typer.Exit(0 if fitted.converged else 1)
+
+
+def generate(
+    model: ModelName,
+    persons: Annotated[int | None, typer.Option("--N", "-N", help="Persons.")] = None,
+    items: Annotated[int | None, typer.Option("--J", "-J", help="Items.")] = None,
+    assignments: Assignments = None,
+    seed: int = 1,
+    out: Annotated[Path | None, typer.Option(metavar="DATA.csv", help="By default standard output.")] = None,
+    truth: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the true parameters.")] = None,
+) -> None:
+    """Draw one data set."""
+    from simstudy.report.csv_file import csv_text, write_csv
+
+    _refuse_to_overwrite(out, truth)
+    sizes = {key: size for key, size in (("N", persons), ("J", items)) if size is not None}
+    data = simstudy.generate(
+        model=model, seed=seed, **sizes, **_settings(assignments, ("model", "seed", *sizes))
+    )
+    responses = data.responses.astype("Int32") if data.responses.isna().any(axis=None) else data.responses
+    if out:
+        write_csv(responses, out)
+    else:
+        print(csv_text(responses), end="")
+    if truth:
+        write_csv(data.parameters, truth)
+
+
+def models(name: Annotated[str | None, typer.Argument(help="Show only this model.")] = None) -> None:
+    """List the models, with their settings, parameters and generating defaults."""
+    listing = simstudy.models()
+    if name:
+        listing = listing[listing["model"] == Field(name, "model").choice(listing["model"])]
+    for row in listing.to_dict("records"):
+        print(f"{row['model']}: {row['summary']}")
+        print(f"  traits: {', '.join(row['traits'])}; methods: {', '.join(row['methods'])}")
+        for key, default in (row["settings"] | row["parameters"]).items():
+            print(f"  {key}: {'not set' if default is None else default}")
+        print()
+
+
+def _settings(assignments: list[str] | None, taken: tuple[str, ...]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for assignment in assignments or []:
+        from simstudy.spec.yaml_file import parse_yaml
+
+        name, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set {assignment} has no value. Write it as NAME=VALUE, such as options=4.")
+        if name in settings or name in taken:
+            raise InputError(f"--set {assignment} sets {name} a second time. Remove it.")
+        settings[name] = parse_yaml(value, "", path=name).plain()
+    return settings
+
+
+def _refuse_to_overwrite(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        if path.exists():
+            raise InputError(f"{path} exists already. Remove it or choose another name.")
+
+
+def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
+    keys = (
+        "log_likelihood",
+        "n_parameters",
+        "converged",
+        "status",
+        "message",
+        "iterations",
+        "n_persons",
+        "aic",
+        "bic",
+    )
+    report = {"model": fitted.settings.model.name} | {key: getattr(fitted, key) for key in keys}
+    return report | {"parameters": fitted.parameter_rows()}
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_without_nan(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

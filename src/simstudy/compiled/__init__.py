@@ -1,0 +1,42 @@
+"""How kernels are compiled and cached. Kernels live in files whose names end in `kernels.py`."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import llvmlite.binding as llvm
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_config: Any = numba.config
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call, and keep the result on disk.
+
+    Sums may be reordered, so that they vectorise. Checks for NaN still work.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    chosen_by_user = _config.CACHE_DIR
+    _config.CACHE_DIR = str(Path(chosen_by_user or user_cache_path("simstudy")) / _cache_name())
+    try:
+        cast(Any, compiled).enable_caching()
+    except RuntimeError:
+        pass  # No folder is writable, so each process compiles for itself.
+    finally:
+        _config.CACHE_DIR = chosen_by_user
+    return cast(Function, compiled)
+
+
+@cache
+def _cache_name() -> str:
+    # Numba misses edits to a kernel's callees, and unlike processors can corrupt a shared cache.
+    here = Path(__file__).parent
+    sources = sorted([*here.glob("*.py"), *here.parent.rglob("*kernels.py")])
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
+    target = (llvm.get_host_cpu_name(), _config.CPU_NAME, _config.CPU_FEATURES, _config.BOUNDSCHECK)
+    digest.update(repr((target, numba.__version__)).encode())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,94 @@
+"""What every engine is told, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Bools, Floats
+from simstudy.estimate.priors import Prior
+from simstudy.model.form import Form
+
+
+class Status(StrEnum):
+    CONVERGED = "converged"
+    NOT_CONVERGED = "not-converged"
+    DEGENERATE = "degenerate"
+    ERROR = "error"
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+
+
+@dataclass(frozen=True)
+class Options:
+    method: str = "mml"
+    priors: tuple[Prior, ...] = ()
+    scores: str = "eap"
+    tolerance: float = 1e-6
+    max_iterations: int = 500
+
+    def content(self) -> dict[str, Any]:
+        return vars(self) | {"priors": {k: v for prior in self.priors for k, v in prior.content().items()}}
+
+
+class Scores(NamedTuple):
+    """Each shaped (persons, traits)."""
+
+    estimate: Floats
+    se: Floats
+    runaway: Bools
+
+
+@dataclass(eq=False)
+class Estimates:
+    """Item parameters, in the order of the form's labels."""
+
+    form: Form
+    values: Floats
+    runaway: Bools
+    find_covariance: Callable[[], Floats]
+    """Called only if standard errors are wanted."""
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return self.find_covariance()
+
+    @cached_property
+    def se(self) -> Floats:
+        return _standard_errors(np.diag(self.covariance), self.runaway)
+
+    @cached_property
+    def derived_runaway(self) -> Bools:
+        """A derived value is a runaway if it depends on one, or lies beyond its own bounds."""
+        return ~(
+            np.abs(self.form.derive(np.where(self.runaway, np.nan, self.values))) <= self.form.derived_bounds
+        )
+
+    @cached_property
+    def derived_se(self) -> Floats:
+        """By the delta method."""
+        centre = self.form.derive(self.values)
+        slopes = np.array(
+            [self.form.derive(self.values + nudge) - centre for nudge in 1e-7 * np.eye(self.form.size)]
+        )
+        return _standard_errors(
+            (slopes * (self.covariance @ slopes)).sum(axis=0) * 1e14, self.derived_runaway
+        )
+
+
+def _standard_errors(variance: Floats, runaway: Bools) -> Floats:
+    return np.sqrt(np.where(runaway | ~(variance > 0), np.nan, variance))
+
+
+@dataclass(eq=False)
+class Result:
+    status: Status
+    message: str = ""
+    estimates: Estimates | None = None
+    scores: Scores | None = None
+    log_likelihood: float = np.nan
+    n_parameters: int = 0
+    iterations: int = 0

@@ -1,0 +1,150 @@
+"""The marginal likelihood from tables of probabilities by category and node.
+
+Neighbouring items are bundled: a bundle's table has a row for each combination of their categories, so a person
+costs one multiplication for each bundle. `layout` has a row for each item, with the columns named below.
+The number of nodes is a multiple of LANES.
+"""
+
+import numpy as np
+
+from simstudy.arrays import Floats, Ints, Responses
+from simstudy.compiled import kernel
+from simstudy.compiled.lanes import LANES, any_above, load, spread, store, total
+
+COLUMN, FIRST_ROW, CATEGORIES, RADIX, BUNDLE, BUNDLE_ROW, STRIDE = range(7)
+RUN = 12
+"""Bundles multiplied before rescaling against underflow."""
+NEGLIGIBLE = 1e-13
+
+
+@kernel
+def count_categories(responses: Responses, first_rows: Ints, counts: Floats) -> None:
+    for person in range(responses.shape[0]):
+        for item in range(responses.shape[1]):
+            if responses[person, item] >= 0:
+                counts[np.uint64(first_rows[item] + responses[person, item])] += 1
+
+
+@kernel
+def sum_trait_by_category(responses: Responses, first_rows: Ints, scores: Floats, sums: Floats) -> float:
+    """Add each person's mean category score to the sums of their categories; return its mean square."""
+    squares, persons = 0.0, 0
+    for person in range(responses.shape[0]):
+        trait, answered = 0.0, 0
+        for item in range(responses.shape[1]):
+            if responses[person, item] >= 0:
+                trait += scores[np.uint64(first_rows[item] + responses[person, item])]
+                answered += 1
+        if answered:
+            trait /= answered
+            squares += trait * trait
+            persons += 1
+            for item in range(responses.shape[1]):
+                if responses[person, item] >= 0:
+                    sums[np.uint64(first_rows[item] + responses[person, item])] += trait
+    return squares / max(persons, 1)
+
+
+@kernel
+def encode(responses: Responses, layout: Ints, rows: Ints) -> None:
+    """Find each person's row in each bundle's table. A missing response is one more category."""
+    for person in range(responses.shape[0]):
+        row = 0
+        for item in range(layout.shape[0]):
+            category = responses[person, np.uint64(layout[item, COLUMN])]
+            if layout[item, STRIDE] == 1:
+                row = layout[item, BUNDLE_ROW]
+            row += layout[item, STRIDE] * (category if category >= 0 else layout[item, CATEGORIES])
+            rows[person, np.uint64(layout[item, BUNDLE])] = row
+
+
+@kernel
+def bundle_tables(table: Floats, layout: Ints, bundled: Floats) -> None:
+    nodes = table.shape[1]
+    for item in range(layout.shape[0]):
+        base, stride = layout[item, BUNDLE_ROW] * nodes, layout[item, STRIDE]
+        for category in range(layout[item, RADIX] - 1, -1, -1):
+            source = (layout[item, FIRST_ROW] + category) * nodes
+            for node in range(0, nodes, LANES):
+                factor = load(table, source + node) if category < layout[item, CATEGORIES] else spread(1.0)
+                target = base + category * stride * nodes + node
+                if stride == 1:
+                    store(bundled, target, factor)
+                else:
+                    for row in range(stride):
+                        store(
+                            bundled, target + row * nodes, load(bundled, base + row * nodes + node) * factor
+                        )
+
+
+@kernel
+def unbundle_counts(bundled: Floats, layout: Ints, counts: Floats) -> None:
+    """Fold the bundles' expected counts back to items, leaving `bundled` zero for the next pass."""
+    nodes = counts.shape[1]
+    for item in range(layout.shape[0] - 1, -1, -1):
+        base, stride = layout[item, BUNDLE_ROW] * nodes, layout[item, STRIDE]
+        for category in range(layout[item, RADIX]):
+            for node in range(0, nodes, LANES):
+                count = spread(0.0)
+                for row in range(stride):
+                    kept = base + row * nodes + node
+                    source = kept + category * stride * nodes
+                    part = load(bundled, source)
+                    count += part
+                    if stride == 1 or category:
+                        store(bundled, source, spread(0.0))
+                    if stride > 1 and category:
+                        store(bundled, kept, load(bundled, kept) + part)
+                if category < layout[item, CATEGORIES]:
+                    store(counts, (layout[item, FIRST_ROW] + category) * nodes + node, count)
+
+
+@kernel
+def visit_persons(
+    rows: Ints,
+    bundled: Floats,
+    weights: Floats,
+    posterior: Floats,
+    counts: Floats,
+    powers: Floats,
+    persons: Floats,
+) -> float:
+    """Return the log-likelihood, and use each person's posterior over the nodes.
+
+    It is added to `counts` unless that is empty. Unless `persons` is empty, it gets each person's
+    log-likelihood followed by the posterior mean of each row of `powers`.
+    """
+    nodes, bundles = len(weights), rows.shape[1]
+    log_likelihood, product = 0.0, 1.0
+    for person in range(rows.shape[0]):
+        scale = 1.0
+        for first in range(0, bundles, RUN):
+            mass = spread(0.0)
+            for node in range(0, nodes, LANES):
+                value = load(posterior, node) * spread(scale) if first else load(weights, node)
+                for bundle in range(first, min(first + RUN, bundles)):
+                    value *= load(bundled, rows[person, np.uint64(bundle)] * nodes + node)
+                store(posterior, node, value)
+                mass += value
+            likelihood = total(mass)
+            scale = 1.0 / likelihood
+            if likelihood < 1e-150 or product < 1e-150:
+                log_likelihood += np.log(product)
+                product = 1.0
+            product *= likelihood
+            if persons.size:
+                persons[person, 0] += np.log(likelihood)
+        if counts.size:
+            for node in range(0, nodes, LANES):
+                value = load(posterior, node) * spread(scale)
+                if any_above(value, spread(NEGLIGIBLE)):
+                    for bundle in range(bundles):
+                        target = rows[person, np.uint64(bundle)] * nodes + node
+                        store(counts, target, load(counts, target) + value)
+        if persons.size:
+            for power in range(powers.shape[0]):
+                mass = spread(0.0)
+                for node in range(0, nodes, LANES):
+                    mass += load(posterior, node) * load(powers, power * nodes + node)
+                persons[person, power + 1] = total(mass) * scale
+    return log_likelihood + np.log(product)

@@ -1,0 +1,156 @@
+"""Users' settings together with where they were written, so that every error can name its place."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from simstudy.errors import InputError, suggest
+
+Scalar = int | float | str
+
+
+def read_scalar(value: object) -> Scalar:
+    """Return a number where the text is one, and otherwise the text. Whole numbers become integers."""
+    text = str(value).strip()
+    try:
+        return int(text)
+    except ValueError:
+        pass
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    if not math.isfinite(number):
+        return text
+    return int(number) if number.is_integer() and abs(number) < 1e15 else number
+
+
+@dataclass(frozen=True)
+class Field:
+    """One value of a spec or call: text, a list of fields or a mapping of fields."""
+
+    value: str | list[Field] | dict[str, Field]
+    path: str = ""
+    """The keys that lead here, such as `conditions.N`."""
+    place: str = ""
+    """File and line, if there is a file."""
+    folder: Path = Path()
+    """What a file name in this field is relative to."""
+
+    @classmethod
+    def of(cls, value: Any, path: str = "") -> Field:
+        """Wrap a Python value. In a mapping, None stands for a key that was left out."""
+        if isinstance(value, Field):
+            return value
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, Mapping):
+            given = {str(key): entry for key, entry in value.items() if entry is not None}
+            return cls({key: cls.of(entry, join(path, key)) for key, entry in given.items()}, path)
+        if isinstance(value, list | tuple | range):
+            return cls([cls.of(entry, path) for entry in value], path)
+        return cls(str(value), path)
+
+    def fail(self, problem: str) -> NoReturn:
+        raise InputError(f"{self.place + ': ' if self.place else ''}{self.path or 'the spec'} {problem}")
+
+    def refuse(self, expected: str) -> NoReturn:
+        shown = str(self) or "empty"
+        self.fail(f"is {shown if len(shown) < 80 else shown[:75] + '...'}, but must be {expected}.")
+
+    def __str__(self) -> str:
+        if isinstance(self.value, dict):
+            return "{" + ", ".join(f"{key}: {entry}" for key, entry in self.value.items()) + "}"
+        if isinstance(self.value, list):
+            return "[" + ", ".join(map(str, self.value)) + "]"
+        return self.value
+
+    def plain(self) -> Any:
+        """Return the value as ordinary numbers, text, lists and dictionaries."""
+        if isinstance(self.value, dict):
+            return {key: entry.plain() for key, entry in self.value.items()}
+        if isinstance(self.value, list):
+            return [entry.plain() for entry in self.value]
+        return read_scalar(self.value)
+
+    def text(self) -> str:
+        if not isinstance(self.value, str) or not self.value.strip():
+            self.refuse("a word or a name")
+        return self.value.strip()
+
+    def number(self, low: float = -1e15, high: float = 1e15) -> float:
+        number = self.plain()
+        if not isinstance(number, int | float):
+            self.refuse("a number")
+        if not low <= number <= high:
+            self.refuse(f"at least {low:g}" if number < low else f"at most {high:g}")
+        return float(number)
+
+    def positive(self) -> float:
+        if self.number() <= 0:
+            self.refuse("above 0")
+        return self.number()
+
+    def integer(self, low: int, high: int) -> int:
+        number = self.plain()
+        if not isinstance(number, int) or not low <= number <= high:
+            self.refuse(f"a whole number from {low} to {high:,}")
+        return number
+
+    def choice(self, choices: Iterable[str]) -> str:
+        """Return the choice that this field names, in any letter case."""
+        by_lower_case = {choice.lower(): choice for choice in choices}
+        if self.text().lower() not in by_lower_case:
+            self.fail(f"cannot be {self.text()}. {suggest(self.text(), by_lower_case.values())}")
+        return by_lower_case[self.text().lower()]
+
+    def flag(self) -> bool:
+        return self.choice(["true", "false", "yes", "no"]) in ("true", "yes")
+
+    def entries(self) -> list[Field]:
+        """Return the entries of a list. A lone value counts as a list of one."""
+        if self.value == []:
+            self.refuse("a list with at least one entry")
+        return self.value if isinstance(self.value, list) else [self]
+
+    def has(self, key: str) -> bool:
+        return isinstance(self.value, dict) and key.lower() in map(str.lower, self.value)
+
+    def named(self) -> dict[str, Field]:
+        """Return a mapping whose keys are the user's own names."""
+        if not isinstance(self.value, dict):
+            self.refuse("a mapping, such as {name: value}")
+        return dict(self.value)
+
+    def get(self, key: str) -> Field:
+        for name, entry in self.named().items():
+            if name.lower() == key.lower():
+                return entry
+        self.fail(f"lacks {key}. Add it.")
+
+    def mapping(self, allowed: Iterable[str], required: Iterable[str] = ()) -> dict[str, Field]:
+        """Return a mapping whose keys, in any letter case, are all `allowed`."""
+        by_lower_case = {key.lower(): key for key in allowed}
+        found: dict[str, Field] = {}
+        for written, entry in self.named().items():
+            key = by_lower_case.get(written.lower())
+            if key is None:
+                entry.fail(f"is not a setting here. {suggest(written, by_lower_case.values())}")
+            if key in found:
+                entry.fail("is given twice. Remove one.")
+            found[key] = entry
+        for key in required:
+            self.get(key)
+        return found
+
+    def holding(self, value: str | list[Field] | dict[str, Field]) -> Field:
+        """Return another value at the same place."""
+        return replace(self, value=value)
+
+
+def join(path: str, key: str) -> str:
+    return f"{path}.{key}" if path else key

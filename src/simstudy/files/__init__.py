@@ -1,0 +1,1 @@
+"""Users' data and parameter files."""

@@ -1,0 +1,21 @@
+"""A user's file as text."""
+
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from simstudy.errors import InputError
+
+
+def read_text(path: Path, most_bytes: int) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(min(most_bytes, path.stat().st_size or most_bytes) + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    if len(content) > most_bytes:
+        raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB.")
+    decoded = from_bytes(content, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{path} is not a text file. Save it as UTF-8 text, such as CSV.")
+    return str(decoded).removeprefix("\ufeff")

@@ -1,0 +1,173 @@
+"""Metrics that compare estimates with true values.
+
+Each is a function of sums of terms, so persons can be reduced to those sums on the worker.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Floats
+from simstudy.metrics import monte_carlo
+from simstudy.metrics.monte_carlo import UNDEFINED, Summary
+from simstudy.metrics.request import Request
+
+
+class Pairs(NamedTuple):
+    true: Floats
+    estimate: Floats
+    error: Floats
+    """NaN where the two are on different scales."""
+    se: Floats
+
+
+def _interval(pairs: Pairs, level: float) -> tuple[Floats, Floats]:
+    half = NormalDist().inv_cdf((1 + level) / 2) * pairs.se
+    return pairs.estimate - half, pairs.estimate + half
+
+
+def _covers(pairs: Pairs, value: Floats | float, level: float) -> Floats:
+    lower, upper = _interval(pairs, level)
+    return np.where(np.isnan(lower), np.nan, (lower <= value) & (value <= upper))
+
+
+def _rejected(pairs: Pairs, request: Request) -> Floats:
+    if request.above is not None:
+        return (pairs.estimate > request.above).astype(float)
+    return 1 - _covers(pairs, request.null, 1 - request.alpha)
+
+
+TERMS: dict[str, Callable[[Pairs, Request], Floats]] = {
+    "error": lambda p, _: p.error,
+    "squared": lambda p, _: p.error * p.error,
+    "absolute": lambda p, _: np.abs(p.error),
+    "true": lambda p, _: p.true,
+    "estimate": lambda p, _: p.estimate,
+    "true_squared": lambda p, _: p.true * p.true,
+    "estimate_squared": lambda p, _: p.estimate * p.estimate,
+    "product": lambda p, _: p.true * p.estimate,
+    "se": lambda p, _: p.se,
+    "variance": lambda p, _: p.se * p.se,
+    "covered": lambda p, request: _covers(p, p.true, request.level),
+    "relative": lambda p, _: p.error / p.true,
+    "width": lambda p, request: -np.subtract(*_interval(p, request.level)),
+    "rejected": _rejected,
+}
+PERSON_TERMS = tuple(TERMS)[:11]
+"""What is always kept of persons. Any other metric of theirs needs the scores in full."""
+
+
+def _correlation(n: Floats, x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floats) -> Floats:
+    spread_x, spread_y = xx - x * x / n, yy - y * y / n
+    varies = (spread_x > 1e-11 * xx) & (spread_y > 1e-11 * yy)
+    return np.where(varies, (xy - x * y / n) / np.sqrt(spread_x * spread_y), np.nan)
+
+
+def _spread(n: Floats, error: Floats, squared: Floats) -> Floats:
+    return np.where(n > 1, np.sqrt(np.maximum(squared - error * error / n, 0) / (n - 1)), np.nan)
+
+
+@dataclass(frozen=True)
+class Recovery:
+    terms: tuple[str, ...]
+    average: str = "pooled"
+    root: bool = False
+    """Whether it is the square root of its term's mean, rather than that mean."""
+    formula: Callable[..., Floats] | None = None
+    """For a metric of several terms: its value from their count and sums."""
+    of_traits: bool = True
+    """Whether traits get a row when no parameter is named."""
+    undefined: str = "there are no estimates to compare"
+
+    def value(self, sums: Floats) -> Floats:
+        if self.formula:
+            return self.formula(*sums)
+        return np.sqrt(sums[1] / sums[0]) if self.root else sums[1] / sums[0]
+
+
+_NO_SE = "there are no standard errors"
+RECOVERY = {
+    "bias": Recovery(("error",)),
+    "relative_bias": Recovery(("relative",), of_traits=False, undefined="a true value is 0"),
+    "mse": Recovery(("squared",)),
+    "rmse": Recovery(("squared",), root=True),
+    "mae": Recovery(("absolute",)),
+    "median_absolute_error": Recovery(("absolute",)),
+    "correlation": Recovery(
+        ("true", "estimate", "true_squared", "estimate_squared", "product"),
+        "by-replication",
+        formula=_correlation,
+        undefined="the true values or the estimates do not vary",
+    ),
+    "coverage": Recovery(("covered",), undefined=_NO_SE),
+    "interval_width": Recovery(("width",), of_traits=False, undefined=_NO_SE),
+    "empirical_se": Recovery(
+        ("error", "squared"),
+        "by-parameter",
+        formula=_spread,
+        of_traits=False,
+        undefined="it needs two estimates",
+    ),
+    "mean_se": Recovery(("se",), undefined=_NO_SE),
+    "model_se": Recovery(("variance",), root=True, undefined=_NO_SE),
+    "false_positive_rate": Recovery(
+        ("rejected",), of_traits=False, undefined="no true value is the null value"
+    ),
+    "power": Recovery(("rejected",), of_traits=False, undefined="every true value is the null value"),
+}
+
+
+def needs_se(request: Request) -> bool:
+    terms = set(RECOVERY[request.metric].terms)
+    return bool(terms & {"se", "variance", "covered", "width"}) or (
+        "rejected" in terms and request.above is None
+    )
+
+
+def needs_every_score(request: Request) -> bool:
+    """Whether the sums that are always kept of persons fall short of this request."""
+    metric = RECOVERY[request.metric]
+    average = request.average or metric.average
+    pooled_median = request.metric == "median_absolute_error" and request.average == "pooled"
+    unusual = not set(metric.terms) <= set(PERSON_TERMS) or request.level != Request.level
+    return average == "by-parameter" or pooled_median or unusual
+
+
+def summarise(metric: Recovery, sums: Floats, average: str) -> Summary:
+    """Summarise `sums`, shaped (1 + terms, replications, parameters), whose first layer is the count."""
+    sums = sums[:, sums[0].any(axis=1)]
+    if not sums.size:
+        return UNDEFINED
+    alone = bool((sums[0].sum(axis=1) == 1).all())
+    if average != "by-parameter":
+        sums = sums.sum(axis=2, keepdims=True)
+    with np.errstate(all="ignore"):
+        if average == "by-replication":
+            summary = monte_carlo.mean(metric.value(sums)[:, 0])
+        elif alone and metric.terms[0] in ("covered", "rejected"):
+            summary = monte_carlo.rate(sums[1].sum(axis=1))
+        elif average == "pooled" and not metric.formula:
+            summary = _pooled_mean(metric, sums[..., 0])
+        else:
+            totals = sums.sum(axis=1, keepdims=True)
+            value = float(_mean_of_defined(metric.value(totals))[0])
+            summary = monte_carlo.jackknife(value, _mean_of_defined(metric.value(totals - sums)))
+    if alone and metric.formula is _spread and summary.replications > 1:
+        summary = summary._replace(mcse=summary.value / math.sqrt(2 * (summary.replications - 1)))
+    return summary if math.isfinite(summary.value) else UNDEFINED
+
+
+def _pooled_mean(metric: Recovery, sums: Floats) -> Summary:
+    value, error, replications = monte_carlo.ratio(sums[1], sums[0])
+    if metric.root and value > 0:
+        return Summary(math.sqrt(value), error / (2 * math.sqrt(value)), replications)
+    return Summary(value, error, replications)
+
+
+def _mean_of_defined(values: Floats) -> Floats:
+    defined = ~np.isnan(values)
+    return np.where(defined, values, 0.0).sum(axis=1) / defined.sum(axis=1)

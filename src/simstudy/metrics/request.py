@@ -1,0 +1,37 @@
+"""A metric as a spec asks for it."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+AVERAGES = ("pooled", "by-parameter", "by-replication")
+
+
+@dataclass(frozen=True)
+class Request:
+    metric: str
+    parameters: tuple[str, ...] = ()
+    """Empty for all that the metric suits."""
+    average: str | None = None
+    by: str | None = None
+    """`item`, or the trait whose true value defines the bands."""
+    bands: tuple[float, ...] | int = 5
+    """Cut points, or a number of groups of equal size."""
+    include_fixed: bool = False
+    level: float = 0.95
+    alpha: float = 0.05
+    null: float = 0.0
+    above: float | None = None
+    points: int = 61
+    reach: float = 4.0
+    density: str = "normal"
+    among: tuple[str, ...] = ()
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> Self:
+        return cls(
+            **{key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
+        )
+
+    def stored(self) -> dict[str, Any]:
+        """Return the settings that differ from their defaults."""
+        return {key: value for key, value in vars(self).items() if value != getattr(Request, key, None)}

@@ -1,0 +1,68 @@
+"""Pieces that several response functions and their start values share."""
+
+import numpy as np
+
+from simstudy.arrays import Floats
+from simstudy.model.contract import Margins
+
+TINY = 1e-30
+"""Stands for a share of zero, so that its logarithm lies beyond any bound."""
+
+
+def odds(logits: Floats) -> Floats:
+    """Return exp(logits) without overflow, reusing the memory of `logits`."""
+    return np.exp(np.minimum(logits, 600.0, out=logits), out=logits)
+
+
+def logistic(logits: Floats) -> tuple[Floats, Floats]:
+    """Return p and 1 - p, each accurate in both tails. `logits` is overwritten."""
+    success = odds(logits)
+    failure = 1 / (1 + success)
+    success *= failure
+    return success, failure
+
+
+def softmax(logits: Floats) -> Floats:
+    """Normalise exp(logits) over axis 1, in place."""
+    logits -= logits.max(axis=1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits *= 1 / logits.sum(axis=1, keepdims=True)
+    return logits
+
+
+def softmax_residuals(counts: Floats, table: Floats) -> Floats:
+    """Return the gradient of sum(counts * log(softmax(logits))) in the logits."""
+    return counts - counts.sum(axis=1, keepdims=True) * table
+
+
+def cumulative_start(margins: Margins, floor: Floats | float = 0.0) -> tuple[Floats, Floats]:
+    """Return a slope and intercepts for P(category >= k) = floor + (1 - floor) logistic(a theta + d_k).
+
+    The slope is that of a linear discriminant on the provisional trait.
+    """
+    shares, trends = margins
+    above = np.cumsum(shares[:, :0:-1], axis=1)[:, ::-1]
+    covariance = np.cumsum((shares * trends)[:, :0:-1], axis=1)[:, ::-1] / (1 - floor)
+    below = np.cumsum(shares[:, :-1], axis=1) / (1 - floor)
+    above = np.maximum((above - floor) / (1 - floor), above * floor / 2)
+    below = np.minimum(below, 1 - above * (floor > 0))
+    difference = covariance.sum(axis=1) / ((above * below).sum(axis=1) + TINY)
+    within = np.maximum(1 - difference * covariance.mean(axis=1), 0.4)
+    slope = np.copysign(np.clip(np.abs(difference) / within, 0.2, 2.5), difference)[:, None]
+    slope *= (shares.max(axis=1) < 1)[:, None]
+    return slope, np.log((above + TINY) / (below + TINY)) * np.sqrt(1 + 0.35 * slope**2)
+
+
+def discriminant_start(margins: Margins) -> tuple[Floats, Floats]:
+    """Return a slope and an intercept for each category of a softmax, with no constraint applied."""
+    shares, trends = margins
+    within = np.maximum(1 - (shares * trends**2).sum(axis=1, keepdims=True), 0.4)
+    return trends / within, np.log(shares + TINY) - trends**2 / (2 * within)
+
+
+def rescale_linear(values: Floats, slopes: slice, intercepts: slice, mean: float, sd: float) -> Floats:
+    """Put the terms `slope * theta + intercept` on another scale of theta."""
+    rescaled = values.copy()
+    rescaled[:, intercepts] += values[:, slopes] * mean
+    rescaled[:, slopes] *= sd
+    return rescaled

@@ -1,0 +1,1 @@
+"""One replication: generate, fit, align with the truth and record."""

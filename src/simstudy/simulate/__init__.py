@@ -1,0 +1,1 @@
+"""True values and responses, for any model."""

@@ -1,0 +1,1 @@
+"""From YAML or a dictionary to a validated study and its cells."""

@@ -1,0 +1,102 @@
+"""The entries of `metrics`, and what each needs a record to hold."""
+
+from collections.abc import Collection
+from itertools import pairwise
+from typing import Any
+
+from simstudy.fields import Field
+from simstudy.metrics.bands import Bands
+from simstudy.metrics.recovery import RECOVERY, needs_every_score, needs_se
+from simstudy.metrics.request import AVERAGES, Request
+from simstudy.metrics.rise import RiseGrid
+from simstudy.metrics.whole_fit import MEANS, RATES, SELECTIONS
+
+DEFAULT_METRICS = ["bias", "rmse", "mae", "correlation", "rise", "convergence_rate"]
+METRICS = (*RECOVERY, "rise", *RATES, *SELECTIONS, *MEANS)
+
+
+def _keys(metric: str) -> list[str]:
+    if metric == "rise":
+        return ["by", "points", "reach", "density"]
+    if metric in SELECTIONS:
+        return ["among"]
+    if metric not in RECOVERY:
+        return []
+    tests = ["alpha", "null", "above"] if RECOVERY[metric].terms == ("rejected",) else []
+    intervals = ["level"] if metric in ("coverage", "interval_width") else []
+    return ["parameter", "average", "by", "bands", "include_fixed", *tests, *intervals]
+
+
+def parse_metrics(
+    field: Field, parameters: Collection[str], traits: Collection[str], fits: Collection[str]
+) -> tuple[Request, ...]:
+    requests = [request for entry in field.entries() for request in _parse(entry, parameters, traits, fits)]
+    return tuple(dict.fromkeys(requests))
+
+
+def _parse(
+    entry: Field, parameters: Collection[str], traits: Collection[str], fits: Collection[str]
+) -> list[Request]:
+    entry = entry if isinstance(entry.value, dict) else entry.holding({"metric": entry})
+    requests = []
+    for metric in (name.choice(METRICS) for name in entry.get("metric").entries()):
+        given = entry.mapping(["metric", *_keys(metric)])
+        readers: dict[str, Any] = {
+            "parameter": lambda f: tuple(name.choice([*parameters, *traits]) for name in f.entries()),
+            "average": lambda f: f.choice(AVERAGES),
+            "by": lambda f, metric=metric: f.choice(["item"] if metric == "rise" else ["item", *traits]),
+            "bands": _parse_bands,
+            "include_fixed": Field.flag,
+            "level": lambda f: f.number(0.5, 0.9999),
+            "alpha": lambda f: f.number(0.0001, 0.5),
+            "null": Field.number,
+            "above": Field.number,
+            "points": lambda f: f.integer(2, 401),
+            "reach": lambda f: f.number(0.1, 10),
+            "density": lambda f: f.choice(["normal", "uniform"]),
+            "among": lambda f: tuple(name.choice(fits) for name in f.entries()),
+        }
+        settings = {key: readers[key](setting) for key, setting in given.items() if key != "metric"}
+        request = Request(metric, settings.pop("parameter", ()), **settings)
+        _check_combination(request, given, traits)
+        requests.append(request)
+    return requests
+
+
+def _parse_bands(field: Field) -> tuple[float, ...] | int:
+    if isinstance(field.value, str):
+        return field.integer(2, 100)
+    cuts = tuple(entry.number() for entry in field.entries())
+    if len(cuts) > 100 or any(low >= high for low, high in pairwise(cuts)):
+        field.refuse("a number of groups, or up to 100 cut points in rising order")
+    return cuts
+
+
+def _check_combination(request: Request, given: dict[str, Field], traits: Collection[str]) -> None:
+    if "bands" in given and request.by not in traits:
+        given["bands"].fail("needs the trait that it divides. Add by: theta.")
+    if "above" in given and "alpha" in given:
+        given["above"].fail("is a threshold, and alpha is for a test. Give one of them.")
+    for name in request.parameters if request.by else ():
+        if (name in traits) == (request.by == "item"):
+            given["by"].fail(
+                f"is {request.by}, which does not divide {name}. Use item for items, a trait for traits."
+            )
+
+
+def needs(request: Request, traits: Collection[str]) -> set[str]:
+    """Return what a worker must compute for this request, beyond what every record holds."""
+    if request.metric == "rise":
+        return {RiseGrid(request.points, request.reach, request.density).token()}
+    if request.metric not in RECOVERY:
+        return set()
+    named = set(request.parameters)
+    banded = request.by in traits
+    of_traits = bool(named & set(traits)) or banded or (not named and RECOVERY[request.metric].of_traits)
+    of_items = not banded and (not named or bool(named - set(traits)))
+    needed = {"se"} if of_items and needs_se(request) else set()
+    if of_traits and request.by != "item" and needs_every_score(request):
+        needed.add("scores")
+    if request.by and banded:
+        needed.add(Bands(request.by, request.bands).token())
+    return needed

@@ -1,0 +1,80 @@
+"""Read a number, a distribution, per-item values or a table."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+from simstudy.distributions import parse_distribution
+from simstudy.errors import InputError
+from simstudy.fields import Field
+from simstudy.files.parameters import Rows, read_parameter
+from simstudy.simulate.values import Drawn, Entry, Listed, Value
+
+FORMS = "{each: [...]}, {mix: [...], counts: [...]} or {file: items.csv}"
+
+
+def numbers(field: Field) -> Entry:
+    if isinstance(field.value, list):
+        row = tuple(entry.number() for entry in field.entries())
+        return row if len(row) > 1 else row[0]
+    return field.number()
+
+
+def parse_value(field: Field, name: str, count: int) -> Value:
+    """Read the true values of `name` for `count` items or persons."""
+    if field.has("dist"):
+        distribution = parse_distribution(field, also=("sort", "spacing"))
+        if field.has("spacing") and distribution.width:
+            field.get("spacing").fail("does not apply to a multivariate distribution. Leave it out.")
+        return Drawn(
+            field,
+            distribution,
+            field.get("sort").choice(["increasing", "decreasing"]) if field.has("sort") else None,
+            field.get("spacing").number() if field.has("spacing") else None,
+        )
+    if isinstance(field.value, str) and isinstance(field.plain(), str):
+        field.refuse("a number, a distribution such as {dist: normal, mean: 0, sd: 1}, " + FORMS)
+    return parse_listed(field, name, count, numbers)
+
+
+def parse_listed(field: Field, name: str, count: int, read: Callable[[Field], Entry]) -> Listed:
+    if not isinstance(field.value, dict):
+        return Listed(field, (read(field),))
+    if field.has("file"):
+        rows = table_rows(field, name)
+        if len(rows) != count:
+            field.fail(
+                f"has {len(rows)} rows in {field.get('file')}, but {count} are needed. Make them agree."
+            )
+        return Listed(field, tuple(read(field.holding(Field.of(row, field.path).value)) for row in rows))
+    if not (field.has("each") or field.has("mix")):
+        field.refuse("a value, a distribution with `dist`, " + FORMS)
+    shuffled = field.has("mix")
+    given = field.mapping(["mix", "counts"] if shuffled else ["each"])
+    listed = given["mix" if shuffled else "each"]
+    entries = [read(entry) for entry in listed.entries()]
+    if "counts" in given:
+        counts = [entry.integer(0, count) for entry in given["counts"].entries()]
+        if len(counts) != len(entries) or sum(counts) != count:
+            given["counts"].refuse(f"{len(entries)} counts that add up to {count}")
+        entries = [entry for entry, times in zip(entries, counts, strict=True) for _ in range(times)]
+    if len(entries) > count:
+        listed.fail(f"has {len(entries)} values, but there are only {count} to fill. Shorten it.")
+    return Listed(field, tuple(entries), shuffled)
+
+
+def table_rows(field: Field, name: str) -> Rows:
+    given = field.mapping(["file", "column"])
+    path = given["file"].folder / given["file"].text()
+    try:
+        version = path.stat().st_mtime_ns, path.stat().st_size
+        return _read_once(path.resolve(), given["column"].text() if "column" in given else name, version)
+    except OSError as error:
+        field.fail(f"names {path}, which cannot be read: {error.strerror}. The path is relative to the spec.")
+    except InputError as error:
+        field.fail(f"cannot be read. {error}")
+
+
+@lru_cache(maxsize=32)
+def _read_once(path: Path, name: str, version: tuple[int, int]) -> Rows:
+    return read_parameter(path, name)

@@ -1,0 +1,1 @@
+"""A results folder: Parquet records that are only ever added, and a manifest."""

@@ -1,0 +1,30 @@
+"""Random streams and fingerprints that depend on content alone."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+
+def fingerprint(content: Any) -> str:
+    """Return 20 hexadecimal digits that identify JSON-like content. 1 and 1.0 are the same."""
+    text = json.dumps(_with_whole_numbers(content), sort_keys=True, allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def stream(key: str, replication: int, purpose: str) -> np.random.Generator:
+    """Return the generator for one purpose in one replication of whatever has the fingerprint `key`.
+
+    Spawning from one seed would be positional, so a new condition would shift all the others.
+    """
+    digest = hashlib.sha256(f"{key} {replication} {purpose}".encode()).digest()
+    return np.random.Generator(np.random.PCG64(np.frombuffer(digest, "<u4")))
+
+
+def _with_whole_numbers(content: Any) -> Any:
+    if isinstance(content, dict):
+        return {key: _with_whole_numbers(entry) for key, entry in content.items()}
+    if isinstance(content, list | tuple):
+        return [_with_whole_numbers(entry) for entry in content]
+    return int(content) if isinstance(content, float) and content.is_integer() else content
