@@ -38,19 +38,14 @@ class Outcome:
         }
 
 
-def apply_policies(
-    fits: list[StoredFit], records: dict[str, Records], policies: dict[str, str]
-) -> list[Outcome]:
+def apply_policies(fits: list[StoredFit], records: dict[str, Records], policies: dict[str, str]) -> list[Outcome]:
     own = [records[fit.series] for fit in fits]
     converged = [each.scalars["status"] == Status.CONVERGED for each in own]
     if policies["boundary"] == "fail":
         converged = [ok & (each.scalars["n_runaway"] == 0) for ok, each in zip(converged, own, strict=True)]
     used = converged
     if policies["failures"] == "keep":
-        used = [
-            ok | (each.scalars["status"] == Status.NOT_CONVERGED)
-            for ok, each in zip(converged, own, strict=True)
-        ]
+        used = [ok | (each.scalars["status"] == Status.NOT_CONVERGED) for ok, each in zip(converged, own, strict=True)]
     elif policies["failures"] == "drop-all":
         used = in_common(own, converged)
     keeps_runaways = policies["boundary"] == "keep"

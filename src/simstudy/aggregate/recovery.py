@@ -146,9 +146,7 @@ def _from_tallies(request: Request, outcome: Outcome, table: Nested, chosen: Boo
         unscaled = np.isnan(table["error"][chosen]).all() and request.metric != "correlation"
         reason = NOT_ON_SCALE if unscaled else metric.undefined
     if request.metric == MEDIAN:
-        return outcome.row(
-            monte_carlo.mean(table["median"][chosen]), reason, dropped, average="by-replication"
-        )
+        return outcome.row(monte_carlo.mean(table["median"][chosen]), reason, dropped, average="by-replication")
     average = request.average or metric.average
     # Leaving out only the replications with an undefined sum would bias the rest.
     summary = UNDEFINED if np.isnan(sums).any() else summarise(metric, sums[..., None], average)

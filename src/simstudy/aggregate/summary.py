@@ -15,13 +15,9 @@ from simstudy.store.manifest import Manifest, StoredCell, records_folder
 from simstudy.store.records import SCALARS, read_records
 
 
-def read_cell(
-    folder: Path, manifest: Manifest, cell: StoredCell, tables: Sequence[str] = ()
-) -> list[Outcome]:
+def read_cell(folder: Path, manifest: Manifest, cell: StoredCell, tables: Sequence[str] = ()) -> list[Outcome]:
     series = [fit.series for fit in cell.fits]
-    records = read_records(
-        records_folder(folder, cell.data), series, manifest.replications, [*SCALARS, *tables]
-    )
+    records = read_records(records_folder(folder, cell.data), series, manifest.replications, [*SCALARS, *tables])
     return apply_policies(cell.fits, records, manifest.policies)
 
 
@@ -39,9 +35,7 @@ def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
     summary = pd.DataFrame(rows, columns=[*manifest.factors, *SUMMARY_COLUMNS, *details])
     for column in details:
         numbered = column in ("item", "index")
-        summary[column] = (
-            summary[column].astype("Int64") if numbered else summary[column].fillna("").astype(str)
-        )
+        summary[column] = summary[column].astype("Int64") if numbered else summary[column].fillna("").astype(str)
     # Two requests may ask for the same row.
     return summary.drop_duplicates(ignore_index=True)
 
@@ -50,11 +44,7 @@ def cell_rows(requests: Sequence[Request], outcomes: list[Outcome]) -> Iterator[
     for outcome in outcomes:
         for request in requests:
             of_parameters = request.metric in RECOVERY
-            rows = (
-                recovery_rows(request, outcome)
-                if of_parameters
-                else whole_fit_rows(request, outcome, outcomes)
-            )
+            rows = recovery_rows(request, outcome) if of_parameters else whole_fit_rows(request, outcome, outcomes)
             labels = {
                 "fit": outcome.fit.label,
                 "parameter": "",
@@ -69,7 +59,6 @@ def _detail(request: Request) -> str | None:
     shown = ("metric", "parameters", "average", "by", "bands")
     settings = {key: value for key, value in request.stored().items() if key not in shown}
     spelled = {
-        key: "|".join(value) if isinstance(value, tuple) else f"{value}".lower()
-        for key, value in settings.items()
+        key: "|".join(value) if isinstance(value, tuple) else f"{value}".lower() for key, value in settings.items()
     }
     return " ".join(f"{key}={value.removesuffix('.0')}" for key, value in spelled.items()) or None

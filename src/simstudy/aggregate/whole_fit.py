@@ -38,9 +38,7 @@ def _rise_rows(request: Request, outcome: Outcome) -> Iterator[Row]:
     reason = "this fit has no response curves"
     if request.by and len(items):
         for item in np.unique(items).tolist():
-            yield outcome.row(
-                monte_carlo.mean(values[items == item]), reason, item=item, average="by-replication"
-            )
+            yield outcome.row(monte_carlo.mean(values[items == item]), reason, item=item, average="by-replication")
         return
     counts = np.bincount(records)
     means = np.bincount(records, values)[counts > 0] / counts[counts > 0]
@@ -56,8 +54,6 @@ def _selection_row(request: Request, outcome: Outcome, cell: list[Outcome]) -> R
         return outcome.row(UNDEFINED, "no other fit has the same coding of the data")
     common = in_common([other.records for other in rivals], [other.converged for other in rivals])
     criterion = SELECTIONS[request.metric]
-    criteria = np.array(
-        [criterion(other.records.scalars)[rows] for other, rows in zip(rivals, common, strict=True)]
-    )
+    criteria = np.array([criterion(other.records.scalars)[rows] for other, rows in zip(rivals, common, strict=True)])
     wins = selected(criteria)[rivals.index(outcome)]
     return outcome.row(monte_carlo.rate(wins), "in no replication did every compared fit converge")

@@ -86,18 +86,14 @@ class Fitted:
         return pd.DataFrame(self.result.scores[which], columns=list(self.settings.model.traits))
 
     def _criterion(self, name: str) -> float:
-        columns = {
-            key: np.array(getattr(self, key)) for key in ("log_likelihood", "n_parameters", "n_persons")
-        }
+        columns = {key: np.array(getattr(self, key)) for key in ("log_likelihood", "n_parameters", "n_persons")}
         return float(CRITERIA[name](columns))
 
     def __repr__(self) -> str:
         from simstudy.report.terminal import frame_text
 
         structure = "".join(f", {k} {v}" for k, v in list(self.settings.model.content().items())[1:])
-        head = (
-            f"{self.settings.model.name}{structure}: {self.n_persons:,} persons, {len(self.data.items)} items"
-        )
+        head = f"{self.settings.model.name}{structure}: {self.n_persons:,} persons, {len(self.data.items)} items"
         head += f"; {self.status}{': ' * bool(self.message)}{self.message}"
         if self.result.estimates is None:
             return head

@@ -67,9 +67,7 @@ def models() -> pd.DataFrame:
     """List each model with its traits, methods, settings and the generating default of each parameter."""
     rows = []
     for model in (kind() for kind in MODELS.values()):
-        alternatives = {
-            name: other for pair in model.alternatives.items() for name, other in (pair, pair[::-1])
-        }
+        alternatives = {name: other for pair in model.alternatives.items() for name, other in (pair, pair[::-1])}
         defaults = {
             f"{name} (or {alternatives[name]})" if name in alternatives else name: str(Field.of(default))
             for name, default in model.defaults().items()

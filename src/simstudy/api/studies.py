@@ -90,13 +90,9 @@ def run(
     except OSError as error:
         raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from None
     if workload.changes and workload.missing:
-        console.print(
-            f"Changed since the last run: {', '.join(workload.changes)}. The old records are kept apart."
-        )
+        console.print(f"Changed since the last run: {', '.join(workload.changes)}. The old records are kept apart.")
     done = workload.total - workload.missing
-    console.print(
-        f"{study.name}: {len(study.cells):,} cells, {workload.missing:,} fits to run, {done:,} done."
-    )
+    console.print(f"{study.name}: {len(study.cells):,} cells, {workload.missing:,} fits to run, {done:,} done.")
     if workload.missing:
         with progress_bar(console, workload.missing) as progress:
             where = work_through(Backlog(workload.jobs), workers, client, progress)

@@ -1,5 +1,7 @@
 """Thin commands over the API. Each imports what it needs, so that help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -22,6 +24,9 @@ for command in (studies.run, studies.status, data.fit, data.generate, data.model
 def main() -> None:
     # Idle BLAS threads spin, and the matrices here are too small to gain from them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting garbage among the libraries' objects slows both start-up and exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="simstudy")
     except InputError as error:

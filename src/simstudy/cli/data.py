@@ -51,9 +51,7 @@ def generate(
 
     _refuse_to_overwrite(out, truth)
     sizes = {key: size for key, size in (("N", persons), ("J", items)) if size is not None}
-    data = simstudy.generate(
-        model=model, seed=seed, **sizes, **_settings(assignments, ("model", "seed", *sizes))
-    )
+    data = simstudy.generate(model=model, seed=seed, **sizes, **_settings(assignments, ("model", "seed", *sizes)))
     responses = data.responses.astype("Int32") if data.responses.isna().any(axis=None) else data.responses
     if out:
         write_csv(responses, out)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
+import numpy as np
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,3 +41,8 @@ def _cache_name() -> str:
     target = (llvm.get_host_cpu_name(), _config.CPU_NAME, _config.CPU_FEATURES, _config.BOUNDSCHECK)
     digest.update(repr((target, numba.__version__)).encode())
     return digest.hexdigest()[:16]
+
+
+# Freeing one large block teaches glibc to keep freed memory. Otherwise it returns each fit's work arrays to the
+# system, and faulting them in again takes a quarter of a small fit's time.
+np.empty(30 << 20, np.uint8)

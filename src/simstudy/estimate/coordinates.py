@@ -1,11 +1,14 @@
 """The free coordinates in which engines move, and their linear map to a form's parameter values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from simstudy.arrays import Bools, Floats, Ints
+from simstudy.arrays import Bools, Floats, Ints, sum_by
 from simstudy.model.contract import Parameter
 from simstudy.model.form import Form, Part, fixed_mask
 
@@ -50,20 +53,20 @@ class Coordinates:
         if self._identity:
             return free
         value, slot, weight = self._forward
-        return np.bincount(value, free[slot] * weight, self.form.size)
+        return sum_by(value, free[slot] * weight, self.form.size)
 
     def gradient(self, by_value: Floats) -> Floats:
         if self._identity:
             return by_value
         value, slot, weight = self._forward
-        return np.bincount(slot, by_value[value] * weight, self.count)
+        return sum_by(slot, by_value[value] * weight, self.count)
 
     def free(self, values: Floats) -> Floats:
         """Invert `values`. Items that disagree on a shared value give their mean."""
         if self._identity:
             return values
         value, slot, weight = self._backward
-        return np.bincount(slot, values[value] * weight, self.count) / self._uses
+        return sum_by(slot, values[value] * weight, self.count) / self._uses
 
     def jacobian(self) -> Floats:
         """Shaped (values, coordinates)."""
@@ -111,7 +114,7 @@ class Coordinates:
         groups[items:, 0] = list(self._shared.values())
         return groups
 
-    def _entries(self, matrices: list[Floats]) -> tuple[Ints, Ints, Floats]:
+    def _entries(self, matrices: Sequence[NDArray[Any]]) -> tuple[Ints, Ints, Floats]:
         """List the nonzero (value, coordinate, weight) of a map that applies one matrix to each item."""
         pieces = []
         for chart, matrix in zip(self.charts, matrices, strict=True):

@@ -35,9 +35,7 @@ def fit_mml(form: Form, responses: Responses, options: Options) -> Result:
     return Result(
         Status.NOT_CONVERGED if problem else Status.CONVERGED,
         problem,
-        Estimates(
-            form, values, runaway, lambda: value_covariance(objective, point, at_bounds(climber)[0], runaway)
-        ),
+        Estimates(form, values, runaway, lambda: value_covariance(objective, point, at_bounds(climber)[0], runaway)),
         scores,
         integral.log_likelihood,
         objective.coordinates.count,

@@ -12,9 +12,7 @@ SCORE_BOUND = 6.0
 STEP = 1e-3
 
 
-def modal_scores(
-    form: Form, values: Floats, responses: Responses, start: Floats, precision: Floats
-) -> Scores:
+def modal_scores(form: Form, values: Floats, responses: Responses, start: Floats, precision: Floats) -> Scores:
     """Maximise each person's likelihood times a centred normal prior. A `precision` of zero gives ML."""
     theta = np.clip(start, -SCORE_BOUND, SCORE_BOUND)
     traits = theta.shape[1]

@@ -66,9 +66,7 @@ class Objective:
         information = np.zeros((*self.groups.shape, self.groups.shape[1]))
         rows = self.patterns.rows
         charts = self.coordinates.charts
-        for chart, table, counts in zip(
-            charts, rows.split(point.table), rows.split(point.counts), strict=True
-        ):
+        for chart, table, counts in zip(charts, rows.split(point.table), rows.split(point.counts), strict=True):
             moved = np.zeros((chart.basis.shape[1], *table.shape))
             for slot in np.flatnonzero(chart.slots.max(axis=0) >= 0):
                 nudged = chart.part.of(values) + STEP * chart.basis[:, slot]

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints, Responses
+from simstudy.arrays import Floats, Ints, Responses, sum_by
 from simstudy.compiled.lanes import aligned_zeros
 from simstudy.estimate import table_kernels as kernels
 from simstudy.model.form import Form
@@ -37,7 +37,7 @@ class Rows:
         return [stacked[rows].reshape(items, -1, *stacked.shape[1:]) for rows, items in self._blocks]
 
     def by_item(self, stacked: Floats) -> Floats:
-        return np.bincount(self.item, stacked)
+        return sum_by(self.item, stacked)
 
 
 @lru_cache(maxsize=64)
@@ -74,9 +74,7 @@ class Patterns:
         """Return each person's log-likelihood, and their posterior means of the rows of `powers`."""
         self._bundle(table)
         persons = np.zeros((len(self.responses), 1 + len(powers)))
-        kernels.visit_persons(
-            self._encoded, self._tables, weights, self._posterior, _NOTHING, powers, persons
-        )
+        kernels.visit_persons(self._encoded, self._tables, weights, self._posterior, _NOTHING, powers, persons)
         return persons[:, 0], persons[:, 1:]
 
     def _bundle(self, table: Floats) -> Ints:

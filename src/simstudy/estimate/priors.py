@@ -76,9 +76,7 @@ class LogPrior:
             x = values[positions]
             low, high = prior.support
             step = 1e-4 * np.minimum(1.0, np.minimum(x - low, high - x))
-            curvature[positions] = (prior.log_density(x - step)[1] - prior.log_density(x + step)[1]) / (
-                2 * step
-            )
+            curvature[positions] = (prior.log_density(x - step)[1] - prior.log_density(x + step)[1]) / (2 * step)
         return np.maximum(curvature, 0.0)
 
     def move_inside(self, values: Floats) -> Floats:

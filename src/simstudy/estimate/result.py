@@ -63,20 +63,14 @@ class Estimates:
     @cached_property
     def derived_runaway(self) -> Bools:
         """A derived value is a runaway if it depends on one, or lies beyond its own bounds."""
-        return ~(
-            np.abs(self.form.derive(np.where(self.runaway, np.nan, self.values))) <= self.form.derived_bounds
-        )
+        return ~(np.abs(self.form.derive(np.where(self.runaway, np.nan, self.values))) <= self.form.derived_bounds)
 
     @cached_property
     def derived_se(self) -> Floats:
         """By the delta method."""
         centre = self.form.derive(self.values)
-        slopes = np.array(
-            [self.form.derive(self.values + nudge) - centre for nudge in 1e-7 * np.eye(self.form.size)]
-        )
-        return _standard_errors(
-            (slopes * (self.covariance @ slopes)).sum(axis=0) * 1e14, self.derived_runaway
-        )
+        slopes = np.array([self.form.derive(self.values + nudge) - centre for nudge in 1e-7 * np.eye(self.form.size)])
+        return _standard_errors((slopes * (self.covariance @ slopes)).sum(axis=0) * 1e14, self.derived_runaway)
 
 
 def _standard_errors(variance: Floats, runaway: Bools) -> Floats:

@@ -26,9 +26,7 @@ def _inverse_information(climber: Climber, held: Bools) -> Floats:
     movable = (groups != FIXED) & ~held[groups]
     pairs = movable[:, :, None] & movable[:, None, :]
     diagonal = np.where(movable, RIDGE, 1.0)[:, :, None] * np.eye(groups.shape[1])
-    return (
-        np.linalg.inv(climber.information * pairs * (1 + 1e-13 * np.eye(groups.shape[1])) + diagonal) * pairs
-    )
+    return np.linalg.inv(climber.information * pairs * (1 + 1e-13 * np.eye(groups.shape[1])) + diagonal) * pairs
 
 
 def any_runaway(climber: Climber) -> bool:

@@ -72,9 +72,7 @@ def bundle_tables(table: Floats, layout: Ints, bundled: Floats) -> None:
                     store(bundled, target, factor)
                 else:
                     for row in range(stride):
-                        store(
-                            bundled, target + row * nodes, load(bundled, base + row * nodes + node) * factor
-                        )
+                        store(bundled, target + row * nodes, load(bundled, base + row * nodes + node) * factor)
 
 
 @kernel

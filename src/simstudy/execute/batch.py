@@ -39,9 +39,7 @@ def run_batch(batch: Batch) -> Report:
         for number, wanted in zip(batch.replications.tolist(), batch.wanted.tolist(), strict=True):
             started = time.perf_counter()
             replication = Replication(batch.series[0].condition, number)
-            records += [
-                replication.record(series) for series, due in zip(batch.series, wanted, strict=True) if due
-            ]
+            records += [replication.record(series) for series, due in zip(batch.series, wanted, strict=True) if due]
             durations.append(time.perf_counter() - started)
             if time.perf_counter() > deadline:
                 break

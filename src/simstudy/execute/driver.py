@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from simstudy.execute.backlog import Backlog
-from simstudy.execute.batch import run_batch
+from simstudy.execute.batch import Batch, run_batch
 
 Progress = Callable[[int, float], None]
 """Told how many more fits are done, and the seconds left."""
@@ -50,7 +50,7 @@ def _on_dask(backlog: Backlog, client: Any, progress: Progress) -> None:
     from distributed import as_completed
 
     running = as_completed(loop=client.loop)
-    batches = {}
+    batches: dict[Any, Batch] = {}
     workers, counted_at = 1, 0.0
     try:
         while backlog:

@@ -10,7 +10,8 @@ import numpy as np
 from simstudy.arrays import Bools
 from simstudy.errors import InputError
 from simstudy.replicate.replication import Series
-from simstudy.spec.study import Cell, PlannedFit, Study
+from simstudy.spec.planner import Cell, PlannedFit
+from simstudy.spec.study import Study
 from simstudy.store.manifest import FILE, Manifest, StoredCell, StoredFit, records_folder
 from simstudy.store.records import read_records
 from simstudy.streams import fingerprint
@@ -58,9 +59,7 @@ def find_workload(study: Study, folder: Path) -> Workload:
             by_condition.setdefault(cell.condition.key, {})[series.key] = series
             shown = [*planned.parameters, *(name for name in planned.derived if name in cell.stated)]
             traits = list(planned.fit.model.traits)
-            fits.append(
-                StoredFit(planned.label, series.key, planned.coding, shown, list(planned.derived), traits)
-            )
+            fits.append(StoredFit(planned.label, series.key, planned.coding, shown, list(planned.derived), traits))
         cells.append(StoredCell(cell.levels, cell.condition.key, _as_stored(cell.condition.content()), fits))
     manifest = Manifest(
         study.name,

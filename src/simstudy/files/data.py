@@ -48,9 +48,7 @@ def read_codes(data: Any) -> Codes:
     except ValueError:
         raise InputError("the data have rows of different lengths. Give each person every item.") from None
     if array.ndim != 2 or not array.size:
-        raise InputError(
-            f"the data have shape {array.shape}. Give a row for each person, a column for each item."
-        )
+        raise InputError(f"the data have shape {array.shape}. Give a row for each person, a column for each item.")
     if array.size > MOST_RESPONSES:
         raise InputError(f"the data hold more than the limit of {MOST_RESPONSES:,} responses.")
     names = names or [f"item{number + 1}" for number in range(array.shape[1])]
@@ -105,9 +103,7 @@ def word_codes(table: Table, cells: Ints) -> Floats:
     letters = [re.fullmatch("[A-La-l]", word) is not None for word in table.words]
     if not any(letters) or np.isfinite(table.numbers)[cells].any():
         return table.numbers
-    return np.array(
-        [ord(w.upper()) - 64 if ok else np.nan for w, ok in zip(table.words, letters, strict=True)]
-    )
+    return np.array([ord(w.upper()) - 64 if ok else np.nan for w, ok in zip(table.words, letters, strict=True)])
 
 
 def _identifies_persons(table: Table, column: int) -> bool:

@@ -45,9 +45,7 @@ def decode(codes: Codes, model: Model, options: list[int] | None, attempts: int 
     last = np.array([item.categories for item in items]) - 1 + first
     if (highest > last).any():
         column = int((values > last).argmax()) % len(last)
-        way_out = (
-            "set options" if "options" in model.item_settings and last[column] > 2 else "change the model"
-        )
+        way_out = "set options" if "options" in model.item_settings and last[column] > 2 else "change the model"
         codes.fail(
             values > last,
             f"is not a response: {model.name} expects {first} to {last[column]} here. "

@@ -141,16 +141,14 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
         # Letters for options are responses if they recur below.
         return not {cell.strip() for cell in row} <= {cell.strip() for other in below for cell in other}
     numbered = [_number(cell.strip()) for cell in row if cell.strip()]
-    largest = np.nanmax(
-        [0.0, *(_number(cell.strip()) for other in below for cell in other[-len(numbered) :])]
-    )
+    largest = np.nanmax([0.0, *(_number(cell.strip()) for other in below for cell in other[-len(numbered) :])])
     return len(numbered) > 2 and bool((np.diff(numbered) == 1).all()) and numbered[-1] > largest
 
 
 def _trimmed(table: Table) -> Table:
     """Drop the empty rows at the end and the empty, unnamed columns that spreadsheets leave."""
     empty = np.array([not word for word in table.words])[table.cells]
-    rows = len(empty) - int(np.argmax(~empty.all(axis=1)[::-1]))
+    rows = len(empty) - int(np.argmax(~empty[::-1].all(axis=1)))
     unnamed = np.array([not name for name in table.names])
     kept = ~(unnamed & empty.all(axis=0))
     if not kept.any() or empty.all():

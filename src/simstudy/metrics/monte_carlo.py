@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints
+from simstudy.arrays import Floats, Ints, sum_by
 
 
 class Summary(NamedTuple):
@@ -54,7 +54,7 @@ def median(values: Floats, replications: Ints) -> Summary:
         return UNDEFINED
     middle = float(np.median(values))
     counts = np.bincount(replications).astype(float)
-    share = ratio(np.bincount(replications, values <= middle)[counts > 0], counts[counts > 0])
+    share = ratio(sum_by(replications, values <= middle)[counts > 0], counts[counts > 0])
     if share.replications == 1:
         return Summary(middle, math.nan, 1)
     low, high = np.quantile(values, np.clip([0.5 - 2 * share.mcse, 0.5 + 2 * share.mcse], 0, 1))
@@ -72,6 +72,4 @@ def mean_of_medians(values: Floats, replications: Ints, units: Ints) -> Summary:
 
     rng = np.random.Generator(np.random.PCG64(0))
     resampled = [statistic(table[rng.integers(len(table), size=len(table))]) for _ in range(200)]
-    return Summary(
-        statistic(table), float(np.std(resampled, ddof=1)) if len(table) > 1 else math.nan, len(table)
-    )
+    return Summary(statistic(table), float(np.std(resampled, ddof=1)) if len(table) > 1 else math.nan, len(table))

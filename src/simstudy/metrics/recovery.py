@@ -114,18 +114,14 @@ RECOVERY = {
     ),
     "mean_se": Recovery(("se",), undefined=_NO_SE),
     "model_se": Recovery(("variance",), root=True, undefined=_NO_SE),
-    "false_positive_rate": Recovery(
-        ("rejected",), of_traits=False, undefined="no true value is the null value"
-    ),
+    "false_positive_rate": Recovery(("rejected",), of_traits=False, undefined="no true value is the null value"),
     "power": Recovery(("rejected",), of_traits=False, undefined="every true value is the null value"),
 }
 
 
 def needs_se(request: Request) -> bool:
     terms = set(RECOVERY[request.metric].terms)
-    return bool(terms & {"se", "variance", "covered", "width"}) or (
-        "rejected" in terms and request.above is None
-    )
+    return bool(terms & {"se", "variance", "covered", "width"}) or ("rejected" in terms and request.above is None)
 
 
 def needs_every_score(request: Request) -> bool:

@@ -28,9 +28,8 @@ class Request:
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:
-        return cls(
-            **{key: tuple(value) if isinstance(value, list) else value for key, value in stored.items()}
-        )
+        settings: dict[str, Any] = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
+        return cls(**settings)
 
     def stored(self) -> dict[str, Any]:
         """Return the settings that differ from their defaults."""

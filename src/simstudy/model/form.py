@@ -66,9 +66,7 @@ class Form:
     @cached_property
     def derived_bounds(self) -> Floats:
         by_part = [[p.bounds[1] for p in part.block.derived for _ in range(p.size)] for part in self.parts]
-        return np.concatenate(
-            [np.tile(own, len(part.items)) for part, own in zip(self.parts, by_part, strict=True)]
-        )
+        return np.concatenate([np.tile(own, len(part.items)) for part, own in zip(self.parts, by_part, strict=True)])
 
     def derive(self, values: Floats) -> Floats:
         """Return the values that `derived_labels` describes."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from simstudy.arrays import Floats
-from simstudy.model.contract import Margins
+from simstudy.arrays import Floats, Ints
+from simstudy.model.contract import INTERCEPT_BOUNDS, Margins
 
 TINY = 1e-30
 """Stands for a share of zero, so that its logarithm lies beyond any bound."""
@@ -50,14 +50,19 @@ def cumulative_start(margins: Margins, floor: Floats | float = 0.0) -> tuple[Flo
     within = np.maximum(1 - difference * covariance.mean(axis=1), 0.4)
     slope = np.copysign(np.clip(np.abs(difference) / within, 0.2, 2.5), difference)[:, None]
     slope *= (shares.max(axis=1) < 1)[:, None]
-    return slope, np.log((above + TINY) / (below + TINY)) * np.sqrt(1 + 0.35 * slope**2)
+    intercepts = np.log((above + TINY) / (below + TINY)) * np.sqrt(1 + 0.35 * slope**2)
+    return slope, np.clip(intercepts, *INTERCEPT_BOUNDS)
 
 
-def discriminant_start(margins: Margins) -> tuple[Floats, Floats]:
-    """Return a slope and an intercept for each category of a softmax, with no constraint applied."""
+def discriminant_start(margins: Margins, reference: Ints | int = 0) -> tuple[Floats, Floats]:
+    """Return a slope and an intercept for each category of a softmax, less those of `reference`."""
     shares, trends = margins
     within = np.maximum(1 - (shares * trends**2).sum(axis=1, keepdims=True), 0.4)
-    return trends / within, np.log(shares + TINY) - trends**2 / (2 * within)
+    slopes, intercepts = trends / within, np.log(shares + TINY) - trends**2 / (2 * within)
+    chosen = np.arange(len(shares)), reference
+    # If nobody chose the reference, the others start at their bound with their differences intact.
+    intercepts[chosen] = np.maximum(intercepts[chosen], intercepts.max(axis=1) - INTERCEPT_BOUNDS[1])
+    return slopes - slopes[chosen][:, None], intercepts - intercepts[chosen][:, None]
 
 
 def rescale_linear(values: Floats, slopes: slice, intercepts: slice, mean: float, sd: float) -> Floats:

@@ -88,7 +88,7 @@ class PartialCreditBlock(SlopeInterceptBlock):
         centred = self.scores - (shares @ self.scores)[:, None]
         trend = (shares * centred * margins.trends).sum(axis=1) / ((shares * centred**2).sum(axis=1) + TINY)
         slopes, intercepts = discriminant_start(Margins(shares, trend[:, None] * centred))
-        return np.hstack([slopes[:, 1:2] - slopes[:, :1], intercepts[:, 1:] - intercepts[:, :1]])
+        return np.hstack([slopes[:, 1:2], intercepts[:, 1:]])
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         slope = values[:, :1]
@@ -130,7 +130,7 @@ class NominalBlock(Block):
         return table, pullback
 
     def start(self, margins: Margins) -> Floats:
-        return np.hstack([part - part[:, :1] for part in discriminant_start(margins)])
+        return np.hstack(discriminant_start(margins))
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         return rescale_linear(values, self.columns["a"], self.columns["d"], mean[0], sd[0])

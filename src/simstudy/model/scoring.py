@@ -67,9 +67,7 @@ def code_items(
     return Coding(new_items, lookups, changes_data)
 
 
-def _score(
-    item: Item, model: Model, scoring: str | None, attempts: int | None, options: int | None
-) -> Scored:
+def _score(item: Item, model: Model, scoring: str | None, attempts: int | None, options: int | None) -> Scored:
     original = item
     lookup: Ints = np.arange(item.categories)
     if item.kind == "attempts" and attempts and attempts + 1 < item.categories:

@@ -33,9 +33,7 @@ def link(sample: Sample, condition: Condition, linking: str) -> Truth:
 def true_values(truth: Truth, form: Form, coding: Coding, derived: bool) -> Floats:
     """Return the truth for each of the form's labels or derived labels, or NaN where it has no such meaning."""
     wanted = {part: part.block.derived if derived else part.block.parameters for part in form.parts}
-    found = {
-        part: np.full((len(part.items), sum(p.size for p in wanted[part])), np.nan) for part in form.parts
-    }
+    found = {part: np.full((len(part.items), sum(p.size for p in wanted[part])), np.nan) for part in form.parts}
     for part, rows, true_part, true_rows in _overlaps(form, truth.form):
         first = 0
         for parameter in wanted[part]:
@@ -76,7 +74,7 @@ def curve_errors(truth: Truth, form: Form, values: Floats, coding: Coding, grid:
 @lru_cache(maxsize=64)
 def _overlaps(form: Form, true_form: Form) -> list[tuple[Part, Ints, Part, Ints]]:
     """List the pairs of blocks that share items, each with those items' rows in it."""
-    overlaps = []
+    overlaps: list[tuple[Part, Ints, Part, Ints]] = []
     for part in form.parts:
         for true_part in true_form.parts:
             _, rows, true_rows = np.intersect1d(part.items, true_part.items, return_indices=True)

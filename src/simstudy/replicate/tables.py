@@ -24,9 +24,7 @@ def estimates_table(estimates: Estimates, values: Floats, truth: Truth, coding: 
     """`values` are the estimates after any reflection, which changes no standard error."""
     form = estimates.form
 
-    def rows(
-        labels: Labels, derived: bool, estimate: Floats, errors: Floats | None, runaway: Bools
-    ) -> Columns:
+    def rows(labels: Labels, derived: bool, estimate: Floats, errors: Floats | None, runaway: Bools) -> Columns:
         return {
             "item": labels.item + 1,
             "parameter": labels.name,
@@ -34,6 +32,8 @@ def estimates_table(estimates: Estimates, values: Floats, truth: Truth, coding: 
             "true": true_values(truth, form, coding, derived),
             "estimate": estimate,
             "se": np.full(len(estimate), np.nan) if errors is None else errors,
+            "lower": np.full(len(estimate), np.nan),
+            "upper": np.full(len(estimate), np.nan),
             "flag": labels.fixed * Flag.FIXED.value + (runaway & ~labels.fixed) * Flag.RUNAWAY.value,
         }
 
@@ -41,14 +41,10 @@ def estimates_table(estimates: Estimates, values: Floats, truth: Truth, coding: 
     if not len(form.derived_labels.item):
         return own
     errors = estimates.derived_se if se else None
-    return join_rows(
-        [own, rows(form.derived_labels, True, form.derive(values), errors, estimates.derived_runaway)]
-    )
+    return join_rows([own, rows(form.derived_labels, True, form.derive(values), errors, estimates.derived_runaway)])
 
 
-def statistics_table(
-    estimates: Estimates, values: Floats, truth: Truth, coding: Coding, needs: list[str]
-) -> Columns:
+def statistics_table(estimates: Estimates, values: Floats, truth: Truth, coding: Coding, needs: list[str]) -> Columns:
     items = np.arange(1, len(coding.items) + 1)
     return join_rows(
         [
@@ -67,9 +63,7 @@ def person_tables(
     scores: Scores, traits: tuple[str, ...], truth: Truth, scaled: bool, needs: list[str]
 ) -> dict[str, Columns]:
     groups = {need: Bands.from_token(need) for need in needs if need.startswith("bands")}
-    bands = {
-        need: own.assign(truth.traits[own.trait]) for need, own in groups.items() if own.trait in truth.traits
-    }
+    bands = {need: own.assign(truth.traits[own.trait]) for need, own in groups.items() if own.trait in truth.traits}
     keys, sums, everyone = [], [], []
     for trait, estimate, se, runaway in zip(traits, *(array.T for array in scores), strict=True):
         if trait not in truth.traits:

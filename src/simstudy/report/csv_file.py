@@ -11,16 +11,12 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\0")
 
 
 def as_text(value: object) -> object:
-    risky = (
-        isinstance(value, str) and value.startswith(FORMULA_STARTS) and isinstance(read_scalar(value), str)
-    )
+    risky = isinstance(value, str) and value.startswith(FORMULA_STARTS) and isinstance(read_scalar(value), str)
     return f"'{value}" if risky else value
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    texts = {
-        name: frame[name].map(as_text) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])
-    }
+    texts = {name: frame[name].map(as_text) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
     safe = frame.copy()
     for name, column in texts.items():
         safe[name] = column

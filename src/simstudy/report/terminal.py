@@ -49,18 +49,12 @@ def summary_text(summary: pd.DataFrame, factors: list[str]) -> str:
     """Lay a summary out with a column for each metric: parameters first, then whole fits."""
     defined = summary[summary["value"].notna()]
     of_parameters = defined["parameter"] != ""
-    sections = [
-        _section(rows, factors) for rows in (defined[of_parameters], defined[~of_parameters]) if len(rows)
-    ]
-    notes = [
-        "Monte Carlo errors are in brackets. used: replications counted; dropped: runaway estimates left out."
-    ]
+    sections = [_section(rows, factors) for rows in (defined[of_parameters], defined[~of_parameters]) if len(rows)]
+    notes = ["Monte Carlo errors are in brackets. used: replications counted; dropped: runaway estimates left out."]
     blank = summary[summary["value"].isna()]
     for (fit, note), rows in blank.groupby(["fit", "note"], sort=False):
         names = ", ".join(filter(None, rows["parameter"].unique()))
-        notes.append(
-            f"Blank for {fit}: {', '.join(rows['metric'].unique())}{' of ' * bool(names)}{names}; {note}."
-        )
+        notes.append(f"Blank for {fit}: {', '.join(rows['metric'].unique())}{' of ' * bool(names)}{names}; {note}.")
     return "\n\n".join([*sections, "\n".join(notes)])
 
 
@@ -80,9 +74,7 @@ def _section(rows: pd.DataFrame, factors: list[str]) -> str:
     body = []
     for key, cells in list(lines.items())[:MOST_ROWS]:
         used, attempted, dropped = zip(*counts[key], strict=True)
-        body.append(
-            [*key, *(cells.get(t, "") for t in titles), f"{min(used)}/{max(attempted)}", str(max(dropped))]
-        )
+        body.append([*key, *(cells.get(t, "") for t in titles), f"{min(used)}/{max(attempted)}", str(max(dropped))])
     more = f"\n... and {len(lines) - MOST_ROWS:,} more rows in summary.csv" if len(lines) > MOST_ROWS else ""
     return text_table([*keys, *titles, "used", "dropped"], body, len(keys)) + more
 

@@ -86,10 +86,7 @@ class Condition:
         columns = [setting.pick(rng, self.items) for setting in self.item_settings.values()]
         rows = list(zip(*columns, strict=True)) or [()] * self.items
         unset = dict.fromkeys(self.model.item_settings)
-        made = {
-            row: self.model.item(**unset | dict(zip(self.item_settings, row, strict=True)))
-            for row in set(rows)
-        }
+        made = {row: self.model.item(**unset | dict(zip(self.item_settings, row, strict=True))) for row in set(rows)}
         return tuple(made[row] for row in rows)
 
     def _item_content(self) -> dict[str, Any]:

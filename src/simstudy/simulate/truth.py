@@ -24,9 +24,7 @@ def draw_item_values(form: Form, given: dict[str, Value], rng: Generator) -> Flo
         for part, parameter, own in zip(form.parts, declared, drawn, strict=True):
             own[name] = rows[part.items, : parameter.size]
             _check_limits(own[name], parameter, value)
-    return np.concatenate(
-        [_assemble(form, part, own, given) for part, own in zip(form.parts, drawn, strict=True)]
-    )
+    return np.concatenate([_assemble(form, part, own, given) for part, own in zip(form.parts, drawn, strict=True)])
 
 
 def _declared(part: Part, name: str) -> Parameter:

@@ -42,9 +42,7 @@ class Listed(Value):
 
     def pick(self, rng: Generator, count: int) -> list[Any]:
         order = np.arange(count) % len(self.entries)
-        return [
-            self.entries[index] for index in (rng.permutation(order) if self.shuffled else order).tolist()
-        ]
+        return [self.entries[index] for index in (rng.permutation(order) if self.shuffled else order).tolist()]
 
     def draw(self, rng: Generator, widths: Ints) -> Floats:
         rows = np.full((len(widths), widths.max()), np.nan)

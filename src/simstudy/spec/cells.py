@@ -89,9 +89,7 @@ class Design:
         for written, field in vary.named().items() if vary else ():
             name = standard_key(written) or written
             self.varied[name] = self._levels(name, field)
-            crossed_keys = {
-                key for levels in self.crossed.values() for level in levels.values() for key in level
-            }
+            crossed_keys = {key for levels in self.crossed.values() for level in levels.values() for key in level}
             for key in {name, *(key for level in self.varied[name].values() for key in level)}:
                 if key in self.crossed or key in crossed_keys:
                     field.fail(f"varies {key}, which a factor under conditions sets. Keep one of the two.")
@@ -114,9 +112,7 @@ class Design:
         levels: dict[str, list[Scalar]] = {key: [level_name(value)] for key, value in self.constants.items()}
         for name, own in (self.crossed | self.varied).items():
             levels.setdefault(name, []).extend(own)
-            for key, value in (
-                entry for level in own.values() for entry in level.items() if entry[0] != name
-            ):
+            for key, value in (entry for level in own.values() for entry in level.items() if entry[0] != name):
                 levels.setdefault(key, []).append(level_name(value))
         chosen = {name: entry.entries() for name, entry in field.mapping(levels).items()}
         for name, entries in chosen.items():

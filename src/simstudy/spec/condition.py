@@ -36,9 +36,7 @@ def known_keys() -> dict[str, str]:
 def standard_key(written: str) -> str | None:
     """Return the condition key that `written` names in any letter case, or None."""
     lower = written.lower()
-    return known_keys().get(lower) or (
-        lower if any(kind().takes(lower) for kind in MODELS.values()) else None
-    )
+    return known_keys().get(lower) or (lower if any(kind().takes(lower) for kind in MODELS.values()) else None)
 
 
 def require_key(written: str, field: Field) -> str:
@@ -79,9 +77,7 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
     items = settings.take("J", _rows_in_tables(fields)).integer(1, MOST_ITEMS)
     persons = settings.take("N", _rows_in_tables({"theta": theta})).integer(1, MOST_PERSONS)
     if persons * items > MOST_RESPONSES:
-        settings.take("N").fail(
-            f"is {persons} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}."
-        )
+        settings.take("N").fail(f"is {persons} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")
     item_settings = {
         key: parse_listed(settings.take(key, default), key, items, ITEM_SETTINGS[key])
         for key, default in model.item_settings.items()

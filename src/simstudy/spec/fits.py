@@ -108,9 +108,7 @@ def _parse_priors(priors: dict[str, Field]) -> list[Prior]:
         name = written.lower().removeprefix(scale)
         density = parse_distribution(field)
         if not isinstance(density, Density) or (scale and density.name != "normal"):
-            field.refuse(
-                "a normal distribution" if scale else "a normal, lognormal, uniform or beta distribution"
-            )
+            field.refuse("a normal distribution" if scale else "a normal, lognormal, uniform or beta distribution")
         if name in parsed:
             field.fail(f"is a second prior on {name}. Keep one.")
         parsed[name] = Prior(name, density, scale)

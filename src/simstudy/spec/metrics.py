@@ -34,9 +34,7 @@ def parse_metrics(
     return tuple(dict.fromkeys(requests))
 
 
-def _parse(
-    entry: Field, parameters: Collection[str], traits: Collection[str], fits: Collection[str]
-) -> list[Request]:
+def _parse(entry: Field, parameters: Collection[str], traits: Collection[str], fits: Collection[str]) -> list[Request]:
     entry = entry if isinstance(entry.value, dict) else entry.holding({"metric": entry})
     requests = []
     for metric in (name.choice(METRICS) for name in entry.get("metric").entries()):
@@ -79,9 +77,7 @@ def _check_combination(request: Request, given: dict[str, Field], traits: Collec
         given["above"].fail("is a threshold, and alpha is for a test. Give one of them.")
     for name in request.parameters if request.by else ():
         if (name in traits) == (request.by == "item"):
-            given["by"].fail(
-                f"is {request.by}, which does not divide {name}. Use item for items, a trait for traits."
-            )
+            given["by"].fail(f"is {request.by}, which does not divide {name}. Use item for items, a trait for traits.")
 
 
 def needs(request: Request, traits: Collection[str]) -> set[str]:

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from simstudy.fields import Field, Scalar
+from simstudy.fields import Field
 from simstudy.metrics.request import Request
-from simstudy.model.form import form_of
-from simstudy.simulate.generator import Condition
-from simstudy.spec.cells import Design, Layout, level_name, selects
-from simstudy.spec.condition import ITEM_SETTINGS, Settings, resolve_condition
-from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
 from simstudy.spec.metrics import DEFAULT_METRICS, needs, parse_metrics
+from simstudy.spec.planner import Cell, Planner
 from simstudy.spec.yaml_file import read_yaml
-from simstudy.streams import fingerprint
 
 MOST_REPLICATIONS = 10_000_000
 POLICIES = {
@@ -28,25 +23,6 @@ POLICIES = {
     "boundary": ("drop", "keep", "fail"),
 }
 KEYS = ("name", "description", "seed", "replications", "conditions", "vary", "exclude", "fit", "metrics")
-
-
-@dataclass(frozen=True)
-class PlannedFit:
-    label: str
-    fit: Fit
-    coding: str
-    """Fits with the same coding saw the same data, so their likelihoods compare."""
-    parameters: tuple[str, ...]
-    derived: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Cell:
-    levels: dict[str, Scalar]
-    condition: Condition
-    fits: tuple[PlannedFit, ...]
-    stated: tuple[str, ...]
-    """The keys that the spec gives for this cell."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +48,7 @@ class Study:
     def with_replications(self, replications: int | None) -> Study:
         if replications is None:
             return self
-        return replace(
-            self, replications=Field.of(replications, "replications").integer(1, MOST_REPLICATIONS)
-        )
+        return replace(self, replications=Field.of(replications, "replications").integer(1, MOST_REPLICATIONS))
 
 
 def _parse(root: Field, default_name: str) -> Study:
@@ -84,7 +58,7 @@ def _parse(root: Field, default_name: str) -> Study:
         given["name"].refuse("usable as a folder's name")
     policies = {key: given[key].choice(own) if key in given else own[0] for key, own in POLICIES.items()}
     seed = given["seed"].integer(0, 2**63 - 1) if "seed" in given else 1
-    cells = _Planner(given, seed, policies["truth"]).cells()
+    cells = Planner(given, seed, policies["truth"]).cells()
 
     fits = [planned for cell in cells for planned in cell.fits]
     traits = dict.fromkeys(trait for cell in cells for trait in cell.condition.model.traits)
@@ -107,114 +81,3 @@ def _parse(root: Field, default_name: str) -> Study:
         policies,
         root.plain(),
     )
-
-
-class _Planner:
-    def __init__(self, given: dict[str, Field], seed: int, truth: str) -> None:
-        self.origin, self.seed, self.truth = given["conditions"], seed, truth
-        self.design = Design(given["conditions"], given.get("vary"))
-        self.excluded = given.get("exclude", Field([]))
-        entries = given.get("fit", self.origin.holding(GENERATING)).entries()
-        self.fits = [
-            (fit_label(entry), entry, self.design.selector(entry.get("where")) if entry.has("where") else {})
-            for entry in map(as_mapping, entries)
-        ]
-        self.offered: dict[str, Field] = {}
-        self.used: set[str] = set()
-        self.fitted: set[int] = set()
-
-    def cells(self) -> tuple[Cell, ...]:
-        self.exclusions = [
-            self.design.selector(e) for e in (self.excluded.entries() if self.excluded.value else [])
-        ]
-        layouts = (layout for baseline in self.design.baselines() for layout in self._variations(baseline))
-        cells = [self._cell(layout) for layout in layouts if not self._is_excluded(layout)]
-        if not cells:
-            self.excluded.fail("leaves out every cell.")
-        for path, field in self.offered.items():
-            if path not in self.used:
-                field.fail(
-                    "applies to no model of this study. Remove it; `simstudy models` lists what each takes."
-                )
-        for number, (_, entry, _) in enumerate(self.fits):
-            if number not in self.fitted:
-                entry.get("where").fail("matches no cell.")
-        return tuple(cell for cell in cells if cell.fits)
-
-    def _is_excluded(self, layout: Layout) -> bool:
-        return any(selects(selector, layout) for selector in self.exclusions)
-
-    def _variations(self, baseline: Layout) -> Iterator[Layout]:
-        """Yield the baseline once, then each level that departs from it."""
-        if not self.design.varied or self._is_excluded(Layout(baseline.labels, {})):
-            yield baseline
-            return
-        condition, settings = self._resolve(baseline)
-        labels = dict(baseline.labels)
-        departures = []
-        for name, levels in self.design.varied.items():
-            labels[name] = level_name(settings.read[name]) if name in settings.read else "baseline"
-            for label, level in levels.items():
-                varied = Layout(baseline.labels | {name: label}, baseline.settings | level)
-                if self._is_excluded(varied):
-                    continue
-                other, used = self._resolve(varied)
-                if other.key != condition.key:
-                    departures.append((name, label, varied.settings))
-                elif all(key in used.read for key in level):
-                    labels[name] = label
-        yield Layout(labels, baseline.settings)
-        for name, label, varied_settings in departures:
-            yield Layout(labels | {name: label}, varied_settings)
-
-    def _resolve(self, layout: Layout) -> tuple[Condition, Settings]:
-        settings = Settings(
-            {key: layout.resolve(field) for key, field in layout.settings.items()}, self.origin
-        )
-        condition = resolve_condition(settings, self.seed, self.truth)
-        self._note_use(layout, settings)
-        return condition, settings
-
-    def _note_use(self, layout: Layout, settings: Settings) -> None:
-        self.offered |= {field.path: field for field in layout.settings.values()}
-        self.used |= {field.path for key, field in layout.settings.items() if key in settings.read}
-
-    def _cell(self, layout: Layout) -> Cell:
-        condition, settings = self._resolve(layout)
-        planned: dict[str, PlannedFit] = {}
-        for number, (label, entry, where) in enumerate(self.fits):
-            if selects(where, layout):
-                if label in planned:
-                    entry.fail(f"has two fits labelled {label}. Give one another label.")
-                self.fitted.add(number)
-                planned[label] = _plan_fit(label, layout.resolve(entry), condition, settings, layout)
-        self._note_use(layout, settings)
-        return Cell(layout.labels, condition, tuple(planned.values()), tuple(layout.settings))
-
-
-def _plan_fit(
-    label: str, entry: Field, condition: Condition, settings: Settings, layout: Layout
-) -> PlannedFit:
-    fit = parse_fit(entry, condition.model)
-    items = condition.draw_design(1)
-    takes_options = "options" in fit.model.item_settings and not fit.model.counts_categories
-    if fit.options and (not takes_options or items[0].kind == fit.model.kind == "attempts"):
-        entry.get("options").fail("describes the data here. Set it under conditions.")
-    if (
-        takes_options
-        and not fit.options
-        and "options" in settings
-        and "options" not in condition.item_settings
-    ):
-        fit = replace(fit, options=ITEM_SETTINGS["options"](settings.take("options")))
-    if fit.attempts and not any(item.kind == "attempts" for item in items):
-        entry.get("attempts").fail(
-            f"does not apply to {condition.model.name} data. Limit the fit with where."
-        )
-    cell = ", ".join(f"{name} = {level}" for name, level in layout.labels.items())
-    coding = check_fit(fit, entry, items, f" where {cell}" if cell else "")
-    if fit.estimation.method == "direct":
-        return PlannedFit(label, fit, "", (), ())
-    form = form_of(fit.model, coding.items)
-    names = (tuple(dict.fromkeys(labels.name)) for labels in (form.labels, form.derived_labels))
-    return PlannedFit(label, fit, fingerprint(coding.partition), *names)

@@ -43,9 +43,7 @@ def parse_listed(field: Field, name: str, count: int, read: Callable[[Field], En
     if field.has("file"):
         rows = table_rows(field, name)
         if len(rows) != count:
-            field.fail(
-                f"has {len(rows)} rows in {field.get('file')}, but {count} are needed. Make them agree."
-            )
+            field.fail(f"has {len(rows)} rows in {field.get('file')}, but {count} are needed. Make them agree.")
         return Listed(field, tuple(read(field.holding(Field.of(row, field.path).value)) for row in rows))
     if not (field.has("each") or field.has("mix")):
         field.refuse("a value, a distribution with `dist`, " + FORMS)

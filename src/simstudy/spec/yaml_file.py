@@ -59,9 +59,7 @@ class _Walk:
         self._check_size(mark, depth, self.values)
         here = Field("", path, self.place(mark), self.folder)
         if isinstance(node, yaml.SequenceNode):
-            return here.holding(
-                [self.field(entry, path, entry.start_mark, depth + 1) for entry in node.value]
-            )
+            return here.holding([self.field(entry, path, entry.start_mark, depth + 1) for entry in node.value])
         if not isinstance(node, yaml.MappingNode):
             return here.holding(node.value)
         merged: dict[str, Field] = {}

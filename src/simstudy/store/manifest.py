@@ -68,16 +68,12 @@ class Manifest:
     def read(cls, folder: Path) -> Manifest:
         path = folder / FILE
         if not path.is_file():
-            raise InputError(
-                f"{folder} holds no results: it has no {FILE}. Give the folder that a run wrote."
-            )
+            raise InputError(f"{folder} holds no results: it has no {FILE}. Give the folder that a run wrote.")
         try:
             stored = json.loads(path.read_text(encoding="utf-8"))
             if stored.pop("format_version") > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a later simstudy. Upgrade to open it.")
-            cells = [
-                StoredCell(**c | {"fits": [StoredFit(**fit) for fit in c["fits"]]}) for c in stored["cells"]
-            ]
+            cells = [StoredCell(**c | {"fits": [StoredFit(**fit) for fit in c["fits"]]}) for c in stored["cells"]]
             return cls(**stored | {"cells": cells, "metrics": list(map(Request.restore, stored["metrics"]))})
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError):
             raise InputError(

@@ -32,7 +32,9 @@ SCALARS = {
     "n_runaway": pa.int32(),
 }
 TABLES = {
-    "estimates": {"item": pa.int32(), "parameter": _TEXT, "index": pa.int32()} | _COMPARED,
+    "estimates": {"item": pa.int32(), "parameter": _TEXT, "index": pa.int32()}
+    | _COMPARED
+    | {"lower": _FLOAT, "upper": _FLOAT},
     "tallies": {"trait": _TEXT, "bands": _TEXT, "band": pa.int32(), "with_runaways": pa.bool_()}
     | dict.fromkeys(("n", "dropped", "median", *PERSON_TERMS), _FLOAT),
     "statistics": {"name": _TEXT, "item": pa.int32(), "value": _FLOAT},
@@ -54,9 +56,7 @@ def write_records(folder: Path, records: Sequence[Record]) -> None:
         columns[name] = pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(arrays, list(fields)))
     # Names sort by time, so that a later attempt at a fit comes after an earlier one.
     with replacing(folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.parquet") as path:
-        pq.write_table(
-            pa.table(columns), path, compression="zstd", write_page_checksum=True, write_statistics=False
-        )
+        pq.write_table(pa.table(columns), path, compression="zstd", write_page_checksum=True, write_statistics=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +74,7 @@ class Nested:
         return self.columns[name] == (self.words[name].index(word) if word in self.words[name] else -1)
 
     def texts(self) -> Columns:
-        spelled = {
-            name: np.array(words, dtype=object)[self.columns[name]] for name, words in self.words.items()
-        }
+        spelled = {name: np.array(words, dtype=object)[self.columns[name]] for name, words in self.words.items()}
         return self.columns | spelled
 
 
@@ -87,9 +85,7 @@ class Records:
         self._table = table
         self._nested: dict[str, Nested] = {}
         self.scalars: Columns = {
-            name: table[name].to_numpy()
-            for name in SCALARS
-            if name in table.column_names and name != "series"
+            name: table[name].to_numpy() for name in SCALARS if name in table.column_names and name != "series"
         }
 
     def __len__(self) -> int:
@@ -111,24 +107,18 @@ class Records:
         return self._nested[name]
 
 
-def read_records(
-    folder: Path, series: Iterable[str], replications: int, columns: Sequence[str]
-) -> dict[str, Records]:
+def read_records(folder: Path, series: Iterable[str], replications: int, columns: Sequence[str]) -> dict[str, Records]:
     """Return the latest record of each of the first `replications` of each series, with these columns."""
     names = list(dict.fromkeys(["series", "replication", *columns]))
     tables = [_read(path, names) for path in sorted(folder.glob("*.parquet"))]
     types = SCALARS | {name: pa.list_(pa.struct(fields)) for name, fields in TABLES.items()}
-    table = (
-        pa.concat_tables(tables) if tables else pa.schema({name: types[name] for name in names}).empty_table()
-    )
+    table = pa.concat_tables(tables) if tables else pa.schema({name: types[name] for name in names}).empty_table()
     keys = table["series"].combine_chunks().dictionary_encode()
     positions = {key: position for position, key in enumerate(keys.dictionary.to_pylist())}
     numbers = table["replication"].to_numpy()
     found = {}
     for key in series:
-        rows = np.flatnonzero(
-            (keys.indices.to_numpy() == positions.get(key, -1)) & (numbers <= replications)
-        )[::-1]
+        rows = np.flatnonzero((keys.indices.to_numpy() == positions.get(key, -1)) & (numbers <= replications))[::-1]
         found[key] = Records(table.take(rows[np.unique(numbers[rows], return_index=True)[1]]))
     return found
 

@@ -1,0 +1,28 @@
+# Times R mirt and TAM on one file. Prints their estimates in simstudy's order, as lines of JSON.
+suppressMessages({library(mirt); library(TAM)})
+arguments <- commandArgs(TRUE)
+y <- as.matrix(read.csv(arguments[1])); model <- arguments[2]
+K <- max(y) + 1
+
+report <- function(peer, fit, values) {
+  seconds <- c()
+  while (length(seconds) < 4 && sum(seconds) < 20) seconds <- c(seconds, sum(system.time(result <- fit())[1:2]))
+  if (length(seconds) > 1) seconds <- seconds[-1]
+  cat(sprintf('{"peer": "%s", "seconds": %f, "values": [%s]}\n', peer, median(seconds),
+              paste(t(values(result)), collapse = ",")))
+}
+
+types <- c("2pl" = "2PL", "3pl" = "3PL", grm = "graded", gpcm = "gpcm", nrm = "nominal")
+if (model %in% names(types))
+  report("R mirt", function() mirt(y, 1, itemtype = types[[model]], verbose = FALSE), function(fit) {
+    p <- coef(fit, simplify = TRUE)$items
+    switch(model, "2pl" = p[, 1:2], "3pl" = p[, 1:3], grm = p, gpcm = p[, c("a1", paste0("d", 1:(K - 1)))],
+           nrm = cbind(p[, 1] * p[, paste0("ak", 0:(K - 1))], p[, paste0("d", 0:(K - 1))]))
+  })
+
+if (model %in% c("2pl", "gpcm", "nrm"))
+  for (nodes in c(21, 41))
+    report(sprintf("TAM (%d nodes)", nodes), function() {
+      tam.mml.2pl(y, irtmodel = if (model == "gpcm") "GPCM" else "2PL", verbose = FALSE,
+                  control = list(nodes = seq(-6, 6, length = nodes)))
+    }, function(fit) if (model == "nrm") cbind(fit$B[, , 1], fit$AXsi) else cbind(fit$B[, 2, 1], fit$AXsi[, -1]))

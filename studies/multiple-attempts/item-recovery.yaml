@@ -1,0 +1,41 @@
+name: multiple-attempts-item-recovery
+description: Study 2 of Lu, Fowler and Cheng (2025). How well are SIRT-MM's item parameters recovered?
+replications: 100
+linking: none    # The paper compares raw estimates.
+conditions:
+  model: sirt-mm
+  N: [250, 500, 1000, 2000, 4000, 8000, 16000]
+  J: [15, 20, 25, 30]
+  generator: {levels: {G0: {gammas: 0}, G1: {gammas: 1}, G2: {gammas: 2}}}
+  options: 4
+vary:
+  theta:
+    levels:
+      normal: {dist: normal, mean: 0, sd: 1}
+      uniform: {dist: uniform, low: -3, high: 3}
+      skewed: {dist: skew-normal, location: -1.5, scale: 2, shape: 6}
+  a:
+    levels:
+      low: {dist: uniform, low: 0.44, high: 0.75}
+      medium: {dist: uniform, low: 0.58, high: 0.98}
+      high: {dist: uniform, low: 0.75, high: 1.33}
+      wide: {dist: uniform, low: 0.44, high: 1.33}
+  b:
+    levels:
+      all: {dist: uniform, low: -2, high: 2}
+      hard: {dist: uniform, low: 0, high: 2}
+  attempts: [2, 4]
+exclude:         # The variations start from G1 with 20 items alone.
+  - {J: [15, 25, 30], theta: [uniform, skewed]}
+  - {J: [15, 25, 30], a: [low, medium, wide]}
+  - {J: [15, 25, 30], b: hard}
+  - {J: [15, 25, 30], attempts: 2}
+  - {generator: [G0, G2], theta: [uniform, skewed]}
+  - {generator: [G0, G2], a: [low, medium, wide]}
+  - {generator: [G0, G2], b: hard}
+  - {generator: [G0, G2], attempts: 2}
+metrics:
+  - {metric: [bias, rmse, mean_se], parameter: [a, b, gamma2, gamma3], average: by-replication}
+  - {metric: median_absolute_error, parameter: [a, b, gamma2, gamma3]}
+  - convergence_rate
+  - boundary_rate
