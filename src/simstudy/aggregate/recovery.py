@@ -10,7 +10,7 @@ from simstudy.arrays import Bools, Floats, Ints
 from simstudy.metrics import monte_carlo
 from simstudy.metrics.bands import Bands
 from simstudy.metrics.monte_carlo import UNDEFINED, Summary
-from simstudy.metrics.recovery import RECOVERY, TERMS, Pairs, needs_every_score, summarise
+from simstudy.metrics.recovery import RECOVERY, TERMS, Pairs, needs_every_score, summarise, trait_family
 from simstudy.metrics.request import Request
 from simstudy.model.form import NO_INDEX
 from simstudy.replicate.record import Flag
@@ -24,12 +24,13 @@ NOT_ON_SCALE = "these scores are not on the trait's scale"
 def recovery_rows(request: Request, outcome: Outcome) -> Iterator[Row]:
     fit = outcome.fit
     banded = request.by not in (None, "item")
-    names = [name for name in request.parameters if name in (*fit.parameters, *fit.derived, *fit.traits)]
+    families = list(dict.fromkeys(map(trait_family, fit.traits)))
+    names = [name for name in request.parameters if name in (*fit.parameters, *fit.derived, *fit.traits, *families)]
     if not request.parameters:
         with_traits = banded or (RECOVERY[request.metric].of_traits and not request.by)
-        names = ([] if banded else fit.parameters) + (fit.traits if with_traits else [])
+        names = ([] if banded else fit.parameters) + (families if with_traits else [])
     for name in names:
-        if name not in fit.traits:
+        if name not in (*fit.traits, *families):
             rows = _item_rows(request, outcome, name)
         elif needs_every_score(request):
             rows = _score_rows(request, outcome, name)
@@ -59,19 +60,24 @@ def _item_rows(request: Request, outcome: Outcome, name: str) -> Iterator[Row]:
 def _score_rows(request: Request, outcome: Outcome, trait: str) -> Iterator[Row]:
     table = outcome.records.nested("scores")
     used = outcome.used[table.record]
-    rows = np.flatnonzero(table.equals("trait", trait) & used)
+    rows = np.flatnonzero(_of_trait(table, trait) & used)
+    units = table["person"] + table["trait"].astype(int) * table["person"].max(initial=0)
     if not request.by:
-        yield _compare(request, outcome, table, rows, table["person"][rows])
+        yield _compare(request, outcome, table, rows, units[rows])
         return
     bands = Bands(request.by, request.bands)
-    divider = table["true"][table.equals("trait", request.by) & used]
+    divider = table["true"][_of_trait(table, request.by) & used]
     if len(divider) != len(rows) or not len(rows):
         yield outcome.row(UNDEFINED, f"this fit has no scores for {request.by}")
         return
     assigned = np.concatenate([bands.assign(true) for true in divider.reshape(-1, table["person"].max())])
     for band, name in enumerate(bands.names()):
         own = rows[assigned == band]
-        yield _compare(request, outcome, table, own, table["person"][own]) | {"band": name}
+        yield _compare(request, outcome, table, own, units[own]) | {"band": name}
+
+
+def _of_trait(table: Nested, trait: str) -> Bools:
+    return np.array([trait in (own, trait_family(own)) for own in table.words["trait"]], bool)[table["trait"]]
 
 
 def _compare(request: Request, outcome: Outcome, table: Nested, rows: Ints, units: Ints) -> Row:
@@ -86,6 +92,8 @@ def _compare(request: Request, outcome: Outcome, table: Nested, rows: Ints, unit
     if metric.terms == ("rejected",):
         wanted &= (np.abs(true - request.null) < 1e-12) == (request.metric == "false_positive_rate")
     pairs = Pairs(true, estimate, np.where(flag == Flag.UNSCALED, np.nan, estimate - true), table["se"][rows])
+    if "lower" in table.columns and not np.isnan(table["lower"][rows]).all():
+        pairs = pairs._replace(posterior_interval=(table["lower"][rows], table["upper"][rows]))
     with np.errstate(all="ignore"):
         terms = np.array([np.ones(len(rows)), *(TERMS[term](pairs, request) for term in metric.terms)])
     if request.metric == "relative_bias" and (true == 0).any():
@@ -94,6 +102,8 @@ def _compare(request: Request, outcome: Outcome, table: Nested, rows: Ints, unit
     dropped = int((wanted & ~kept & (flag != Flag.UNSCALED)).sum())
     if dropped and not kept.any():
         reason = "every estimate is a runaway or lacks a standard error"
+        if pairs.posterior_interval and (request.level, request.alpha) != (Request.level, Request.alpha):
+            reason = "posterior intervals are kept at 95% only"
     records, units = table.record[rows][kept], units[kept]
     if request.metric == MEDIAN:
         summary = _median(terms[1, kept], records, units, average)
@@ -127,7 +137,7 @@ def _medians(values: Floats, groups: Ints) -> Floats:
 def _tally_rows(request: Request, outcome: Outcome, trait: str) -> Iterator[Row]:
     table = outcome.records.nested("tallies")
     bands = Bands(request.by, request.bands) if request.by else None
-    chosen = table.equals("trait", trait) & table.equals("bands", bands.token() if bands else "")
+    chosen = _of_trait(table, trait) & table.equals("bands", bands.token() if bands else "")
     chosen &= outcome.used[table.record]
     # A record has a second tally, with its runaway scores in, only if it has any.
     has_second = np.isin(table.record, table.record[chosen & table["with_runaways"]])
@@ -145,9 +155,14 @@ def _from_tallies(request: Request, outcome: Outcome, table: Nested, chosen: Boo
     if sums[0].any():
         unscaled = np.isnan(table["error"][chosen]).all() and request.metric != "correlation"
         reason = NOT_ON_SCALE if unscaled else metric.undefined
-    if request.metric == MEDIAN:
-        return outcome.row(monte_carlo.mean(table["median"][chosen]), reason, dropped, average="by-replication")
-    average = request.average or metric.average
-    # Leaving out only the replications with an undefined sum would bias the rest.
-    summary = UNDEFINED if np.isnan(sums).any() else summarise(metric, sums[..., None], average)
+    records = table.record[chosen]
+    average = "by-replication" if request.metric == MEDIAN else request.average or metric.average
+    if np.isnan(sums).any():
+        summary = UNDEFINED  # Leaving out only the replications with an undefined sum would bias the rest.
+    elif average == "by-replication":
+        with np.errstate(all="ignore"):
+            by_trait = table["median"][chosen] if request.metric == MEDIAN else metric.value(sums)
+        summary = monte_carlo.mean_within(by_trait, records)
+    else:
+        summary = summarise(metric, _sums(sums, records, records, average), average)
     return outcome.row(summary, reason, dropped, average=average)

@@ -8,7 +8,7 @@ import pandas as pd
 from simstudy.aggregate.policies import Outcome, Row, apply_policies
 from simstudy.aggregate.recovery import recovery_rows
 from simstudy.aggregate.whole_fit import whole_fit_rows
-from simstudy.metrics.recovery import RECOVERY, needs_every_score
+from simstudy.metrics.recovery import is_recovery, needs_every_score
 from simstudy.metrics.request import Request
 from simstudy.spec.cells import DETAIL_COLUMNS, SUMMARY_COLUMNS
 from simstudy.store.manifest import Manifest, StoredCell, records_folder
@@ -23,7 +23,7 @@ def read_cell(folder: Path, manifest: Manifest, cell: StoredCell, tables: Sequen
 
 def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
     tables = ["estimates", "tallies", "statistics"]
-    if any(request.metric in RECOVERY and needs_every_score(request) for request in manifest.metrics):
+    if any(is_recovery(request) and needs_every_score(request) for request in manifest.metrics):
         tables.append("scores")
     rows = [
         cell.levels | row
@@ -43,7 +43,7 @@ def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
 def cell_rows(requests: Sequence[Request], outcomes: list[Outcome]) -> Iterator[Row]:
     for outcome in outcomes:
         for request in requests:
-            of_parameters = request.metric in RECOVERY
+            of_parameters = is_recovery(request)
             rows = recovery_rows(request, outcome) if of_parameters else whole_fit_rows(request, outcome, outcomes)
             labels = {
                 "fit": outcome.fit.label,

@@ -1,14 +1,15 @@
 """Summary rows for the metrics of a fit as a whole."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from simstudy.aggregate.policies import Outcome, Row, in_common
-from simstudy.metrics import monte_carlo
+from simstudy.arrays import Floats
+from simstudy.metrics import monte_carlo, statistics
 from simstudy.metrics.monte_carlo import UNDEFINED
 from simstudy.metrics.request import Request
-from simstudy.metrics.rise import RiseGrid
 from simstudy.metrics.whole_fit import MEANS, SELECTIONS, selected
 
 NO_LIKELIHOOD = "this fit has no likelihood"
@@ -16,8 +17,8 @@ NO_LIKELIHOOD = "this fit has no likelihood"
 
 def whole_fit_rows(request: Request, outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
     scalars = outcome.records.scalars
-    if request.metric == "rise":
-        yield from _rise_rows(request, outcome)
+    if statistics.is_statistic(request):
+        yield from _statistic_rows(request, outcome)
     elif request.metric == "convergence_rate":
         yield outcome.row(monte_carlo.rate(outcome.converged.astype(float)), "")
     elif request.metric == "boundary_rate":
@@ -30,30 +31,46 @@ def whole_fit_rows(request: Request, outcome: Outcome, cell: list[Outcome]) -> I
         yield _selection_row(request, outcome, cell)
 
 
-def _rise_rows(request: Request, outcome: Outcome) -> Iterator[Row]:
+def _statistic_rows(request: Request, outcome: Outcome) -> Iterator[Row]:
     table = outcome.records.nested("statistics")
-    token = RiseGrid(request.points, request.reach, request.density).token()
-    chosen = table.equals("name", token) & outcome.used[table.record]
-    records, items, values = table.record[chosen], table["item"][chosen], table["value"][chosen]
-    reason = "this fit has no response curves"
-    if request.by and len(items):
-        for item in np.unique(items).tolist():
-            yield outcome.row(monte_carlo.mean(values[items == item]), reason, item=item, average="by-replication")
-        return
-    counts = np.bincount(records)
-    means = np.bincount(records, values)[counts > 0] / counts[counts > 0]
-    yield outcome.row(monte_carlo.mean(means), reason, average="by-replication")
+    name, reason = statistics.stored_name(request), statistics.why_blank(request)
+    parts = [word for word in table.words["name"] if word.startswith(f"{name}|") and statistics.shows_parts(request)]
+    for word in parts or [name]:
+        chosen = table.equals("name", word) & outcome.used[table.record] & ~np.isnan(table["value"])
+        records, items = table.record[chosen], table["item"][chosen]
+        values = statistics.outcomes(request, table["value"][chosen])
+        details: Row = {"parameter": word.partition("|")[2], "average": "by-replication"}
+        if request.by == "item" and items.any():
+            for item in np.unique(items).tolist():
+                summary = monte_carlo.mean_within(values[items == item], records[items == item])
+                yield outcome.row(summary, reason, item=item, **details)
+        else:
+            yield outcome.row(monte_carlo.mean_within(values, records), reason, **details)
+
+
+def _criterion(request: Request, outcome: Outcome) -> Floats:
+    """Return each record's value of the criterion that a selection rate compares."""
+    if request.metric in SELECTIONS:
+        return SELECTIONS[request.metric](outcome.records.scalars)
+    table = outcome.records.nested("statistics")
+    name = statistics.stored_name(replace(request, metric=statistics.STORED_CRITERIA[request.metric]))
+    values = np.full(len(outcome.records), np.nan)
+    values[table.record[table.equals("name", name)]] = table["value"][table.equals("name", name)]
+    return values
 
 
 def _selection_row(request: Request, outcome: Outcome, cell: list[Outcome]) -> Row:
-    if not outcome.fit.coding:
-        return outcome.row(UNDEFINED, NO_LIKELIHOOD)
-    rivals = [other for other in cell if other.fit.coding == outcome.fit.coding]
-    rivals = [other for other in rivals if not request.among or other.fit.label in request.among]
+    listed = [other for other in cell if not request.among or other.fit.label in request.among]
+    # A criterion that is collapsed to one scoring is on the same coding wherever it is defined.
+    alike = [other for other in listed if request.scoring or other.fit.coding == outcome.fit.coding]
+    criteria = {other: _criterion(request, other) for other in alike}
+    rivals = [other for other in alike if not (other.converged.any() and np.isnan(criteria[other]).all())]
+    if outcome not in rivals:
+        return outcome.row(UNDEFINED, "this fit has no such criterion")
     if len(rivals) < 2:
         return outcome.row(UNDEFINED, "no other fit has the same coding of the data")
-    common = in_common([other.records for other in rivals], [other.converged for other in rivals])
-    criterion = SELECTIONS[request.metric]
-    criteria = np.array([criterion(other.records.scalars)[rows] for other, rows in zip(rivals, common, strict=True)])
-    wins = selected(criteria)[rivals.index(outcome)]
-    return outcome.row(monte_carlo.rate(wins), "in no replication did every compared fit converge")
+    common = in_common([o.records for o in rivals], [o.converged & ~np.isnan(criteria[o]) for o in rivals])
+    wins = selected(np.array([criteria[other][rows] for other, rows in zip(rivals, common, strict=True)]))
+    return outcome.row(
+        monte_carlo.rate(wins[rivals.index(outcome)]), "in no replication did every compared fit converge"
+    )

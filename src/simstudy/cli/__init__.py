@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from simstudy.cli import data, studies
+from simstudy.cli import data, reports, studies
 from simstudy.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (studies.run, studies.status, data.fit, data.generate, data.models):
+for command in (*studies.COMMANDS, *reports.COMMANDS, *data.COMMANDS):
     app.command()(command)
 
 

@@ -31,3 +31,6 @@ def status(folder: Folder) -> None:
     print(frame_text(counts, len(results.manifest.factors) + 1))
     print(f"\n{done:,} done, of which {failed:,} failed; {missing:,} missing.")
     raise typer.Exit(1 if missing else 0)
+
+
+COMMANDS = (run, status)

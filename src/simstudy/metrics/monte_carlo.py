@@ -23,6 +23,13 @@ def mean(values: Floats) -> Summary:
     return ratio(values, np.ones(len(values)))
 
 
+def mean_within(values: Floats, replications: Ints) -> Summary:
+    """Average within each replication first, leaving out any value that is NaN."""
+    defined = ~np.isnan(values)
+    counts = np.bincount(replications[defined])
+    return mean(sum_by(replications[defined], values[defined])[counts > 0] / counts[counts > 0])
+
+
 def ratio(sums: Floats, counts: Floats) -> Summary:
     """Pool each replication's sum over its count. With equal counts the error is sd(means) / sqrt(R)."""
     replications = len(sums)

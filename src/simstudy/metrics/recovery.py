@@ -23,9 +23,14 @@ class Pairs(NamedTuple):
     error: Floats
     """NaN where the two are on different scales."""
     se: Floats
+    posterior_interval: tuple[Floats, Floats] | None = None
+    """At the default level. It takes the place of estimate +- z se."""
 
 
 def _interval(pairs: Pairs, level: float) -> tuple[Floats, Floats]:
+    if pairs.posterior_interval:
+        lower, upper = pairs.posterior_interval
+        return (lower, upper) if math.isclose(level, Request.level) else (lower * np.nan, upper * np.nan)
     half = NormalDist().inv_cdf((1 + level) / 2) * pairs.se
     return pairs.estimate - half, pairs.estimate + half
 
@@ -117,6 +122,15 @@ RECOVERY = {
     "false_positive_rate": Recovery(("rejected",), of_traits=False, undefined="no true value is the null value"),
     "power": Recovery(("rejected",), of_traits=False, undefined="every true value is the null value"),
 }
+
+
+def is_recovery(request: Request) -> bool:
+    return request.metric in RECOVERY and not request.test
+
+
+def trait_family(trait: str) -> str:
+    """Return `theta` for `theta3`: numbered traits are summarised together unless one is named."""
+    return trait.rstrip("0123456789")
 
 
 def needs_se(request: Request) -> bool:

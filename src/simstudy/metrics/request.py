@@ -24,6 +24,12 @@ class Request:
     points: int = 61
     reach: float = 4.0
     density: str = "normal"
+    test: str | None = None
+    """The test of fit whose rejections are counted."""
+    scoring: str | None = None
+    """The scoring to which an information criterion is collapsed."""
+    samples: int = 100
+    """The size of a bootstrap."""
     among: tuple[str, ...] = ()
 
     @classmethod

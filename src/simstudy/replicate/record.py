@@ -31,5 +31,7 @@ class Record:
     n_parameters: int = 0
     n_persons: int = 0
     n_runaway: int = 0
+    data_hash: int = 0
+    """A checksum of the responses, by which two runs can tell that they saw the same data."""
     tables: dict[str, Columns] = field(default_factory=dict)
     """Any of `estimates`, `tallies`, `statistics` and `scores`."""

@@ -3,6 +3,7 @@
 import hashlib
 import time
 import traceback
+import zlib
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -107,6 +108,7 @@ class Replication:
             result.n_parameters,
             self.respondents,
             int(result.estimates.runaway.sum()) if result.estimates else 0,
+            zlib.crc32(self.sample.responses.data),
             _tables(result, fit, link(self.sample, self.condition, series.linking), coding, needs),
         )
         return record, result

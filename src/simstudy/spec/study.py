@@ -11,8 +11,10 @@ from typing import Any
 
 from simstudy.fields import Field
 from simstudy.metrics.request import Request
+from simstudy.spec.execution import EXECUTION_KEYS, Execution, parse_execution
 from simstudy.spec.metrics import DEFAULT_METRICS, needs, parse_metrics
 from simstudy.spec.planner import Cell, Planner
+from simstudy.spec.presentation import PRESENTATION_KEYS, check_presentation
 from simstudy.spec.yaml_file import read_yaml
 
 MOST_REPLICATIONS = 10_000_000
@@ -34,6 +36,7 @@ class Study:
     metrics: tuple[Request, ...]
     needs: frozenset[str]
     policies: dict[str, str]
+    execution: Execution
     spec: dict[str, Any]
 
     @classmethod
@@ -52,7 +55,9 @@ class Study:
 
 
 def _parse(root: Field, default_name: str) -> Study:
-    given = root.mapping([*KEYS, *POLICIES, "keep_scores"], required=["conditions"])
+    given = root.mapping(
+        [*KEYS, *POLICIES, *EXECUTION_KEYS, *PRESENTATION_KEYS, "keep_scores"], required=["conditions"]
+    )
     name = given["name"].text() if "name" in given else default_name
     if "name" in given and not re.fullmatch(r"\w[^/\\:*?\"<>|\x00-\x1f]{0,99}", name):
         given["name"].refuse("usable as a folder's name")
@@ -68,6 +73,7 @@ def _parse(root: Field, default_name: str) -> Study:
         traits,
         dict.fromkeys(planned.label for planned in fits),
     )
+    check_presentation(given, cells, metrics)
     needed = {need for request in metrics for need in needs(request, traits)}
     if "keep_scores" in given and given["keep_scores"].flag():
         needed.add("scores")
@@ -79,5 +85,6 @@ def _parse(root: Field, default_name: str) -> Study:
         metrics,
         frozenset(needed),
         policies,
+        parse_execution(given, metrics),
         root.plain(),
     )

@@ -30,6 +30,7 @@ SCALARS = {
     "n_parameters": pa.int32(),
     "n_persons": pa.int32(),
     "n_runaway": pa.int32(),
+    "data_hash": pa.int64(),
 }
 TABLES = {
     "estimates": {"item": pa.int32(), "parameter": _TEXT, "index": pa.int32()}

@@ -1,0 +1,3 @@
+"""Commands that report on results and check them."""
+
+COMMANDS = ()
