@@ -116,5 +116,5 @@ def test_errors_of_medians_and_unequal_pools_match_their_sampling_spread():
         values = rng.normal(size=60)[replications] + rng.normal(size=len(replications))
         medians.append(monte_carlo.median(values, replications))
         ratios.append(monte_carlo.ratio(np.bincount(replications, values), counts))
-    for summaries in (np.array(medians), np.array(ratios)):
+    for summaries in (np.array([summary[:2] for summary in own]) for own in (medians, ratios)):
         assert summaries[:, 1].mean() == pytest.approx(summaries[:, 0].std(), rel=0.1)

@@ -1,11 +1,11 @@
 """Which records and estimates count, under a study's policies for failures and runaways."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from simstudy.arrays import Bools
+from simstudy.arrays import Bools, Ints
 from simstudy.estimate.result import Status
 from simstudy.metrics.monte_carlo import Summary
 from simstudy.store.manifest import StoredFit
@@ -25,7 +25,7 @@ class Outcome:
     keeps_runaways: bool
 
     def row(self, summary: Summary, reason: str, dropped: int = 0, **details: Any) -> Row:
-        """Return a row of the summary. `reason` says why it is blank, if it is."""
+        """Return a row of the summary, whose arrays follow the records. `reason` says why it is blank, if it is."""
         if not self.used.any():
             reason = "no fit converged" if len(self.records) else "no fit has been run"
         return details | {
@@ -35,7 +35,13 @@ class Outcome:
             "n_attempted": len(self.records),
             "n_dropped": dropped,
             "note": reason if np.isnan(summary.value) else "",
+            "summary": summary,
         }
+
+    def within(self, replications: Ints) -> Self:
+        """Return the outcome of only these replications."""
+        kept = np.isin(self.records.scalars["replication"], replications)
+        return replace(self, used=self.used & kept)
 
 
 def apply_policies(fits: list[StoredFit], records: dict[str, Records], policies: dict[str, str]) -> list[Outcome]:

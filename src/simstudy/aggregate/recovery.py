@@ -123,15 +123,8 @@ def _median(errors: Floats, records: Ints, units: Ints, average: str) -> Summary
     if average == "pooled" or not len(errors):
         return monte_carlo.median(errors, records)
     if average == "by-replication":
-        return monte_carlo.mean(_medians(errors, records))
+        return monte_carlo.mean(monte_carlo.medians_within(errors, records))
     return monte_carlo.mean_of_medians(errors, records, units)
-
-
-def _medians(values: Floats, groups: Ints) -> Floats:
-    ordered = values[np.lexsort((values, groups))]
-    counts = np.unique(groups, return_counts=True)[1]
-    firsts = np.cumsum(counts) - counts
-    return (ordered[firsts + (counts - 1) // 2] + ordered[firsts + counts // 2]) / 2
 
 
 def _tally_rows(request: Request, outcome: Outcome, trait: str) -> Iterator[Row]:

@@ -1,16 +1,20 @@
 """The summary of a results folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from simstudy.aggregate.agreement import agreement_rows
 from simstudy.aggregate.policies import Outcome, Row, apply_policies
 from simstudy.aggregate.recovery import recovery_rows
 from simstudy.aggregate.whole_fit import whole_fit_rows
+from simstudy.fields import Field
 from simstudy.metrics.recovery import is_recovery, needs_every_score
 from simstudy.metrics.request import Request
 from simstudy.spec.cells import DETAIL_COLUMNS, SUMMARY_COLUMNS
+from simstudy.spec.presentation import parse_agreement
+from simstudy.spec.query import Vocabulary, detail_text
 from simstudy.store.manifest import Manifest, StoredCell, records_folder
 from simstudy.store.records import SCALARS, read_records
 
@@ -21,44 +25,61 @@ def read_cell(folder: Path, manifest: Manifest, cell: StoredCell, tables: Sequen
     return apply_policies(cell.fits, records, manifest.policies)
 
 
+class Summariser:
+    """What a manifest asks to be computed from each cell's records."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        fits = [fit for cell in manifest.cells for fit in cell.fits]
+        self.requests = list(manifest.metrics)
+        self.spec = {key.lower(): Field.of(value, key) for key, value in manifest.spec.items()}
+        self.vocabulary = Vocabulary(
+            [cell.levels for cell in manifest.cells],
+            (fit.label for fit in fits),
+            (name for fit in fits for name in (*fit.parameters, *fit.derived)),
+            (trait for fit in fits for trait in fit.traits),
+            manifest.metrics,
+        )
+        self.versus = parse_agreement(self.spec["agreement"], self.vocabulary) if "agreement" in self.spec else ()
+        self.vocabulary.add_agreement(self.versus)
+        every_score = self.versus or any(is_recovery(r) and needs_every_score(r) for r in self.requests)
+        self.tables = ["estimates", "tallies", "statistics", *["scores"] * bool(every_score)]
+
+    def rows(self, outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
+        yield from fit_rows(self.requests, outcome, cell)
+        yield from agreement_rows(self.versus, outcome, cell)
+
+
 def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
-    tables = ["estimates", "tallies", "statistics"]
-    if any(is_recovery(request) and needs_every_score(request) for request in manifest.metrics):
-        tables.append("scores")
-    rows = [
-        cell.levels | row
-        for cell in manifest.cells
-        for row in cell_rows(manifest.metrics, read_cell(folder, manifest, cell, tables))
-    ]
-    present = {"average", "note"} | {key for row in rows for key, value in row.items() if value is not None}
+    summariser = Summariser(manifest)
+
+    def rows() -> Iterator[Row]:
+        for cell in manifest.cells:
+            outcomes = read_cell(folder, manifest, cell, summariser.tables)
+            yield from (cell.levels | row for outcome in outcomes for row in summariser.rows(outcome, outcomes))
+
+    return summary_frame(rows(), manifest.factors)
+
+
+def summary_frame(rows: Iterable[Row], factors: Sequence[str]) -> pd.DataFrame:
+    rows = [{key: value for key, value in row.items() if key != "summary"} for row in rows]
+    present = {"average", "note"} | {key for row in rows for key, value in row.items() if value not in (None, "")}
     details = [column for column in DETAIL_COLUMNS if column in present]
-    summary = pd.DataFrame(rows, columns=[*manifest.factors, *SUMMARY_COLUMNS, *details])
+    summary = pd.DataFrame(rows, columns=[*factors, *SUMMARY_COLUMNS, *details])
     for column in details:
-        numbered = column in ("item", "index")
-        summary[column] = summary[column].astype("Int64") if numbered else summary[column].fillna("").astype(str)
+        own = summary[column]
+        summary[column] = (
+            own.mask(own == "").astype("Int64") if column in ("item", "index") else own.fillna("").astype(str)
+        )
     # Two requests may ask for the same row.
     return summary.drop_duplicates(ignore_index=True)
 
 
 def cell_rows(requests: Sequence[Request], outcomes: list[Outcome]) -> Iterator[Row]:
-    for outcome in outcomes:
-        for request in requests:
-            of_parameters = is_recovery(request)
-            rows = recovery_rows(request, outcome) if of_parameters else whole_fit_rows(request, outcome, outcomes)
-            labels = {
-                "fit": outcome.fit.label,
-                "parameter": "",
-                "metric": request.metric,
-                "detail": _detail(request),
-            }
-            yield from (labels | row for row in rows)
+    return (row for outcome in outcomes for row in fit_rows(requests, outcome, outcomes))
 
 
-def _detail(request: Request) -> str | None:
-    """Spell out the settings that no other column shows."""
-    shown = ("metric", "parameters", "average", "by", "bands")
-    settings = {key: value for key, value in request.stored().items() if key not in shown}
-    spelled = {
-        key: "|".join(value) if isinstance(value, tuple) else f"{value}".lower() for key, value in settings.items()
-    }
-    return " ".join(f"{key}={value.removesuffix('.0')}" for key, value in spelled.items()) or None
+def fit_rows(requests: Sequence[Request], outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
+    for request in requests:
+        rows = recovery_rows(request, outcome) if is_recovery(request) else whole_fit_rows(request, outcome, cell)
+        labels = {"fit": outcome.fit.label, "parameter": "", "metric": request.metric, "detail": detail_text(request)}
+        yield from (labels | row for row in rows)

@@ -23,10 +23,10 @@ def whole_fit_rows(request: Request, outcome: Outcome, cell: list[Outcome]) -> I
         yield outcome.row(monte_carlo.rate(outcome.converged.astype(float)), "")
     elif request.metric == "boundary_rate":
         fitted = np.isfinite(scalars["log_likelihood"])
-        yield outcome.row(monte_carlo.rate((scalars["n_runaway"][fitted] > 0).astype(float)), NO_LIKELIHOOD)
+        yield outcome.row(monte_carlo.rate(np.where(fitted, scalars["n_runaway"] > 0, np.nan)), NO_LIKELIHOOD)
     elif request.metric in MEANS:
         counted = np.ones_like(outcome.used) if request.metric == "time" else outcome.used
-        yield outcome.row(monte_carlo.mean(MEANS[request.metric](scalars)[counted]), NO_LIKELIHOOD)
+        yield outcome.row(monte_carlo.mean(np.where(counted, MEANS[request.metric](scalars), np.nan)), NO_LIKELIHOOD)
     elif not request.among or outcome.fit.label in request.among:
         yield _selection_row(request, outcome, cell)
 
@@ -71,6 +71,6 @@ def _selection_row(request: Request, outcome: Outcome, cell: list[Outcome]) -> R
         return outcome.row(UNDEFINED, "no other fit has the same coding of the data")
     common = in_common([o.records for o in rivals], [o.converged & ~np.isnan(criteria[o]) for o in rivals])
     wins = selected(np.array([criteria[other][rows] for other, rows in zip(rivals, common, strict=True)]))
-    return outcome.row(
-        monte_carlo.rate(wins[rivals.index(outcome)]), "in no replication did every compared fit converge"
-    )
+    own = np.full(len(outcome.records), np.nan)
+    own[common[rivals.index(outcome)]] = wins[rivals.index(outcome)]
+    return outcome.row(monte_carlo.rate(own), "in no replication did every compared fit converge")

@@ -1,3 +1,77 @@
 """Commands that report on results and check them."""
 
-COMMANDS = ()
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simstudy.fields import Field
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
+_AGAINST = "A published table, a summary or a baseline."
+
+
+def report(
+    folder: Folder,
+    against: Annotated[Path | None, typer.Option(metavar="FILE.csv", help=_AGAINST)] = None,
+    formats: Annotated[
+        list[str] | None, typer.Option("--format", metavar="pdf|svg|png", help="Of the figures; may be repeated.")
+    ] = None,
+) -> None:
+    """Write DIR/report.html, tables and figures, and rewrite summary.csv from the records."""
+    from simstudy.api import analysis, reports
+
+    results = analysis.opened(folder)
+    reports.report(results, against=against, formats=formats or "pdf")
+    if missing := results.status["missing"].sum():
+        print(f"The run is unfinished: {missing:,} fits are missing.", file=sys.stderr)
+    print(f"Wrote {folder / 'report.html'}.")
+
+
+def table(
+    folder: Folder,
+    name: Annotated[str | None, typer.Argument(help="A table of the spec, or a metric. By default all tables.")] = None,
+    style: Annotated[str, typer.Option("--format", metavar="text|markdown|latex|csv")] = "text",
+) -> None:
+    """Print a run's tables."""
+    from simstudy.api import analysis, reports
+    from simstudy.report.defaults import presentation_of
+    from simstudy.report.tables import Table, lay_out
+
+    writers = {"text": Table.__repr__, "markdown": Table.markdown, "latex": Table.latex, "csv": Table.csv}
+    write = writers[Field.of(style, "--format").choice(writers)]
+    results = analysis.opened(folder)
+    findings = analysis.findings_of(results)
+    tables = (
+        [reports.table(results, name)] if name else [lay_out(findings, s) for s in presentation_of(findings).tables]
+    )
+    print("\n\n".join(write(each).rstrip("\n") for each in tables))
+
+
+def check(
+    folder: Folder,
+    against: Annotated[Path, typer.Option(metavar="FILE.csv", help=_AGAINST)],
+    strict: Annotated[bool, typer.Option("--strict", help="Fail inconclusive rows too.")] = False,
+    tolerance: Annotated[float | None, typer.Option(help="For the rows that state none.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save every verdict.")] = None,
+) -> None:
+    """Compare a run with other numbers, allowing for Monte Carlo error. Exits with 1 if they differ."""
+    from simstudy.api import checking
+
+    result = checking.check(folder, against, strict=strict, tolerance=tolerance)
+    if out:
+        result.save(out)
+    print(result)
+    raise typer.Exit(0 if result else 1)
+
+
+def baseline(folder: Folder, out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where to save it.")]) -> None:
+    """Save a run as a baseline, against which check pairs later runs on the same data."""
+    from simstudy.api.checking import save_baseline
+
+    save_baseline(folder, out)
+    print(f"Wrote {out}.")
+
+
+COMMANDS = (report, table, check, baseline)

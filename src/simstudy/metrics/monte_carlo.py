@@ -1,4 +1,7 @@
-"""Summaries with Monte Carlo errors, the replication being the unit (Morris, White and Crowther, 2019)."""
+"""Summaries with Monte Carlo errors, the replication being the unit (Morris, White and Crowther, 2019).
+
+Arrays have an entry for each replication, which is NaN where it does not count.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,47 +15,50 @@ class Summary(NamedTuple):
     value: float
     mcse: float
     replications: int
+    own: Floats = np.empty(0)
+    """The metric within each replication."""
+    influence: Floats = np.empty(0)
+    """Proportional to each replication's pull on the value. It tells how two summaries of the same data covary."""
 
 
 UNDEFINED = Summary(math.nan, math.nan, 0)
 
 
 def mean(values: Floats) -> Summary:
-    """Summarise one number from each replication, leaving out any that is NaN."""
-    values = values[~np.isnan(values)]
-    return ratio(values, np.ones(len(values)))
+    """Summarise one number from each replication."""
+    defined = ~np.isnan(values)
+    return ratio(np.where(defined, values, 0.0), defined.astype(float))
 
 
 def mean_within(values: Floats, replications: Ints) -> Summary:
     """Average within each replication first, leaving out any value that is NaN."""
     defined = ~np.isnan(values)
-    counts = np.bincount(replications[defined])
-    return mean(sum_by(replications[defined], values[defined])[counts > 0] / counts[counts > 0])
+    return mean(_shares(sum_by(replications[defined], values[defined]), np.bincount(replications[defined])))
 
 
 def ratio(sums: Floats, counts: Floats) -> Summary:
     """Pool each replication's sum over its count. With equal counts the error is sd(means) / sqrt(R)."""
-    replications = len(sums)
+    replications = int(np.count_nonzero(counts))
     if not replications:
         return UNDEFINED
     value = float(sums.sum() / counts.sum())
-    if replications == 1:
-        return Summary(value, math.nan, 1)
-    residuals = (sums - value * counts) / counts.mean()
-    return Summary(value, math.sqrt((residuals**2).sum() / (replications - 1) / replications), replications)
+    pulls = (sums - value * counts) / counts.sum()
+    error = math.sqrt(pulls @ pulls * replications / (replications - 1)) if replications > 1 else math.nan
+    return Summary(value, error, replications, _shares(sums, counts), pulls)
 
 
 def rate(outcomes: Floats) -> Summary:
     """Summarise one trial from each replication, with the binomial error."""
-    if not len(outcomes):
-        return UNDEFINED
-    return Summary(float(outcomes.mean()), math.sqrt(outcomes.var() / len(outcomes)), len(outcomes))
+    summary = mean(outcomes)
+    return summary._replace(mcse=math.hypot(*summary.influence)) if summary.replications else summary
 
 
 def jackknife(value: float, leaving_one_out: Floats) -> Summary:
+    """Its own values are Tukey's pseudo-values."""
     replications = len(leaving_one_out)
     error = math.sqrt((replications - 1) * leaving_one_out.var()) if replications > 1 else math.nan
-    return Summary(value, error, replications)
+    pulls = leaving_one_out.mean() - leaving_one_out
+    return Summary(value, error, replications, value + (replications - 1) * pulls, pulls)
 
 
 def median(values: Floats, replications: Ints) -> Summary:
@@ -60,12 +66,19 @@ def median(values: Floats, replications: Ints) -> Summary:
     if not len(values):
         return UNDEFINED
     middle = float(np.median(values))
-    counts = np.bincount(replications).astype(float)
-    share = ratio(sum_by(replications, values <= middle)[counts > 0], counts[counts > 0])
-    if share.replications == 1:
-        return Summary(middle, math.nan, 1)
-    low, high = np.quantile(values, np.clip([0.5 - 2 * share.mcse, 0.5 + 2 * share.mcse], 0, 1))
-    return Summary(middle, float(high - low) / 4, share.replications)
+    share = ratio(sum_by(replications, values <= middle), np.bincount(replications).astype(float))
+    error = math.nan
+    if share.replications > 1:
+        low, high = np.quantile(values, np.clip([0.5 - 2 * share.mcse, 0.5 + 2 * share.mcse], 0, 1))
+        error = float(high - low) / 4
+    return Summary(middle, error, share.replications, medians_within(values, replications), -share.influence)
+
+
+def medians_within(values: Floats, replications: Ints) -> Floats:
+    ordered = np.append(values[np.lexsort((values, replications))], np.nan)
+    counts = np.bincount(replications)
+    firsts = np.cumsum(counts) - counts
+    return np.where(counts, (ordered[firsts + (counts - 1) // 2] + ordered[firsts + counts // 2]) / 2, np.nan)
 
 
 def mean_of_medians(values: Floats, replications: Ints, units: Ints) -> Summary:
@@ -79,4 +92,10 @@ def mean_of_medians(values: Floats, replications: Ints, units: Ints) -> Summary:
 
     rng = np.random.Generator(np.random.PCG64(0))
     resampled = [statistic(table[rng.integers(len(table), size=len(table))]) for _ in range(200)]
-    return Summary(statistic(table), float(np.std(resampled, ddof=1)) if len(table) > 1 else math.nan, len(table))
+    error = float(np.std(resampled, ddof=1)) if len(table) > 1 else math.nan
+    pulls = sum_by(replications, np.sign(values - np.nanmedian(table, axis=0)[columns]))
+    return Summary(statistic(table), error, len(table), medians_within(values, replications), pulls)
+
+
+def _shares(sums: Floats, counts: Floats | Ints) -> Floats:
+    return sums / np.where(counts, counts, np.nan)

@@ -27,7 +27,7 @@ class Pairs(NamedTuple):
     """At the default level. It takes the place of estimate +- z se."""
 
 
-def _interval(pairs: Pairs, level: float) -> tuple[Floats, Floats]:
+def interval(pairs: Pairs, level: float) -> tuple[Floats, Floats]:
     if pairs.posterior_interval:
         lower, upper = pairs.posterior_interval
         return (lower, upper) if math.isclose(level, Request.level) else (lower * np.nan, upper * np.nan)
@@ -36,7 +36,7 @@ def _interval(pairs: Pairs, level: float) -> tuple[Floats, Floats]:
 
 
 def _covers(pairs: Pairs, value: Floats | float, level: float) -> Floats:
-    lower, upper = _interval(pairs, level)
+    lower, upper = interval(pairs, level)
     return np.where(np.isnan(lower), np.nan, (lower <= value) & (value <= upper))
 
 
@@ -59,7 +59,7 @@ TERMS: dict[str, Callable[[Pairs, Request], Floats]] = {
     "variance": lambda p, _: p.se * p.se,
     "covered": lambda p, request: _covers(p, p.true, request.level),
     "relative": lambda p, _: p.error / p.true,
-    "width": lambda p, request: -np.subtract(*_interval(p, request.level)),
+    "width": lambda p, request: -np.subtract(*interval(p, request.level)),
     "rejected": _rejected,
 }
 PERSON_TERMS = tuple(TERMS)[:11]
@@ -149,7 +149,8 @@ def needs_every_score(request: Request) -> bool:
 
 def summarise(metric: Recovery, sums: Floats, average: str) -> Summary:
     """Summarise `sums`, shaped (1 + terms, replications, parameters), whose first layer is the count."""
-    sums = sums[:, sums[0].any(axis=1)]
+    counted = sums[0].any(axis=1)
+    sums = sums[:, counted]
     if not sums.size:
         return UNDEFINED
     alone = bool((sums[0].sum(axis=1) == 1).all())
@@ -166,16 +167,24 @@ def summarise(metric: Recovery, sums: Floats, average: str) -> Summary:
             totals = sums.sum(axis=1, keepdims=True)
             value = float(_mean_of_defined(metric.value(totals))[0])
             summary = monte_carlo.jackknife(value, _mean_of_defined(metric.value(totals - sums)))
+        own = metric.value(sums.sum(axis=2))
     if alone and metric.formula is _spread and summary.replications > 1:
         summary = summary._replace(mcse=summary.value / math.sqrt(2 * (summary.replications - 1)))
-    return summary if math.isfinite(summary.value) else UNDEFINED
+    if not math.isfinite(summary.value):
+        return UNDEFINED
+    placed = np.full((2, len(counted)), np.nan)
+    # A spread or correlation over replications has no value within one, so its pseudo-values stand in.
+    over_replications = metric.formula and (alone or average == "by-parameter")
+    placed[:, counted] = summary.own if over_replications else own, summary.influence
+    return summary._replace(own=placed[0], influence=placed[1])
 
 
 def _pooled_mean(metric: Recovery, sums: Floats) -> Summary:
-    value, error, replications = monte_carlo.ratio(sums[1], sums[0])
-    if metric.root and value > 0:
-        return Summary(math.sqrt(value), error / (2 * math.sqrt(value)), replications)
-    return Summary(value, error, replications)
+    summary = monte_carlo.ratio(sums[1], sums[0])
+    if metric.root and summary.value > 0:
+        root = math.sqrt(summary.value)
+        return summary._replace(value=root, mcse=summary.mcse / (2 * root))
+    return summary
 
 
 def _mean_of_defined(values: Floats) -> Floats:

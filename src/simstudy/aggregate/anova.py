@@ -1,0 +1,107 @@
+"""Analysis of variance of a metric on the design factors, with one observation for each data set."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simstudy.aggregate.finding import Finding
+from simstudy.aggregate.findings import Findings, at_breakdown, group_by, varying
+from simstudy.arrays import Floats, Ints, sum_by
+from simstudy.spec.presentation import AnovaSpec
+from simstudy.spec.query import IDENTITY
+
+INTERACTION = " x "
+Design = tuple[tuple[int, ...], ...]
+"""Each cell's level of each factor, as numbers."""
+
+
+class Effect(NamedTuple):
+    effect: str
+    partial_eta_squared: float
+    mcse: float
+    sum_of_squares: float
+    df: int
+    error_df: int
+    f_statistic: float
+    p_value: float
+
+
+def anova_frame(findings: Findings, specs: Sequence[AnovaSpec]) -> pd.DataFrame:
+    rows = [
+        (*labels, *effect)
+        for spec in specs
+        for labels, cells in group_by(at_breakdown(findings.select(spec.query), spec.query.where), IDENTITY).items()
+        for effect in effects(cells, findings.factors, spec.order)
+    ]
+    frame = pd.DataFrame(rows, columns=[*IDENTITY, *Effect._fields]).drop_duplicates(ignore_index=True)
+    return frame.drop(columns=[key for key in IDENTITY[3:] if (frame[key] == "").all()])
+
+
+def effects(cells: Sequence[Finding], factors: Sequence[str], order: int) -> Iterator[Effect]:
+    """Yield each term that the design can tell apart, with its Type II sum of squares in the full factorial model.
+
+    Partial eta squared is SS_term / (SS_term + SS_error), where the error is the variation within cells.
+    """
+    from scipy.special import fdtrc
+
+    cells = [cell for cell in cells if np.isfinite(cell.own).any()]
+    values = [cell.own[np.isfinite(cell.own)] for cell in cells]
+    counts = np.array([len(own) for own in values])
+    means = np.array([own.mean() for own in values])
+    residuals = [own - mean for own, mean in zip(values, means, strict=True)]
+    error, error_df = float(sum(own @ own for own in residuals)), int(counts.sum()) - len(cells)
+    if error <= 1e-24 * (counts @ means**2):
+        return
+    cell_of, residual = np.repeat(np.arange(len(cells)), counts), np.concatenate(residuals)
+    surplus = residual**2 - (sum_by(cell_of, residual**2) / counts)[cell_of]
+    factors = varying(cells, factors)
+    codes = [np.unique([str(cell.labels[factor]) for cell in cells], return_inverse=True)[1] for factor in factors]
+    design = tuple(zip(*(code.tolist() for code in codes), strict=True))
+    for term in (term for size in range(1, order + 1) for term in combinations(range(len(factors)), size)):
+        basis = _basis(design, tuple(counts.tolist()), term)
+        if df := basis.shape[1]:
+            projected = basis @ (basis.T @ (np.sqrt(counts) * (means - means.mean())))
+            squares = float(projected @ projected)
+            share, statistic = squares / (squares + error), squares / df / (error / error_df)
+            # By the delta method: an observation moves the term's sum of squares, and that of the error.
+            pulls = (2 * residual * (projected / np.sqrt(counts))[cell_of] - squares / error * surplus) / error
+            mcse = (1 - share) ** 2 * math.sqrt(pulls @ pulls * counts.sum() / error_df)
+            name = INTERACTION.join(factors[position] for position in term)
+            yield Effect(name, share, mcse, squares, df, error_df, statistic, float(fdtrc(df, error_df, statistic)))
+
+
+@lru_cache(maxsize=256)
+def _basis(design: Design, counts: tuple[int, ...], term: tuple[int, ...]) -> Floats:
+    """Return an orthonormal basis, over the weighted cells, of what a term adds to all terms that do not contain it.
+
+    Those terms span the indicators of the groups that arise when any one of the term's factors is ignored.
+    """
+    levels, weights = np.array(design), np.array(counts, float)
+    first, *others = (_groups(np.delete(levels, factor, axis=1)) for factor in term)
+
+    def beyond_first(groups: Ints) -> Floats:
+        # Centring within the first grouping removes its many indicators without a decomposition.
+        indicators = np.eye(groups.max() + 1)[groups]
+        totals = np.zeros((first.max() + 1, indicators.shape[1]))
+        np.add.at(totals, first, weights[:, None] * indicators)
+        return np.sqrt(weights)[:, None] * (indicators - (totals / sum_by(first, weights)[:, None])[first])
+
+    own = beyond_first(_groups(levels[:, list(term)]))
+    if others:
+        earlier = _span(np.hstack([beyond_first(groups) for groups in others]))
+        own -= earlier @ (earlier.T @ own)
+    return _span(own)
+
+
+def _groups(levels: Ints) -> Ints:
+    return np.unique(levels, axis=0, return_inverse=True)[1].ravel()
+
+
+def _span(columns: Floats) -> Floats:
+    vectors, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    return vectors[:, sizes > 1e-7]

@@ -1,0 +1,23 @@
+"""A summary that also holds each replication's metrics and data hash, so that a later run can be paired with it."""
+
+import pandas as pd
+
+from simstudy.aggregate.findings import Findings
+from simstudy.aggregate.reference import PAIRED
+from simstudy.aggregate.summary import summary_frame
+from simstudy.spec.query import Query
+
+MOST_PAIRED = 5_000
+"""More replications would not fit in a CSV cell."""
+
+
+def baseline_frame(findings: Findings) -> pd.DataFrame:
+    """Time is left out, since it depends on the machine."""
+    kept = [f for f in findings.select(Query()) if not f.blank and f.labels["metric"] != "time"]
+    frame = summary_frame((finding.row() for finding in kept), findings.factors).drop(columns="note")
+    paired = []
+    for finding in kept:
+        own, hashes = finding.own[:MOST_PAIRED], findings.source(finding.labels).hashes
+        words = (f"#{hashes[number]:x}" if number in hashes else "nan" for number in range(1, len(own) + 1))
+        paired.append((" ".join(f"{value:.6g}" for value in own), " ".join(words)))
+    return frame.join(pd.DataFrame(paired, columns=list(PAIRED)))

@@ -1,0 +1,160 @@
+"""Match each row of a reference file with a run's results, and give it a verdict."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from simstudy.aggregate.anova import effects
+from simstudy.aggregate.finding import Finding
+from simstudy.aggregate.findings import Findings, group_by, varying
+from simstudy.aggregate.policies import Row
+from simstudy.aggregate.reference import Reference, describe, read_references
+from simstudy.aggregate.verdict import Comparison, Judgement, Verdict, compare, compare_paired
+from simstudy.errors import InputError, suggest
+from simstudy.metrics.recovery import RECOVERY
+from simstudy.spec.query import IDENTITY
+
+QUALIFIERS = ("versus", "contrast", "effect")
+RESULT_COLUMNS = (
+    *("over", "cells", "at", "reference", "low", "high", "value", "mcse", "difference", "difference_mcse"),
+    *("tolerance", "paired", "verdict", "needed", "remark", "known", "source", "note", "line"),
+)
+
+
+def check_frame(findings: Findings, path: Path, tolerance: float) -> pd.DataFrame:
+    """Return a verdict for each statement of the file, and for each fit, parameter and metric that it names."""
+    references = read_references(path, findings.vocabulary)
+    matched = [(reference, list(_matches(findings, reference))) for reference in references]
+    comparisons = sum(len(results) for reference, groups in matched for results in groups if _states(reference))
+    if not comparisons:
+        raise InputError(f"{path} has no row that can be checked. Give at least one a value or a bound.")
+    rows = []
+    for reference, groups in matched:
+        written = {key: reference.written.get(key, "") for key in (*findings.factors, *IDENTITY, *QUALIFIERS)}
+        shared = written | _stated(reference, findings.factors)
+        rows += [shared | _worst(findings, reference, results, tolerance, comparisons) for results in groups]
+        if not groups:
+            rows.append(shared | {"verdict": Verdict.NOT_CHECKED, "remark": reference.written["skip"]})
+    named = [key for key in (*IDENTITY, *QUALIFIERS) if key in IDENTITY[:3] or any(row[key] != "" for row in rows)]
+    frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*findings.factors, *named, *RESULT_COLUMNS])))
+    frame = frame.fillna({"at": "", "remark": "", "paired": False, "cells": 0})
+    return frame.astype({"verdict": str, "needed": "Int64", "cells": int, "paired": bool})
+
+
+def _states(reference: Reference) -> bool:
+    return not math.isnan(reference.low)
+
+
+def _stated(reference: Reference, factors: list[str]) -> Row:
+    ends = {
+        key: end if math.isfinite(end) else math.nan for key, end in (("low", reference.low), ("high", reference.high))
+    }
+    words = {key: reference.written.get(key, "") for key in ("known", "source", "note") if key not in factors}
+    line = int(reference.place.rpartition(":")[2])
+    return ends | words | {"over": reference.over, "reference": reference.value, "line": line}
+
+
+def _matches(findings: Findings, reference: Reference) -> Iterator[list[Finding]]:
+    """Yield, for each fit, parameter and metric of a row, the results that must agree with it."""
+    if "skip" in reference.written:
+        return
+    where = reference.query.where
+    chosen = findings.select(reference.query)
+    if reference.fit_from:
+        chosen = [f for f in chosen if str(f.labels["fit"]).lower() == str(f.labels[reference.fit_from]).lower()]
+    _require_every_label(reference, chosen, findings)
+    apart = [key for key in IDENTITY if key in where or (key == "fit" and not reference.fit_from)]
+    for group in group_by(chosen, apart).values():
+        group = _unambiguous(reference, group)
+        if "effect" in reference.written and "effect" not in findings.factors:
+            yield [_effect(findings, reference, group)]
+        elif reference.over == "mean":
+            yield [findings.pool(group, reference.query)]
+        else:
+            each = [findings.pool([finding], reference.query) for finding in group]
+            if reference.over != "each" and not any(finding.blank for finding in each):
+                each = [(min if reference.over == "min" else max)(each, key=lambda finding: finding.value)]
+            yield each
+
+
+def _require_every_label(reference: Reference, chosen: list[Finding], findings: Findings) -> None:
+    where = reference.query.where
+    named = [key for key in IDENTITY if key in where]
+    complete = len(group_by(chosen, named)) == math.prod(len(where[key]) for key in named)
+    if not complete or any(set(labels) - {f.labels[key] for f in chosen} for key, labels in where.items()):
+        row = describe(reference.written, [*findings.factors, *IDENTITY, "versus"])
+        raise InputError(f"{reference.place}: the run has no result for {row}. Correct the row, or say why under skip.")
+
+
+def _unambiguous(reference: Reference, group: list[Finding]) -> list[Finding]:
+    """An empty cell means the result that has no such label, or the metric's usual average."""
+    for key in ("parameter", "detail", "item", "index", "band"):
+        if key not in reference.query.where:
+            plain = [finding for finding in group if finding.labels[key] == ""]
+            if not plain:
+                choices = ", ".join(dict.fromkeys(str(finding.labels[key]) for finding in group))
+                raise InputError(f"{reference.place}: the row needs its {key}. Give one of {choices[:300]}.")
+            group = plain
+    if varying(group, ["average"]):
+        metric = RECOVERY[str(group[0].labels["metric"])]
+        group = [finding for finding in group if finding.labels["average"] == metric.average]
+        if not group:
+            raise InputError(
+                f"{reference.place}: the run averages this metric in several ways. Name one under average."
+            )
+    return group
+
+
+def _effect(findings: Findings, reference: Reference, cells: list[Finding]) -> Finding:
+    """Return an ANOVA term's partial eta squared."""
+    name, whole = reference.written["effect"], findings.pool(cells, reference.query)
+    if reference.query.versus:
+        raise InputError(f"{reference.place}: the row has both effect and versus. Keep one.")
+    found = {effect.effect: effect for effect in effects(cells, findings.factors, name.count(" x ") + 1)}
+    if not found or whole.blank:
+        return whole.blanked(whole.note or "the metric does not vary within cells")
+    if name not in found:
+        raise InputError(f"{reference.place}: effect cannot be {name}. {suggest(name, found)}")
+    return replace(whole, value=found[name].partial_eta_squared, mcse=found[name].mcse)
+
+
+def _worst(findings: Findings, reference: Reference, results: list[Finding], tolerance: float, comparisons: int) -> Row:
+    """A statement about several cells gets the verdict of the one that agrees least."""
+    tolerance = tolerance if math.isnan(reference.tolerance) else reference.tolerance
+    judged = [(*_judge(findings, reference, ours, tolerance, comparisons), ours) for ours in results]
+    judgement, comparison, ours = min(
+        judged, key=lambda entry: (list(Verdict).index(entry[0].verdict), entry[1].room if entry[1] else -math.inf)
+    )
+    if judgement.verdict == Verdict.DIFFERS and "known" in reference.written:
+        judgement = judgement._replace(verdict=Verdict.KNOWN)
+    open_factors = [key for key in findings.factors if len(reference.query.where.get(key, ())) != 1]
+    row = {key: ours.labels[key] for key in IDENTITY if key in ours.labels} | judgement._asdict()
+    row |= {"value": ours.value, "mcse": ours.mcse, "cells": sum(result.cells for result in results)}
+    row["at"] = "" if reference.over == "mean" else describe(ours.labels, open_factors)
+    if comparison:
+        row |= {key: getattr(comparison, key) for key in ("difference", "tolerance", "paired")}
+        row["difference_mcse"] = comparison.error
+    return row
+
+
+def _judge(
+    findings: Findings, reference: Reference, ours: Finding, tolerance: float, comparisons: int
+) -> tuple[Judgement, Comparison | None]:
+    if not _states(reference):
+        return Judgement(Verdict.NOT_CHECKED, remark="the reference is blank"), None
+    if ours.blank:
+        verdict = Verdict.INCONCLUSIVE if findings.missing and not ours.n_attempted else Verdict.DIFFERS
+        return Judgement(verdict, remark=f"the run has no value: {ours.note}"), None
+    paired = None
+    if reference.own is not None and ours.cells == 1:
+        paired = compare_paired(ours, findings.source(ours.labels).hashes, reference, tolerance)
+    comparison = paired or compare(ours, reference, tolerance)
+    judgement = comparison.judge(comparisons)
+    if reference.own is not None and not paired:
+        judgement = judgement._replace(
+            remark=", ".join(filter(None, [judgement.remark, "the baseline saw other data"]))
+        )
+    return judgement, comparison

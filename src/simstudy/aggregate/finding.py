@@ -1,0 +1,116 @@
+"""One result with its Monte Carlo error, and the margins and contrasts of results."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from simstudy.aggregate.policies import Outcome, Row
+from simstudy.arrays import Floats
+from simstudy.spec.query import IDENTITY, Labels
+from simstudy.store.manifest import StoredCell
+
+_STATED = ("value", "mcse", "n_used", "n_attempted", "n_dropped", "note")
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    labels: Labels
+    """Its factors' levels and each of IDENTITY, which is empty where it does not apply."""
+    value: float
+    mcse: float
+    n_used: int
+    n_attempted: int
+    n_dropped: int
+    note: str
+    pulls: dict[str, Floats]
+    """For each condition's data, every replication's share in the error. Their squares add up to mcse squared."""
+    own: Floats = field(default_factory=lambda: np.empty(0))
+    """For one cell: the metric within each replication from the first, or NaN."""
+    cells: int = 1
+
+    @classmethod
+    def from_row(cls, row: Row, cell: StoredCell, outcome: Outcome) -> Finding:
+        summary, places = row["summary"], outcome.records.scalars["replication"] - 1
+        own, pulls = np.full((2, places.max(initial=-1) + 1), np.nan)
+        own[places[: len(summary.own)]] = summary.own
+        pulls[places[: len(summary.influence)]] = summary.influence
+        pulls[~np.isfinite(pulls)] = 0
+        if pulls.any():
+            pulls *= summary.mcse / math.sqrt(pulls @ pulls)
+        labels = cell.levels | {key: "" if row.get(key) is None else row[key] for key in IDENTITY}
+        stated = {key: row[key] for key in _STATED}
+        return cls(labels, pulls={cell.data: pulls}, own=own, **stated)
+
+    @property
+    def blank(self) -> bool:
+        return math.isnan(self.value)
+
+    @property
+    def degrees_of_freedom(self) -> float:
+        """Those of the error, by Satterthwaite's rule over the independent conditions."""
+        variances = np.array([pulls @ pulls for pulls in self.pulls.values()])
+        conditions = variances.sum() ** 2 / (variances @ variances) if variances @ variances > 0 else 1
+        return float((self.n_used / self.cells - 1) * conditions)
+
+    def blanked(self, reason: str) -> Finding:
+        return replace(self, value=math.nan, mcse=math.nan, n_used=0, note=reason, pulls={}, own=np.empty(0))
+
+    def row(self) -> Row:
+        return self.labels | {name: getattr(self, name) for name in _STATED}
+
+
+def margin(parts: Sequence[Finding]) -> Finding:
+    """Average over cells, each with the same weight. Leaving a blank cell out would move the mean unseen."""
+    if len(parts) == 1:
+        return parts[0]
+    labels = {key: label for key, label in parts[0].labels.items() if all(p.labels[key] == label for p in parts)}
+    counts: Row = {
+        key: sum(getattr(part, key) for part in parts) for key in ("n_used", "n_attempted", "n_dropped", "cells")
+    }
+    mean = _combine(parts, [1 / len(parts)] * len(parts), float(np.mean([part.value for part in parts])))
+    mean = replace(mean, labels=labels, own=np.empty(0), **counts)
+    blanks = [part.note for part in parts if part.blank]
+    if blanks:
+        return mean.blanked(blanks[0] if len(blanks) == len(parts) else f"in some of the cells averaged, {blanks[0]}")
+    return mean
+
+
+def contrast(first: Finding, second: Finding, kind: str) -> Finding:
+    """Return first - second, the same as a percentage of |second|, or first / second; errors by the delta method."""
+    if first.blank or second.blank:
+        return first.blanked(first.note or second.note)
+    x, y = first.value, second.value
+    if kind == "difference":
+        result = _combine([first, second], [1, -1], x - y)
+    elif y == 0:
+        return first.blanked("the value that it is compared with is 0")
+    elif kind == "ratio":
+        result = _combine([first, second], [1 / y, -x / y**2], x / y)
+    else:
+        result = _combine([first, second], [100 / abs(y), -100 * x / (y * abs(y))], 100 * (x - y) / abs(y))
+    paired = kind == "difference" and first.pulls.keys() == second.pulls.keys()
+    length = min(len(first.own), len(second.own)) if paired else 0
+    return replace(
+        result,
+        n_used=min(first.n_used, second.n_used),
+        n_dropped=first.n_dropped + second.n_dropped,
+        own=first.own[:length] - second.own[:length],
+    )
+
+
+def _combine(parts: Sequence[Finding], weights: Sequence[float], value: float) -> Finding:
+    """Pulls add within a replication of the same data, so that paired results get the error of their pairing."""
+    pulls: dict[str, Floats] = {}
+    for part, weight in zip(parts, weights, strict=True):
+        for data, own in part.pulls.items():
+            earlier = pulls.get(data, np.zeros(0))
+            pulls[data] = np.zeros(max(len(earlier), len(own)))
+            pulls[data][: len(earlier)] = earlier
+            pulls[data][: len(own)] += weight * own
+    known = not any(math.isnan(part.mcse) for part in parts)
+    mcse = math.sqrt(sum(own @ own for own in pulls.values())) if known else math.nan
+    return replace(parts[0], value=value, mcse=mcse, pulls=pulls)

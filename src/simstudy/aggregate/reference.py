@@ -1,0 +1,165 @@
+"""A file of numbers to check a run against: a published table, a summary or a baseline."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+
+import numpy as np
+
+from simstudy.arrays import Floats
+from simstudy.errors import InputError, suggest
+from simstudy.fields import Field, Scalar
+from simstudy.files.table import Table, read_table
+from simstudy.spec.query import CONTRASTS, IDENTITY, Query, Vocabulary, parse_query
+
+NUMBERS = ("value", "low", "high", "mcse", "n_used", "rounding", "tolerance")
+WORDS = ("over", "versus", "contrast", "effect", "known", "skip", "source", "note")
+PAIRED = ("by_replication", "data_hashes")
+IGNORED = ("n_attempted", "n_dropped")
+OVER = ("mean", "each", "min", "max")
+MOST_ROUNDING_OF_WHOLE = 0.005
+"""A rate printed as 1 or 1.0 does not mean 1 +- 0.5 or 1 +- 0.05."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """One statement: the result lies from `low` to `high`, give or take Monte Carlo error."""
+
+    place: str
+    written: dict[str, str]
+    """The row's cells that are not empty."""
+    query: Query = field(default_factory=Query)
+    fit_from: str = ""
+    """The factor whose level is the fit's label in each cell."""
+    over: str = "mean"
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    mcse: float = math.nan
+    replications: float = math.nan
+    tolerance: float = math.nan
+    own: Floats | None = None
+    hashes: dict[int, int] = field(default_factory=dict)
+
+
+def read_references(path: Path, vocabulary: Vocabulary) -> list[Reference]:
+    table = read_table(path).without_empty_rows()
+    assert table.lines is not None
+    names = _column_names(table, vocabulary)
+    texts = {name: table.texts(column) for column, name in enumerate(names)}
+    numbers = {name: table.column(column) for column, name in enumerate(names) if name in NUMBERS}
+    references: list[Reference] = []
+    for row, line in enumerate(table.lines.tolist()):
+        own = {name: float(column[row]) for name, column in numbers.items() if not math.isnan(column[row])}
+        written = {name: cells[row] for name, cells in texts.items() if name in own or name not in NUMBERS}
+        reference = Reference(f"{path}:{line}", {name: _unquoted(text) for name, text in written.items() if text})
+        references += _statements(reference, own, vocabulary, computed="n_attempted" in names)
+    return references
+
+
+def _column_names(table: Table, vocabulary: Vocabulary) -> list[str]:
+    allowed = (*IGNORED, *PAIRED, *WORDS, *NUMBERS, *IDENTITY, *vocabulary.factors)
+    by_lower_case = {name.lower(): name for name in allowed}
+    names: list[str] = []
+    for written in map(_unquoted, table.names):
+        if written.lower() not in by_lower_case:
+            raise InputError(
+                f"{table.source} has the column {written or '(no name)'}, which is neither a factor of this study nor "
+                f"a column of a check. {suggest(written, reversed(allowed))}"
+            )
+        if by_lower_case[written.lower()] in names:
+            raise InputError(f"{table.source} has two columns named {written}. Keep one.")
+        names.append(by_lower_case[written.lower()])
+    if "metric" not in names or not {"value", "low", "high"} & set(names):
+        raise InputError(f"{table.source} needs the column metric, and one of value, low and high. Add them.")
+    return names
+
+
+def _unquoted(text: str) -> str:
+    """Undo the apostrophe that keeps a spreadsheet from running text as a formula."""
+    return text[1:] if text[:2] in ("'=", "'+", "'-", "'@") else text
+
+
+def _statements(
+    row: Reference, numbers: dict[str, float], vocabulary: Vocabulary, computed: bool
+) -> Iterator[Reference]:
+    """A row with a value and a range states both a mean and the range of its cells."""
+    cells = {name: Field(text, name, row.place) for name, text in row.written.items() if name not in vocabulary.factors}
+    stated = numbers.keys() & {"value", "low", "high"}
+    if "skip" in cells:
+        yield replace(row, value=numbers.get("value", math.nan))
+        return
+    if "metric" not in cells or not (stated or computed):
+        raise InputError(f"{row.place}: the row needs a metric, and a value or a bound. Or say under skip why not.")
+    if numbers.get("low", -math.inf) > numbers.get("high", math.inf):
+        cells["low"].refuse(f"at most high, {cells['high']}")
+    for name in numbers.keys() & {"mcse", "rounding", "tolerance", "n_used"}:
+        if numbers[name] < 0 or (name == "n_used" and numbers[name] < 1 and stated):
+            cells[name].refuse("at least 1" if name == "n_used" else "at least 0")
+    row = replace(
+        _with_query(row, cells, vocabulary),
+        mcse=numbers.get("mcse", math.nan),
+        replications=numbers.get("n_used", math.nan),
+        tolerance=numbers.get("tolerance", math.nan),
+    )
+    over = cells["over"].choice(OVER) if "over" in cells else None
+    slack = {name: numbers.get("rounding", 0.0 if computed else _rounding(row.written[name])) for name in stated}
+    if "value" in stated:
+        value, half = numbers["value"], slack["value"]
+        point = replace(row, over=over or "mean", value=value, low=value - half, high=value + half)
+        yield _with_replications(point, cells) if "by_replication" in cells else point
+    if stated - {"value"}:
+        low = numbers.get("low", -math.inf) - slack.get("low", 0)
+        high = numbers.get("high", math.inf) + slack.get("high", 0)
+        if "value" in stated:
+            yield replace(row, over="each", low=low, high=high, mcse=math.nan)
+        else:
+            yield replace(row, over=over or "each", low=low, high=high)
+    if not stated:
+        yield row
+
+
+def _rounding(printed: str) -> float:
+    """Return half a unit in the last printed digit."""
+    try:
+        number = Decimal(printed.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except InvalidOperation:
+        return 0.0
+    half = 0.5 * 10.0 ** int(number.as_tuple().exponent)
+    return min(half, MOST_ROUNDING_OF_WHOLE) if number == number.to_integral() else half
+
+
+def _with_query(row: Reference, cells: dict[str, Field], vocabulary: Vocabulary) -> Reference:
+    def listed(key: str) -> Field:
+        whole = Field(row.written[key], key, row.place)
+        if key == "detail" or row.written[key] in map(str, vocabulary.labels.get(key, ())):
+            return whole
+        return whole.holding([whole.holding(part) for part in row.written[key].split("|")])
+
+    fit_from = next((name for name in vocabulary.factors if row.written.get("fit") == f"{{{name}}}"), "")
+    given = {key: listed(key) for key in IDENTITY if key in cells and not (key == "fit" and fit_from)}
+    given["where"] = Field({name: listed(name) for name in vocabulary.factors if name in row.written}, "", row.place)
+    if "contrast" in cells:
+        given["contrast"] = cells["contrast"].holding(cells["contrast"].choice(CONTRASTS))
+    if "versus" in cells:
+        other = given["versus"] = cells["versus"]
+        name, _, level = str(other).partition("=")
+        if name.strip().lower() in map(str.lower, vocabulary.factors):
+            given["versus"] = other.holding({name.strip(): other.holding(level)})
+    return replace(row, query=parse_query(given, vocabulary), fit_from=fit_from)
+
+
+def _with_replications(row: Reference, cells: dict[str, Field]) -> Reference:
+    try:
+        own = np.array(row.written["by_replication"].split(), float)
+        words = row.written.get("data_hashes", "").split()
+        hashes = {number: int(word.lstrip("#"), 16) for number, word in enumerate(words, 1) if word != "nan"}
+    except ValueError:
+        cells["by_replication"].fail("or data_hashes is damaged. Save the baseline again.")
+    return replace(row, own=own, hashes=hashes)
+
+
+def describe(labels: dict[str, Scalar] | dict[str, str], keys: list[str]) -> str:
+    return ", ".join(f"{key} = {labels[key]}" for key in keys if labels.get(key, "") != "")

@@ -1,0 +1,162 @@
+"""Whether a result agrees with a reference, allowing for the Monte Carlo error of both."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.aggregate.finding import Finding
+from simstudy.aggregate.reference import Reference
+from simstudy.arrays import Floats
+from simstudy.metrics import monte_carlo
+
+FAMILY_WISE = 0.01
+EQUIVALENCE = 0.05
+"""The level of each of the two one-sided tests by which a result passes."""
+SIZES = ("rmse", "mse", "mae", "median_absolute_error", "rise", "empirical_se", "mean_se", "model_se", "interval_width")
+PAIRED_SHARE = 0.2
+TOLERANCES = (
+    "5% of the reference for the size of an error; 1 for a percentage; otherwise 0.01, or 1% of a reference above 1; "
+    "a fifth of that for paired rows"
+)
+
+
+class Verdict(StrEnum):
+    """From the worst to the best."""
+
+    DIFFERS = "differs"
+    KNOWN = "known difference"
+    INCONCLUSIVE = "inconclusive"
+    PASS = "pass"
+    NOT_CHECKED = "not checked"
+
+
+class Judgement(NamedTuple):
+    verdict: Verdict
+    needed: float = math.nan
+    """The replications in each cell that would settle it, if the difference stays as it is."""
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    difference: float
+    """From the reference's range, and 0 within it."""
+    inside: float
+    """The distance to the nearer end of that range, and 0 outside it."""
+    our_error: float
+    their_error: float
+    degrees_of_freedom: float
+    replications: float
+    tolerance: float
+    paired: bool = False
+
+    @property
+    def error(self) -> float:
+        return math.hypot(self.our_error, self.their_error)
+
+    @property
+    def room(self) -> float:
+        """How far within the tolerance the result lies."""
+        return self.tolerance + self.inside - abs(self.difference)
+
+    def judge(self, comparisons: int) -> Judgement:
+        if math.isnan(self.error):
+            return Judgement(Verdict.INCONCLUSIVE, remark="one replication gives no Monte Carlo error")
+        level, margin = (
+            (EQUIVALENCE, self.room) if self.room >= 0 else (FAMILY_WISE / 2 / comparisons, abs(self.difference))
+        )
+        if self._quantile(level, 1) * self.error <= margin:
+            return Judgement(Verdict.PASS if self.room >= 0 else Verdict.DIFFERS)
+        growth = np.geomspace(1.02, 1e7, 800)
+        errors = {
+            "": np.hypot(self.our_error / np.sqrt(growth), self.their_error),
+            "on both sides": self.error / np.sqrt(growth),
+        }
+        for remark, error in errors.items():
+            settled = growth[self._quantile(level, 1 if self.their_error and not remark else growth) * error <= margin]
+            if len(settled):
+                needed = math.ceil(self.replications * settled[0])
+                return Judgement(Verdict.INCONCLUSIVE, needed, "on both sides" if self.paired else remark)
+        return Judgement(Verdict.INCONCLUSIVE, remark="it lies on the edge of the tolerance")
+
+    def _quantile(self, level: float, growth: Floats | int) -> Floats:
+        from scipy.special import stdtrit
+
+        return -stdtrit(max(self.degrees_of_freedom, 1) * growth, level)
+
+
+def compare(ours: Finding, reference: Reference, tolerance: float) -> Comparison:
+    """Compare as two independent results. A `tolerance` of NaN stands for the default."""
+    nearest = min(max(ours.value, reference.low), reference.high)
+    inside = max(0.0, min(ours.value - reference.low, reference.high - ours.value))
+    count = ours.n_used / ours.cells
+    # A printed value came from a simulation too, but a bound may be a requirement.
+    exact = reference.mcse == 0 and math.isnan(reference.replications)
+    exact |= all(map(math.isnan, (reference.value, reference.mcse, reference.replications)))
+    their_count = math.inf if exact else count if math.isnan(reference.replications) else reference.replications
+    errors = ours.mcse, ours.mcse * math.sqrt(count / their_count)
+    freedom = ours.degrees_of_freedom
+    if _is_rate(ours, reference) and 0 <= nearest <= 1:
+        errors = _rate_errors(ours, nearest, reference.mcse, their_count * ours.cells)
+        if reference.mcse > 0 and math.isnan(reference.replications):
+            errors = errors[0], reference.mcse
+    elif reference.mcse > 0:
+        errors = ours.mcse, reference.mcse
+        spread = errors[0] ** 4 / max(freedom, 1) + errors[1] ** 4 / max(their_count * ours.cells - 1, 1)
+        freedom = math.hypot(*errors) ** 4 / spread
+    if math.isclose(ours.value, reference.value) and math.isclose(ours.mcse, reference.mcse):
+        errors = 0.0, 0.0  # The reference is this very run.
+    if math.isnan(tolerance):
+        edge = min(reference.low, reference.high, key=lambda end: abs(end - ours.value))
+        tolerance = _default_tolerance(ours, reference, edge)
+    return Comparison(ours.value - nearest, inside, *errors, freedom, count, tolerance)
+
+
+def compare_paired(ours: Finding, hashes: dict[int, int], reference: Reference, tolerance: float) -> Comparison | None:
+    """Compare replication by replication, or return None if the baseline saw other data."""
+    known = hashes.keys() & reference.hashes.keys()
+    unlike = [number - 1 for number in known if hashes[number] != reference.hashes[number]]
+    # Last digits differ between machines, which may change a response in a rare data set.
+    if reference.own is None or 2 * len(unlike) >= len(known):
+        return None
+    length = min(len(ours.own), len(reference.own))
+    differences = ours.own[:length] - reference.own[:length]
+    differences[np.abs(differences) <= 1e-5 * np.abs(reference.own[:length])] = 0  # A baseline holds six digits.
+    differences[[place for place in unlike if place < length]] = np.nan
+    mean = monte_carlo.mean(differences)
+    if not mean.replications:
+        return None
+    if math.isnan(tolerance):
+        tolerance = PAIRED_SHARE * _default_tolerance(ours, reference, reference.value)
+    return Comparison(mean.value, 0, mean.mcse, 0, mean.replications - 1, mean.replications, tolerance, paired=True)
+
+
+def _default_tolerance(ours: Finding, reference: Reference, size: float) -> float:
+    if reference.query.versus and reference.query.contrast == "percent":
+        return 1.0
+    if ours.labels["metric"] in SIZES and _is_plain(reference):
+        return 0.05 * abs(size)
+    return 0.01 * max(1, abs(size))
+
+
+def _is_plain(reference: Reference) -> bool:
+    return not reference.query.versus and "effect" not in reference.written
+
+
+def _is_rate(ours: Finding, reference: Reference) -> bool:
+    metric = str(ours.labels["metric"])
+    named = metric.endswith("_rate") or metric.startswith("selected_") or metric in ("coverage", "power")
+    return named and _is_plain(reference)
+
+
+def _rate_errors(ours: Finding, theirs: float, their_mcse: float, their_count: float) -> tuple[float, float]:
+    """Take both errors at the pooled rate, as a score test does, since a rate of 0 or 1 shows no error of its own."""
+    sides = [(ours.value, ours.mcse, ours.n_used), (theirs, their_mcse, their_count)]
+    # A replication with many trials, one for each item, varies less than a single trial does.
+    shares = [mcse**2 * count / (rate * (1 - rate)) for rate, mcse, count in sides if mcse > 0 and 0 < rate < 1]
+    pooled = theirs + (ours.value - theirs) * ours.n_used / (ours.n_used + their_count)
+    variance = min(max(shares, default=1), 1) * max(pooled * (1 - pooled), 0)
+    return math.sqrt(variance / ours.n_used), math.sqrt(variance / their_count)

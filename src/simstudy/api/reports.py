@@ -1,0 +1,73 @@
+"""A run's report, tables and figures."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from simstudy.aggregate.check import check_frame
+from simstudy.aggregate.sensitivity import Sensitivity
+from simstudy.api.analysis import Run, findings_of, opened, read_findings
+from simstudy.api.checking import Check
+from simstudy.errors import InputError
+from simstudy.fields import Field
+from simstudy.report.canvas import FORMATS
+from simstudy.report.csv_file import write_csv
+from simstudy.report.defaults import presentation_of
+from simstudy.report.figures import draw
+from simstudy.report.page import write_report
+from simstudy.report.tables import Table, lay_out
+from simstudy.spec.presentation import FigureSpec, TableSpec, parse_figure, parse_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Named = TypeVar("Named", TableSpec, FigureSpec)
+
+
+def report(results: Run, *, against: str | PathLike[str] | None = None, formats: str | Sequence[str] = "pdf") -> Path:
+    """Write `report.html`, `summary.csv`, tables and figures into a run's folder, and return the page's path.
+
+    `against` is a file for `check`, whose verdicts go on the page and into `check.csv`.
+    `formats` are those of the figures' files: any of `pdf`, `svg` and `png`.
+    """
+    kinds = [entry.choice(FORMATS) for entry in Field.of(formats, "format").entries()]
+    results = opened(results)
+    sensitivity = Sensitivity(results.manifest)
+    findings = read_findings(results, [sensitivity.visit])
+    verdicts = None
+    if against is not None:
+        verdicts = check_frame(findings, Path(against), math.nan)
+        Check(verdicts, findings.factors, findings.missing, strict=False).save(results.folder / "check.csv")
+    write_csv(findings.summary(), results.folder / "summary.csv")
+    return write_report(findings, sensitivity, verdicts, Path(against or "").name, kinds)
+
+
+def table(results: Run, name: str | None = None, **settings: Any) -> Table:
+    """Return one of the report's tables by name, or the table that `settings` describe as a spec would."""
+    findings = findings_of(results)
+    if name is None:
+        spec = parse_table("table", Field.of(settings, "table"), findings.vocabulary)
+    else:
+        spec = _by_name(presentation_of(findings).tables, name, settings)
+    if not findings.select(spec.query):
+        raise InputError(f"the run has no result for table {name or Field.of(settings)}. Choose less narrowly.")
+    return lay_out(findings, spec)
+
+
+def figure(results: Run, name: str | None = None, **settings: Any) -> Figure:
+    """Return one of the report's figures by name, or the figure that `settings` describe as a spec would."""
+    findings = findings_of(results)
+    if name is None:
+        return draw(findings, parse_figure("figure", Field.of(settings, "figure"), findings.vocabulary))[0]
+    return draw(findings, _by_name(presentation_of(findings).figures, name, settings))[0]
+
+
+def _by_name(specs: list[Named], name: str, settings: dict[str, Any]) -> Named:
+    if settings:
+        raise InputError(f"{name} is laid out by the spec. Give either a name or settings.")
+    named = {spec.name: spec for spec in specs}
+    return named[Field.of(name, "the name").choice(named)]

@@ -1,0 +1,58 @@
+"""Published numbers against those of a run."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from simstudy.aggregate.verdict import Verdict
+from simstudy.errors import InputError
+from simstudy.report import wording
+from simstudy.report.canvas import COLOURS, GUIDE, MOST_PANELS, add_legend, label_axes, panels, styled
+from simstudy.report.metric_figures import Captioned
+
+_MARKS = {
+    Verdict.PASS: ("o", COLOURS[0], COLOURS[0]),
+    Verdict.INCONCLUSIVE: ("o", COLOURS[0], "white"),
+    Verdict.KNOWN: ("s", COLOURS[3], "white"),
+    Verdict.DIFFERS: ("X", COLOURS[1], COLOURS[1]),
+}
+
+
+@styled
+def published(verdicts: pd.DataFrame) -> Captioned:
+    rows = verdicts[verdicts["difference"].notna()]
+    if rows.empty:
+        raise InputError("the check has nothing to draw, since no row has a value on both sides.")
+    ends = rows[["low", "high"]].to_numpy(float)
+    nearest = np.nanargmin(np.abs(ends - rows[["value"]].to_numpy(float)), axis=1)
+    rows = rows.assign(x=rows["reference"].fillna(pd.Series(ends[np.arange(len(rows)), nearest], rows.index)))
+    groups = list(rows.groupby([_title(row) for _, row in rows.iterrows()], sort=False))[:MOST_PANELS]
+    figure, grid = panels([str(title) for title, _ in groups], shape=1)
+    for axes, (_, own) in zip(grid, groups, strict=True):
+        reach = 1.96 * own["difference_mcse"].fillna(0)
+        axes.vlines(own["x"], own["value"] - reach, own["value"] + reach, "0.5", linewidth=0.6, zorder=1)
+        for verdict, (marker, edge, face) in _MARKS.items():
+            chosen = own[own["verdict"] == verdict]
+            axes.plot(chosen["x"], chosen["value"], marker, markeredgecolor=edge, markerfacecolor=face, markersize=4)
+        limits = min(*axes.get_xlim(), *axes.get_ylim()), max(*axes.get_xlim(), *axes.get_ylim())
+        for _, bound in own[own["reference"].isna()].iterrows():
+            stated = np.nan_to_num(bound["low"], nan=limits[0]), np.nan_to_num(bound["high"], nan=limits[1])
+            axes.plot(stated, [bound["value"]] * 2, color="0.5", linewidth=0.6, linestyle=":", zorder=1)
+        axes.plot(limits, limits, **GUIDE)
+        axes.set(xlim=limits, ylim=limits, box_aspect=1)
+        axes.locator_params(nbins=4)
+    label_axes(figure, "Published", "Reproduced")
+    found = {verdict: marks for verdict, marks in _MARKS.items() if (rows["verdict"] == verdict).any()}
+    handles = [
+        Line2D([], [], marker=marker, mec=edge, mfc=face, ls="none", ms=4) for marker, edge, face in found.values()
+    ]
+    add_legend(figure, handles, map(wording.sentence_case, found))
+    caption = "Published against reproduced values. Bars are 95% Monte Carlo intervals of the difference."
+    return figure, caption + " A dotted line is a published range, marked at its nearer end." * bool(
+        rows["reference"].isna().any()
+    )
+
+
+def _title(row: "pd.Series[str]") -> str:
+    kind = "partial η²" if row.get("effect") else (row.get("contrast") or "difference") if row.get("versus") else ""
+    return ", ".join(filter(None, [wording.label_text("metric", row["metric"]), kind]))

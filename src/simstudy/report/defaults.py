@@ -1,0 +1,79 @@
+"""The tables, figures and analyses of a report whose spec names none."""
+
+from simstudy.aggregate.findings import Findings, group_by, varying
+from simstudy.metrics.recovery import RECOVERY
+from simstudy.metrics.whole_fit import MEANS
+from simstudy.report.metric_figures import main_factor
+from simstudy.spec.presentation import AnovaSpec, FigureSpec, Presentation, TableSpec, parse_presentation
+from simstudy.spec.query import Query
+
+MOST_METRIC_FIGURES = 2
+FEWEST_CELLS_TO_LOOP = 9
+
+
+def presentation_of(findings: Findings) -> Presentation:
+    given = parse_presentation(findings.summariser.spec, findings.vocabulary)
+    return Presentation(
+        given.tables or _tables(findings), given.figures or _figures(findings), given.anova or _anova(findings)
+    )
+
+
+def _tables(findings: Findings) -> list[TableSpec]:
+    tables = []
+    for (metric,), results in group_by(findings.select(Query()), ["metric"]).items():
+        query = Query({"metric": (metric,)})
+        digits = 1 if any(abs(result.value) >= 100 for result in results) else 3
+        if any(result.labels["item"] == result.labels["band"] == "" for result in results):
+            tables.append(TableSpec(str(metric), query, digits=digits))
+        for key in ("item", "band"):
+            if any(result.labels[key] != "" for result in results):
+                rows = (*varying(results, findings.factors), key)
+                tables.append(TableSpec(f"{metric}-by-{key}", query, rows, digits=digits))
+    return tables
+
+
+def _leading_metrics(findings: Findings) -> list[str]:
+    """Return the overall metrics that say most about accuracy, or any others that there are."""
+    results = [r for r in findings.select(Query()) if not r.blank and r.labels["item"] == r.labels["band"] == ""]
+    metrics = [str(metric) for (metric,) in group_by(results, ["metric"])]
+    plotted = [m for m in metrics if not m.startswith("selected_") and m not in ("convergence_rate", *MEANS)]
+    return sorted(plotted, key=lambda metric: (metric != "rmse", metric not in RECOVERY))
+
+
+def _figures(findings: Findings) -> list[FigureSpec]:
+    results = [result for result in findings.select(Query()) if not result.blank]
+    metrics, figures = _leading_metrics(findings)[:MOST_METRIC_FIGURES], []
+    for metric in metrics:
+        figures.append(FigureSpec(metric, "metric", Query({"metric": (metric,)}), lines=_lines(findings)))
+    if metrics and len(findings.manifest.cells) >= FEWEST_CELLS_TO_LOOP:
+        figures.append(FigureSpec(f"{metrics[0]}-nested-loop", "nested-loop", Query({"metric": (metrics[0],)})))
+    if banded := next((result.labels for result in results if result.labels["band"]), None):
+        query = Query({key: (banded[key],) for key in ("metric", "parameter")})
+        figures.append(FigureSpec(f"{banded['metric']}-by-theta", "by-theta", query))
+    if any(str(result.labels["metric"]).startswith("selected_") for result in results):
+        figures.append(FigureSpec("selection", "selection", Query()))
+    item_parameters = {name for cell in findings.manifest.cells for fit in cell.fits for name in fit.parameters}
+    of_items = [result for result in results if result.labels["parameter"] in item_parameters]
+    for kind, own in (("recovery", of_items), ("zip", [r for r in of_items if r.labels["metric"] == "coverage"])):
+        if own:
+            first = {key: own[0].labels[key] for key in (*findings.factors, "fit")}
+            figures.append(FigureSpec(kind, kind, Query().narrowed(first)))
+    return figures
+
+
+def _lines(findings: Findings) -> tuple[str, ...] | None:
+    """A study of one fit gets a line for each level of a second factor, if one is evenly crossed with the others."""
+    if len(findings.vocabulary.labels["fit"]) > 1:
+        return None
+    cells = findings.select(Query({"metric": ("convergence_rate",)}))
+    factors = varying(cells, findings.factors)
+    for name in (name for name in factors if name != main_factor(findings, factors)):
+        groups = group_by(cells, [name]).values()
+        if len(groups) <= 6 and len(set(map(len, groups))) == 1:
+            return (name,)
+    return None
+
+
+def _anova(findings: Findings) -> list[AnovaSpec]:
+    metrics = tuple(_leading_metrics(findings)[:MOST_METRIC_FIGURES])
+    return [AnovaSpec(Query({"metric": metrics}), 2 if len(findings.factors) <= 4 else 1)] * bool(findings.factors)

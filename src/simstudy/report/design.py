@@ -1,0 +1,137 @@
+"""A study's design in the ADEMP form of Morris, White and Crowther (2019), and as a methods paragraph."""
+
+from collections import Counter
+from typing import Any
+
+from simstudy.aggregate.findings import Findings
+from simstudy.fields import Field
+from simstudy.metrics.request import Request
+from simstudy.report.wording import listing, metric_name, parameter_name, span
+from simstudy.spec.query import Query, detail_text
+from simstudy.store.manifest import Manifest
+
+_POLICIES = {
+    ("truth", "redraw"): "Item parameters and persons were drawn anew in each replication.",
+    ("truth", "fixed-items"): "Item parameters were drawn once, and persons anew in each replication.",
+    ("truth", "fixed"): "Item parameters and persons were drawn once and held fixed.",
+    ("linking", "population"): "True values were put on the fit's scale by the population's mean and SD.",
+    ("linking", "none"): "Estimates were compared with true values without linking.",
+    ("failures", "drop"): "Summaries use the fits that converged",
+    ("failures", "drop-all"): "Summaries use the replications in which every fit converged",
+    ("failures", "keep"): "Summaries use every fit that gave estimates",
+    ("boundary", "drop"): "estimates that ran to a bound were left out",
+    ("boundary", "keep"): "estimates that ran to a bound were kept at that bound",
+    ("boundary", "fail"): "a fit with an estimate that ran to a bound counts as failed",
+}
+_METHODS = {
+    "mml": "marginal maximum likelihood",
+    "bayes": "posterior means from Markov chain Monte Carlo",
+    "uls": "unweighted least squares",
+    "direct": "direct scoring",
+}
+MOST_CHARACTERS = 200
+
+
+def ademp(findings: Findings) -> dict[str, list[str]]:
+    manifest, labels = findings.manifest, findings.vocabulary.labels
+    named = dict.fromkeys(result.labels["parameter"] for result in findings.select(Query()) if not result.blank)
+    settings = [key for key in manifest.cells[0].condition if key not in findings.factors]
+    constant = [key for key in settings if len({str(cell.condition.get(key)) for cell in manifest.cells}) == 1]
+    others = dict.fromkeys(
+        key for cell in manifest.cells for key in cell.condition if key not in (*constant, *findings.factors)
+    )
+    return {
+        "Aims": [manifest.description or "The spec has no description."],
+        "Data-generating mechanisms": [
+            *(f"Factor {name}: {', '.join(map(str, labels[name]))}" for name in findings.factors),
+            *(f"{key}: {_spelled(manifest.cells[0].condition[key])}" for key in constant if key != "truth"),
+            *(f"{key}, by cell: {_variants(manifest, key)}" for key in others),
+            _policy(manifest, "truth"),
+        ],
+        "Estimands": [
+            listing(map(parameter_name, filter(None, named))) or "Properties of each fit as a whole",
+            _policy(manifest, "linking"),
+        ],
+        "Methods": [f"{label}: {'; '.join(descriptions)}" for label, descriptions in _fits(manifest).items()],
+        "Performance measures": list(dict.fromkeys(map(_measure, manifest.metrics))),
+    }
+
+
+def methods_paragraph(findings: Findings) -> str:
+    manifest, status = findings.manifest, findings.status
+    cells, done, failed = len(manifest.cells), status["done"], int(status["failed"].sum())
+    models = dict.fromkeys(cell.condition["model"] for cell in manifest.cells)
+    factors = [f"{name} ({', '.join(map(str, findings.vocabulary.labels[name]))})" for name in findings.factors]
+    sizes = {key: Counter(cell.condition.get(key) for cell in manifest.cells) for key in ("N", "J")}
+    fixed = [f"{key} = {next(iter(own))}" for key, own in sizes.items() if len(own) == 1 and None not in own]
+    metrics = dict.fromkeys(metric_name(request.metric) for request in manifest.metrics)
+    seed = findings.summariser.spec.get("seed", 1)
+    return " ".join(
+        [
+            f"Data were generated from the {listing(models)} model{'s' * (len(models) > 1)}"
+            + f", with {listing(fixed)}" * bool(fixed)
+            + f", in {cells:,} cell{'s' * (cells > 1)}"
+            + f" defined by {listing(factors)}" * bool(factors)
+            + f". Each cell had {span(done.min(), done.max())} replications (seed {seed}).",
+            _policy(manifest, "truth"),
+            "The data were analysed with "
+            + listing(f"{label} ({'; '.join(own)})" for label, own in _fits(manifest).items())
+            + f". Of {done.sum():,} fits, {failed or 'none':{',' * bool(failed)}} failed, and no data set was redrawn.",
+            f"{_policy(manifest, 'failures')}, and {_policy(manifest, 'boundary')}.",
+            _policy(manifest, "linking"),
+            f"We report {listing(metrics)}, with Monte Carlo standard errors that take the replication as the unit.",
+            f"The study was run with simstudy {manifest.environment['simstudy']}.",
+        ]
+    )
+
+
+def _policy(manifest: Manifest, key: str) -> str:
+    return _POLICIES[key, manifest.policies[key]]
+
+
+def _fits(manifest: Manifest) -> dict[str, dict[str, None]]:
+    """Describe each fit, in several ways if it differs between cells."""
+    fits: dict[str, dict[str, None]] = {}
+    for fit in (fit for cell in manifest.cells for fit in cell.fits):
+        fits.setdefault(fit.label, {})[_fit(manifest.series[fit.series]["fit"])] = None
+    return fits
+
+
+def _fit(settings: dict[str, Any]) -> str:
+    method, priors = settings["method"], settings.get("priors")
+    name = "the marginal posterior mode" if method == "mml" and priors else _METHODS.get(method, method)
+    told = ("model", "method", "scores", "tolerance", "max_iterations")
+    sampled_only = () if method == "bayes" else ("chains", "draws", "warmup")
+    others = [
+        f"{key} {_spelled(value)}"
+        for key, value in settings.items()
+        if key not in (*told, *sampled_only) and value not in (None, {}, [])
+    ]
+    scores = [f"{settings['scores'].upper()} scores"] * (method != "direct")
+    return ", ".join([f"{settings['model']} by {name}", *others, *scores])
+
+
+def _measure(request: Request) -> str:
+    text = metric_name(request.metric) + f" of {listing(map(parameter_name, request.parameters))}" * bool(
+        request.parameters
+    )
+    return ", ".join(filter(None, [text, request.average, request.by and f"by {request.by}", detail_text(request)]))
+
+
+def _variants(manifest: Manifest, key: str) -> str:
+    variants = list(dict.fromkeys(_spelled(cell.condition[key]) for cell in manifest.cells if key in cell.condition))
+    return "; ".join(variants[:6]) + f"; and {len(variants) - 6} more" * (len(variants) > 6)
+
+
+def _spelled(value: Any) -> str:
+    text = _written(value)
+    return text if len(text) <= MOST_CHARACTERS else text[:MOST_CHARACTERS] + "..."
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, dict):
+        arguments = ", ".join(f"{key} = {_written(entry)}" for key, entry in value.items() if key != "dist")
+        return f"{value['dist']}({arguments})" if "dist" in value else arguments
+    if isinstance(value, list):
+        return f"[{', '.join(map(_written, value))}]"
+    return f"{value:.6g}" if isinstance(value, float) else str(Field.of(value))

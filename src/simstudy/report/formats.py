@@ -1,0 +1,104 @@
+"""A table of text for the terminal, Markdown and LaTeX. Whatever a label holds, it is printed as written."""
+
+import re
+import textwrap
+import unicodedata
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from simstudy.report.terminal import text_table
+
+MOST_ROWS_ON_A_PAGE = 40
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon phi chi psi omega"
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {unicodedata.lookup(f"greek small letter {name}"): f"$\\{name}$" for name in _GREEK.split()}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "_": r"\_", "`": r"\`{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "\N{MINUS SIGN}": "$-$", "\N{PRIME}": "$'$", "∞": r"$\infty$"}
+    | {"λ": r"$\lambda$", "≤": r"$\le$", "≥": r"$\ge$"}
+)
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    caption: str
+    stub_names: list[str]
+    header: list[list[tuple[str, int]]]
+    """Rows of headings over the entries, each with the number of columns that it spans."""
+    stubs: list[list[str]]
+    entries: list[list[str]]
+    notes: list[str] = field(default_factory=list)
+
+    def flat_header(self) -> list[str]:
+        spread = ([text for text, span in row for _ in range(span)] for row in self.header)
+        return [*self.stub_names, *(", ".join(filter(None, texts)) for texts in zip(*spread, strict=True))]
+
+    def body(self) -> list[list[str]]:
+        """Return the rows, without the leading labels that repeat those above."""
+        rows = []
+        for above, own, entries in zip([[], *self.stubs], self.stubs, self.entries, strict=False):
+            repeated = next((place for place in range(len(own)) if own[: place + 1] != above[: place + 1]), len(own))
+            rows.append([""] * repeated + own[repeated:] + entries)
+        return rows
+
+
+def plain(grid: Grid) -> str:
+    table = text_table(grid.flat_header(), grid.body(), len(grid.stub_names)) if grid.entries else ""
+    return "\n\n".join(filter(None, [grid.caption, table, textwrap.fill(" ".join(grid.notes), 110)]))
+
+
+def markdown(grid: Grid) -> str:
+    def escaped(text: str) -> str:
+        return re.sub(r"([\\`*_\[\]<>|&$~#])", r"\\\1", " ".join(text.split()))
+
+    header = grid.flat_header()
+    rules = [":--" if place < len(grid.stub_names) else "--:" for place in range(len(header))]
+    lines = [f"| {' | '.join(map(escaped, row))} |" for row in (header, rules, *grid.body())] if grid.entries else []
+    return "\n".join([f"**{escaped(grid.caption)}**", "", *lines, "", f"*Note.* {escaped(' '.join(grid.notes))}", ""])
+
+
+def latex(grid: Grid) -> str:
+    """A table too long for a page is a longtable, and one too wide for the line is scaled down."""
+    stubs = len(grid.stub_names)
+    columns = "l" * stubs + "r" * (len(grid.flat_header()) - stubs) or "l"
+    caption = f"\\caption{{{_escaped(grid.caption)}}}\\label{{tab:{grid.name}}}"
+    note = f"\\footnotesize\\textit{{Note.}} {_escaped(' '.join(grid.notes))}"
+    head = [r"\toprule", *_latex_header(grid), r"\midrule"]
+    body = []
+    for number, row in enumerate(grid.body()):
+        entries = (_escaped(entry.replace("-", "\N{MINUS SIGN}")) for entry in row[stubs:])
+        body += [r"\addlinespace"] * bool(number and stubs > 1 and row[0])
+        body.append(" & ".join([*map(_escaped, row[:stubs]), *entries]) + r" \\")
+    if len(grid.entries) > MOST_ROWS_ON_A_PAGE:
+        lines = [r"% Needs \usepackage{booktabs,longtable}", r"{\scriptsize\setlength{\tabcolsep}{3pt}"]
+        lines += [f"\\begin{{longtable}}{{{columns}}}", caption + r"\\", *head, r"\endfirsthead", *head, r"\endhead"]
+        lines += [r"\bottomrule", r"\endfoot", *body, r"\end{longtable}", f"\\noindent{note}\\par}}"]
+    else:
+        lines = [r"% Needs \usepackage{booktabs,graphicx}", r"\begin{table}[htbp]", r"\centering\small", caption]
+        lines += [r"\smallskip", r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
+        lines += [f"\\begin{{tabular}}{{{columns}}}", *head, *body, r"\bottomrule", r"\end{tabular}}"]
+        lines += [f"\\par\\smallskip\\parbox{{\\linewidth}}{{{note}}}", r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def _latex_header(grid: Grid) -> list[str]:
+    lines = []
+    for row in grid.header:
+        last = row is grid.header[-1]
+        cells = [_escaped(name) * last for name in grid.stub_names]
+        cells += [f"\\multicolumn{{{span}}}{{c}}{{{_escaped(text)}}}" for text, span in row]
+        lines.append(" & ".join(cells) + r" \\")
+        if not last:
+            ends = list(accumulate((span for _, span in row), initial=len(grid.stub_names)))
+            lines.append(
+                "".join(
+                    f"\\cmidrule(lr){{{end - span + 1}-{end}}}" for end, (_, span) in zip(ends[1:], row, strict=True)
+                )
+            )
+    return lines
+
+
+def _escaped(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", " ".join(text.split()).translate(_LATEX))

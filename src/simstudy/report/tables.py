@@ -1,0 +1,159 @@
+"""Results laid out in rows and columns."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import pandas as pd
+
+from simstudy.aggregate.finding import Finding
+from simstudy.aggregate.findings import Findings, Key, at_breakdown, varying
+from simstudy.fields import Scalar
+from simstudy.report import formats, wording
+from simstudy.report.csv_file import csv_text
+from simstudy.report.formats import Grid
+from simstudy.spec.presentation import TableSpec
+from simstudy.spec.query import IDENTITY
+
+MOST_DEFAULT_COLUMNS = 7
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """`print` shows it as plain text."""
+
+    spec: TableSpec
+    caption: str
+    notes: list[str]
+    row_keys: list[str]
+    column_keys: list[str]
+    rows: list[Key]
+    columns: list[Key]
+    entries: dict[tuple[Key, Key], Finding]
+
+    def frame(self) -> pd.DataFrame:
+        """Return the values unrounded, each column followed by its Monte Carlo errors."""
+        names = [" ".join(filter(None, map(_plain, self.column_keys, column))) or "value" for column in self.columns]
+        fields = ["value", "mcse"] if self.spec.errors else ["value"]
+        body = [
+            [*row, *(getattr(self.entries.get((row, c)), name, math.nan) for c in self.columns for name in fields)]
+            for row in self.rows
+        ]
+        headers = [name + " mcse" * (field == "mcse") for name in names for field in fields]
+        return pd.DataFrame(body, columns=[*self.row_keys, *headers])
+
+    def csv(self) -> str:
+        return csv_text(self.frame())
+
+    def markdown(self) -> str:
+        return formats.markdown(self.grid())
+
+    def latex(self) -> str:
+        return formats.latex(self.grid())
+
+    def __repr__(self) -> str:
+        return formats.plain(self.grid())
+
+    def grid(self) -> Grid:
+        header = [
+            [
+                (wording.heading(key, labels[-1]), len(list(run)))
+                for labels, run in groupby(column[: depth + 1] for column in self.columns)
+            ]
+            for depth, key in enumerate(self.column_keys)
+        ]
+        return Grid(
+            self.spec.name,
+            self.caption,
+            [wording.key_name(key) for key in self.row_keys],
+            header or [[("Value", 1)] * len(self.columns)],
+            [list(map(wording.label_text, self.row_keys, row)) for row in self.rows],
+            [[self._entry(self.entries.get((row, column))) for column in self.columns] for row in self.rows],
+            self.notes,
+        )
+
+    def _entry(self, finding: Finding | None) -> str:
+        if finding is None or finding.blank:
+            return ""
+        digits = self.spec.digits
+        text = f"{finding.value:z.{digits}f}"
+        if not self.spec.errors or math.isnan(finding.mcse):
+            return text
+        unseen = 0 < finding.mcse < 0.5 * 10**-digits
+        return f"{text} ({'<' * unseen}{10**-digits if unseen else finding.mcse:.{digits}f})"
+
+
+def lay_out(findings: Findings, spec: TableSpec) -> Table:
+    placed = [*(spec.rows or ()), *(spec.columns or ())]
+    chosen = at_breakdown(findings.select(spec.query), [*placed, *spec.query.where])
+    factors = varying(chosen, findings.factors)
+    rows = list(spec.rows) if spec.rows is not None else [name for name in factors if name not in placed]
+    results = findings.margins(chosen, [*rows, *placed], spec.query)
+    defined = [result for result in results if not result.blank]
+    unplaced = [key for key in telling_apart(defined) if key not in placed]
+    columns = list(spec.columns) if spec.columns is not None else _default_columns(defined, unplaced)
+    rows += [key for key in unplaced if key not in columns]
+    entries = {(labels_of(result, rows), labels_of(result, columns)): result for result in defined}
+    averaged = [name for name in factors if name not in (*rows, *columns)]
+    return Table(
+        spec,
+        spec.caption or wording.title(defined or results, spec.query, findings.factors),
+        caveat(findings)
+        + ["Monte Carlo errors are in brackets."] * (spec.errors and bool(defined))
+        + (wording.notes(results, averaged) or ["No result matches this choice."]),
+        rows,
+        columns,
+        in_order(findings, rows, (row for row, _ in entries)),
+        in_order(findings, columns, (column for _, column in entries)),
+        entries,
+    )
+
+
+def caveat(findings: Findings) -> list[str]:
+    return ["The run is unfinished."] * bool(findings.missing)
+
+
+def telling_apart(results: Sequence[Finding]) -> list[str]:
+    """Return the columns other than factors that these results need. A metric's only average and detail need none."""
+    keys = varying(results, IDENTITY)
+    for key in ("average", "detail"):
+        variants = {(result.labels["metric"], result.labels[key]) for result in results}
+        if (
+            key in keys
+            and len(variants) == len(dict(variants))
+            and (key == "average" or not any(v for _, v in variants))
+        ):
+            keys.remove(key)
+    return keys
+
+
+def labels_of(result: Finding, keys: Iterable[str]) -> Key:
+    return tuple(result.labels[key] for key in keys)
+
+
+def in_order(findings: Findings, keys: Sequence[str], labels: Iterable[Key]) -> list[Key]:
+    """Sort distinct combinations of labels as the spec lists them."""
+    found = list(dict.fromkeys(labels))
+    orders = []
+    for place, key in enumerate(keys):
+        own: list[Scalar] = list(dict.fromkeys(combination[place] for combination in found))
+        listed = [label for label in findings.vocabulary.labels.get(key, []) if label in own]
+        numbers = all(not isinstance(label, str) for label in own)
+        order = sorted(own) if numbers else dict.fromkeys([*listed, *own])
+        orders.append({label: rank for rank, label in enumerate(order)})
+    return sorted(
+        found, key=lambda combination: [order[label] for order, label in zip(orders, combination, strict=True)]
+    )
+
+
+def _default_columns(results: Sequence[Finding], unplaced: Sequence[str]) -> list[str]:
+    columns: list[str] = []
+    for key in ("metric", "average", "detail", "parameter", "fit"):
+        if key in unplaced and len({labels_of(r, [*columns, key]) for r in results}) <= MOST_DEFAULT_COLUMNS:
+            columns.append(key)
+    return columns
+
+
+def _plain(key: str, label: Scalar) -> str:
+    return str(label) if key in IDENTITY and key not in ("item", "index") else f"{key}={label}"

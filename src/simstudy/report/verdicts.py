@@ -1,0 +1,78 @@
+"""A check's verdicts for people to read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from simstudy.aggregate.verdict import Verdict
+from simstudy.report.terminal import text_table
+from simstudy.spec.query import IDENTITY
+
+HEADER = ("Result", "Reference", "This run", "Difference", "Tolerance", "Verdict", "Remark")
+MOST_LISTED = 40
+
+
+def tally(verdicts: pd.DataFrame) -> str:
+    counts = verdicts["verdict"].value_counts()
+    paired = int(verdicts["paired"].sum())
+    listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in reversed(Verdict) if verdict in counts)
+    return f"{len(verdicts):,} comparisons{f', {paired:,} of them paired' * bool(paired)}: {listed}."
+
+
+def verdict_rows(verdicts: pd.DataFrame, factors: Sequence[str]) -> list[list[str]]:
+    """Return a row under HEADER for each verdict, the worst first."""
+    ranks = {str(verdict): rank for rank, verdict in enumerate(Verdict)}
+    ordered = verdicts.sort_values("verdict", key=lambda column: column.map(ranks), kind="stable")
+    return [
+        [
+            _subject(row, factors),
+            _reference(row),
+            _with_error(row["value"], row["mcse"]),
+            _with_error(row["difference"], row["difference_mcse"]),
+            _number(row["tolerance"], 2),
+            row["verdict"],
+            _remark(row),
+        ]
+        for row in ordered.to_dict("records")
+    ]
+
+
+def verdicts_text(verdicts: pd.DataFrame, factors: Sequence[str]) -> str:
+    """List all that did not pass. Only a long list of inconclusive rows is cut short."""
+    inconclusive = verdicts["verdict"] == Verdict.INCONCLUSIVE
+    hidden = inconclusive & (inconclusive.cumsum() > MOST_LISTED) & (verdicts["known"] == "")
+    listed = verdicts[~hidden & ((verdicts["verdict"] != Verdict.PASS) | (verdicts["known"] != ""))]
+    parts = [text_table(HEADER, verdict_rows(listed, factors), len(HEADER))] * bool(len(listed))
+    parts += [f"... and {hidden.sum():,} more inconclusive rows; --out saves them all."] * bool(hidden.any())
+    return "\n\n".join([*parts, tally(verdicts)])
+
+
+def _subject(row: dict[Any, Any], factors: Sequence[str]) -> str:
+    what = [str(row[key]) for key in ("fit", "parameter", "metric", "detail", "band") if row.get(key, "") != ""]
+    named = [*factors, *IDENTITY[5:7], "effect", "versus", "contrast"]
+    where = [f"{key}={row[key]}" for key in dict.fromkeys(named) if row.get(key, "") != ""]
+    if row["cells"] > 1 and not row.get("effect"):
+        where.append(f"{'worst' if row['over'] == 'each' else row['over']} of {row['cells']} cells")
+    return " ".join(what) + f" ({', '.join(where)})" * bool(where)
+
+
+def _reference(row: dict[Any, Any]) -> str:
+    low, high = _number(row["low"]), _number(row["high"])
+    if pd.notna(row["reference"]) or not (low or high):
+        return _number(row["reference"])
+    return f"{low} to {high}" if low and high else f"at least {low}" if low else f"at most {high}"
+
+
+def _remark(row: dict[Any, Any]) -> str:
+    needed = f"about {row['needed']:,} replications would settle it" if pd.notna(row["needed"]) else ""
+    parts = [row["at"] and f"at {row['at']}", ", ".join(filter(None, [needed, row["remark"]])), row["known"]]
+    return "; ".join(filter(None, parts))
+
+
+def _number(value: float, digits: int = 4) -> str:
+    return "" if pd.isna(value) else f"{value:z.0f}" if abs(value) >= 10**digits else f"{value:z.{digits}g}"
+
+
+def _with_error(value: float, error: float) -> str:
+    return _number(value) + ("" if pd.isna(value) or pd.isna(error) else f" ({_number(error, 2)})")

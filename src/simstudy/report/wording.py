@@ -1,0 +1,124 @@
+"""Results' labels as a paper would print them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from simstudy.aggregate.finding import Finding
+from simstudy.fields import Scalar
+from simstudy.spec.query import IDENTITY, Query
+
+_CAPITALS = {"rmse", "mse", "mae", "rise", "aic", "bic", "dic", "waic", "loo", "se", "rmsea", "srmsr", "ess", "m2"}
+_PHRASES = {"log_likelihood": "log-likelihood", "time": "CPU seconds", "agreement": "agreement of scores"}
+_GREEK = {
+    "theta": "θ",
+    "xi": "ξ",
+    "eta": "η",
+    "gamma": "\N{GREEK SMALL LETTER GAMMA}",
+    "lambda": "λ",
+    "zeta": "ζ",
+    "rho": "\N{GREEK SMALL LETTER RHO}",
+}
+_MARKS = {"_star": "*", "_prime": "\N{PRIME}"}
+_AVERAGES = {
+    "pooled": "pooled over replications",
+    "by-parameter": "computed for each parameter, then averaged",
+    "by-replication": "computed within each replication, then averaged",
+}
+
+
+def metric_name(metric: Scalar) -> str:
+    words = str(metric).replace("selected_", "selection_by_").split("_")
+    return _PHRASES.get(str(metric), " ".join(word.upper() if word in _CAPITALS else word for word in words))
+
+
+def parameter_name(name: Scalar) -> str:
+    stem, number, mark = re.fullmatch(r"(.*?)(\d*)(_star|_prime|)", str(name), re.DOTALL).groups()  # type: ignore[union-attr]
+    return _GREEK.get(stem, stem) + number + _MARKS.get(mark, "")
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def key_name(key: str) -> str:
+    return sentence_case(key) if key in IDENTITY else key
+
+
+def label_text(key: str, label: Scalar) -> str:
+    if key == "band" and label:
+        trait, _, rest = str(label).partition(" ")
+        return f"{parameter_name(trait)} {rest.replace('inf', '∞').replace('[-∞', '(-∞')}".replace(
+            "-", "\N{MINUS SIGN}"
+        )
+    return (
+        sentence_case(metric_name(label))
+        if key == "metric"
+        else parameter_name(label)
+        if key == "parameter"
+        else str(label)
+    )
+
+
+def heading(key: str, label: Scalar) -> str:
+    """Return a label that can stand without its column's name."""
+    speaks_for_itself = key in IDENTITY and key not in ("item", "index")
+    return label_text(key, label) if speaks_for_itself or label == "" else f"{key} = {label}"
+
+
+def headings(keys: Iterable[str], labels: Iterable[Scalar]) -> str:
+    return ", ".join(filter(None, map(heading, keys, labels)))
+
+
+def listing(words: Iterable[object]) -> str:
+    *others, last = [*map(str, words)] or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def span(low: int, high: int) -> str:
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def distinct(findings: Sequence[Finding], key: str) -> list[Scalar]:
+    return [label for label in dict.fromkeys(finding.labels.get(key, "") for finding in findings) if label != ""]
+
+
+def quantity(findings: Sequence[Finding], query: Query) -> str:
+    """Name what is shown, such as `Percent change in RMSE`."""
+    name = listing(map(metric_name, distinct(findings, "metric")))
+    opening = {"difference": "difference in ", "percent": "percent change in ", "ratio": "ratio of "}[query.contrast]
+    return sentence_case(opening * bool(query.versus) + name)
+
+
+def title(findings: Sequence[Finding], query: Query, factors: Sequence[str]) -> str:
+    """Name what is shown, with all that the results have in common."""
+    text = quantity(findings, query)
+    shared = {
+        key: labels[0]
+        for key in (*IDENTITY, *factors)
+        if len(labels := list({f.labels.get(key, "") for f in findings})) == 1
+    }
+    if shared.get("parameter"):
+        text += f" of {parameter_name(shared['parameter'])}"
+    if query.versus:
+        text += f", against {headings(query.versus, query.versus.values())}"
+    context = [key for key in ("fit", "detail", "item", "index", "band", *factors) if shared.get(key, "") != ""]
+    return text + (f" ({headings(context, map(shared.__getitem__, context))})" if context else "")
+
+
+def notes(findings: Sequence[Finding], averaged: Sequence[str]) -> list[str]:
+    """Say how the values were averaged, what they rest on and what was left out."""
+    defined = [finding for finding in findings if not finding.blank]
+    said = [f"Means over the cells of {listing(averaged)}."] if averaged else []
+    for average, meaning in _AVERAGES.items():
+        metrics = distinct([finding for finding in defined if finding.labels["average"] == average], "metric")
+        said += [f"{sentence_case(listing(map(metric_name, metrics)))}: {meaning}."] * bool(metrics)
+    if defined:
+        used, run = ([round(getattr(f, count) / f.cells) for f in defined] for count in ("n_used", "n_attempted"))
+        said.append(f"Replications used in a cell: {span(min(used), max(used))} of {span(min(run), max(run))}.")
+        if dropped := max(finding.n_dropped for finding in defined):
+            fewest = min(finding.n_dropped for finding in defined)
+            said.append(f"Estimates left out of a value as runaways or without an error: {span(fewest, dropped)}.")
+        elif distinct(defined, "parameter"):
+            said.append("No estimate was left out.")
+    reasons = dict.fromkeys(finding.note for finding in findings if finding.blank)
+    return said + [f"Blank where {', or '.join(reasons)}."] * bool(reasons)

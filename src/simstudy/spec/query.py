@@ -1,0 +1,114 @@
+"""A choice among a study's results, and what they are contrasted with."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from simstudy.errors import suggest
+from simstudy.fields import Field, Scalar, read_scalar
+from simstudy.metrics import statistics
+from simstudy.metrics.bands import Bands
+from simstudy.metrics.recovery import is_recovery, trait_family
+from simstudy.metrics.request import AVERAGES, Request
+
+IDENTITY = ("fit", "parameter", "metric", "average", "detail", "item", "index", "band")
+"""With the factors, these name a result. Results that differ in them are never averaged."""
+CONTRASTS = ("difference", "percent", "ratio")
+QUERY_KEYS = (*IDENTITY, "where", "versus", "contrast")
+AGREEMENT = "agreement"
+
+Labels = dict[str, Scalar]
+
+
+@dataclass(frozen=True)
+class Query:
+    where: Mapping[str, tuple[Scalar, ...]] = field(default_factory=dict)
+    versus: Mapping[str, Scalar] = field(default_factory=dict)
+    """The labels in which the other side of a contrast differs."""
+    contrast: str = "difference"
+
+    def narrowed(self, labels: Mapping[str, Scalar]) -> Self:
+        return replace(self, where={**self.where, **{key: (label,) for key, label in labels.items()}})
+
+
+def detail_text(request: Request) -> str:
+    """Spell out the settings of a metric that no other column shows."""
+    shown = ("metric", "parameters", "average", "by", "bands")
+    settings = {key: value for key, value in request.stored().items() if key not in shown}
+    spelled = {
+        key: "|".join(value) if isinstance(value, tuple) else f"{value}".lower() for key, value in settings.items()
+    }
+    return " ".join(f"{key}={value.removesuffix('.0')}" for key, value in spelled.items())
+
+
+class Vocabulary:
+    """The labels that a study's results can have, known before any is computed."""
+
+    def __init__(
+        self,
+        cells: Sequence[Labels],
+        fits: Iterable[str],
+        parameters: Iterable[str],
+        traits: Iterable[str],
+        metrics: Sequence[Request],
+    ) -> None:
+        self.factors = list(cells[0])
+        traits = list(dict.fromkeys(traits))
+        banded = [Bands(r.by, r.bands) for r in metrics if r.by and r.by != "item" and is_recovery(r)]
+        labels: dict[str, Iterable[Scalar]] = {name: [cell[name] for cell in cells] for name in self.factors}
+        labels |= {
+            "fit": fits,
+            "parameter": [*parameters, *map(trait_family, traits), *traits],
+            "metric": [*(request.metric for request in metrics), "convergence_rate"],
+            "average": AVERAGES,
+            "detail": filter(None, map(detail_text, metrics)),
+            "band": [name for bands in banded for name in bands.names()],
+        }
+        self.labels = {key: list(dict.fromkeys(own)) for key, own in labels.items()}
+        self.keys = [*self.factors, *IDENTITY]
+        # A statistic's parts, such as types of category, are named only in the records.
+        self._any_parameter = any(statistics.is_statistic(r) and statistics.shows_parts(r) for r in metrics)
+
+    def add_agreement(self, versus: Sequence[str]) -> None:
+        self.labels["metric"] += [AGREEMENT] * bool(versus)
+        self.labels["detail"] += [f"versus={label}" for label in versus]
+
+    def label(self, key: str, written: Field) -> Scalar:
+        """Return the label that `written` names: as it is spelt, or else as a number or in another letter case."""
+        if key in ("item", "index"):
+            return written.integer(0, 10**6)
+        for spelling in (str, lambda label: str(read_scalar(label)).lower()):
+            for label in self.labels[key]:
+                if spelling(label) == spelling(written.text()):
+                    return label
+        if key == "parameter" and self._any_parameter:
+            return written.text()
+        advice = "Add it to the spec's metrics. " if key == "metric" else ""
+        written.fail(
+            f"is {written}, which this study lacks. {advice}{suggest(str(written), map(str, self.labels[key]))}"
+        )
+
+    def choose(self, key: str, written: Field) -> tuple[Scalar, ...]:
+        return tuple(dict.fromkeys(self.label(key, entry) for entry in written.entries()))
+
+    def names(self, written: Field) -> tuple[str, ...]:
+        """Read a list of factors and other columns."""
+        return tuple(dict.fromkeys(entry.choice(self.keys) for entry in written.entries()))
+
+
+def parse_query(given: Mapping[str, Field], vocabulary: Vocabulary) -> Query:
+    chosen = given["where"].mapping(vocabulary.factors) if "where" in given else {}
+    chosen |= {key: given[key] for key in IDENTITY if key in given}
+    where = {key: vocabulary.choose(key, written) for key, written in chosen.items()}
+    if "versus" not in given:
+        if "contrast" in given:
+            given["contrast"].fail("needs something to compare with. Add versus.")
+        return Query(where)
+    other = given["versus"]
+    sides = other.mapping([*vocabulary.factors, "fit"]) if isinstance(other.value, dict) else {"fit": other}
+    if not sides:
+        other.refuse("a fit's label, or a mapping from factors to levels")
+    versus = {key: vocabulary.label(key, written) for key, written in sides.items()}
+    if all(set(where.get(key, vocabulary.labels[key])) == {label} for key, label in versus.items()):
+        other.fail("compares a result with itself. Name another fit or level.")
+    return Query(where, versus, given["contrast"].choice(CONTRASTS) if "contrast" in given else Query.contrast)
