@@ -6,28 +6,44 @@ from typing import TYPE_CHECKING, Any
 from simstudy.errors import InputError
 
 if TYPE_CHECKING:
+    from simstudy.api.analysis import agreement, anova, contrasts, margins
+    from simstudy.api.checking import Check, check, save_baseline
     from simstudy.api.fitting import Fitted, fit
     from simstudy.api.generating import Generated, generate, models
+    from simstudy.api.reports import figure, report, table
     from simstudy.api.studies import Results, load, run, status
     from simstudy.spec.study import Study
 
 __all__ = [
+    "Check",
     "Fitted",
     "Generated",
     "InputError",
     "Results",
     "Study",
+    "agreement",
+    "anova",
+    "check",
+    "contrasts",
+    "figure",
     "fit",
     "generate",
     "load",
+    "margins",
     "models",
+    "report",
     "run",
+    "save_baseline",
     "status",
+    "table",
 ]
 
 _HOMES = {
+    "api.analysis": ("agreement", "anova", "contrasts", "margins"),
+    "api.checking": ("Check", "check", "save_baseline"),
     "api.fitting": ("Fitted", "fit"),
     "api.generating": ("Generated", "generate", "models"),
+    "api.reports": ("figure", "report", "table"),
     "api.studies": ("Results", "load", "run", "status"),
     "spec.study": ("Study",),
 }
