@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from simstudy.aggregate.summary import read_cell
+from simstudy.arrays import Ints
 from simstudy.estimate.result import Status
 from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model.form import NO_INDEX
 from simstudy.replicate.record import Flag
+from simstudy.store.files import OnDamage
 from simstudy.store.manifest import Manifest, records_folder
 from simstudy.store.records import read_records
+
+MOST_GAPS = 4
 
 
 def replications_frame(folder: Path, manifest: Manifest) -> pd.DataFrame:
@@ -40,23 +44,31 @@ def nested_frame(folder: Path, manifest: Manifest, name: str) -> pd.DataFrame:
     return frame
 
 
-def status_frame(folder: Path, manifest: Manifest) -> pd.DataFrame:
+def status_frame(folder: Path, manifest: Manifest, on_damage: OnDamage) -> pd.DataFrame:
     """Count each fit's records: `done` includes `failed`, which `failures` breaks down."""
     rows = []
     for cell in manifest.cells:
         series = [fit.series for fit in cell.fits]
-        records = read_records(records_folder(folder, cell.data), series, manifest.replications, ["status"])
+        records = read_records(records_folder(folder, cell.data), series, cell.replications, [], on_damage)
         for fit in cell.fits:
-            statuses = records[fit.series].scalars["status"]
+            statuses, numbers = (records[fit.series].scalars[name] for name in ("status", "replication"))
             failures = Counter(statuses[statuses != Status.CONVERGED].tolist())
-            rows.append(
-                cell.levels
-                | {
-                    "fit": fit.label,
-                    "done": len(statuses),
-                    "missing": manifest.replications - len(statuses),
-                    "failed": failures.total(),
-                    "failures": ", ".join(f"{count} {status}" for status, count in failures.most_common()),
-                }
-            )
+            counts = {
+                "fit": fit.label,
+                "done": len(statuses),
+                "missing": cell.replications - len(statuses),
+                "failed": failures.total(),
+                "failures": ", ".join(f"{count} {status}" for status, count in failures.most_common()),
+                "gaps": _gaps(numbers, cell.replications),
+            }
+            rows.append(cell.levels | counts | ({"precision": cell.target} if cell.target else {}))
     return pd.DataFrame(rows)
+
+
+def _gaps(numbers: Ints, replications: int) -> str:
+    """Spell out the first few runs of missing replications."""
+    edges = np.concatenate([[0], numbers, [replications + 1]])
+    starts = np.flatnonzero(np.diff(edges) > 1)
+    runs = [(edges[start] + 1, edges[start + 1] - 1) for start in starts[:MOST_GAPS]]
+    spelled = [f"{first}-{last}" if last > first else f"{first}" for first, last in runs]
+    return ", ".join(spelled + ["..."] * (len(starts) > MOST_GAPS))

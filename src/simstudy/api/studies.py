@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
-from functools import cached_property
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,15 +15,19 @@ import pandas as pd
 from simstudy.aggregate.frames import nested_frame, replications_frame, status_frame
 from simstudy.aggregate.summary import summarise_folder
 from simstudy.errors import InputError
-from simstudy.execute.backlog import Backlog
-from simstudy.execute.driver import work_through
-from simstudy.execute.progress import notifier, progress_bar
-from simstudy.execute.workload import find_workload
+from simstudy.execute.driver import Connect, Connection, Driver
+from simstudy.execute.jobs import Shard
+from simstudy.execute.precision import CAPPED
+from simstudy.execute.profile import read_profile
+from simstudy.execute.progress import notifier
+from simstudy.execute.run import Run
 from simstudy.fields import Field
 from simstudy.report.csv_file import write_csv
 from simstudy.report.terminal import summary_text
 from simstudy.spec.study import Study
 from simstudy.store.manifest import Manifest
+
+Spec = str | PathLike[str] | Mapping[str, Any] | Study
 
 
 class Results:
@@ -31,6 +36,8 @@ class Results:
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder = folder
         self.manifest = manifest
+        self.damaged: set[Path] = set()
+        """The damaged record files that `status` came across. Their fits count as missing."""
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -58,49 +65,75 @@ class Results:
     @cached_property
     def status(self) -> pd.DataFrame:
         """The done, missing and failed fits of each cell."""
-        return status_frame(self.folder, self.manifest)
+        return status_frame(self.folder, self.manifest, self.damaged.add)
 
     def __repr__(self) -> str:
         return summary_text(self.summary, self.manifest.factors)
 
 
 def run(
-    spec: str | PathLike[str] | Mapping[str, Any] | Study,
+    spec: Spec,
     out: str | PathLike[str] | None = None,
     *,
     workers: int | None = None,
     replications: int | None = None,
+    cluster: str | PathLike[str] | Mapping[str, Any] | None = None,
     client: Any = None,
+    shard: str | None = None,
+    retry_failed: bool = False,
     quiet: bool = False,
 ) -> Results:
     """Run the fits of a study that `out` does not hold yet, and write `summary.csv` there.
 
     `out` is `results/<name>` by default. `workers` is the number of local Dask workers: by default one for
-    each CPU, or none if the study is too small to repay them. `client` is a Dask client to use instead.
+    each CPU, or a single process if the study is too small to repay them. In their place, `cluster` is a profile
+    or a running scheduler's address, and `client` is a Dask client. `shard`, such as "3/10", runs one share of the
+    study. `retry_failed` also runs the fits that raised, crashed or ran out of time.
     """
-    started = time.perf_counter()
-    if workers is not None:
-        workers = Field.of(workers, "workers").integer(1, 1024)
-    study = Study.read(spec).with_replications(replications)
-    folder = Path(out) if out is not None else Path("results", study.name)
+    places = {"workers": workers, "cluster": cluster, "client": client}
+    if len(given := [name for name, place in places.items() if place is not None]) > 1:
+        raise InputError(f"{' and '.join(given)} each say where the fits run. Give one of them.")
+    study = read_study(spec, replications)
+    folder = results_folder(study, out)
     console = notifier(quiet)
-    workload = find_workload(study, folder.absolute())
-    try:
-        workload.manifest.write(folder)
-    except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from None
-    if workload.changes and workload.missing:
-        console.print(f"Changed since the last run: {', '.join(workload.changes)}. The old records are kept apart.")
-    done = workload.total - workload.missing
-    console.print(f"{study.name}: {len(study.cells):,} cells, {workload.missing:,} fits to run, {done:,} done.")
-    if workload.missing:
-        with progress_bar(console, workload.missing) as progress:
-            where = work_through(Backlog(workload.jobs), workers, client, progress)
-        console.print(f"Ran {workload.missing:,} fits on {where} in {time.perf_counter() - started:.1f} s.")
-    results = Results(folder.absolute(), workload.manifest)
-    write_csv(results.summary, folder / "summary.csv")
-    console.print(f"Wrote {folder / 'summary.csv'}.")
+    driver = Driver(read_workers(workers), _connector(cluster, client, folder.absolute()))
+    this_run = Run(study, folder.absolute(), None if shard is None else Shard.parse(shard), console)
+    with driver:
+        this_run.complete(driver, retry_failed)
+    results = Results(folder.absolute(), this_run.manifest)
+    if capped := sum(cell.target == CAPPED for cell in results.manifest.cells):
+        console.print(f"{capped:,} cells reached max_replications short of the target precision. See simstudy status.")
+    if this_run.finished:
+        write_csv(results.summary, folder / "summary.csv")
+        console.print(f"Wrote {folder / 'summary.csv'}.")
+    else:
+        console.print("This shard is done. The last to finish writes summary.csv.")
     return results
+
+
+def read_study(spec: Spec, replications: int | None) -> Study:
+    """A number of replications given here also replaces any target of precision."""
+    study = Study.read(spec).with_replications(replications)
+    return study if replications is None else replace(study, execution=replace(study.execution, precision=None))
+
+
+def read_workers(workers: int | None) -> int | None:
+    return None if workers is None else Field.of(workers, "workers").integer(1, 1024)
+
+
+def results_folder(study: Study, out: str | PathLike[str] | None) -> Path:
+    return Path("results", study.name) if out is None else Path(out)
+
+
+def _connector(cluster: str | PathLike[str] | Mapping[str, Any] | None, client: Any, folder: Path) -> Connect | None:
+    if cluster is None:
+        return None if client is None else lambda: nullcontext(Connection(client, "the given Dask client"))
+    from simstudy.execute.clusters import running_scheduler
+    from simstudy.execute.job_cluster import job_cluster
+
+    if isinstance(cluster, str) and "://" in cluster:
+        return partial(running_scheduler, cluster)
+    return partial(job_cluster, read_profile(cluster), folder)
 
 
 def load(folder: str | PathLike[str]) -> Results:

@@ -1,51 +1,72 @@
-"""A worker's unit of work: some replications of one condition, committed as one file."""
+"""A worker's unit of work: some fits to one condition, committed as one file."""
 
+from __future__ import annotations
+
+import math
 import time
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from threadpoolctl import ThreadpoolController
-
-from simstudy.arrays import Bools, Ints
+from simstudy.arrays import Ints
+from simstudy.execute.stopped import RunStopped
+from simstudy.execute.stopwatch import Stopwatch
+from simstudy.replicate.record import Record
 from simstudy.replicate.replication import Replication, Series
-from simstudy.store.records import write_records
+from simstudy.store.records import FAULTS, write_records
+from simstudy.streams import fingerprint
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
     folder: Path
     series: list[Series]
-    replications: Ints
-    wanted: Bools
-    """Shaped (replications, series)."""
+    fits: Ints
+    """Shaped (fits, 2): the number of the replication, and the position of the series."""
     seconds: float
-    """After this long, the replications not yet started are handed back."""
+    """After this long, the fits not yet started are handed back."""
+    time_limit: float | None
+
+    def part(self, start: int, stop: int) -> Batch:
+        return replace(self, fits=self.fits[start:stop], seconds=math.inf)
 
 
 class Report(NamedTuple):
-    replications: int
-    fits: int
-    seconds: float
-    """Typical of one replication. The slowest is left out, as it may have compiled or loaded code."""
+    """The first fits of a batch are on disk."""
+
+    seconds: tuple[float, ...] = ()
+    """Of each of them."""
+    faults: tuple[str, ...] = ()
+    """The message of each that raised, crashed or ran out of time."""
+
+    @property
+    def fits(self) -> int:
+        return len(self.seconds)
 
 
-def run_batch(batch: Batch) -> Report:
+def run_batch(batch: Batch, stopwatch: Stopwatch) -> Report:
+    if any(series.key != fingerprint(series.content()) for series in batch.series):
+        raise RunStopped("a worker has other code than the run began with. Install the same version everywhere.")
     records, durations = [], []
+    replication = Replication(batch.series[0].condition, 0)
     deadline = time.perf_counter() + batch.seconds
-    # One thread, so that results do not depend on where a batch runs.
-    with _thread_pools().limit(limits=1):
-        for number, wanted in zip(batch.replications.tolist(), batch.wanted.tolist(), strict=True):
-            started = time.perf_counter()
-            replication = Replication(batch.series[0].condition, number)
-            records += [replication.record(series) for series, due in zip(batch.series, wanted, strict=True) if due]
-            durations.append(time.perf_counter() - started)
-            if time.perf_counter() > deadline:
-                break
-    write_records(batch.folder, records)
-    typical = sorted(durations)[:-1] or durations
-    return Report(len(durations), len(records), sum(typical) / len(typical))
+    for position, (number, column) in enumerate(batch.fits.tolist()):
+        if number != replication.number:
+            replication = Replication(replication.condition, number)
+        stopwatch.start(position)
+        record = replication.record(batch.series[column])
+        durations.append(stopwatch.stop())
+        # The fit's own clock ran while any kernel compiled.
+        record.seconds = min(record.seconds, durations[-1])
+        records.append(record)
+        if time.perf_counter() > deadline:
+            break
+    return commit(batch, records, durations)
 
 
-_thread_pools = cache(ThreadpoolController)
+def commit(batch: Batch, records: list[Record], durations: list[float]) -> Report:
+    try:
+        write_records(batch.folder, records)
+    except OSError as error:
+        raise RunStopped(f"{batch.folder} cannot be written: {error.strerror}. Make room and run again.") from None
+    return Report(tuple(durations), tuple(record.message for record in records if record.status in FAULTS))

@@ -1,68 +1,130 @@
-"""Work through a backlog."""
+"""Work through backlogs, on Dask unless there is too little to repay starting it."""
 
-import os
+import queue
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import AbstractContextManager, ExitStack, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from simstudy.execute.backlog import Backlog
-from simstudy.execute.batch import Batch, run_batch
+from simstudy.execute.batch import Batch, Report
+from simstudy.execute.cpus import available_cpus
+from simstudy.execute.pool import close_pool, new_run, pool_of, run_task
+from simstudy.execute.stopped import RunStopped
 
-Progress = Callable[[int, float], None]
-"""Told how many more fits are done, and the seconds left."""
+Progress = Callable[[int, float | None], None]
+"""Told how many more fits are done, and the seconds left, or None while there is no worker."""
 
-TRIAL_SECONDS = 0.05
 WORTH_STARTING_WORKERS = 4.0
-"""Seconds of work that repay starting processes, unless the user asked for a number of them."""
+"""Seconds of work that repay starting Dask, unless the user asked for a number of workers."""
 
 
-def available_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+@dataclass(frozen=True)
+class Connection:
+    client: Any
+    name: str
+    tend: Callable[[int], None] = lambda done: None
+    """Called about once a second with the number of fits done, to replace lost workers."""
 
 
-def work_through(backlog: Backlog, workers: int | None, client: Any, progress: Progress) -> str:
-    """Run every batch, and return where they ran."""
-    if client is not None:
-        _on_dask(backlog, client, progress)
-        return "the given Dask client"
-    count = workers or available_cpus()
-    # The first batch compiles the kernels once, for all workers, and measures a cost.
-    _here(backlog, progress, TRIAL_SECONDS)
-    while backlog and (count == 1 or (workers is None and backlog.seconds_left() < WORTH_STARTING_WORKERS)):
-        _here(backlog, progress, 1.0)
-    if not backlog:
-        return "this process"
-    from simstudy.execute.local_cluster import local_client
-
-    with local_client(count) as local:
-        _on_dask(backlog, local, progress)
-    return f"{count} Dask workers"
+Connect = Callable[[], AbstractContextManager[Connection]]
 
 
-def _here(backlog: Backlog, progress: Progress, seconds: float) -> None:
-    if batch := backlog.take(1, seconds):
-        report = run_batch(batch)
+class Driver(ExitStack):
+    """Workers start when they are first needed, and stop when this context ends."""
+
+    def __init__(self, workers: int | None, connect: Connect | None) -> None:
+        super().__init__()
+        self._workers, self._connect = workers, connect
+        self._run = self.enter_context(new_run())
+        self._connection: Connection | None = None
+        self.done = 0
+
+    @property
+    def where(self) -> str:
+        return self._connection.name if self._connection else "one process"
+
+    def work_through(self, backlog: Backlog, progress: Progress) -> None:
+        while self._is_for_one_process(backlog) and (batch := backlog.take(1)):
+            progress(self._settle(backlog, batch, pool_of(self._run).run(batch)), backlog.seconds_left())
+        if backlog:
+            self._connection = self._connection or self._start()
+            self._on_dask(self._connection, backlog, progress)
+
+    def _is_for_one_process(self, backlog: Backlog) -> bool:
+        if self._connect or self._connection:
+            return False
+        if self._workers is None and backlog.seconds_left() > WORTH_STARTING_WORKERS:
+            self._workers = available_cpus()
+        return self._workers in (None, 1)
+
+    def _start(self) -> Connection:
+        if self._connect:
+            connection = self.enter_context(self._connect())
+            self.callback(_release_workers, connection.client, self._run)
+            return connection
+        assert self._workers
+        pool_of(self._run).grow(self._workers)
+        from simstudy.execute.clusters import local_client
+
+        client = self.enter_context(local_client(self._workers))
+        self.callback(close_pool, self._run)  # Dask would wait for the running fits.
+        return Connection(client, f"{self._workers} Dask workers")
+
+    def _on_dask(self, connection: Connection, backlog: Backlog, progress: Progress) -> None:
+        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        running: dict[Any, Batch] = {}
+        workers, counted_at = 0, 0.0
+        try:
+            while backlog:
+                if time.monotonic() > counted_at + 1:
+                    connection.tend(self.done)
+                    workers, counted_at = _count_workers(connection.client), time.monotonic()
+                while len(running) < 2 * workers and (batch := backlog.take(workers)):
+                    future = connection.client.submit(run_task, self._run, batch, pure=False)
+                    running[future] = batch
+                    future.add_done_callback(finished.put)
+                fits = 0
+                with suppress(queue.Empty):
+                    future = finished.get(timeout=1)
+                    fits = self._settle(backlog, running.pop(future), _report_of(future))
+                progress(fits, backlog.seconds_left() / workers if workers else None)
+        finally:
+            if running and connection.client.status == "running":
+                connection.client.cancel(list(running))
+
+    def _settle(self, backlog: Backlog, batch: Batch, report: Report) -> int:
         backlog.settle(batch, report)
-        progress(report.fits, backlog.seconds_left())
+        self.done += report.fits
+        return report.fits
 
 
-def _on_dask(backlog: Backlog, client: Any, progress: Progress) -> None:
-    from distributed import as_completed
+def _count_workers(client: Any) -> int:
+    if client.status == "running":
+        with suppress(OSError):
+            return sum(client.nthreads().values())
+    raise RunStopped("the Dask scheduler is gone. Run again to go on.")
 
-    running = as_completed(loop=client.loop)
-    batches: dict[Any, Batch] = {}
-    workers, counted_at = 1, 0.0
+
+def _report_of(future: Any) -> Report:
+    """A lost worker says nothing about the fits that it held, so they are all handed back."""
+    from distributed import KilledWorker
+
     try:
-        while backlog:
-            if time.monotonic() > counted_at + 5:
-                workers, counted_at = max(1, sum(client.nthreads().values())), time.monotonic()
-            while len(batches) < 2 * workers and (batch := backlog.take(workers)):
-                future = client.submit(run_batch, batch, pure=False)
-                batches[future] = batch
-                running.add(future)
-            future = next(running)
-            report = future.result()
-            backlog.settle(batches.pop(future), report)
-            progress(report.fits, backlog.seconds_left() / workers)
-    finally:
-        client.cancel(list(batches))
+        # A result that was lost with its worker would be waited for, and meanwhile no worker replaced.
+        answer = future.result(timeout=5)
+    except (KilledWorker, CancelledError, TimeoutError):
+        return Report()
+    except Exception as error:
+        raise RunStopped(f"a worker cannot run simstudy: {error!r}. Install the same version everywhere.") from error
+    if isinstance(answer, RunStopped):
+        raise answer
+    return answer
+
+
+def _release_workers(client: Any, run: str) -> None:
+    if client.status == "running":
+        with suppress(OSError):
+            client.run(close_pool, run, on_error="ignore")

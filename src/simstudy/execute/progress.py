@@ -27,9 +27,9 @@ def progress_bar(console: Console, total: int) -> Iterator[Progress]:
         task = bar.add_task("starting", total=total)
         logged_at = time.monotonic()
 
-        def advance(fits: int, seconds_left: float) -> None:
+        def advance(fits: int, seconds_left: float | None) -> None:
             nonlocal logged_at
-            left = f"{timedelta(seconds=round(seconds_left))} left"
+            left = "waiting for workers" if seconds_left is None else f"{timedelta(seconds=round(seconds_left))} left"
             bar.update(task, advance=fits, description=left)
             if not live and time.monotonic() > logged_at + LOG_EVERY_SECONDS:
                 console.print(f"{bar.tasks[0].completed:,.0f} of {total:,} fits, {left}")

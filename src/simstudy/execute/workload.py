@@ -1,46 +1,27 @@
 """Match a study with what its folder already holds."""
 
 import json
-from dataclasses import dataclass, replace
+import os
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from simstudy.arrays import Bools
 from simstudy.errors import InputError
 from simstudy.replicate.replication import Series
 from simstudy.spec.planner import Cell, PlannedFit
 from simstudy.spec.study import Study
-from simstudy.store.manifest import FILE, Manifest, StoredCell, StoredFit, records_folder
-from simstudy.store.records import read_records
+from simstudy.store.manifest import FILE, OPEN, Manifest, StoredCell, StoredFit
 from simstudy.streams import fingerprint
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
-    """The series of one condition, and which of their records are missing."""
-
-    folder: Path
-    series: list[Series]
-    missing: Bools
-    """Shaped (replications, series)."""
-
-
-@dataclass(frozen=True, eq=False)
 class Workload:
+    folder: Path
     manifest: Manifest
-    jobs: list[Job]
+    series: dict[str, dict[str, Series]]
+    """By the fingerprint of the condition, and then by their own."""
     changes: list[str]
     """What differs from the last run in the folder, and so makes fits run again."""
-
-    @property
-    def missing(self) -> int:
-        return sum(int(job.missing.sum()) for job in self.jobs)
-
-    @property
-    def total(self) -> int:
-        return sum(job.missing.size for job in self.jobs)
 
 
 def find_workload(study: Study, folder: Path) -> Workload:
@@ -52,27 +33,40 @@ def find_workload(study: Study, folder: Path) -> Workload:
     by_condition: dict[str, dict[str, Series]] = {}
     cells = []
     for cell in study.cells:
-        fits = []
-        for planned in cell.fits:
-            series = _series(study, cell, planned, alike)
-            known[series.key] = _as_stored(series.content())
-            by_condition.setdefault(cell.condition.key, {})[series.key] = series
-            shown = [*planned.parameters, *(name for name in planned.derived if name in cell.stated)]
-            traits = list(planned.fit.model.traits)
-            fits.append(StoredFit(planned.label, series.key, planned.coding, shown, list(planned.derived), traits))
-        cells.append(StoredCell(cell.levels, cell.condition.key, _as_stored(cell.condition.content()), fits))
-    manifest = Manifest(
+        own = [_series(study, cell, planned, alike) for planned in cell.fits]
+        known |= {series.key: _as_stored(series.content()) for series in own}
+        by_condition.setdefault(cell.condition.key, {}).update({series.key: series for series in own})
+        cells.append(_stored_cell(study, cell, own))
+    manifest = _manifest(study, folder, cells, known)
+    return Workload(folder, manifest, by_condition, _changes(earlier, manifest) if earlier else [])
+
+
+def _stored_cell(study: Study, cell: Cell, own: list[Series]) -> StoredCell:
+    fits = []
+    for planned, series in zip(cell.fits, own, strict=True):
+        shown = [*planned.parameters, *(name for name in planned.derived if name in cell.stated)]
+        traits = list(planned.fit.model.traits)
+        fits.append(StoredFit(planned.label, series.key, planned.coding, shown, list(planned.derived), traits))
+    condition, target = _as_stored(cell.condition.content()), OPEN if study.execution.precision else ""
+    return StoredCell(cell.levels, cell.condition.key, condition, fits, study.replications, target)
+
+
+def _manifest(study: Study, folder: Path, cells: list[StoredCell], series: dict[str, dict[str, Any]]) -> Manifest:
+    precision, origin = study.execution.precision, study.execution.folder.resolve()
+    # A relative path survives moving the project, but there is none between two drives.
+    spec_folder = os.path.relpath(origin, folder.resolve()) if origin.anchor == folder.anchor else origin
+    return Manifest(
         study.name,
         study.description,
-        study.replications,
+        precision.max_replications if precision else study.replications,
         study.policies,
         list(study.metrics),
         cells,
-        known,
+        series,
         study.spec,
+        Path(spec_folder).as_posix(),
+        _as_stored(asdict(precision)) | {"first": study.replications} if precision else None,
     )
-    jobs = [_job(records_folder(folder, data), own, study.replications) for data, own in by_condition.items()]
-    return Workload(manifest, jobs, _changes(earlier, manifest) if earlier else [])
 
 
 def _earlier_manifest(folder: Path) -> Manifest | None:
@@ -90,13 +84,6 @@ def _series(study: Study, cell: Cell, planned: PlannedFit, alike: dict[str, list
         if study.needs <= set(needs):
             return replace(series, needs=tuple(needs))
     return series
-
-
-def _job(folder: Path, series: dict[str, Series], replications: int) -> Job:
-    missing = np.ones((replications, len(series)), bool)
-    for column, records in enumerate(read_records(folder, series, replications, []).values()):
-        missing[records.scalars["replication"] - 1, column] = False
-    return Job(folder, list(series.values()), missing)
 
 
 def _without_needs(content: dict[str, Any]) -> str:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import os
 import platform
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,22 @@ from simstudy.errors import InputError
 from simstudy.fields import Scalar
 from simstudy.metrics.request import Request
 from simstudy.store.atomic import replacing
+from simstudy.streams import fingerprint
 
 FORMAT_VERSION = 1
 FILE = "manifest.json"
+OPEN = "open"
+
+
+@cache
+def describe_environment() -> dict[str, str]:
+    packages = {name: version(name) for name in ("simstudy", "numpy", "scipy", "numba", "pyarrow", "distributed")}
+    return packages | {
+        "python": platform.python_version(),
+        "system": f"{platform.system()} {platform.release()} {platform.machine()}",
+        "host": platform.node(),
+        "cpus": str(os.cpu_count()),
+    }
 
 
 @dataclass(frozen=True)
@@ -36,6 +51,10 @@ class StoredCell:
     """The condition's fingerprint, which names its folder of records."""
     condition: dict[str, Any]
     fits: list[StoredFit]
+    replications: int
+    """How many the cell is to have. Under a target of precision it rises as the run goes on."""
+    target: str = ""
+    """Under a target of precision: `open`, `met`, `capped`, or `undefined` if no row has such an error."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +62,17 @@ class Manifest:
     name: str
     description: str
     replications: int
+    """The most that any cell is to have."""
     policies: dict[str, str]
     metrics: list[Request]
     cells: list[StoredCell]
     series: dict[str, dict[str, Any]]
     """What each fingerprint stands for, earlier runs' included."""
     spec: dict[str, Any]
-    environment: dict[str, str] = field(default_factory=lambda: describe_environment())
+    spec_folder: str = "."
+    """What the spec's file names are relative to, as seen from the results folder."""
+    precision: dict[str, Any] | None = None
+    environment: dict[str, str] = field(default_factory=describe_environment)
 
     @property
     def factors(self) -> list[str]:
@@ -64,6 +87,25 @@ class Manifest:
         with replacing(folder / FILE) as path:
             path.write_text(json.dumps(stored, indent=1), encoding="utf-8")
 
+    def write_stage(self, folder: Path, cell: StoredCell) -> None:
+        """Note how far a target of precision takes a cell. Shards do so at once, so each cell has its own file."""
+        with replacing(self._stage_file(folder, cell)) as path:
+            path.write_text(json.dumps({"replications": cell.replications, "target": cell.target}), encoding="utf-8")
+
+    def with_stages(self, folder: Path) -> Manifest:
+        return replace(self, cells=[self._staged(folder, cell) for cell in self.cells]) if self.precision else self
+
+    def _staged(self, folder: Path, cell: StoredCell) -> StoredCell:
+        try:
+            return replace(cell, **json.loads(self._stage_file(folder, cell).read_bytes()))
+        except (FileNotFoundError, ValueError, TypeError):
+            return cell  # It is still open, and the next run works its stage out from the records.
+
+    def _stage_file(self, folder: Path, cell: StoredCell) -> Path:
+        metrics = [request.stored() for request in self.metrics]
+        key = fingerprint([self.precision, self.policies, metrics, list(map(asdict, cell.fits))])
+        return records_folder(folder, cell.data) / f"stage-{key}.json"
+
     @classmethod
     def read(cls, folder: Path) -> Manifest:
         path = folder / FILE
@@ -74,7 +116,8 @@ class Manifest:
             if stored.pop("format_version") > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a later simstudy. Upgrade to open it.")
             cells = [StoredCell(**c | {"fits": [StoredFit(**fit) for fit in c["fits"]]}) for c in stored["cells"]]
-            return cls(**stored | {"cells": cells, "metrics": list(map(Request.restore, stored["metrics"]))})
+            metrics = list(map(Request.restore, stored["metrics"]))
+            return cls(**stored | {"cells": cells, "metrics": metrics}).with_stages(folder)
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is damaged or is not simstudy's. Move it away and run the study again; records are reused."
@@ -83,11 +126,3 @@ class Manifest:
 
 def records_folder(folder: Path, data: str) -> Path:
     return folder / "records" / data
-
-
-def describe_environment() -> dict[str, str]:
-    packages = {name: version(name) for name in ("simstudy", "numpy", "numba", "pyarrow", "distributed")}
-    return packages | {
-        "python": platform.python_version(),
-        "system": f"{platform.system()} {platform.machine()}",
-    }

@@ -1,7 +1,6 @@
 """Records as Parquet files: one file for each batch, in a folder for each condition."""
 
-import time
-import uuid
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.arrays import Bools, Ints
-from simstudy.errors import InputError
+from simstudy.estimate.result import Status
 from simstudy.metrics.recovery import PERSON_TERMS
 from simstudy.replicate.record import Columns, Record
-from simstudy.store.atomic import replacing
+from simstudy.store.files import OnDamage, add_file, refuse_damaged, whole_files
+from simstudy.store.manifest import describe_environment
 
 _TEXT, _FLOAT = pa.string(), pa.float64()
 _COMPARED = {"true": _FLOAT, "estimate": _FLOAT, "se": _FLOAT, "flag": pa.int8()}
@@ -42,9 +42,15 @@ TABLES = {
     "scores": {"person": pa.int32(), "trait": _TEXT} | _COMPARED,
 }
 """Each is stored as a list of rows within its record."""
+FAULTS = (Status.ERROR.value, Status.TIMEOUT.value, Status.CRASH.value)
+"""The failures that may be the machine's or the program's, and so are worth another attempt."""
 
 
 def write_records(folder: Path, records: Sequence[Record]) -> None:
+    add_file(folder, encode_records(records))
+
+
+def encode_records(records: Sequence[Record]) -> bytes:
     columns = {name: pa.array([getattr(r, name) for r in records], kind) for name, kind in SCALARS.items()}
     for name, fields in TABLES.items():
         tables = [record.tables.get(name) or {} for record in records]
@@ -55,9 +61,10 @@ def write_records(folder: Path, records: Sequence[Record]) -> None:
             for field, kind in fields.items()
         ]
         columns[name] = pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(arrays, list(fields)))
-    # Names sort by time, so that a later attempt at a fit comes after an earlier one.
-    with replacing(folder / f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.parquet") as path:
-        pq.write_table(pa.table(columns), path, compression="zstd", write_page_checksum=True, write_statistics=False)
+    table = pa.table(columns, metadata={"environment": json.dumps(describe_environment())})
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd", write_statistics=False)
+    return sink.getvalue().to_pybytes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +99,10 @@ class Records:
     def __len__(self) -> int:
         return self._table.num_rows
 
+    @property
+    def bytes_in_memory(self) -> int:
+        return self._table.nbytes
+
     def nested(self, name: str) -> Nested:
         if name not in self._nested:
             lists = self._table[name].combine_chunks()
@@ -108,25 +119,30 @@ class Records:
         return self._nested[name]
 
 
-def read_records(folder: Path, series: Iterable[str], replications: int, columns: Sequence[str]) -> dict[str, Records]:
-    """Return the latest record of each of the first `replications` of each series, with these columns."""
-    names = list(dict.fromkeys(["series", "replication", *columns]))
-    tables = [_read(path, names) for path in sorted(folder.glob("*.parquet"))]
-    types = SCALARS | {name: pa.list_(pa.struct(fields)) for name, fields in TABLES.items()}
-    table = pa.concat_tables(tables) if tables else pa.schema({name: types[name] for name in names}).empty_table()
+def read_records(
+    folder: Path, series: Iterable[str], replications: int, columns: Sequence[str], on_damage: OnDamage = refuse_damaged
+) -> dict[str, Records]:
+    """Return one record for each of the first `replications` of each series, with these columns.
+
+    Of several attempts at a fit the latest counts, but a fault never hides a result.
+    """
+    names = list(dict.fromkeys(["series", "replication", "status", *columns]))
+    table = _read_folder(folder, names, on_damage)
     keys = table["series"].combine_chunks().dictionary_encode()
     positions = {key: position for position, key in enumerate(keys.dictionary.to_pylist())}
     numbers = table["replication"].to_numpy()
+    statuses = table["status"].combine_chunks().dictionary_encode()
+    faulty = np.isin(statuses.dictionary.to_pylist(), FAULTS)[statuses.indices.to_numpy()]
     found = {}
     for key in series:
         rows = np.flatnonzero((keys.indices.to_numpy() == positions.get(key, -1)) & (numbers <= replications))[::-1]
+        rows = rows[np.argsort(faulty[rows], kind="stable")]
         found[key] = Records(table.take(rows[np.unique(numbers[rows], return_index=True)[1]]))
     return found
 
 
-def _read(path: Path, columns: list[str]) -> pa.Table:
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            return file.read(columns, use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is damaged ({error}). Move it away and run the study again.") from None
+def _read_folder(folder: Path, names: list[str], on_damage: OnDamage) -> pa.Table:
+    files = (pq.ParquetFile(pa.BufferReader(content)) for content in whole_files(folder, on_damage))
+    tables = [file.read(names, use_threads=False) for file in files]
+    types = SCALARS | {name: pa.list_(pa.struct(fields)) for name, fields in TABLES.items()}
+    return pa.concat_tables(tables) if tables else pa.schema({name: types[name] for name in names}).empty_table()

@@ -1,0 +1,75 @@
+"""A profile as dask-jobqueue's classes and arguments. That library quotes nothing, so every path is quoted here."""
+
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+from dask_jobqueue import htcondor, lsf, pbs, sge, slurm
+
+from simstudy.errors import InputError
+from simstudy.execute.clusters import SETTINGS
+from simstudy.execute.profile import Profile
+
+CLUSTERS: dict[str, Any] = {
+    "slurm": slurm.SLURMCluster,
+    "pbs": pbs.PBSCluster,
+    "sge": sge.SGECluster,
+    "lsf": lsf.LSFCluster,
+    "htcondor": htcondor.HTCondorCluster,
+}
+CONNECT_SECONDS = 120
+CERTIFICATE, KEY = "certificate.pem", "key.pem"
+ENDED = ".ended"
+"""The suffix of a file that a job leaves beside the keys, even if its worker never connected."""
+
+
+def job_class(profile: Profile, private: Path, logs: Path) -> Any:
+    """Return a job that logs to its own file in `logs`, and finds its TLS keys in `private`."""
+    for text in (str(private), str(logs), profile.python):
+        # HTCondor expands $(...) even within quotes.
+        if not text.isprintable() or (profile.scheduler == "htcondor" and "$" in text):
+            raise InputError(f"{text!r} cannot be written into a {profile.scheduler} job. Choose a plainer path.")
+    base: Any = CLUSTERS[profile.scheduler].job_cls
+
+    class Job(base):  # type: ignore[misc]
+        def __init__(self, scheduler: str, name: str, **options: Any) -> None:
+            log, mark = quote(str(logs / f"{name}.log")), quote(str(private / f"{name}{ENDED}"))
+            prologue = [f"exec >>{log} 2>&1", f"mark_end() {{ touch {mark}; }}", "trap mark_end EXIT", *profile.setup]
+            own = _job_options(profile, private) | {"job_script_prologue": prologue, "security": None}
+            super().__init__(scheduler, name=name, **options | own)
+
+    return Job
+
+
+def _job_options(profile: Profile, private: Path) -> dict[str, Any]:
+    certificate, key = (quote(str(private / name)) for name in (CERTIFICATE, KEY))
+    arguments = ["--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key]
+    settings = {f"DASK_{key.upper().replace('.', '__').replace('-', '_')}": value for key, value in SETTINGS.items()}
+    variables = (f"{name}={quote(str(value))}" for name, value in (settings | {"OPENBLAS_NUM_THREADS": 1}).items())
+    return _requests(profile) | {
+        "job_name": "simstudy",
+        "cores": profile.cores,
+        "memory": profile.memory,
+        # One Dask worker, each of whose threads supervises a process that fits.
+        "processes": 1,
+        "nanny": False,
+        "python": " ".join([*variables, quote(profile.python)]),
+        "death_timeout": CONNECT_SECONDS,
+        "worker_extra_args": [*arguments, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+    }
+
+
+def _requests(profile: Profile) -> dict[str, Any]:
+    if profile.scheduler == "htcondor":
+        pairs = (line.partition("=") for line in profile.directives)
+        return {"disk": profile.disk, "job_extra_directives": {name.strip(): text.strip() for name, _, text in pairs}}
+    # The script sends its output to the log. PBS alone would still leave an empty file of errors.
+    silence = ["-o /dev/null", *["-e /dev/null"] * (profile.scheduler == "pbs")]
+    requests = {
+        "queue": profile.queue,
+        "walltime": profile.walltime,
+        "project" if profile.scheduler in ("sge", "lsf") else "account": profile.account,
+        "resource_spec": profile.resources,
+        "job_extra_directives": [*silence, *profile.directives],
+    }
+    return {name: request for name, request in requests.items() if request is not None}

@@ -1,0 +1,111 @@
+"""One run of a study in a folder: find what is due, run it, and look again."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from simstudy.errors import InputError
+from simstudy.execute.backlog import Backlog
+from simstudy.execute.driver import Driver
+from simstudy.execute.jobs import Shard, Survey, survey
+from simstudy.execute.precision import check_precision, current_stage
+from simstudy.execute.progress import progress_bar
+from simstudy.execute.stopped import RunStopped
+from simstudy.execute.workload import find_workload
+from simstudy.spec.study import Study
+from simstudy.store.files import set_aside, sweep
+from simstudy.store.manifest import OPEN, Manifest, records_folder
+
+MOST_FRUITLESS_ROUNDS = 3
+
+
+class Run:
+    def __init__(self, study: Study, folder: Path, shard: Shard | None, console: Console) -> None:
+        self._study, self._shard, self._console = study, shard, console
+        self._workload = find_workload(study, folder)
+        self._first_stages = self.manifest.cells
+        self._precision = study.execution.precision
+        if self._precision:
+            check_precision(self._precision, self.manifest)
+        # A cell's next stage depends on all its records, so under a target it belongs to one shard.
+        self._conditions = shard.conditions(self._workload) if shard and self._precision else set(self._workload.series)
+        self.finished = False
+        """Whether the whole study is, other shards' shares included."""
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._workload.manifest
+
+    def complete(self, driver: Driver, retry: bool) -> None:
+        started = time.perf_counter()
+        self._prepare_folder()
+        found = self._survey(self._conditions, retry)
+        if found.done and not found.any_result:
+            # Nothing has ever worked here, so the cause has to be mended before any record means something.
+            found = self._survey(set(), retry=True)
+        self._announce(found)
+        fruitless = 0
+        while found.due:
+            with progress_bar(self._console, found.due) as progress:
+                driver.work_through(Backlog(found.jobs, self._study.execution.time_limit, found.any_result), progress)
+            earlier, found = found, self._survey({job.folder.name for job in found.jobs if job.due.any()})
+            fruitless += found.done <= earlier.done
+            if found.due and fruitless >= MOST_FRUITLESS_ROUNDS:
+                raise RunStopped(f"the workers' records do not arrive in {self._workload.folder}. Check its disk.")
+            if found.due and self._precision:
+                self._console.print(f"{found.due:,} more fits for the target precision.")
+        if self.finished:
+            self._reclaim_manifest()
+        if driver.done:
+            self._console.print(f"Ran {driver.done:,} fits on {driver.where} in {time.perf_counter() - started:.1f} s.")
+
+    def _prepare_folder(self) -> None:
+        folder = self._workload.folder
+        try:
+            (folder / "records").mkdir(parents=True, exist_ok=True)
+            self.manifest.write(folder)
+        except OSError as error:
+            raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from None
+        for data in self._conditions:
+            sweep(records_folder(folder, data))
+
+    def _reclaim_manifest(self) -> None:
+        """Another spec may have run here meanwhile. The manifest must describe the summary that comes next."""
+        folder = self._workload.folder
+        replace(self.manifest, series=Manifest.read(folder).series | self.manifest.series).write(folder)
+
+    def _announce(self, found: Survey) -> None:
+        if self._workload.changes and not self.finished:
+            changes = ", ".join(self._workload.changes)
+            self._console.print(f"Changed since the last run: {changes}. The old records are kept apart.")
+            # Otherwise a run that is cut short would leave the old study's numbers beside the new manifest.
+            (self._workload.folder / "summary.csv").unlink(missing_ok=True)
+        name = self._study.name + (f", shard {self._shard.number} of {self._shard.of}" if self._shard else "")
+        self._console.print(
+            f"{name}: {len(self._study.cells):,} cells, {found.due:,} fits to run, {found.done:,} done."
+        )
+
+    def _survey(self, touched: set[str], retry: bool = False) -> Survey:
+        """Return this run's share of what is due. `touched` are the conditions whose stage may have changed."""
+        self._restage(touched)
+        found = survey(self._workload, self._set_aside, retry)
+        self.finished = not found.due and all(cell.target != OPEN for cell in self.manifest.cells)
+        if self._shard and not self._precision:
+            return found._replace(jobs=self._shard.replications(found.jobs))
+        jobs = [replace(job, due=job.due & (job.folder.name in self._conditions)) for job in found.jobs]
+        return found._replace(jobs=jobs)
+
+    def _restage(self, conditions: set[str]) -> None:
+        if not self._precision:
+            return
+        folder = self._workload.folder
+        for cell in self._first_stages:
+            if cell.data in conditions:
+                stage = current_stage(folder, self.manifest, cell, self._precision, self._set_aside)
+                self.manifest.write_stage(folder, stage)
+        self._workload = replace(self._workload, manifest=self.manifest.with_stages(folder))
+
+    def _set_aside(self, path: Path) -> None:
+        self._console.print(f"{path} is damaged. It is kept as {set_aside(path).name}, and its fits are due again.")

@@ -1,0 +1,51 @@
+"""Time the fits of one process, leaving out the compiling and loading of code, and show its supervisor where it is."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from numba.core import event
+
+POSITION, COMPILING, IMPORTS = range(3)
+"""The slots of the array that a process shares with its supervisor."""
+BETWEEN_FITS = -1
+
+
+class Stopwatch(event.Listener):
+    def __init__(self, shared: Any, lock: Path) -> None:
+        self._shared, self._lock_path = shared, lock
+        self._started = self._paused = 0.0
+
+    def install(self) -> None:
+        event.register("numba:compiler_lock", self)
+        sys.meta_path.insert(0, self)
+
+    def start(self, position: int) -> None:
+        self._shared[POSITION] = position
+        self._started = time.perf_counter()
+
+    def stop(self) -> float:
+        self._shared[POSITION] = BETWEEN_FITS
+        return time.perf_counter() - self._started
+
+    def on_start(self, _: Any) -> None:
+        """One process compiles a kernel while the others wait, and they then find it in the cache."""
+        self._shared[COMPILING] += 1
+        if self._shared[COMPILING] == 1:
+            self._paused = time.perf_counter()
+            self._lock = self._lock_path.open("a")
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(self._lock, fcntl.LOCK_EX)
+
+    def on_end(self, _: Any) -> None:
+        if self._shared[COMPILING] == 1:
+            self._lock.close()
+            self._started += time.perf_counter() - self._paused
+        self._shared[COMPILING] -= 1
+
+    def find_spec(self, *_: Any, **__: Any) -> None:
+        """Count each import, and leave finding it to the usual finders."""
+        self._shared[IMPORTS] += 1

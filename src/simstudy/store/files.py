@@ -1,0 +1,57 @@
+"""Files of records. Each is written once, and its name ends in a checksum of all its bytes."""
+
+import time
+import uuid
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from simstudy.errors import InputError
+from simstudy.store.atomic import replacing
+
+OnDamage = Callable[[Path], None]
+ABANDONED_SECONDS = 3600
+
+
+def add_file(folder: Path, content: bytes) -> None:
+    # Names sort by time, so that a later attempt at a fit comes after an earlier one.
+    name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}-{_checksum(content)}.parquet"
+    with replacing(folder / name) as path:
+        path.write_bytes(content)
+
+
+def whole_files(folder: Path, on_damage: OnDamage) -> Iterator[bytes]:
+    """Yield the content of each undamaged file, oldest first."""
+    for path in sorted(folder.glob("[!.]*.parquet")):
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            continue  # Another run has just set it aside.
+        if path.stem.endswith(_checksum(content)):
+            yield content
+        else:
+            on_damage(path)
+
+
+def refuse_damaged(path: Path) -> None:
+    raise InputError(f"{path} is damaged. Run the study again: it sets the file aside and redoes its fits.")
+
+
+def set_aside(path: Path) -> Path:
+    aside = path.with_suffix(".damaged")
+    with suppress(FileNotFoundError):
+        path.replace(aside)
+    return aside
+
+
+def sweep(folder: Path) -> None:
+    """Remove the half-written files that killed processes left. A recent one may belong to a live run."""
+    for path in folder.glob(".*.tmp"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < time.time() - ABANDONED_SECONDS:
+                path.unlink()
+
+
+def _checksum(content: bytes) -> str:
+    return f"{zlib.crc32(content):08x}"
