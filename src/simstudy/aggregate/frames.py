@@ -12,7 +12,7 @@ from simstudy.estimate.result import Status
 from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model.form import NO_INDEX
 from simstudy.replicate.record import Flag
-from simstudy.store.files import OnDamage
+from simstudy.store.files import OnDamage, refuse_damaged
 from simstudy.store.manifest import Manifest, records_folder
 from simstudy.store.records import read_records
 
@@ -44,7 +44,7 @@ def nested_frame(folder: Path, manifest: Manifest, name: str) -> pd.DataFrame:
     return frame
 
 
-def status_frame(folder: Path, manifest: Manifest, on_damage: OnDamage) -> pd.DataFrame:
+def status_frame(folder: Path, manifest: Manifest, on_damage: OnDamage = refuse_damaged) -> pd.DataFrame:
     """Count each fit's records: `done` includes `failed`, which `failures` breaks down."""
     rows = []
     for cell in manifest.cells:

@@ -4,7 +4,9 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from simstudy.aggregate.summary import summarise_folder
+import pandas as pd
+
+from simstudy.aggregate.summary import cell_rows, read_cell, summary_frame
 from simstudy.errors import InputError, suggest
 from simstudy.metrics.recovery import trait_family
 from simstudy.spec.execution import Precision
@@ -33,13 +35,14 @@ def check_precision(precision: Precision, manifest: Manifest) -> None:
 
 
 def current_stage(
-    folder: Path, manifest: Manifest, cell: StoredCell, precision: Precision, on_damage: OnDamage
+    folder: Path, manifest: Manifest, cell: StoredCell, precision: Precision, tables: list[str], on_damage: OnDamage
 ) -> StoredCell:
     """Follow a cell from its first stage to the one that is unfinished or the last."""
     series = [fit.series for fit in cell.fits]
+    requests = [request for request in manifest.metrics if request.metric in precision.mcse]
     records = read_records(records_folder(folder, cell.data), series, manifest.replications, [], on_damage).values()
     while all((own.scalars["replication"] <= cell.replications).sum() == cell.replications for own in records):
-        excess = _excess(folder, replace(manifest, cells=[cell], replications=cell.replications), precision)
+        excess = _excess(summary_frame(cell_rows(requests, read_cell(folder, manifest, cell, tables)), []), precision)
         if excess is None or excess <= 1 or cell.replications == precision.max_replications:
             return replace(cell, target=UNDEFINED if excess is None else MET if excess <= 1 else CAPPED)
         growth = min(max(excess**2, LEAST_GROWTH), MOST_GROWTH)
@@ -49,10 +52,8 @@ def current_stage(
     return replace(cell, target=OPEN)
 
 
-def _excess(folder: Path, manifest: Manifest, precision: Precision) -> float | None:
+def _excess(rows: pd.DataFrame, precision: Precision) -> float | None:
     """Return the largest ratio of a Monte Carlo error to its target."""
-    rows = summarise_folder(folder, manifest)
-    rows = rows[rows["metric"].isin(precision.mcse)]
     if precision.parameters:
         rows = rows[rows["parameter"].isin(["", *precision.parameters])]
     # A row that is blank for want of converged fits may yet get a value. Other blanks never will.

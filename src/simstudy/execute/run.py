@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from simstudy.aggregate.summary import Summariser
 from simstudy.errors import InputError
 from simstudy.execute.backlog import Backlog
 from simstudy.execute.driver import Driver
@@ -101,9 +102,10 @@ class Run:
         if not self._precision:
             return
         folder = self._workload.folder
+        tables = Summariser(self.manifest).tables
         for cell in self._first_stages:
             if cell.data in conditions:
-                stage = current_stage(folder, self.manifest, cell, self._precision, self._set_aside)
+                stage = current_stage(folder, self.manifest, cell, self._precision, tables, self._set_aside)
                 self.manifest.write_stage(folder, stage)
         self._workload = replace(self._workload, manifest=self.manifest.with_stages(folder))
 
