@@ -21,7 +21,7 @@ from simstudy.store.records import SCALARS, read_records
 
 def read_cell(folder: Path, manifest: Manifest, cell: StoredCell, tables: Sequence[str] = ()) -> list[Outcome]:
     series = [fit.series for fit in cell.fits]
-    records = read_records(records_folder(folder, cell.data), series, manifest.replications, [*SCALARS, *tables])
+    records = read_records(records_folder(folder, cell.data), series, cell.replications, [*SCALARS, *tables])
     return apply_policies(cell.fits, records, manifest.policies)
 
 
