@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from simstudy.errors import InputError
+from simstudy.execute.stopped import RunStopped
 
 if TYPE_CHECKING:
     from simstudy.api.analysis import agreement, anova, contrasts, margins
@@ -20,6 +21,7 @@ __all__ = [
     "Generated",
     "InputError",
     "Results",
+    "RunStopped",
     "Study",
     "agreement",
     "anova",
