@@ -74,16 +74,17 @@ def place(source: str, lines: Ints | None, row: int) -> str:
     return f"{source}, row {row + 1}" if lines is None else f"{source}:{lines[row]} (row {row + 1})"
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, column: str = "") -> Table:
+    """If the header must have a `column`, it alone tells the separator, since cells of text may hold the others."""
     lines = read_text(path, MOST_BYTES).splitlines(keepends=True)
+    header = [line for line in lines[:60] if column and column in map(_bare, re.split('[\t;|,"]', line))]
     try:
-        return _parse(str(path), lines)
+        return _parse(str(path), lines, _separator(header[:1] or lines))
     except csv.Error as error:
         raise InputError(f"{path} is not a readable table: {error}. Check its quotation marks.") from None
 
 
-def _parse(source: str, lines: list[str]) -> Table:
-    separator = _separator(lines)
+def _parse(source: str, lines: list[str], separator: str) -> Table:
     if separator == " ":
         lines = [line.strip() + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
