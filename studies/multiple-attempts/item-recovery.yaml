@@ -39,3 +39,39 @@ metrics:
   - {metric: median_absolute_error, parameter: [a, b, gamma2, gamma3]}
   - convergence_rate
   - boundary_rate
+tables:
+  g0:
+    caption: Item recovery without attempt effects (G0)
+    where: {generator: G0}
+    metric: [mean_se, bias, rmse]
+    rows: [J, N]
+    columns: [parameter, metric]
+  g1:
+    caption: Item recovery with one attempt effect (G1)
+    where: {generator: G1, theta: normal, a: high, b: all, attempts: 4}
+    metric: [mean_se, bias, rmse]
+    rows: [J, N]
+    columns: [parameter, metric]
+  g2:
+    caption: Item recovery with two attempt effects (G2)
+    where: {generator: G2}
+    metric: [mean_se, bias, rmse]
+    rows: [J, N]
+    columns: [parameter, metric]
+  variations:
+    caption: RMSE as one setting at a time departs from the baseline (G1, 20 items)
+    where: {generator: G1, J: 20}
+    metric: rmse
+    rows: [theta, a, b, attempts, N]
+    columns: parameter
+  convergence:
+    where: {theta: normal, a: high, b: all, attempts: 4}
+    metric: [convergence_rate, boundary_rate]
+    rows: [J, N]
+    columns: [metric, generator]
+    digits: 2
+figures:
+  rmse: {metric: rmse, where: {theta: normal, a: high, b: all, attempts: 4}, x: N, lines: generator}
+  rmse-by-cell: {kind: nested-loop, metric: rmse, where: {theta: normal, a: high, b: all, attempts: 4}}
+  estimates: {kind: recovery, where: {N: 1000, J: 20, generator: G1}}
+anova: {metric: rmse, where: {theta: normal, a: high, b: all, attempts: 4}}

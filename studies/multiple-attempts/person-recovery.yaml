@@ -34,3 +34,34 @@ metrics:
   - {metric: [bias, rmse, correlation], parameter: theta, average: by-replication}
   - {metric: rmse, parameter: theta, by: theta, bands: [-2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2]}
   - convergence_rate
+tables:
+  scores:
+    caption: Recovery of the trait by sample size and test length
+    where: {theta: normal, a: high, b: all, attempts: 4}
+    metric: [bias, rmse, correlation]
+    rows: [J, N]
+    columns: [metric, fit]
+  variations:
+    caption: Recovery of the trait as one setting at a time departs from the baseline
+    where: {J: 20, N: 1000}
+    metric: [rmse, correlation]
+    rows: [theta, a, b, attempts]
+    columns: [metric, fit]
+  gain:
+    caption: Percent change in RMSE from using every attempt rather than the first
+    where: {theta: normal, a: high, b: all, attempts: 4}
+    metric: rmse
+    fit: SIRT-MM
+    versus: 2.5PL
+    contrast: percent
+    rows: N
+    columns: J
+    digits: 1
+figures:
+  scores:
+    metric: [bias, rmse, correlation]
+    where: {theta: normal, a: high, b: all, attempts: 4}
+    x: N
+    facets: J
+  rmse-by-theta: {kind: by-theta, metric: rmse, where: {N: 1000, J: 25}}
+anova: {metric: [rmse, correlation], where: {theta: normal, a: high, b: all, attempts: 4}}

@@ -14,3 +14,18 @@ fit:
   - {model: grm, label: GRM}
   - {model: nrm, label: NRM}
 metrics: [selected_aic, selected_bic, convergence_rate]
+tables:
+  aic:
+    caption: Share of data sets in which each model has the lowest AIC
+    metric: selected_aic
+    rows: [N, generator]
+    columns: fit
+    digits: 2
+  bic:
+    caption: Share of data sets in which each model has the lowest BIC
+    metric: selected_bic
+    rows: [N, generator]
+    columns: fit
+    digits: 2
+figures:
+  selection: {kind: selection}

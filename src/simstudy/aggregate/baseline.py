@@ -5,6 +5,7 @@ import pandas as pd
 from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.reference import PAIRED
 from simstudy.aggregate.summary import summary_frame
+from simstudy.aggregate.verdict import held_digits
 from simstudy.spec.query import Query
 
 MOST_PAIRED = 5_000
@@ -19,5 +20,5 @@ def baseline_frame(findings: Findings) -> pd.DataFrame:
     for finding in kept:
         own, hashes = finding.own[:MOST_PAIRED], findings.source(finding.labels).hashes
         words = (f"#{hashes[number]:x}" if number in hashes else "nan" for number in range(1, len(own) + 1))
-        paired.append((" ".join(f"{value:.6g}" for value in own), " ".join(words)))
+        paired.append((" ".join(f"{value:.{held_digits(finding)}g}" for value in own), " ".join(words)))
     return frame.join(pd.DataFrame(paired, columns=list(PAIRED)))

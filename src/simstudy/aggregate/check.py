@@ -8,16 +8,16 @@ from pathlib import Path
 import pandas as pd
 
 from simstudy.aggregate.anova import effects
-from simstudy.aggregate.finding import Finding
+from simstudy.aggregate.finding import Finding, margin, share_within
 from simstudy.aggregate.findings import Findings, group_by, varying
 from simstudy.aggregate.policies import Row
-from simstudy.aggregate.reference import Reference, describe, read_references
-from simstudy.aggregate.verdict import Comparison, Judgement, Verdict, compare, compare_paired
+from simstudy.aggregate.reference import NUMBERS, WORDS, Reference, describe, read_references
+from simstudy.aggregate.verdict import OTHER_DATA, Comparison, Judgement, Verdict, compare, compare_paired
 from simstudy.errors import InputError, suggest
 from simstudy.metrics.recovery import RECOVERY
 from simstudy.spec.query import IDENTITY
 
-QUALIFIERS = ("versus", "contrast", "effect")
+QUALIFIERS = ("versus", "contrast", "anova")
 RESULT_COLUMNS = (
     *("over", "cells", "at", "reference", "low", "high", "value", "mcse", "difference", "difference_mcse"),
     *("tolerance", "paired", "verdict", "needed", "remark", "known", "source", "note", "line"),
@@ -26,6 +26,9 @@ RESULT_COLUMNS = (
 
 def check_frame(findings: Findings, path: Path, tolerance: float) -> pd.DataFrame:
     """Return a verdict for each statement of the file, and for each fit, parameter and metric that it names."""
+    for factor in findings.factors:
+        if factor.lower() in (*NUMBERS, *WORDS, *RESULT_COLUMNS):
+            raise InputError(f"the factor {factor} has the name of a check's column. Rename it; no fit is run again.")
     references = read_references(path, findings.vocabulary)
     matched = [(reference, list(_matches(findings, reference))) for reference in references]
     comparisons = sum(len(results) for reference, groups in matched for results in groups if _states(reference))
@@ -34,7 +37,7 @@ def check_frame(findings: Findings, path: Path, tolerance: float) -> pd.DataFram
     rows = []
     for reference, groups in matched:
         written = {key: reference.written.get(key, "") for key in (*findings.factors, *IDENTITY, *QUALIFIERS)}
-        shared = written | _stated(reference, findings.factors)
+        shared = written | _stated(reference)
         rows += [shared | _worst(findings, reference, results, tolerance, comparisons) for results in groups]
         if not groups:
             rows.append(shared | {"verdict": Verdict.NOT_CHECKED, "remark": reference.written["skip"]})
@@ -48,11 +51,11 @@ def _states(reference: Reference) -> bool:
     return not math.isnan(reference.low)
 
 
-def _stated(reference: Reference, factors: list[str]) -> Row:
+def _stated(reference: Reference) -> Row:
     ends = {
         key: end if math.isfinite(end) else math.nan for key, end in (("low", reference.low), ("high", reference.high))
     }
-    words = {key: reference.written.get(key, "") for key in ("known", "source", "note") if key not in factors}
+    words = {key: reference.written.get(key, "") for key in ("known", "source", "note")}
     line = int(reference.place.rpartition(":")[2])
     return ends | words | {"over": reference.over, "reference": reference.value, "line": line}
 
@@ -69,13 +72,15 @@ def _matches(findings: Findings, reference: Reference) -> Iterator[list[Finding]
     apart = [key for key in IDENTITY if key in where or (key == "fit" and not reference.fit_from)]
     for group in group_by(chosen, apart).values():
         group = _unambiguous(reference, group)
-        if "effect" in reference.written and "effect" not in findings.factors:
+        if "anova" in reference.written:
             yield [_effect(findings, reference, group)]
         elif reference.over == "mean":
             yield [findings.pool(group, reference.query)]
         else:
             each = [findings.pool([finding], reference.query) for finding in group]
-            if reference.over != "each" and not any(finding.blank for finding in each):
+            if reference.within:
+                each = [margin([share_within(finding, *reference.within) for finding in each])]
+            elif reference.over != "each" and not any(finding.blank for finding in each):
                 each = [(min if reference.over == "min" else max)(each, key=lambda finding: finding.value)]
             yield each
 
@@ -110,14 +115,14 @@ def _unambiguous(reference: Reference, group: list[Finding]) -> list[Finding]:
 
 def _effect(findings: Findings, reference: Reference, cells: list[Finding]) -> Finding:
     """Return an ANOVA term's partial eta squared."""
-    name, whole = reference.written["effect"], findings.pool(cells, reference.query)
+    name, whole = reference.written["anova"], findings.pool(cells, reference.query)
     if reference.query.versus:
-        raise InputError(f"{reference.place}: the row has both effect and versus. Keep one.")
+        raise InputError(f"{reference.place}: the row has both anova and versus. Keep one.")
     found = {effect.effect: effect for effect in effects(cells, findings.factors, name.count(" x ") + 1)}
     if not found or whole.blank:
         return whole.blanked(whole.note or "the metric does not vary within cells")
     if name not in found:
-        raise InputError(f"{reference.place}: effect cannot be {name}. {suggest(name, found)}")
+        raise InputError(f"{reference.place}: anova cannot be {name}. {suggest(name, found)}")
     return replace(whole, value=found[name].partial_eta_squared, mcse=found[name].mcse)
 
 
@@ -132,8 +137,12 @@ def _worst(findings: Findings, reference: Reference, results: list[Finding], tol
         judgement = judgement._replace(verdict=Verdict.KNOWN)
     open_factors = [key for key in findings.factors if len(reference.query.where.get(key, ())) != 1]
     row = {key: ours.labels[key] for key in IDENTITY if key in ours.labels} | judgement._asdict()
+    if reference.fit_from:
+        row["fit"] = reference.written["fit"]
     row |= {"value": ours.value, "mcse": ours.mcse, "cells": sum(result.cells for result in results)}
     row["at"] = "" if reference.over == "mean" else describe(ours.labels, open_factors)
+    if reference.within:
+        row["at"] = describe(reference.written, ["low", "high"])
     if comparison:
         row |= {key: getattr(comparison, key) for key in ("difference", "tolerance", "paired")}
         row["difference_mcse"] = comparison.error
@@ -154,7 +163,5 @@ def _judge(
     comparison = paired or compare(ours, reference, tolerance)
     judgement = comparison.judge(comparisons)
     if reference.own is not None and not paired:
-        judgement = judgement._replace(
-            remark=", ".join(filter(None, [judgement.remark, "the baseline saw other data"]))
-        )
+        judgement = judgement._replace(remark=", ".join(filter(None, [judgement.remark, OTHER_DATA])))
     return judgement, comparison

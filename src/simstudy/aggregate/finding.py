@@ -10,6 +10,7 @@ import numpy as np
 
 from simstudy.aggregate.policies import Outcome, Row
 from simstudy.arrays import Floats
+from simstudy.metrics import monte_carlo
 from simstudy.spec.query import IDENTITY, Labels
 from simstudy.store.manifest import StoredCell
 
@@ -100,6 +101,38 @@ def contrast(first: Finding, second: Finding, kind: str) -> Finding:
         n_dropped=first.n_dropped + second.n_dropped,
         own=first.own[:length] - second.own[:length],
     )
+
+
+def correlation(firsts: Sequence[Finding], seconds: Sequence[Finding]) -> Finding:
+    """Correlate two results over the data sets of some cells. The error is the delta method's, with cells fixed."""
+    whole, other = margin(firsts), margin(seconds)
+    if whole.blank or other.blank:
+        return whole.blanked(whole.note or other.note)
+    if any(first.pulls.keys() != second.pulls.keys() for first, second in zip(firsts, seconds, strict=True)):
+        return whole.blanked("the two sides rest on different data sets")
+    pairs = np.full((2, len(firsts), max(len(part.own) for part in (*firsts, *seconds))), np.nan)
+    for side, parts in zip(pairs, (firsts, seconds), strict=True):
+        for row, part in zip(side, parts, strict=True):
+            row[: len(part.own)] = part.own
+    both = np.isfinite(pairs).all(axis=0)
+    count = int(both.sum())
+    if count < 3 or not np.ptp(pairs[:, both], axis=1).all():
+        return whole.blanked("a side does not vary between data sets")
+    x, y = (np.where(both, (side - side[both].mean()) / side[both].std(), 0) for side in pairs)
+    value = float((x * y).sum() / count)
+    pulls = (x * y - value * (x * x + y * y) / 2) / count
+    pulls -= both * (pulls.sum(axis=1) / np.maximum(both.sum(axis=1), 1))[:, None]
+    by_data = {data: own for first, own in zip(firsts, pulls, strict=True) for data in first.pulls}
+    return replace(whole, value=value, mcse=float(np.linalg.norm(pulls)), pulls=by_data, own=np.empty(0), n_used=count)
+
+
+def share_within(finding: Finding, low: float, high: float) -> Finding:
+    """Return the share of one cell's replications whose own value lies in a range."""
+    if finding.blank or np.isnan(finding.own).all():
+        return finding.blanked(finding.note or "it has no value within a replication")
+    share = monte_carlo.rate(np.where(np.isnan(finding.own), np.nan, (low <= finding.own) & (finding.own <= high)))
+    pulls = dict.fromkeys(finding.pulls, share.influence)
+    return replace(finding, value=share.value, mcse=share.mcse, n_used=share.replications, pulls=pulls, own=share.own)
 
 
 def _combine(parts: Sequence[Finding], weights: Sequence[float], value: float) -> Finding:

@@ -8,14 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from simstudy.aggregate.finding import Finding, contrast, margin
+from simstudy.aggregate.finding import Finding, contrast, correlation, margin
 from simstudy.aggregate.frames import status_frame
 from simstudy.aggregate.policies import Outcome
 from simstudy.aggregate.summary import Summariser, read_cell, summary_frame
 from simstudy.arrays import Ints
+from simstudy.errors import InputError
 from simstudy.fields import Scalar
 from simstudy.metrics import statistics
-from simstudy.metrics.request import Request
+from simstudy.metrics.request import AVERAGES, Request
 from simstudy.metrics.whole_fit import CRITERIA, RATES
 from simstudy.spec.query import IDENTITY, Labels, Query
 from simstudy.store.manifest import Manifest, StoredCell
@@ -93,10 +94,22 @@ class Findings:
         if not query.versus:
             return margin(chosen)
         firsts, seconds = zip(*(self._paired(finding, query) for finding in chosen), strict=True)
+        if query.contrast == "correlation":
+            return correlation(firsts, seconds)
         return contrast(margin(firsts), margin(seconds), query.contrast)
 
     def _other_side(self, finding: Finding, query: Query) -> Finding | None:
-        return self._all.get(tuple((finding.labels | dict(query.versus)).values()))
+        """Another parameter or metric may lack this result's breakdown or average. It then counts as a whole."""
+        labels = finding.labels | dict(query.versus)
+        if tuple(labels.values()) in self._all or not {"parameter", "metric"} & set(query.versus):
+            return self._all.get(tuple(labels.values()))
+        labels |= {key: "" for key in ("detail", "item", "index", "band") if key not in query.versus}
+        averages = [labels["average"]] if "average" in query.versus else ["", *AVERAGES]
+        keys = [tuple((labels | {"average": average}).values()) for average in averages]
+        found = [self._all[key] for key in keys if key in self._all]
+        if len(found) > 1:
+            raise InputError(f"the run averages {labels['metric']} in several ways. Name an average under versus.")
+        return found[0] if found else None
 
     def _paired(self, first: Finding, query: Query) -> tuple[Finding, Finding]:
         second = self._other_side(first, query)
@@ -104,7 +117,7 @@ class Findings:
         ours, theirs = self.source(first.labels), self.source(second.labels)
         same_data = ours.cell.data == theirs.cell.data
         metric = str(first.labels["metric"])
-        if metric in (*CRITERIA, "log_likelihood", *statistics.STORED_CRITERIA.values()):
+        if is_likelihood(metric):
             collapsed = "scoring=" in str(first.labels["detail"])
             if not same_data or not (collapsed or ours.coding == theirs.coding):
                 return first.blanked("likelihoods compare only within one coding of the same data"), second
@@ -128,6 +141,10 @@ class Findings:
             self._narrowed[key] = self.of_fit(source.cell, own, outcomes)
         lost = finding.blanked("it has no value in the replications in which both fits converged")
         return self._narrowed[key].get(tuple(finding.labels.values()), lost)
+
+
+def is_likelihood(metric: Scalar) -> bool:
+    return metric in (*CRITERIA, "log_likelihood", *statistics.STORED_CRITERIA.values())
 
 
 def _source(cell: StoredCell, outcome: Outcome) -> Source:

@@ -15,10 +15,10 @@ from simstudy.files.table import Table, read_table
 from simstudy.spec.query import CONTRASTS, IDENTITY, Query, Vocabulary, parse_query
 
 NUMBERS = ("value", "low", "high", "mcse", "n_used", "rounding", "tolerance")
-WORDS = ("over", "versus", "contrast", "effect", "known", "skip", "source", "note")
+WORDS = ("over", "versus", "contrast", "anova", "known", "skip", "source", "note")
 PAIRED = ("by_replication", "data_hashes")
 IGNORED = ("n_attempted", "n_dropped")
-OVER = ("mean", "each", "min", "max")
+OVER = ("mean", "each", "min", "max", "replications")
 MOST_ROUNDING_OF_WHOLE = 0.005
 """A rate printed as 1 or 1.0 does not mean 1 +- 0.5 or 1 +- 0.05."""
 
@@ -37,6 +37,8 @@ class Reference:
     value: float = math.nan
     low: float = math.nan
     high: float = math.nan
+    within: tuple[float, float] | None = None
+    """A range said to hold in every replication. The statement is then that the share of those in it is 1."""
     mcse: float = math.nan
     replications: float = math.nan
     tolerance: float = math.nan
@@ -45,7 +47,7 @@ class Reference:
 
 
 def read_references(path: Path, vocabulary: Vocabulary) -> list[Reference]:
-    table = read_table(path).without_empty_rows()
+    table = read_table(path, "metric").without_empty_rows()
     assert table.lines is not None
     names = _column_names(table, vocabulary)
     texts = {name: table.texts(column) for column, name in enumerate(names)}
@@ -54,8 +56,9 @@ def read_references(path: Path, vocabulary: Vocabulary) -> list[Reference]:
     for row, line in enumerate(table.lines.tolist()):
         own = {name: float(column[row]) for name, column in numbers.items() if not math.isnan(column[row])}
         written = {name: cells[row] for name, cells in texts.items() if name in own or name not in NUMBERS}
-        reference = Reference(f"{path}:{line}", {name: _unquoted(text) for name, text in written.items() if text})
-        references += _statements(reference, own, vocabulary, computed="n_attempted" in names)
+        written = {name: _unquoted(text) for name, text in written.items() if text}
+        for other in _other_sides(written, vocabulary):
+            references += _statements(Reference(f"{path}:{line}", other), own, vocabulary, "n_attempted" in names)
     return references
 
 
@@ -75,6 +78,19 @@ def _column_names(table: Table, vocabulary: Vocabulary) -> list[str]:
     if "metric" not in names or not {"value", "low", "high"} & set(names):
         raise InputError(f"{table.source} needs the column metric, and one of value, low and high. Add them.")
     return names
+
+
+def _other_sides(written: dict[str, str], vocabulary: Vocabulary) -> list[dict[str, str]]:
+    """A row that is compared with several fits or levels is a statement about each."""
+    versus = written.get("versus", "")
+    if "|" not in versus or versus in vocabulary.labels["fit"] or ";" in versus:
+        return [written]
+    key, equals, labels = versus.partition("=") if _names_key(versus, vocabulary) else ("", "", versus)
+    return [written | {"versus": key + equals + label.strip()} for label in labels.split("|")]
+
+
+def _names_key(versus: str, vocabulary: Vocabulary) -> bool:
+    return "=" in versus and versus.partition("=")[0].strip().lower() in map(str.lower, vocabulary.keys)
 
 
 def _unquoted(text: str) -> str:
@@ -106,6 +122,8 @@ def _statements(
     )
     over = cells["over"].choice(OVER) if "over" in cells else None
     slack = {name: numbers.get("rounding", 0.0 if computed else _rounding(row.written[name])) for name in stated}
+    if over == "replications" and "value" in stated:
+        cells["over"].fail("is replications, which is for a range or a bound. Give low or high, and no value.")
     if "value" in stated:
         value, half = numbers["value"], slack["value"]
         point = replace(row, over=over or "mean", value=value, low=value - half, high=value + half)
@@ -115,6 +133,8 @@ def _statements(
         high = numbers.get("high", math.inf) + slack.get("high", 0)
         if "value" in stated:
             yield replace(row, over="each", low=low, high=high, mcse=math.nan)
+        elif over == "replications":
+            yield replace(row, over=over, value=1, low=1, high=1, within=(low, high))
         else:
             yield replace(row, over=over or "each", low=low, high=high)
     if not stated:
@@ -145,9 +165,9 @@ def _with_query(row: Reference, cells: dict[str, Field], vocabulary: Vocabulary)
         given["contrast"] = cells["contrast"].holding(cells["contrast"].choice(CONTRASTS))
     if "versus" in cells:
         other = given["versus"] = cells["versus"]
-        name, _, level = str(other).partition("=")
-        if name.strip().lower() in map(str.lower, vocabulary.factors):
-            given["versus"] = other.holding({name.strip(): other.holding(level)})
+        if _names_key(str(other), vocabulary):
+            sides = (side.partition("=") for side in str(other).split(";"))
+            given["versus"] = other.holding({key.strip(): other.holding(label) for key, _, label in sides})
     return replace(row, query=parse_query(given, vocabulary), fit_from=fit_from)
 
 

@@ -68,7 +68,9 @@ def summary_frame(rows: Iterable[Row], factors: Sequence[str]) -> pd.DataFrame:
     for column in details:
         own = summary[column]
         summary[column] = (
-            own.mask(own == "").astype("Int64") if column in ("item", "index") else own.fillna("").astype(str)
+            own.mask(own == "").astype("Int64")
+            if column in ("item", "index")
+            else own.astype(object).fillna("").astype(str)
         )
     # Two requests may ask for the same row.
     return summary.drop_duplicates(ignore_index=True)

@@ -8,18 +8,24 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.aggregate.finding import Finding
+from simstudy.aggregate.findings import is_likelihood
 from simstudy.aggregate.reference import Reference
 from simstudy.arrays import Floats
 from simstudy.metrics import monte_carlo
+from simstudy.metrics.whole_fit import RATES
 
 FAMILY_WISE = 0.01
 EQUIVALENCE = 0.05
 """The level of each of the two one-sided tests by which a result passes."""
 SIZES = ("rmse", "mse", "mae", "median_absolute_error", "rise", "empirical_se", "mean_se", "model_se", "interval_width")
 PAIRED_SHARE = 0.2
+PAIRED_LIKELIHOOD = 0.1
+"""On the same data, a likelihood's change means the same whatever its size."""
+BOTH_SIDES = "the reference needs as many"
+OTHER_DATA = "not paired, since the baseline saw other data"
 TOLERANCES = (
     "5% of the reference for the size of an error; 1 for a percentage; otherwise 0.01, or 1% of a reference above 1; "
-    "a fifth of that for paired rows"
+    "for paired rows a fifth of that, and 0.1 for a likelihood"
 )
 
 
@@ -73,13 +79,13 @@ class Comparison:
         growth = np.geomspace(1.02, 1e7, 800)
         errors = {
             "": np.hypot(self.our_error / np.sqrt(growth), self.their_error),
-            "on both sides": self.error / np.sqrt(growth),
+            BOTH_SIDES: self.error / np.sqrt(growth),
         }
         for remark, error in errors.items():
             settled = growth[self._quantile(level, 1 if self.their_error and not remark else growth) * error <= margin]
             if len(settled):
                 needed = math.ceil(self.replications * settled[0])
-                return Judgement(Verdict.INCONCLUSIVE, needed, "on both sides" if self.paired else remark)
+                return Judgement(Verdict.INCONCLUSIVE, needed, BOTH_SIDES if self.paired else remark)
         return Judgement(Verdict.INCONCLUSIVE, remark="it lies on the edge of the tolerance")
 
     def _quantile(self, level: float, growth: Floats | int) -> Floats:
@@ -124,14 +130,21 @@ def compare_paired(ours: Finding, hashes: dict[int, int], reference: Reference, 
         return None
     length = min(len(ours.own), len(reference.own))
     differences = ours.own[:length] - reference.own[:length]
-    differences[np.abs(differences) <= 1e-5 * np.abs(reference.own[:length])] = 0  # A baseline holds six digits.
+    differences[np.abs(differences) <= 10.0 ** (1 - held_digits(ours)) * np.abs(reference.own[:length])] = 0
     differences[[place for place in unlike if place < length]] = np.nan
     mean = monte_carlo.mean(differences)
     if not mean.replications:
         return None
-    if math.isnan(tolerance):
+    if math.isnan(tolerance) and is_likelihood(ours.labels["metric"]):
+        tolerance = PAIRED_LIKELIHOOD
+    elif math.isnan(tolerance):
         tolerance = PAIRED_SHARE * _default_tolerance(ours, reference, reference.value)
     return Comparison(mean.value, 0, mean.mcse, 0, mean.replications - 1, mean.replications, tolerance, paired=True)
+
+
+def held_digits(finding: Finding) -> int:
+    """Return the significant digits to which a baseline holds each replication's value."""
+    return 9 if is_likelihood(finding.labels["metric"]) else 6
 
 
 def _default_tolerance(ours: Finding, reference: Reference, size: float) -> float:
@@ -143,13 +156,17 @@ def _default_tolerance(ours: Finding, reference: Reference, size: float) -> floa
 
 
 def _is_plain(reference: Reference) -> bool:
-    return not reference.query.versus and "effect" not in reference.written
+    return not reference.query.versus and "anova" not in reference.written and not reference.within
+
+
+def _is_one_trial(ours: Finding) -> bool:
+    return ours.labels["metric"] in RATES or str(ours.labels["metric"]).startswith("selected_")
 
 
 def _is_rate(ours: Finding, reference: Reference) -> bool:
     metric = str(ours.labels["metric"])
-    named = metric.endswith("_rate") or metric.startswith("selected_") or metric in ("coverage", "power")
-    return named and _is_plain(reference)
+    named = _is_one_trial(ours) or metric.endswith("_rate") or metric in ("coverage", "power")
+    return bool(reference.within) or (named and _is_plain(reference))
 
 
 def _rate_errors(ours: Finding, theirs: float, their_mcse: float, their_count: float) -> tuple[float, float]:
@@ -157,6 +174,8 @@ def _rate_errors(ours: Finding, theirs: float, their_mcse: float, their_count: f
     sides = [(ours.value, ours.mcse, ours.n_used), (theirs, their_mcse, their_count)]
     # A replication with many trials, one for each item, varies less than a single trial does.
     shares = [mcse**2 * count / (rate * (1 - rate)) for rate, mcse, count in sides if mcse > 0 and 0 < rate < 1]
+    if ours.cells > 1 and math.isnan(their_mcse) and _is_one_trial(ours):
+        shares = []  # Cells at 0 and 1 have a mean with no error, but the reference's cells may lie between.
     pooled = theirs + (ours.value - theirs) * ours.n_used / (ours.n_used + their_count)
     variance = min(max(shares, default=1), 1) * max(pooled * (1 - pooled), 0)
     return math.sqrt(variance / ours.n_used), math.sqrt(variance / their_count)

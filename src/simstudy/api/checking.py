@@ -81,5 +81,5 @@ def save_baseline(results: Run, path: str | PathLike[str]) -> None:
 
 
 def _require_replaceable(path: Path, column: str, what: str) -> None:
-    if path.exists() and column not in read_table(path).names:
+    if path.exists() and column not in read_table(path, column="metric").names:
         raise InputError(f"{path} exists and is not {what}, so it is left alone. Choose another name.")

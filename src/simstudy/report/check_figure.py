@@ -54,5 +54,6 @@ def published(verdicts: pd.DataFrame) -> Captioned:
 
 
 def _title(row: "pd.Series[str]") -> str:
-    kind = "partial η²" if row.get("effect") else (row.get("contrast") or "difference") if row.get("versus") else ""
+    kind = "partial η²" if row.get("anova") else (row.get("contrast") or "difference") if row.get("versus") else ""
+    kind = "share of replications" if row["over"] == "replications" else kind
     return ", ".join(filter(None, [wording.label_text("metric", row["metric"]), kind]))

@@ -29,6 +29,7 @@ _METHODS = {
     "uls": "unweighted least squares",
     "direct": "direct scoring",
 }
+_TOLD_APART = ("truth", "seed")
 MOST_CHARACTERS = 200
 
 
@@ -44,7 +45,7 @@ def ademp(findings: Findings) -> dict[str, list[str]]:
         "Aims": [manifest.description or "The spec has no description."],
         "Data-generating mechanisms": [
             *(f"Factor {name}: {', '.join(map(str, labels[name]))}" for name in findings.factors),
-            *(f"{key}: {_spelled(manifest.cells[0].condition[key])}" for key in constant if key != "truth"),
+            *(f"{key}: {_spelled(manifest.cells[0].condition[key])}" for key in constant if key not in _TOLD_APART),
             *(f"{key}, by cell: {_variants(manifest, key)}" for key in others),
             _policy(manifest, "truth"),
         ],
@@ -53,7 +54,7 @@ def ademp(findings: Findings) -> dict[str, list[str]]:
             _policy(manifest, "linking"),
         ],
         "Methods": [f"{label}: {'; '.join(descriptions)}" for label, descriptions in _fits(manifest).items()],
-        "Performance measures": list(dict.fromkeys(map(_measure, manifest.metrics))),
+        "Performance measures": ["; ".join(dict.fromkeys(map(_measure, manifest.metrics)))],
     }
 
 
@@ -65,6 +66,11 @@ def methods_paragraph(findings: Findings) -> str:
     sizes = {key: Counter(cell.condition.get(key) for cell in manifest.cells) for key in ("N", "J")}
     fixed = [f"{key} = {next(iter(own))}" for key, own in sizes.items() if len(own) == 1 and None not in own]
     metrics = dict.fromkeys(metric_name(request.metric) for request in manifest.metrics)
+    drawn = [
+        f"{parameter_name(key)} ~ {_spelled(value)}"
+        for key, value in manifest.cells[0].condition.items()
+        if isinstance(value, dict) and "dist" in value and all(c.condition.get(key) == value for c in manifest.cells)
+    ]
     seed = findings.summariser.spec.get("seed", 1)
     return " ".join(
         [
@@ -73,6 +79,7 @@ def methods_paragraph(findings: Findings) -> str:
             + f", in {cells:,} cell{'s' * (cells > 1)}"
             + f" defined by {listing(factors)}" * bool(factors)
             + f". Each cell had {span(done.min(), done.max())} replications (seed {seed}).",
+            *[f"The generating distributions were {listing(drawn)}."] * bool(drawn),
             _policy(manifest, "truth"),
             "The data were analysed with "
             + listing(f"{label} ({'; '.join(own)})" for label, own in _fits(manifest).items())
@@ -93,11 +100,11 @@ def _fits(manifest: Manifest) -> dict[str, dict[str, None]]:
     """Describe each fit, in several ways if it differs between cells."""
     fits: dict[str, dict[str, None]] = {}
     for fit in (fit for cell in manifest.cells for fit in cell.fits):
-        fits.setdefault(fit.label, {})[_fit(manifest.series[fit.series]["fit"])] = None
+        fits.setdefault(fit.label, {})[_fit(fit.label, manifest.series[fit.series]["fit"])] = None
     return fits
 
 
-def _fit(settings: dict[str, Any]) -> str:
+def _fit(label: str, settings: dict[str, Any]) -> str:
     method, priors = settings["method"], settings.get("priors")
     name = "the marginal posterior mode" if method == "mml" and priors else _METHODS.get(method, method)
     told = ("model", "method", "scores", "tolerance", "max_iterations")
@@ -108,7 +115,8 @@ def _fit(settings: dict[str, Any]) -> str:
         if key not in (*told, *sampled_only) and value not in (None, {}, [])
     ]
     scores = [f"{settings['scores'].upper()} scores"] * (method != "direct")
-    return ", ".join([f"{settings['model']} by {name}", *others, *scores])
+    model = "" if label.lower() == settings["model"] else f"{settings['model']} by "
+    return ", ".join([model + name, *others, *scores])
 
 
 def _measure(request: Request) -> str:

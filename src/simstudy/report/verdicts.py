@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.aggregate.verdict import Verdict
+from simstudy.aggregate.verdict import OTHER_DATA, Verdict
 from simstudy.report.terminal import text_table
 from simstudy.spec.query import IDENTITY
 
@@ -17,7 +17,10 @@ def tally(verdicts: pd.DataFrame) -> str:
     counts = verdicts["verdict"].value_counts()
     paired = int(verdicts["paired"].sum())
     listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in reversed(Verdict) if verdict in counts)
-    return f"{len(verdicts):,} comparisons{f', {paired:,} of them paired' * bool(paired)}: {listed}."
+    text = f"{len(verdicts):,} comparisons{f', {paired:,} of them paired' * bool(paired)}: {listed}."
+    if unpaired := int(verdicts["remark"].str.endswith(OTHER_DATA).sum()):
+        text += f" The baseline saw other data for {unpaired:,}, so their test is weaker. Save it again to pair them."
+    return text
 
 
 def verdict_rows(verdicts: pd.DataFrame, factors: Sequence[str]) -> list[list[str]]:
@@ -50,9 +53,11 @@ def verdicts_text(verdicts: pd.DataFrame, factors: Sequence[str]) -> str:
 
 def _subject(row: dict[Any, Any], factors: Sequence[str]) -> str:
     what = [str(row[key]) for key in ("fit", "parameter", "metric", "detail", "band") if row.get(key, "") != ""]
-    named = [*factors, *IDENTITY[5:7], "effect", "versus", "contrast"]
+    named = [*factors, *IDENTITY[5:7], "anova", "versus", "contrast"]
     where = [f"{key}={row[key]}" for key in dict.fromkeys(named) if row.get(key, "") != ""]
-    if row["cells"] > 1 and not row.get("effect"):
+    if row["over"] == "replications":
+        where.append("share of replications in range")
+    elif row["cells"] > 1 and not row.get("anova") and row.get("contrast") != "correlation":
         where.append(f"{'worst' if row['over'] == 'each' else row['over']} of {row['cells']} cells")
     return " ".join(what) + f" ({', '.join(where)})" * bool(where)
 
@@ -66,7 +71,7 @@ def _reference(row: dict[Any, Any]) -> str:
 
 def _remark(row: dict[Any, Any]) -> str:
     needed = f"about {row['needed']:,} replications would settle it" if pd.notna(row["needed"]) else ""
-    parts = [row["at"] and f"at {row['at']}", ", ".join(filter(None, [needed, row["remark"]])), row["known"]]
+    parts = [row["at"] and f"at {row['at']}", needed, row["remark"], row["known"]]
     return "; ".join(filter(None, parts))
 
 

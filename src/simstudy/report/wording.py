@@ -19,6 +19,12 @@ _GREEK = {
     "rho": "\N{GREEK SMALL LETTER RHO}",
 }
 _MARKS = {"_star": "*", "_prime": "\N{PRIME}"}
+_CONTRASTS = {
+    "difference": "difference in ",
+    "percent": "percent change in ",
+    "ratio": "ratio of ",
+    "correlation": "correlation over data sets of ",
+}
 _AVERAGES = {
     "pooled": "pooled over replications",
     "by-parameter": "computed for each parameter, then averaged",
@@ -47,16 +53,13 @@ def key_name(key: str) -> str:
 def label_text(key: str, label: Scalar) -> str:
     if key == "band" and label:
         trait, _, rest = str(label).partition(" ")
-        return f"{parameter_name(trait)} {rest.replace('inf', '∞').replace('[-∞', '(-∞')}".replace(
-            "-", "\N{MINUS SIGN}"
-        )
-    return (
-        sentence_case(metric_name(label))
-        if key == "metric"
-        else parameter_name(label)
-        if key == "parameter"
-        else str(label)
-    )
+        rest = rest.replace("[-inf", "(-inf").replace("inf", "∞").replace("-", "\N{MINUS SIGN}")
+        return f"{parameter_name(trait)} {rest}"
+    if key == "metric":
+        return sentence_case(metric_name(label))
+    if key == "detail":
+        return str(label).replace("versus=", "with ")
+    return parameter_name(label) if key == "parameter" else str(label)
 
 
 def heading(key: str, label: Scalar) -> str:
@@ -85,8 +88,7 @@ def distinct(findings: Sequence[Finding], key: str) -> list[Scalar]:
 def quantity(findings: Sequence[Finding], query: Query) -> str:
     """Name what is shown, such as `Percent change in RMSE`."""
     name = listing(map(metric_name, distinct(findings, "metric")))
-    opening = {"difference": "difference in ", "percent": "percent change in ", "ratio": "ratio of "}[query.contrast]
-    return sentence_case(opening * bool(query.versus) + name)
+    return sentence_case(_CONTRASTS[query.contrast] * bool(query.versus) + name)
 
 
 def title(findings: Sequence[Finding], query: Query, factors: Sequence[str]) -> str:

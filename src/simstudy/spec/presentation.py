@@ -59,7 +59,7 @@ class Presentation:
     anova: list[AnovaSpec] = field(default_factory=list)
 
 
-def check_presentation(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tuple[Request, ...]) -> None:
+def vocabulary_of(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tuple[Request, ...]) -> Vocabulary:
     fits = [planned for cell in cells for planned in cell.fits]
     vocabulary = Vocabulary(
         [cell.levels for cell in cells],
@@ -72,7 +72,11 @@ def check_presentation(given: dict[str, Field], cells: tuple[Cell, ...], metrics
         if not ("keep_scores" in given and given["keep_scores"].flag()):
             given["agreement"].fail("needs every person's score. Add keep_scores: true.")
         vocabulary.add_agreement(parse_agreement(given["agreement"], vocabulary))
-    for spec in parse_presentation(given, vocabulary).figures:
+    return vocabulary
+
+
+def check_presentation(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tuple[Request, ...]) -> None:
+    for spec in parse_presentation(given, vocabulary_of(given, cells, metrics)).figures:
         if spec.kind == "zip" and not any(request.metric == "coverage" for request in metrics):
             given["figures"].fail("has a zip plot, which needs standard errors. Add coverage to the metrics.")
 

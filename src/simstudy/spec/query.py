@@ -13,7 +13,7 @@ from simstudy.metrics.request import AVERAGES, Request
 
 IDENTITY = ("fit", "parameter", "metric", "average", "detail", "item", "index", "band")
 """With the factors, these name a result. Results that differ in them are never averaged."""
-CONTRASTS = ("difference", "percent", "ratio")
+CONTRASTS = ("difference", "percent", "ratio", "correlation")
 QUERY_KEYS = (*IDENTITY, "where", "versus", "contrast")
 AGREEMENT = "agreement"
 
@@ -77,7 +77,7 @@ class Vocabulary:
         """Return the label that `written` names: as it is spelt, or else as a number or in another letter case."""
         if key in ("item", "index"):
             return written.integer(0, 10**6)
-        for spelling in (str, lambda label: str(read_scalar(label)).lower()):
+        for spelling in (str, _settings if key == "detail" else _plain):
             for label in self.labels[key]:
                 if spelling(label) == spelling(written.text()):
                     return label
@@ -96,6 +96,15 @@ class Vocabulary:
         return tuple(dict.fromkeys(entry.choice(self.keys) for entry in written.entries()))
 
 
+def _plain(label: Scalar) -> str:
+    return str(read_scalar(str(label).replace(",", "."))).lower()
+
+
+def _settings(detail: Scalar) -> str:
+    """Settings may come in any order."""
+    return " ".join(sorted("=".join(map(_plain, setting.split("="))) for setting in str(detail).split()))
+
+
 def parse_query(given: Mapping[str, Field], vocabulary: Vocabulary) -> Query:
     chosen = given["where"].mapping(vocabulary.factors) if "where" in given else {}
     chosen |= {key: given[key] for key in IDENTITY if key in given}
@@ -105,10 +114,13 @@ def parse_query(given: Mapping[str, Field], vocabulary: Vocabulary) -> Query:
             given["contrast"].fail("needs something to compare with. Add versus.")
         return Query(where)
     other = given["versus"]
-    sides = other.mapping([*vocabulary.factors, "fit"]) if isinstance(other.value, dict) else {"fit": other}
+    sides = other.mapping(vocabulary.keys) if isinstance(other.value, dict) else {"fit": other}
     if not sides:
         other.refuse("a fit's label, or a mapping from factors to levels")
     versus = {key: vocabulary.label(key, written) for key, written in sides.items()}
-    if all(set(where.get(key, vocabulary.labels[key])) == {label} for key, label in versus.items()):
+    if where.get("metric") == (AGREEMENT,) and list(versus) == ["fit"] and not {"detail", "contrast"} & set(given):
+        # Agreement is with another fit already, so that is what versus names.
+        return Query(where | {"detail": (vocabulary.label("detail", other.holding(f"versus={versus['fit']}")),)})
+    if all(set(where.get(key, vocabulary.labels.get(key, ()))) == {label} for key, label in versus.items()):
         other.fail("compares a result with itself. Name another fit or level.")
     return Query(where, versus, given["contrast"].choice(CONTRASTS) if "contrast" in given else Query.contrast)
