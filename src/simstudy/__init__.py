@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from simstudy.api.checking import Check, check, save_baseline
     from simstudy.api.fitting import Fitted, fit
     from simstudy.api.generating import Generated, generate, models
-    from simstudy.api.reports import figure, report, table
+    from simstudy.api.reports import figure, table, write_report
     from simstudy.api.studies import Results, load, run, status
     from simstudy.spec.study import Study
 
@@ -33,11 +33,11 @@ __all__ = [
     "load",
     "margins",
     "models",
-    "report",
     "run",
     "save_baseline",
     "status",
     "table",
+    "write_report",
 ]
 
 _HOMES = {
@@ -45,7 +45,7 @@ _HOMES = {
     "api.checking": ("Check", "check", "save_baseline"),
     "api.fitting": ("Fitted", "fit"),
     "api.generating": ("Generated", "generate", "models"),
-    "api.reports": ("figure", "report", "table"),
+    "api.reports": ("figure", "table", "write_report"),
     "api.studies": ("Results", "load", "run", "status"),
     "spec.study": ("Study",),
 }

@@ -12,23 +12,30 @@ from simstudy.aggregate.check import check_frame
 from simstudy.aggregate.sensitivity import Sensitivity
 from simstudy.api.analysis import Run, findings_of, opened, read_findings
 from simstudy.api.checking import Check
+from simstudy.api.studies import Results
 from simstudy.errors import InputError
 from simstudy.fields import Field
-from simstudy.report.canvas import FORMATS
+from simstudy.report.canvas import FORMATS, save_figure
 from simstudy.report.csv_file import write_csv
 from simstudy.report.defaults import presentation_of
 from simstudy.report.figures import draw
-from simstudy.report.page import write_report
+from simstudy.report.fit_curves import FitCurves
+from simstudy.report.fit_figures import FIT_FIGURES, ITEMS_IN_A_FIGURE
+from simstudy.report.page import write_page
 from simstudy.report.tables import Table, lay_out
 from simstudy.spec.presentation import FigureSpec, TableSpec, parse_figure, parse_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from simstudy.api.fitting import Fitted
+
 Named = TypeVar("Named", TableSpec, FigureSpec)
 
 
-def report(results: Run, *, against: str | PathLike[str] | None = None, formats: str | Sequence[str] = "pdf") -> Path:
+def write_report(
+    results: Run, *, against: str | PathLike[str] | None = None, formats: str | Sequence[str] = "pdf"
+) -> Path:
     """Write `report.html`, `summary.csv`, tables and figures into a run's folder, and return the page's path.
 
     `against` is a file for `check`, whose verdicts go on the page and into `check.csv`.
@@ -43,7 +50,7 @@ def report(results: Run, *, against: str | PathLike[str] | None = None, formats:
         verdicts = check_frame(findings, Path(against), math.nan)
         Check(verdicts, findings.factors, findings.missing, strict=False).save(results.folder / "check.csv")
     write_csv(findings.summary(), results.folder / "summary.csv")
-    return write_report(findings, sensitivity, verdicts, Path(against or "").name, kinds)
+    return write_page(findings, sensitivity, verdicts, Path(against or "").name, kinds)
 
 
 def table(results: Run, name: str | None = None, **settings: Any) -> Table:
@@ -58,12 +65,43 @@ def table(results: Run, name: str | None = None, **settings: Any) -> Table:
     return lay_out(findings, spec)
 
 
-def figure(results: Run, name: str | None = None, **settings: Any) -> Figure:
-    """Return one of the report's figures by name, or the figure that `settings` describe as a spec would."""
+def figure(results: Run | Fitted, name: str | None = None, **settings: Any) -> Figure:
+    """Return one of the report's figures by name, or the figure that `settings` describe as a spec would.
+
+    Of a fit, the names are `curves`, `information` and `reliability`, and `items` chooses among its items.
+    """
+    if not isinstance(results, Results | str | PathLike):
+        return _of_fit(results, name or "curves", settings)
     findings = findings_of(results)
     if name is None:
         return draw(findings, parse_figure("figure", Field.of(settings, "figure"), findings.vocabulary))[0]
     return draw(findings, _by_name(presentation_of(findings).figures, name, settings))[0]
+
+
+def save_fit_figures(fitted: Fitted, folder: Path) -> None:
+    """Write each figure of a fit as a PDF, with the curves of a few items in each file."""
+    names, traits = fitted.data.names, len(fitted.settings.model.traits)
+    for name in ("information", "reliability"):
+        save_figure(figure(fitted, name), folder / f"{name}.pdf")
+    step = ITEMS_IN_A_FIGURE.get(traits)
+    for page, first in enumerate(range(0, len(names), step) if step else (), 1):
+        save_figure(figure(fitted, items=names[first:][:step]), folder / f"curves-{page}.pdf")
+
+
+def _of_fit(fitted: Fitted, name: str, settings: dict[str, Any]) -> Figure:
+    drawer = FIT_FIGURES[Field.of(name, "the name").choice(FIT_FIGURES)]
+    given, names = Field.of(settings, "figure").mapping(["items"]), fitted.data.names
+    if fitted.result.estimates is None:
+        raise InputError(f"the fit has no response curves to draw. {fitted.message}".strip())
+    items = [_item_number(entry, names) for entry in given["items"].entries()] if given else None
+    return drawer(FitCurves(fitted.result.estimates, names), items)
+
+
+def _item_number(entry: Field, names: list[str]) -> int:
+    """An item is given by its name, or by its place from 1."""
+    if entry.text() not in names and isinstance(entry.plain(), int):
+        return entry.integer(1, len(names)) - 1
+    return names.index(entry.text() if entry.text() in names else entry.choice(names))
 
 
 def _by_name(specs: list[Named], name: str, settings: dict[str, Any]) -> Named:

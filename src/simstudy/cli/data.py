@@ -22,6 +22,7 @@ def fit(
     model: ModelName,
     assignments: Assignments = None,
     scores: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save persons' scores.")] = None,
+    figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save curves and information as PDF.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Fit one model to a data file. Exits with 1 if it does not converge."""
@@ -34,6 +35,10 @@ def fit(
         from simstudy.report.csv_file import write_csv
 
         write_csv(fitted.scores.join(fitted.score_errors.add_suffix("_se")), scores)
+    if figures:
+        from simstudy.api.reports import save_fit_figures
+
+        save_fit_figures(fitted, figures)
     raise typer.Exit(0 if fitted.converged else 1)
 
 

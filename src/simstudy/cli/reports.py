@@ -23,7 +23,7 @@ def report(
     from simstudy.api import analysis, reports
 
     results = analysis.opened(folder)
-    reports.report(results, against=against, formats=formats or "pdf")
+    reports.write_report(results, against=against, formats=formats or "pdf")
     if missing := results.status["missing"].sum():
         print(f"The run is unfinished: {missing:,} fits are missing.", file=sys.stderr)
     print(f"Wrote {folder / 'report.html'}.")

@@ -37,6 +37,7 @@ _STYLE: Any = {
     "text.usetex": False,
     "text.parse_math": True,
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "savefig.dpi": 300,
     "svg.hashsalt": "simstudy",
 }
 
@@ -53,6 +54,14 @@ def styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
             return draw(*arguments, **settings)
 
     return within_style
+
+
+class _StyledFigure(Figure):
+    """Ticks and fonts are settled only when a figure is saved, which may be outside `styled`."""
+
+    @styled
+    def savefig(self, *arguments: Any, **settings: Any) -> None:
+        super().savefig(*arguments, **settings)
 
 
 def literal(text: object, width: int = 0) -> str:
@@ -72,7 +81,7 @@ def panels(titles: Sequence[str], columns: int = 0, shape: float = 0.85, **share
     columns = columns or (len(titles) if len(titles) <= 3 else 2 if len(titles) == 4 else 3 if len(titles) <= 9 else 4)
     rows, width = math.ceil(len(titles) / columns), WIDTH if columns > 1 else 4.6
     height = rows * min(shape * width / columns, 2.8) + 0.6
-    figure = Figure((width, height), layout="constrained")
+    figure = _StyledFigure((width, height), layout="constrained")
     grid = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
     for place, axes in enumerate(grid):
         if place < len(titles):
@@ -102,11 +111,10 @@ def add_legend(figure: Figure, handles: Iterable[Any], labels: Iterable[str]) ->
     figure.legend(list(handles), texts, loc="outside upper center", ncols=math.ceil(len(texts) / rows))
 
 
-@styled
 def write_figure(figure: Figure, target: IO[bytes] | Path, kind: str) -> None:
     """Dates are left out, so that the same results give the same file."""
     metadata = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
-    figure.savefig(target, format=kind, dpi=300, metadata=metadata)
+    figure.savefig(target, format=kind, metadata=metadata)
 
 
 def save_figure(figure: Figure, path: Path) -> None:

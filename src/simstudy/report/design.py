@@ -79,6 +79,7 @@ def methods_paragraph(findings: Findings) -> str:
             + f", in {cells:,} cell{'s' * (cells > 1)}"
             + f" defined by {listing(factors)}" * bool(factors)
             + f". Each cell had {span(done.min(), done.max())} replications (seed {seed}).",
+            *["Cells were extended until a target Monte Carlo error or a cap was reached."] * bool(manifest.precision),
             *[f"The generating distributions were {listing(drawn)}."] * bool(drawn),
             _policy(manifest, "truth"),
             "The data were analysed with "

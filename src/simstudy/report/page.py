@@ -37,7 +37,7 @@ class Picture:
     """SVG in base 64. As an image it can run no script, and its identifiers cannot clash with another's."""
 
 
-def write_report(
+def write_page(
     findings: Findings, sensitivity: Sensitivity, check: pd.DataFrame | None, against: str, kinds: Sequence[str]
 ) -> Path:
     folder, presentation = findings.folder, presentation_of(findings)
