@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import simstudy
+from simstudy.store.files import add_file
 
 CROSSED = {
     "replications": 12,
@@ -29,8 +30,11 @@ def run(spec, folder):
 def rewritten(results, folder, change):
     """Copy a run, with `change` applied to each table of records."""
     shutil.copytree(results.folder, folder)
-    for path in folder.rglob("*.parquet"):
-        pq.write_table(change(pq.read_table(path)), path)
+    for path in list(folder.rglob("*.parquet")):
+        sink = pa.BufferOutputStream()
+        pq.write_table(change(pq.read_table(path)), sink)
+        add_file(path.parent, sink.getvalue().to_pybytes())
+        path.unlink()
     return simstudy.load(folder)
 
 

@@ -223,6 +223,14 @@ def test_commands_exit_by_the_verdict_and_overwrite_no_other_file(command, resul
     assert (tmp_path / "paper.csv").read_text() == paper
 
 
+def test_the_regression_study_finds_a_three_percent_bias_in_every_models_slopes(tmp_path):
+    results = simstudy.run(ROOT / "studies/regression/one-trait.yaml", tmp_path / "run", replications=10, quiet=True)
+    simstudy.save_baseline(results, tmp_path / "baseline.csv")
+    check = simstudy.check(rewritten(results, tmp_path / "biased", steeper(1.03)), tmp_path / "baseline.csv")
+    slopes = check.verdicts.query("parameter == 'a' and metric == 'bias' and data != 'nrm'")
+    assert not check and set(slopes["verdict"]) == {"differs"}
+
+
 def test_the_regression_studies_cover_every_model_and_method():
     covered = set()
     for path in (ROOT / "studies" / "regression").glob("*.yaml"):
