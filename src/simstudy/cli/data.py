@@ -26,7 +26,7 @@ def fit(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Fit one model to a data file. Exits with 1 if it does not converge."""
-    _refuse_to_overwrite(scores)
+    _refuse_to_overwrite(scores, figures)
     settings = _settings(assignments, taken=("model", "data"))
     se = Field.of(settings.pop("se", True), "se").flag()
     fitted = simstudy.fit(data, model, se=se, **settings)
