@@ -135,12 +135,13 @@ def _worst(findings: Findings, reference: Reference, results: list[Finding], tol
     )
     if judgement.verdict == Verdict.DIFFERS and "known" in reference.written:
         judgement = judgement._replace(verdict=Verdict.KNOWN)
-    open_factors = [key for key in findings.factors if len(reference.query.where.get(key, ())) != 1]
     row = {key: ours.labels[key] for key in IDENTITY if key in ours.labels} | judgement._asdict()
     if reference.fit_from:
         row["fit"] = reference.written["fit"]
-    row |= {"value": ours.value, "mcse": ours.mcse, "cells": sum(result.cells for result in results)}
-    row["at"] = "" if reference.over == "mean" else describe(ours.labels, open_factors)
+    row |= {"value": ours.value, "mcse": ours.mcse, "cells": sum(result.cells for result in results), "at": ""}
+    open_factors = [key for key in findings.factors if len(reference.query.where.get(key, ())) != 1]
+    if reference.over != "mean":
+        row["at"] = describe(ours.labels, varying(results, open_factors) if reference.over == "each" else open_factors)
     if reference.within:
         row["at"] = describe(reference.written, ["low", "high"])
     if comparison:

@@ -76,7 +76,7 @@ def margin(parts: Sequence[Finding]) -> Finding:
     mean = replace(mean, labels=labels, own=np.empty(0), **counts)
     blanks = [part.note for part in parts if part.blank]
     if blanks:
-        return mean.blanked(blanks[0] if len(blanks) == len(parts) else f"in some of the cells averaged, {blanks[0]}")
+        return mean.blanked(blanks[0] if len(blanks) == len(parts) else f"{blanks[0]} in some of the cells averaged")
     return mean
 
 

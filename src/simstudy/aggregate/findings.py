@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +41,9 @@ class Findings:
     def __init__(self, folder: Path, manifest: Manifest, visitors: Sequence[Visitor] = ()) -> None:
         """Each visitor sees each cell's records while they are in memory."""
         self.folder, self.manifest, self.factors = folder, manifest, manifest.factors
+        # Counted first, so that a run that ends while it is being read is not taken for a finished one.
+        self.status = status_frame(folder, manifest)
+        self.missing = int(self.status["missing"].sum())
         self.summariser = Summariser(manifest)
         self.summariser.requests += [CONVERGENCE] * (CONVERGENCE not in manifest.metrics)
         self.vocabulary = self.summariser.vocabulary
@@ -59,14 +61,6 @@ class Findings:
     def of_fit(self, cell: StoredCell, outcome: Outcome, outcomes: list[Outcome]) -> dict[Key, Finding]:
         found = (Finding.from_row(row, cell, outcome) for row in self.summariser.rows(outcome, outcomes))
         return {tuple(finding.labels.values()): finding for finding in found}
-
-    @cached_property
-    def status(self) -> pd.DataFrame:
-        return status_frame(self.folder, self.manifest)
-
-    @property
-    def missing(self) -> int:
-        return int(self.status["missing"].sum())
 
     def summary(self) -> pd.DataFrame:
         asked = CONVERGENCE in self.manifest.metrics

@@ -146,7 +146,7 @@ def _from_tallies(request: Request, outcome: Outcome, table: Nested, chosen: Boo
     sums = np.array([table[term][chosen] for term in ("n", *metric.terms)])
     reason = "no person is in this band" if request.by else "the generating model has no such trait"
     if sums[0].any():
-        unscaled = np.isnan(table["error"][chosen]).all() and request.metric != "correlation"
+        unscaled = np.isnan(table["error"][chosen]).any() and request.metric != "correlation"
         reason = NOT_ON_SCALE if unscaled else metric.undefined
     records = table.record[chosen]
     average = "by-replication" if request.metric == MEDIAN else request.average or metric.average

@@ -57,6 +57,8 @@ def read_references(path: Path, vocabulary: Vocabulary) -> list[Reference]:
         own = {name: float(column[row]) for name, column in numbers.items() if not math.isnan(column[row])}
         written = {name: cells[row] for name, cells in texts.items() if name in own or name not in NUMBERS}
         written = {name: _unquoted(text) for name, text in written.items() if text}
+        if "n_attempted" in names and written.get("metric") == "time":
+            written["skip"] = "times depend on the machine"
         for other in _other_sides(written, vocabulary):
             references += _statements(Reference(f"{path}:{line}", other), own, vocabulary, "n_attempted" in names)
     return references

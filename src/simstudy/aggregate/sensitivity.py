@@ -19,9 +19,9 @@ class Shift(NamedTuple):
 
     @property
     def size(self) -> float:
-        """In Monte Carlo errors of the reported value."""
-        change = abs(self.after.value - self.before.value)
-        return change / self.before.mcse if self.before.mcse > 0 and not math.isnan(change) else math.inf
+        """In Monte Carlo errors of the reported value, or of the other if that is a rate of 0 or 1."""
+        change, error = abs(self.after.value - self.before.value), self.before.mcse or self.after.mcse
+        return change / error if error > 0 and not math.isnan(change) else math.inf
 
 
 @dataclass

@@ -31,6 +31,7 @@ def read_findings(results: Results, visitors: Sequence[Visitor] = ()) -> Finding
     # A folder from version control has a summary but no records, and a report would overwrite it with blanks.
     if not findings.status["done"].any():
         raise InputError(f"{results.folder} holds no fits of its study. Run the study first.")
+    _KNOWN[results] = findings
     return findings
 
 
@@ -41,9 +42,7 @@ def opened(results: Run) -> Results:
 def findings_of(results: Run) -> Findings:
     """Like its other tables, a `Results` object's findings are read once."""
     results = opened(results)
-    if results not in _KNOWN:
-        _KNOWN[results] = read_findings(results)
-    return _KNOWN[results]
+    return _KNOWN.get(results) or read_findings(results)
 
 
 def margins(results: Run, by: str | Sequence[str] = (), **choice: Any) -> pd.DataFrame:

@@ -24,7 +24,7 @@ def report(
 
     results = analysis.opened(folder)
     reports.write_report(results, against=against, formats=formats or "pdf")
-    if missing := results.status["missing"].sum():
+    if missing := analysis.findings_of(results).missing:
         print(f"The run is unfinished: {missing:,} fits are missing.", file=sys.stderr)
     print(f"Wrote {folder / 'report.html'}.")
 

@@ -1,5 +1,6 @@
 """A study's design in the ADEMP form of Morris, White and Crowther (2019), and as a methods paragraph."""
 
+import math
 from collections import Counter
 from typing import Any
 
@@ -38,15 +39,13 @@ def ademp(findings: Findings) -> dict[str, list[str]]:
     named = dict.fromkeys(result.labels["parameter"] for result in findings.select(Query()) if not result.blank)
     settings = [key for key in manifest.cells[0].condition if key not in findings.factors]
     constant = [key for key in settings if len({str(cell.condition.get(key)) for cell in manifest.cells}) == 1]
-    others = dict.fromkeys(
-        key for cell in manifest.cells for key in cell.condition if key not in (*constant, *findings.factors)
-    )
+    others = dict.fromkeys(key for cell in manifest.cells for key in cell.condition if key not in constant)
     return {
         "Aims": [manifest.description or "The spec has no description."],
         "Data-generating mechanisms": [
             *(f"Factor {name}: {', '.join(map(str, labels[name]))}" for name in findings.factors),
             *(f"{key}: {_spelled(manifest.cells[0].condition[key])}" for key in constant if key not in _TOLD_APART),
-            *(f"{key}, by cell: {_variants(manifest, key)}" for key in others),
+            *(line for key in others for line in _variants(manifest, key)),
             _policy(manifest, "truth"),
         ],
         "Estimands": [
@@ -78,9 +77,10 @@ def methods_paragraph(findings: Findings) -> str:
             + f", with {listing(fixed)}" * bool(fixed)
             + f", in {cells:,} cell{'s' * (cells > 1)}"
             + f" defined by {listing(factors)}" * bool(factors)
+            + ", not fully crossed" * (cells < math.prod(len(findings.vocabulary.labels[n]) for n in findings.factors))
             + f". Each cell had {span(done.min(), done.max())} replications (seed {seed}).",
             *["Cells were extended until a target Monte Carlo error or a cap was reached."] * bool(manifest.precision),
-            *[f"The generating distributions were {listing(drawn)}."] * bool(drawn),
+            *[f"In every cell, {listing(drawn)}."] * bool(drawn),
             _policy(manifest, "truth"),
             "The data were analysed with "
             + listing(f"{label} ({'; '.join(own)})" for label, own in _fits(manifest).items())
@@ -97,27 +97,28 @@ def _policy(manifest: Manifest, key: str) -> str:
     return _POLICIES[key, manifest.policies[key]]
 
 
-def _fits(manifest: Manifest) -> dict[str, dict[str, None]]:
-    """Describe each fit, in several ways if it differs between cells."""
-    fits: dict[str, dict[str, None]] = {}
+def _fits(manifest: Manifest) -> dict[str, list[str]]:
+    """Describe each fit, once for each model and method that it has in some cell."""
+    fits: dict[str, dict[tuple[str, str], list[dict[str, Any]]]] = {}
     for fit in (fit for cell in manifest.cells for fit in cell.fits):
-        fits.setdefault(fit.label, {})[_fit(fit.label, manifest.series[fit.series]["fit"])] = None
-    return fits
+        settings = manifest.series[fit.series]["fit"]
+        fits.setdefault(fit.label, {}).setdefault((settings["model"], settings["method"]), []).append(settings)
+    return {label: [_fit(label, variants) for variants in kinds.values()] for label, kinds in fits.items()}
 
 
-def _fit(label: str, settings: dict[str, Any]) -> str:
+def _fit(label: str, variants: list[dict[str, Any]]) -> str:
+    settings = variants[0]
     method, priors = settings["method"], settings.get("priors")
     name = "the marginal posterior mode" if method == "mml" and priors else _METHODS.get(method, method)
     told = ("model", "method", "scores", "tolerance", "max_iterations")
     sampled_only = () if method == "bayes" else ("chains", "draws", "warmup")
-    others = [
-        f"{key} {_spelled(value)}"
-        for key, value in settings.items()
-        if key not in (*told, *sampled_only) and value not in (None, {}, [])
-    ]
+    others: dict[str, dict[str, None]] = {}
+    for key, value in (setting for variant in variants for setting in variant.items()):
+        if key not in (*told, *sampled_only) and value not in (None, {}, []):
+            others.setdefault(key, {})[_spelled(value)] = None
     scores = [f"{settings['scores'].upper()} scores"] * (method != "direct")
     model = "" if label.lower() == settings["model"] else f"{settings['model']} by "
-    return ", ".join([model + name, *others, *scores])
+    return ", ".join([model + name, *(f"{key} {' or '.join(values)}" for key, values in others.items()), *scores])
 
 
 def _measure(request: Request) -> str:
@@ -127,9 +128,17 @@ def _measure(request: Request) -> str:
     return ", ".join(filter(None, [text, request.average, request.by and f"by {request.by}", detail_text(request)]))
 
 
-def _variants(manifest: Manifest, key: str) -> str:
-    variants = list(dict.fromkeys(_spelled(cell.condition[key]) for cell in manifest.cells if key in cell.condition))
-    return "; ".join(variants[:6]) + f"; and {len(variants) - 6} more" * (len(variants) > 6)
+def _variants(manifest: Manifest, key: str) -> list[str]:
+    """Spell out a setting that differs between cells, by the factor that decides it if there is one."""
+    values = [_spelled(cell.condition[key]) if key in cell.condition else "none" for cell in manifest.cells]
+    for factor in sorted(manifest.factors, key=lambda name: name != key):
+        pairs = dict.fromkeys(zip((str(cell.levels[factor]) for cell in manifest.cells), values, strict=True))
+        if len(pairs) == len(dict(iter(pairs))):
+            spelled = "; ".join(f"{level}: {value}" for level, value in pairs)
+            evident = factor == key and all(value in (level, "none") for level, value in pairs)
+            return [] if evident else [f"{key}, by {'level' if factor == key else factor}. {spelled}"]
+    variants = list(dict.fromkeys(values))
+    return [f"{key}, by cell: {'; '.join(variants[:6])}" + f"; and {len(variants) - 6} more" * (len(variants) > 6)]
 
 
 def _spelled(value: Any) -> str:

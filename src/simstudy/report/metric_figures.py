@@ -90,7 +90,9 @@ def by_factor(findings: Findings, spec: FigureSpec) -> Captioned:
     one_scale = not {"metric", "parameter"} & set(varying(layout.results, layout.facets))
     last_facet = len(layout.levels(layout.facets[-1:]))
     columns = last_facet if len(layout.facets) > 1 and 1 < last_facet <= 4 else 0
-    figure, grid = panels(layout.titles(), columns, sharex=True, sharey=one_scale)
+    full_rows = columns and len(layout.titles()) == columns * len(layout.levels(layout.facets[:-1]))
+    scale_by_row = full_rows and layout.facets[-1] not in ("metric", "parameter")
+    figure, grid = panels(layout.titles(), columns, sharex=True, sharey=one_scale or ("row" if scale_by_row else False))
     places, joined = _places(levels), x == "band" or _numeric(levels)
     handles: list[Any] = []
     for axes, values, errors in zip(grid, *layout.arrays(), strict=True):
@@ -131,7 +133,7 @@ def _mark_levels(grid: list[Axes], key: str, levels: list[Scalar], places: Any) 
     if key == "band":
         texts = [text.partition(" ")[2].removeprefix("in ").removeprefix("group ") for text in texts]
     step = -(-len(texts) // 20)
-    room = 13 * grid[0].get_position().width * grid[0].figure.bbox.width / grid[0].figure.dpi
+    room = 16 * grid[0].get_position().width * grid[0].figure.bbox.width / grid[0].figure.dpi
     crowded = (max(map(len, texts)) + 1) * len(texts[::step]) > room
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     for axes in grid:
@@ -152,7 +154,7 @@ def nested_loop(findings: Findings, spec: FigureSpec) -> Captioned:
     loops = [name for name in varying(findings.select(spec.query), findings.factors) if name not in taken]
     layout = Layout(findings, spec, loops)
     cells, titles = layout.levels(loops), layout.titles()
-    heights = [2.6 if len(titles) == 1 else 1.5] * len(titles) + [0.3 * max(len(loops), 1)]
+    heights = [2.6 if len(titles) == 1 else 1.5] * len(titles) + [0.42 * max(len(loops), 1)]
     figure, (*grid, legend) = panels([*titles, ""], 1, sharex=True, height_ratios=heights)
     figure.set_size_inches(WIDTH, sum(heights) + 0.4)
     edges, handles = np.arange(len(cells) + 1), []
@@ -168,7 +170,7 @@ def nested_loop(findings: Findings, spec: FigureSpec) -> Captioned:
         steps = [0.4 * levels.index(cell[row]) / max(len(levels) - 1, 1) - row for cell in (*cells, cells[-1])]
         legend.step(edges, steps, where="post", color="0.3", linewidth=0.6)
         text = f"{name}: {', '.join(map(str, levels))}"
-        legend.text(0, 0.48 - row, literal(text if len(text) < 110 else text[:107] + "..."), fontsize=7)
+        legend.text(0, 0.53 - row, literal(text if len(text) < 110 else text[:107] + "..."), fontsize=7)
     legend.set_ylim(0.9 - max(len(loops), 1), 0.9)
     legend.set_axis_off()
     remark = "Each step is a cell. The lines below show each factor's level, from the first listed upwards."

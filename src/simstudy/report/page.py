@@ -96,7 +96,7 @@ def _picture(drawn: Captioned, stem: Path, kinds: Sequence[str]) -> Picture:
     figure, caption = drawn
     image = BytesIO()
     write_figure(figure, image, "svg")
-    figure.set_layout_engine("none")  # It is laid out now, which takes half of the time to draw it.
+    figure.set_layout_engine(None)  # It is laid out now, which takes half of the time to draw it.
     for kind in kinds:
         save_figure(figure, stem.with_name(f"{stem.name}.{kind}"))
     return Picture(caption, base64.b64encode(image.getvalue()).decode())
