@@ -227,7 +227,7 @@ def test_the_regression_study_finds_a_three_percent_bias_in_every_models_slopes(
     results = simstudy.run(ROOT / "studies/regression/one-trait.yaml", tmp_path / "run", replications=10, quiet=True)
     simstudy.save_baseline(results, tmp_path / "baseline.csv")
     check = simstudy.check(rewritten(results, tmp_path / "biased", steeper(1.03)), tmp_path / "baseline.csv")
-    slopes = check.verdicts.query("parameter == 'a' and metric == 'bias' and data != 'nrm'")
+    slopes = check.verdicts.query("parameter == 'a' and metric == 'bias'")
     assert not check and set(slopes["verdict"]) == {"differs"}
 
 

@@ -102,6 +102,12 @@ def test_a_table_holds_the_summarys_values_in_every_format(results):
     assert_allclose(pd.read_csv(io.StringIO(table.csv())), table.frame())
 
 
+def test_a_wide_latex_table_is_continued_and_loses_no_entry(results):
+    table = simstudy.table(results, metric=["bias", "rmse"], rows="N", columns=["parameter", "metric", "J", "fit"])
+    entries = [re.findall(r"\d\.\d+ \(", text) for text in (table.latex(), table.markdown())]
+    assert "(continued)" in table.latex() and len(entries[0]) == 48 and sorted(entries[0]) == sorted(entries[1])
+
+
 def test_a_table_says_what_it_averages_over(results):
     table = simstudy.table(results, metric="rmse", parameter="d", fit="2pl", rows="N")
     expected = results.summary.query("metric == 'rmse' and parameter == 'd' and fit == '2pl'")
@@ -151,7 +157,8 @@ def test_a_figure_saved_by_its_user_has_no_type_three_font(awkward, tmp_path):
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_latex_compiles(awkward, results, tmp_path):
     long = simstudy.table(results, rows=["N", "J", "fit"], columns=[])
-    tables = [long.latex(), *(path.read_text() for path in awkward.folder.rglob("*.tex"))]
+    wide = simstudy.table(results, metric=["bias", "rmse"], rows="N", columns=["parameter", "metric", "J", "fit"])
+    tables = [long.latex(), wide.latex(), *(path.read_text() for path in awkward.folder.rglob("*.tex"))]
     opening = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
     (tmp_path / "paper.tex").write_text("\n".join([opening, *tables, r"\end{document}"]))
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, capture_output=True)

@@ -3,12 +3,13 @@
 import re
 import textwrap
 import unicodedata
-from dataclasses import dataclass, field
-from itertools import accumulate
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 
 from simstudy.report.terminal import text_table
 
 MOST_ROWS_ON_A_PAGE = 40
+MOST_CHARACTERS_IN_A_LINE = 125
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon phi chi psi omega"
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#{}"}
@@ -35,6 +36,15 @@ class Grid:
         spread = ([text for text, span in row for _ in range(span)] for row in self.header)
         return [*self.stub_names, *(", ".join(filter(None, texts)) for texts in zip(*spread, strict=True))]
 
+    def columns(self, first: int, end: int) -> "Grid":
+        """Return the table with only these columns of entries."""
+        header = []
+        for row in self.header:
+            edges = pairwise(accumulate((span for _, span in row), initial=0))
+            spans = (min(right, end) - max(left, first) for left, right in edges)
+            header.append([(text, span) for (text, _), span in zip(row, spans, strict=True) if span > 0])
+        return replace(self, header=header, entries=[row[first:end] for row in self.entries])
+
     def body(self) -> list[list[str]]:
         """Return the rows, without the leading labels that repeat those above."""
         rows = []
@@ -60,6 +70,21 @@ def markdown(grid: Grid) -> str:
 
 
 def latex(grid: Grid) -> str:
+    """A table that scaling down would make illegible is continued in further tables, split between headings."""
+    widths = [max(map(len, column)) + 2 for column in zip(*grid.body(), strict=True)]
+    stubs = len(grid.stub_names)
+    room, widths = MOST_CHARACTERS_IN_A_LINE - sum(widths[:stubs]), widths[stubs:]
+    starts = [0]
+    for first, end in pairwise(accumulate((span for _, span in grid.header[0]), initial=0)):
+        for place, reach in [(first, end)] if sum(widths[first:end]) <= room else pairwise(range(first, end + 1)):
+            starts += [place] * (place > starts[-1] and sum(widths[starts[-1] : reach]) > room)
+    pieces = [grid.columns(first, end) for first, end in pairwise([*starts, len(widths)])]
+    for number, piece in enumerate(pieces[1:], 1):
+        pieces[number] = replace(piece, name=f"{grid.name}:{number + 1}", caption=f"{grid.caption} (continued)")
+    return "\n".join(map(_latex_table, pieces))
+
+
+def _latex_table(grid: Grid) -> str:
     """A table too long for a page is a longtable, and one too wide for the line is scaled down."""
     stubs = len(grid.stub_names)
     columns = "l" * stubs + "r" * (len(grid.flat_header()) - stubs) or "l"
