@@ -14,7 +14,9 @@ for spec in studies/regression/*.yaml; do
         simstudy baseline "$runs/$name" --out "results/regression/$name.csv"
     else
         echo "$spec"
-        simstudy check "$runs/$name" --against "results/regression/$name.csv" || failed=1
+        # Chains take other paths on other processors, so only they may leave rows inconclusive.
+        strict=$([[ $name == bayes* ]] || echo --strict)
+        simstudy check "$runs/$name" --against "results/regression/$name.csv" $strict || failed=1
     fi
 done
 exit $failed

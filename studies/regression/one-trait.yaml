@@ -22,4 +22,6 @@ fit:
   - {model: 3pl, priors: {logit_g: {dist: normal, mean: -1.3, sd: 0.5}}, label: prior, where: {data: 3pl}}
   - {model: 2.5pl, scoring: first-attempt, label: first-attempt, where: {data: sirt-mm}}
   - {model: sum-score, where: {data: sirt-mm}}
-metrics: [bias, rmse, coverage, rise, log_likelihood, convergence_rate, {metric: correlation, parameter: theta}]
+metrics:
+  - {metric: [bias, rmse, coverage, rise, log_likelihood, convergence_rate, boundary_rate]}
+  - {metric: correlation, parameter: theta}
