@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from simstudy.api.checking import Check, check, save_baseline
     from simstudy.api.fitting import Fitted, fit
     from simstudy.api.generating import Generated, generate, models
+    from simstudy.api.planning import Plan, plan
+    from simstudy.api.replaying import Replay, replay
     from simstudy.api.reports import figure, table, write_report
     from simstudy.api.studies import Results, load, run, status
     from simstudy.spec.study import Study
@@ -20,6 +22,8 @@ __all__ = [
     "Fitted",
     "Generated",
     "InputError",
+    "Plan",
+    "Replay",
     "Results",
     "RunStopped",
     "Study",
@@ -33,6 +37,8 @@ __all__ = [
     "load",
     "margins",
     "models",
+    "plan",
+    "replay",
     "run",
     "save_baseline",
     "status",
@@ -45,6 +51,8 @@ _HOMES = {
     "api.checking": ("Check", "check", "save_baseline"),
     "api.fitting": ("Fitted", "fit"),
     "api.generating": ("Generated", "generate", "models"),
+    "api.planning": ("Plan", "plan"),
+    "api.replaying": ("Replay", "replay"),
     "api.reports": ("figure", "table", "write_report"),
     "api.studies": ("Results", "load", "run", "status"),
     "spec.study": ("Study",),

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,8 @@ from typing import Annotated
 import typer
 
 import simstudy
+from simstudy.cli.data import refuse_to_overwrite
+from simstudy.errors import InputError
 from simstudy.execute.stopped import RunStopped
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
@@ -45,6 +48,12 @@ def run(
         print(results)
 
 
+def plan(spec: SpecFile, out: Out = None, workers: Workers = None, replications: Replications = None) -> None:
+    """Count a study's cells and fits, and estimate its time, memory and disk from a short pilot."""
+    with _stopping_cleanly():
+        print(simstudy.plan(spec, out, workers=workers, replications=replications))
+
+
 def status(folder: Folder) -> None:
     """Count the done, missing and failed fits, and list the gaps. Exits with 1 if the run is unfinished."""
     from simstudy.report.terminal import frame_text
@@ -55,11 +64,55 @@ def status(folder: Folder) -> None:
     done, missing, failed = (int(counts[column].sum()) for column in ("done", "missing", "failed"))
     print(frame_text(counts, len(results.manifest.factors) + 1))
     print(f"\n{done:,} done, of which {failed:,} failed; {missing:,} missing.")
+    if failed:
+        print("simstudy replay shows why a fit failed.")
     for path in sorted(results.damaged):
         print(f"{path} is damaged. The next run sets it aside and redoes its fits.")
     if undecided := sum(cell.target == OPEN for cell in results.manifest.cells):
         print(f"{undecided:,} cells may need more for the target precision.")
     raise typer.Exit(1 if missing or undecided else 0)
+
+
+def replay(
+    folder: Folder,
+    cell: Annotated[list[str] | None, typer.Option(metavar="FACTOR=LEVEL", help="May be repeated.")] = None,
+    fit: Annotated[str | None, typer.Option(metavar="LABEL")] = None,
+    replication: Annotated[int | None, typer.Option(help="By default the first that failed.")] = None,
+    data: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the responses.")] = None,
+    truth: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the true parameters.")] = None,
+) -> None:
+    """Draw one replication's data and fit it again. Exits with 1 if the fit fails."""
+    from simstudy.estimate.result import Status
+    from simstudy.report.csv_file import write_csv
+
+    refuse_to_overwrite(data, truth)
+    again = simstudy.replay(folder, cell=_levels(cell or []), fit=fit, replication=replication)
+    print(again, end="\n\n", flush=True)
+    if data:
+        write_csv(again.data.responses.convert_dtypes(), data)
+    if truth:
+        write_csv(again.data.parameters, truth)
+    if again.status in (Status.CRASH, Status.TIMEOUT):
+        print("It is not fitted again here. In Python, simstudy.replay(...).fit does so.")
+        raise typer.Exit(1)
+    try:
+        print(again.fit)
+    except InputError:
+        raise
+    except Exception:
+        print(f"Fitted again, it raised:\n{traceback.format_exc()}", end="")
+        raise typer.Exit(1) from None
+    raise typer.Exit(0 if again.fit.converged else 1)
+
+
+def _levels(assignments: list[str]) -> dict[str, str]:
+    levels = {}
+    for assignment in assignments:
+        factor, equals, level = (part.strip() for part in assignment.partition("="))
+        if not equals or factor in levels:
+            raise InputError(f"--cell {assignment} must give one level of one factor, such as N=500.")
+        levels[factor] = level
+    return levels
 
 
 @contextmanager
@@ -78,4 +131,4 @@ def _stopping_cleanly() -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier)
 
 
-COMMANDS = (run, status)
+COMMANDS = (run, plan, status, replay)

@@ -43,6 +43,9 @@ class Report(NamedTuple):
     def fits(self) -> int:
         return len(self.seconds)
 
+    def then(self, later: Report) -> Report:
+        return Report(self.seconds + later.seconds, self.faults + later.faults)
+
 
 def run_batch(batch: Batch, stopwatch: Stopwatch) -> Report:
     if any(series.key != fingerprint(series.content()) for series in batch.series):

@@ -52,7 +52,7 @@ class Pool:
         # A crash may be the doing of an earlier fit or of another program, so it must happen again, alone.
         verdict = death if death.timed_out else self._attempt(suspect, fresh=True)
         own = verdict if isinstance(verdict, Report) else commit(batch, [_record(suspect, verdict)], [verdict.seconds])
-        return Report(before.seconds + own.seconds, before.faults + own.faults)
+        return before.then(own)
 
     def _attempt(self, batch: Batch, fresh: bool = False) -> Report | Death:
         """Return a death only if a fit may have caused it. Schedulers cancel a job with SIGTERM."""
