@@ -5,9 +5,9 @@ from shlex import quote
 from typing import Any
 
 from dask_jobqueue import htcondor, lsf, pbs, sge, slurm
+from distributed import Status
 
 from simstudy.errors import InputError
-from simstudy.execute.clusters import SETTINGS
 from simstudy.execute.profile import Profile
 
 CLUSTERS: dict[str, Any] = {
@@ -35,27 +35,29 @@ def job_class(profile: Profile, private: Path, logs: Path) -> Any:
         def __init__(self, scheduler: str, name: str, **options: Any) -> None:
             log, mark = quote(str(logs / f"{name}.log")), quote(str(private / f"{name}{ENDED}"))
             prologue = [f"exec >>{log} 2>&1", f"mark_end() {{ touch {mark}; }}", "trap mark_end EXIT", *profile.setup]
-            own = _job_options(profile, private) | {"job_script_prologue": prologue, "security": None}
+            own = _job_options(profile, private) | {"job_script_prologue": prologue}
             super().__init__(scheduler, name=name, **options | own)
+
+        async def close(self) -> None:
+            await super().close()
+            self.status = Status.closed  # Dask asserts it, and dask-jobqueue leaves it out.
 
     return Job
 
 
 def _job_options(profile: Profile, private: Path) -> dict[str, Any]:
     certificate, key = (quote(str(private / name)) for name in (CERTIFICATE, KEY))
-    arguments = ["--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key]
-    settings = {f"DASK_{key.upper().replace('.', '__').replace('-', '_')}": value for key, value in SETTINGS.items()}
-    variables = (f"{name}={quote(str(value))}" for name, value in (settings | {"OPENBLAS_NUM_THREADS": 1}).items())
     return _requests(profile) | {
         "job_name": "simstudy",
         "cores": profile.cores,
         "memory": profile.memory,
         # One Dask worker, each of whose threads supervises a process that fits.
         "processes": 1,
-        "nanny": False,
-        "python": " ".join([*variables, quote(profile.python)]),
+        "python": f"OPENBLAS_NUM_THREADS=1 {quote(profile.python)}",
+        "worker_command": "simstudy.execute.job_worker",
         "death_timeout": CONNECT_SECONDS,
-        "worker_extra_args": [*arguments, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+        "security": None,
+        "worker_extra_args": ["--tls-ca-file", certificate, "--tls-cert", certificate, "--tls-key", key],
     }
 
 

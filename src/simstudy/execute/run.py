@@ -65,7 +65,9 @@ class Run:
     def _prepare_folder(self) -> None:
         folder = self._workload.folder
         try:
-            (folder / "records").mkdir(parents=True, exist_ok=True)
+            # Made here, since over NFS a folder that a worker makes can stay unseen for a minute.
+            for data in self._conditions:
+                records_folder(folder, data).mkdir(parents=True, exist_ok=True)
             self.manifest.write(folder)
         except OSError as error:
             raise InputError(f"{folder} cannot be written: {error.strerror}. Choose another folder.") from None

@@ -1,0 +1,11 @@
+# simstudy run SPEC --cluster cluster/slurm.yaml
+scheduler: slurm
+jobs: 10              # kept submitted until the study is done
+cores: 8              # of each job; one fit runs on each
+memory: 4GB           # of each job; `simstudy plan` gives the need of one core
+walltime: "02:00:00"  # a job that reaches it is replaced
+# queue: normal                      # the partition
+# account: my-project
+# directives: [--constraint=avx2]    # further #SBATCH lines
+# setup: [module load python/3.12]   # shell lines that run before the worker
+# interface: ib0                     # if the nodes cannot reach this machine by its host name

@@ -1,0 +1,12 @@
+"""Python runs this in every process that a fault test starts, so that the faults reach the workers."""
+
+import os
+import sys
+
+if "SABOTAGE" in os.environ and "resource_tracker" not in " ".join(sys.orig_argv):
+    import saboteur
+
+    from simstudy.replicate.replication import Replication
+
+    Replication.fit = saboteur.sabotaged(Replication.fit)
+    sys.addaudithook(saboteur.allow_loopback_only)
