@@ -3,6 +3,7 @@
 import logging
 import os
 import shlex
+import signal
 import socket
 import ssl
 import stat
@@ -20,11 +21,12 @@ from running import FITS, STUDY, is_gone, wait_until
 
 import simstudy
 from simstudy.execute.backlog import Backlog
-from simstudy.execute.batch import Report
+from simstudy.execute.batch import Report, run_batch
 from simstudy.execute.clusters import local_client
 from simstudy.execute.cpus import ALLOCATIONS, available_cpus
 from simstudy.execute.job_script import job_class
 from simstudy.execute.jobs import Shard, survey
+from simstudy.execute.pool import new_run, run_task
 from simstudy.execute.profile import OWN_KEYS, read_profile
 from simstudy.execute.workload import find_workload
 
@@ -100,6 +102,15 @@ def test_a_client_and_a_running_scheduler_give_the_same_summary(rig, undisturbed
     assert rig.summary() == undisturbed
     with pytest.raises(simstudy.InputError, match="Give one"):
         rig.run(client=client, workers=2)
+
+
+def test_a_worker_with_other_code_or_no_view_of_the_folder_stops_the_run(tmp_path, monkeypatch):
+    batch = Backlog(jobs_of(STUDY, tmp_path), None, any_result=True).take(1)
+    with new_run() as run:
+        assert "cannot see" in str(run_task(run, batch))
+    monkeypatch.setattr("simstudy.replicate.replication.code_version", lambda: "other")
+    with pytest.raises(simstudy.RunStopped, match="same version"):
+        run_batch(batch, None)
 
 
 def answers_a_stranger(address):
@@ -220,3 +231,14 @@ def test_every_scheduler_has_a_profile():
 def test_a_bad_profile_is_refused(change, message):
     with pytest.raises(simstudy.InputError, match=message):
         read_profile(PBS | change)
+
+
+@linux_only
+def test_ctrl_c_cancels_the_jobs(rig, batch_system):
+    (rig.folder / "pbs.yaml").write_text(str(PBS | {"setup": ["sleep 1000"]}))
+    driver = rig.start("--cluster", rig.folder / "pbs.yaml")
+    wait_until(lambda: list(rig.out.glob("logs/*.log")))
+    job = psutil.Process(*wait_until(lambda: (rig.folder / "jobs").exists() and batch_system()))
+    driver.send_signal(signal.SIGINT)
+    status, errors = rig.finish(driver)
+    assert status == 1 and "Interrupted" in errors and wait_until(lambda: is_gone(job))

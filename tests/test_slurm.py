@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -63,7 +64,7 @@ def test_a_job_cancelled_in_the_queue_is_replaced_and_ctrl_c_cancels_the_rest(ri
     (first,) = wait_until(queued, pause=0.3)
     slurm("scancel", first)
     wait_until(lambda: set(queued()) - {first}, pause=0.5)
-    driver.send_signal(2)
+    driver.send_signal(signal.SIGINT)
     assert rig.finish(driver)[0] == 1
     assert queued() == [] and not list(rig.out.glob(".keys-*"))
 

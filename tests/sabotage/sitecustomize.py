@@ -1,6 +1,7 @@
 """Python runs this in every process that a fault test starts, so that the faults reach the workers."""
 
 import os
+import signal
 import sys
 
 if "SABOTAGE" in os.environ and "resource_tracker" not in " ".join(sys.orig_argv):
@@ -10,3 +11,4 @@ if "SABOTAGE" in os.environ and "resource_tracker" not in " ".join(sys.orig_argv
 
     Replication.fit = saboteur.sabotaged(Replication.fit)
     sys.addaudithook(saboteur.allow_loopback_only)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Tests started in the background ignore Ctrl-C.

@@ -19,7 +19,7 @@ from distributed import Client, SchedulerPlugin, Security
 from simstudy.errors import InputError
 from simstudy.execute.clusters import LOOPBACK_HTTP, SETTINGS
 from simstudy.execute.driver import Connection
-from simstudy.execute.job_script import CERTIFICATE, CLUSTERS, ENDED, KEY, job_class
+from simstudy.execute.job_script import CERTIFICATE, ENDED, KEY, cluster_class, job_class
 from simstudy.execute.profile import Profile
 from simstudy.execute.stopped import RunStopped
 
@@ -69,7 +69,7 @@ def _start(profile: Profile, private: Path, logs: Path) -> Any:
     host = profile.host or (None if profile.interface else socket.gethostname())
     job = job_class(profile, private, logs)
     try:
-        return CLUSTERS[profile.scheduler](
+        return cluster_class(profile.scheduler)(
             name=time.strftime(f"%Y%m%d-%H%M%S-{os.getpid()}"),
             job_cls=job,
             security=throw_away_keys(private),

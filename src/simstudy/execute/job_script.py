@@ -3,24 +3,25 @@
 from pathlib import Path
 from shlex import quote
 from typing import Any
+from unittest.mock import patch
 
-from dask_jobqueue import htcondor, lsf, pbs, sge, slurm
 from distributed import Status
 
 from simstudy.errors import InputError
 from simstudy.execute.profile import Profile
 
-CLUSTERS: dict[str, Any] = {
-    "slurm": slurm.SLURMCluster,
-    "pbs": pbs.PBSCluster,
-    "sge": sge.SGECluster,
-    "lsf": lsf.LSFCluster,
-    "htcondor": htcondor.HTCondorCluster,
-}
+CLASS_NAMES = {"slurm": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF", "htcondor": "HTCondor"}
 CONNECT_SECONDS = 120
 CERTIFICATE, KEY = "certificate.pem", "key.pem"
 ENDED = ".ended"
 """The suffix of a file that a job leaves beside the keys, even if its worker never connected."""
+
+
+def cluster_class(scheduler: str) -> Any:
+    # On import dask-jobqueue would turn Ctrl-C into a silent exit with status 0, for the whole process.
+    with patch("signal.signal"):
+        import dask_jobqueue
+    return getattr(dask_jobqueue, f"{CLASS_NAMES[scheduler]}Cluster")
 
 
 def job_class(profile: Profile, private: Path, logs: Path) -> Any:
@@ -29,7 +30,7 @@ def job_class(profile: Profile, private: Path, logs: Path) -> Any:
         # HTCondor expands $(...) even within quotes.
         if not text.isprintable() or (profile.scheduler == "htcondor" and "$" in text):
             raise InputError(f"{text!r} cannot be written into a {profile.scheduler} job. Choose a plainer path.")
-    base: Any = CLUSTERS[profile.scheduler].job_cls
+    base: Any = cluster_class(profile.scheduler).job_cls
 
     class Job(base):  # type: ignore[misc]
         def __init__(self, scheduler: str, name: str, **options: Any) -> None:
