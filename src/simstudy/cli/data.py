@@ -26,7 +26,7 @@ def fit(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Fit one model to a data file. Exits with 1 if it does not converge."""
-    refuse_to_overwrite(scores, figures)
+    _refuse_to_overwrite(scores, figures)
     settings = _settings(assignments, taken=("model", "data"))
     se = Field.of(settings.pop("se", True), "se").flag()
     fitted = simstudy.fit(data, model, se=se, **settings)
@@ -54,7 +54,7 @@ def generate(
     """Draw one data set."""
     from simstudy.report.csv_file import csv_text, write_csv
 
-    refuse_to_overwrite(out, truth)
+    _refuse_to_overwrite(out, truth)
     sizes = {key: size for key, size in (("N", persons), ("J", items)) if size is not None}
     data = simstudy.generate(model=model, seed=seed, **sizes, **_settings(assignments, ("model", "seed", *sizes)))
     responses = data.responses.astype("Int32") if data.responses.isna().any(axis=None) else data.responses
@@ -93,7 +93,7 @@ def _settings(assignments: list[str] | None, taken: tuple[str, ...]) -> dict[str
     return settings
 
 
-def refuse_to_overwrite(*paths: Path | None) -> None:
+def _refuse_to_overwrite(*paths: Path | None) -> None:
     for path in filter(None, paths):
         if path.exists():
             raise InputError(f"{path} exists already. Remove it or choose another name.")

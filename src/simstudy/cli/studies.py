@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 import simstudy
-from simstudy.cli.data import refuse_to_overwrite
+from simstudy.cli.data import _refuse_to_overwrite
 from simstudy.errors import InputError
 from simstudy.execute.stopped import RunStopped
 
@@ -85,7 +85,7 @@ def replay(
     from simstudy.estimate.result import Status
     from simstudy.report.csv_file import write_csv
 
-    refuse_to_overwrite(data, truth)
+    _refuse_to_overwrite(data, truth)
     again = simstudy.replay(folder, cell=_levels(cell or []), fit=fit, replication=replication)
     print(again, end="\n\n", flush=True)
     if data:
