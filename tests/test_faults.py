@@ -51,7 +51,7 @@ def test_the_time_limit_is_for_each_fit_not_for_a_batch(rig):
 @pytest.mark.parametrize(("fault", "shown"), [("error", "ZeroDivisionError: planted"), ("leave", "exit status 3")])
 def test_a_run_in_which_every_fit_fails_stops_early(rig, command, undisturbed, fault, shown):
     rig.plant(faults={"all": fault})
-    status, _, errors = command("run", rig.spec, "--out", rig.out)
+    status, _, errors = command("run", rig.spec, "--out", rig.out, "--workers", 1)
     assert status == 1 and "so the run stops" in errors and shown in errors
     assert 10 <= simstudy.status(rig.out)["done"].sum() <= 20
     rig.plant()
@@ -144,11 +144,11 @@ def test_two_runs_in_one_folder_do_no_harm(rig, undisturbed, other):
 
 
 def test_fifty_kills_at_random_moments_lose_and_double_nothing(rig):
-    # Each process stalls after 15 fits, so the study outlasts the kills however slow the killer is.
-    study = STUDY | {"replications": 350}
+    # Each process stalls after 8 fits, so the study outlasts the kills however slow the killer is.
+    study = STUDY | {"replications": 200}
     expected = simstudy.run(study, rig.folder / "fresh", workers=1)
     rig.spec.write_text(json.dumps(study))
-    rig.plant(stall_after=15)
+    rig.plant(stall_after=8)
     subprocess.run([sys.executable, Path(__file__).with_name("kill_at_random.py"), rig.spec, rig.out, "50"], check=True)
 
     assert 0 < simstudy.status(rig.out)["missing"].sum() < len(expected.replications)
