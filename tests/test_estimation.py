@@ -35,7 +35,9 @@ def test_expected_counts_match_their_definition(persons):
     responses = rng.integers(-(np.arange(40) % 2), categories, (persons, 40)).astype(np.int32)
     patterns = Patterns(form, responses)
     table, weights = rng.uniform(0.1, 1, (patterns.rows.count, 24)), rng.dirichlet(np.ones(24))
-    chosen = responses[:, patterns.rows.item] == patterns.rows.category
+    chosen = (
+        responses[:, patterns.rows.item] == np.arange(patterns.rows.count) - patterns.rows.first[patterns.rows.item]
+    )
     joint = np.exp(chosen @ np.log(table)) * weights
     for _ in range(2):
         total, counts = patterns.expected_counts(table, weights)

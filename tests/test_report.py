@@ -18,6 +18,9 @@ from scipy.special import expit
 
 import simstudy
 from simstudy import InputError
+from simstudy.model import MODELS
+from simstudy.model.form import form_of
+from simstudy.model.items import Item
 from simstudy.report.fit_curves import FitCurves
 from simstudy.report.fit_figures import FIT_FIGURES
 
@@ -211,13 +214,9 @@ def test_the_figures_of_a_two_parameter_fit_follow_its_formulas():
 def test_the_figures_of_two_traits(tmp_path):
     slopes = np.array([[1.5, 0], [1, 0.8], [0, 2]])
 
-    def tables(_, theta):
-        right = expit(slopes @ theta)
-        yield SimpleNamespace(items=np.arange(3)), np.stack([1 - right, right], axis=1)
-
-    model = SimpleNamespace(traits=("theta", "eta"), kind="ordered")
-    form = SimpleNamespace(model=model, tables=tables, items=[SimpleNamespace(kind="ordered")] * 3)
-    fit = FitCurves(SimpleNamespace(form=form, values=None), ["1", "2", "3"])
+    form = form_of(MODELS["2pl"](2, 0.0), tuple(Item("ordered", 2, traits=(1, 2)) for _ in slopes))
+    values = np.column_stack([slopes, np.zeros(3)]).ravel()
+    fit = FitCurves(SimpleNamespace(form=form, values=values), ["1", "2", "3"])
     assert_allclose(fit.information(np.zeros((2, 1)), None)[0], slopes.T @ slopes / 4, rtol=1e-6)
     panels = {name: len(draw(fit, None).axes) - 1 for name, draw in FIT_FIGURES.items()}
     assert panels == {"curves": 6, "information": 2, "reliability": 2}

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
+from simstudy.errors import InputError
 from simstudy.fields import Field
 
 Shape = tuple[int, ...]
@@ -178,6 +179,34 @@ class Beta(Density):
 
 
 @dataclass(frozen=True)
+class Lkj(Density):
+    """A prior on the upper triangle of a correlation matrix R, proportional to det(R)^(eta - 1)."""
+
+    name = "lkj"
+    eta: float = 1.0
+
+    @classmethod
+    def parse(cls, given: dict[str, Field]) -> Self:
+        return cls(given["eta"].number(1, 1000) if "eta" in given else 1.0)
+
+    def draw(self, rng: Generator, shape: Shape) -> Floats:
+        raise InputError("lkj is a prior for correlations. Give true values another distribution.")
+
+    def moments(self) -> tuple[float, float]:
+        return 0.0, 1 / math.sqrt(2 * self.eta + 1)
+
+    def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        size = math.isqrt(2 * x.shape[-1]) + 1
+        rows, columns = np.triu_indices(size, 1)
+        matrix = np.ones((*x.shape[:-1], size, size))
+        matrix[..., rows, columns] = matrix[..., columns, rows] = np.nan_to_num(x)
+        spectrum, axes = np.linalg.eigh(matrix)
+        inverse = (axes / spectrum[..., None, :]) @ axes.swapaxes(-1, -2)
+        density = np.log(spectrum).sum(axis=-1, keepdims=True)
+        return (self.eta - 1) * density, 2 * (self.eta - 1) * inverse[..., rows, columns]
+
+
+@dataclass(frozen=True)
 class SkewNormal(Distribution):
     """Azzalini's skew normal, with density 2 phi(z) Phi(shape z) / scale at z = (x - location) / scale."""
 
@@ -294,7 +323,7 @@ def _positive_definite(matrix: Floats, field: Field) -> Floats:
 
 
 DISTRIBUTIONS: dict[str, type[Distribution]] = {
-    kind.name: kind for kind in (Normal, Lognormal, Uniform, Beta, SkewNormal, Mixture, MultivariateNormal)
+    kind.name: kind for kind in (Normal, Lognormal, Uniform, Beta, Lkj, SkewNormal, Mixture, MultivariateNormal)
 }
 
 

@@ -22,6 +22,19 @@ def stream(key: str, replication: int, purpose: str) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(np.frombuffer(digest, "<u4")))
 
 
+def stream_of(data: np.ndarray, purpose: str) -> np.random.Generator:
+    """Return a generator that depends on the data alone, so that fitting them again gives the same answer."""
+    return stream(hashlib.sha256(np.ascontiguousarray(data).data).hexdigest(), 0, purpose)
+
+
+def sobol_normals(dimensions: int, count: int) -> np.ndarray:
+    """Return the same evenly spread standard normal points every time. `count` is a power of 2."""
+    from scipy.special import ndtri
+    from scipy.stats.qmc import Sobol
+
+    return ndtri(Sobol(dimensions, seed=1).random(count) + 2.0**-31)
+
+
 def _with_whole_numbers(content: Any) -> Any:
     if isinstance(content, dict):
         return {key: _with_whole_numbers(entry) for key, entry in content.items()}

@@ -9,29 +9,41 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats
+from simstudy.diagnose.catalogue import DIAGNOSTICS, Diagnosis
+from simstudy.diagnose.evidence import Undefined
+from simstudy.diagnose.information import conditional_reliability, item_information
+from simstudy.diagnose.key_check import KEY_VERDICTS, key_verdicts
 from simstudy.errors import InputError
 from simstudy.estimate.engines import estimate
-from simstudy.estimate.result import Result, Status
+from simstudy.estimate.result import Estimates, Status
 from simstudy.fields import Field
 from simstudy.files.data import read_codes
+from simstudy.files.keys import Key, read_key
 from simstudy.files.layout import Data, decode
 from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model import MODELS
 from simstudy.model.contract import Model
-from simstudy.model.form import NO_INDEX, Form
+from simstudy.model.form import NO_INDEX, NO_ITEM, Form
 from simstudy.model.scoring import RULES
-from simstudy.spec.condition import ITEM_SETTINGS
 from simstudy.spec.fits import Fit, check_fit, parse_fit
+from simstudy.spec.items import ITEM_SETTINGS
+from simstudy.spec.metrics import STATISTIC_READERS
 from simstudy.spec.values import parse_listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
+DESCRIBING = ("options", "item_type", "categories")
+
 
 class Fitted:
     """A fitted model. Standard errors are computed when `parameters` is first used."""
 
-    def __init__(self, settings: Fit, data: Data, result: Result, se: bool) -> None:
+    def __init__(self, settings: Fit, uncoded: Data, se: bool, result: Result | None = None) -> None:
+        coding = settings.coding(uncoded.items)
+        data = replace(uncoded, items=coding.items, responses=coding.responses(uncoded.responses))
+        result = result or estimate(settings.model, data.items, data.responses, settings.estimation)
+        self._diagnosis = Diagnosis(result, data.responses, settings.estimation, uncoded.items, coding)
         self.settings, self.data, self.result = settings, data, result
         self._se = se
         self.status = str(result.status)
@@ -41,6 +53,8 @@ class Fitted:
         """Marginal, without priors."""
         self.n_parameters = result.n_parameters
         self.iterations = result.iterations
+        posterior = result.estimates and result.estimates.posterior
+        self.divergences = posterior.divergences if posterior else None
 
     @cached_property
     def n_persons(self) -> int:
@@ -61,12 +75,67 @@ class Fitted:
             return []
         se = estimates.se if self._se else np.full(estimates.form.size, np.nan)
         flags = np.where(estimates.form.labels.fixed, "fixed", np.where(estimates.runaway, "runaway", ""))
-        return value_rows(estimates.form, self.data.names, estimate=estimates.values, se=se, flag=flags)
+        columns = {"estimate": estimates.values, "se": se, "flag": flags}
+        if posterior := estimates.posterior:
+            columns |= {name: getattr(posterior, name) for name in ("lower", "upper", "rhat", "ess")}
+        if self._se and estimates.form.labels.sign.any():
+            columns["key_check"] = np.array(["", *KEY_VERDICTS])[key_verdicts(estimates)]
+        return value_rows(estimates.form, self.data.names, **columns)
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
-        """A row for each item parameter: item, parameter, index, estimate, se and flag."""
-        return values_frame(self.parameter_rows(), "estimate", "se", "flag")
+        """A row for each item parameter: item, parameter, index, estimate, se and flag.
+
+        Under `bayes` also the 95% interval, R-hat and ESS, and with a key the check of each slope against it.
+        """
+        rows = self.parameter_rows()
+        return values_frame(rows, *(list(rows[0])[3:] if rows else ["estimate", "se", "flag"]))
+
+    def statistic(self, name: str, **settings: Any) -> float | pd.Series | pd.DataFrame:
+        """Return a statistic of fit: a number, or one for each item, trait, person or pair of items."""
+        import pandas as pd
+
+        name = Field(name, "the statistic").choice(DIAGNOSTICS)
+        given = Field.of(settings, name).mapping(DIAGNOSTICS[name].settings)
+        try:
+            value = self._diagnosis.find(name, **{key: STATISTIC_READERS[key](field) for key, field in given.items()})
+        except Undefined as error:
+            raise InputError(f"{name} is undefined: {error}.") from None
+        over, names = DIAGNOSTICS[name].over, None if self.result.stand_in else self.data.names
+        if over == "pairs":
+            return pd.DataFrame(value, index=names, columns=names)
+        index = {"items": names, "traits": list(self.settings.model.traits), "persons": None}
+        return float(value) if over == "fit" else pd.Series(value, index[over], name=name)
+
+    def information(self, theta: Any) -> pd.DataFrame:
+        """Return the information of each item, and of the `test`, about each trait at the rows of `theta`."""
+        import pandas as pd
+
+        points, information = self._information(theta)
+        by_item = np.diagonal(information, axis1=2, axis2=3).reshape(len(information), -1)
+        rows = pd.MultiIndex.from_product([range(len(points)), self.settings.model.traits], names=["point", "trait"])
+        return pd.DataFrame(np.vstack([by_item, by_item.sum(axis=0)]).T, rows, [*self.data.names, "test"])
+
+    def reliability(self, theta: Any) -> pd.DataFrame:
+        """Return the conditional reliability of each trait at the rows of `theta`."""
+        import pandas as pd
+
+        information = self._information(theta)[1].sum(axis=0)
+        return pd.DataFrame(
+            conditional_reliability(self._estimates, information), columns=list(self.settings.model.traits)
+        )
+
+    def _information(self, theta: Any) -> tuple[Floats, Floats]:
+        points, traits = np.asarray(theta, float), len(self.settings.model.traits)
+        if traits > 1 and points.shape[-1:] != (traits,):
+            raise InputError(f"theta has shape {points.shape}. Give a row of {traits} trait values for each point.")
+        return points.reshape(-1, traits), item_information(self._estimates, points.reshape(-1, traits).T)
+
+    @property
+    def _estimates(self) -> Estimates:
+        if self.result.estimates is None:
+            raise InputError(f"there are no estimates: {self.message or 'this model only scores persons'}.")
+        return self.result.estimates
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -95,9 +164,15 @@ class Fitted:
         structure = "".join(f", {k} {v}" for k, v in list(self.settings.model.content().items())[1:])
         head = f"{self.settings.model.name}{structure}: {self.n_persons:,} persons, {len(self.data.items)} items"
         head += f"; {self.status}{': ' * bool(self.message)}{self.message}"
+        if self.divergences is not None:
+            head += f"; {self.iterations:,} draws, {self.divergences} divergent"
         if self.result.estimates is None:
             return head
         criteria = f"log-likelihood {self.log_likelihood:.3f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
+        if np.isnan(self.log_likelihood):
+            criteria = "no likelihood"
+        elif self._se and self.converged and np.isnan(self.result.estimates.covariance).all():
+            criteria += "\nThe information matrix is singular, so these data do not identify the model."
         return f"{head}\n{self.n_parameters} parameters, {criteria}\n\n{frame_text(self.parameters, 3)}"
 
 
@@ -106,12 +181,12 @@ def value_rows(form: Form, names: list[str], **columns: Floats) -> list[dict[str
     labels = form.labels
     return [
         {
-            "item": names[labels.item[row]],
+            "item": None if labels.item[row] == NO_ITEM else names[labels.item[row]],
             "parameter": labels.name[row],
             "index": None if labels.position[row] == NO_INDEX else int(labels.position[row]),
         }
         | {name: column[row].item() for name, column in columns.items()}
-        for row in np.argsort(labels.item, kind="stable")
+        for row in np.argsort(labels.item % (len(names) + 1), kind="stable")
     ]
 
 
@@ -121,32 +196,37 @@ def values_frame(rows: list[dict[str, Any]], *columns: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "parameter", "index", *columns]).astype({"index": "Int64"})
 
 
-def fit(data: Any, model: str, *, se: bool = True, **settings: Any) -> Fitted:
+def fit(data: Any, model: str, *, key: Any = None, se: bool = True, **settings: Any) -> Fitted:
     """Fit `model` to an array, a DataFrame or a CSV file with a row for each person.
 
-    `settings` are those of an entry of `fit` in a spec, such as `scores="map"` or `gammas=1`.
+    `key` is a file, a DataFrame, or a list with each item's key or traits. `settings` are those of an entry of `fit`
+    in a spec, such as `scores="map"` or `gammas=1`, and those that describe the items, such as `item_type`.
     """
-    options = settings.pop("options", None)
+    described = {name: settings.pop(name) for name in DESCRIBING if settings.get(name) is not None}
     entry = Field.of({"model": model} | settings, "fit")
     chosen = parse_fit(entry)
-    codes = read_codes(data)
-    reader = _model_of_data(chosen)
-    counts = None
-    if options is not None:
-        field = Field.of({"each": options} if isinstance(options, list | tuple) else options, "fit.options")
-        if "options" not in reader.item_settings:
+    codes, read = read_codes(data), None if key is None else read_key(key)
+    reader = _model_of_data(chosen, read)
+    item_settings: dict[str, list[Any]] = {"attempts": [chosen.attempts]} if chosen.attempts else {}
+    for name, value in described.items():
+        field = Field.of(value, f"fit.{name}")
+        if name not in reader.item_settings:
             field.fail(f"does not apply to {reader.name}. Leave it out.")
-        listed = parse_listed(field, "options", len(codes.names), ITEM_SETTINGS["options"])
-        counts = [int(str(entry)) for entry in listed.entries]
-    decoded = decode(codes, reader, counts, chosen.attempts)
-    coding = check_fit(chosen, entry, decoded.items)
-    result = estimate(chosen.model, coding.items, coding.responses(decoded.responses), chosen.estimation)
-    return Fitted(chosen, replace(decoded, items=coding.items), result, se)
+        field = field.holding({"each": field}) if isinstance(field.value, list) else field
+        item_settings[name] = list(parse_listed(field, name, len(codes.names), ITEM_SETTINGS[name]).entries)
+    decoded = decode(codes, reader, read, item_settings)
+    if "traits" in settings and read is None and "design" in reader.item_settings:
+        rows = [{"options": item.categories, "design": None} for item in decoded.items]
+        decoded = replace(decoded, items=reader.describe(rows, np.random.default_rng(0)))
+    chosen = chosen.for_items(decoded.items)
+    check_fit(chosen, entry, decoded.items)
+    return Fitted(chosen, decoded, se)
 
 
-def _model_of_data(chosen: Fit) -> Model:
+def _model_of_data(chosen: Fit, key: Key | None) -> Model:
     """Return a model that describes the items in the file, before any scoring."""
-    kind = "attempts" if chosen.attempts else RULES[chosen.scoring].kinds[0] if chosen.scoring else None
-    if kind in (None, chosen.model.kind):
+    kinds = RULES[chosen.scoring].kinds if chosen.scoring else ("attempts",) if chosen.attempts else ()
+    if not kinds or chosen.model.kind in kinds:
         return chosen.model
-    return next(model() for model in MODELS.values() if model.kind == kind)
+    kind = "nominal" if "nominal" in kinds and key and len(key.rows[0]) == 1 else kinds[0]
+    return [model() for model in MODELS.values() if model.kind == kind][-(kind == "omissions")]

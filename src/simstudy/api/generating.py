@@ -11,12 +11,16 @@ import pandas as pd
 from simstudy.api.fitting import value_rows, values_frame
 from simstudy.arrays import Floats
 from simstudy.fields import Field
+from simstudy.files.keys import key_table
 from simstudy.files.layout import encode, item_names
 from simstudy.model import MODELS
 from simstudy.model.form import NO_INDEX
 from simstudy.simulate.generator import Sample
-from simstudy.spec.condition import Settings, require_key, resolve_condition
+from simstudy.spec.condition import require_key, resolve_condition
+from simstudy.spec.settings import Settings
 from simstudy.spec.study import MOST_REPLICATIONS
+
+WHOLE_LISTS = ("correlation", "booklets", "rank_scores")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +31,16 @@ class Generated:
     """Each parameter and trait by name, with a row for each item or person."""
     parameters: pd.DataFrame
     """The item parameters again, laid out like those of a fit."""
+    key: pd.DataFrame | None
+    """Laid out as a key file, if the items have a key or a design."""
 
     @classmethod
     def of(cls, sample: Sample) -> Generated:
-        names, codes = encode(sample.form.items, sample.responses)
+        names, codes = encode(sample.items, sample.responses)
         rows = value_rows(sample.form, item_names(len(sample.form.items)), true=sample.values)
-        return cls(pd.DataFrame(codes, columns=names), _by_name(sample), values_frame(rows, "true"))
+        keys = key_table(sample.items, item_names(len(sample.items)))
+        key = pd.DataFrame(keys).convert_dtypes() if keys else None
+        return cls(pd.DataFrame(codes, columns=names), _by_name(sample), values_frame(rows, "true"), key)
 
 
 def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Generated:
@@ -43,7 +51,8 @@ def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Gener
     origin = Field.of(conditions, "conditions")
     given = {require_key(key, field): field for key, field in origin.named().items()}
     # With no factors here, a list can only be a value for each item.
-    given = {key: f.holding({"each": f}) if isinstance(f.value, list) else f for key, f in given.items()}
+    lists = {key: field for key, field in given.items() if isinstance(field.value, list) and key not in WHOLE_LISTS}
+    given |= {key: field.holding({"each": field}) for key, field in lists.items()}
     settings = Settings(given, origin)
     condition = resolve_condition(settings, Field.of(seed, "seed").integer(0, 2**63 - 1), "redraw")
     for key in given.keys() - settings.read.keys():
@@ -54,12 +63,14 @@ def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Gener
 def _by_name(sample: Sample) -> dict[str, Floats]:
     labels = sample.form.labels
     truth = {}
-    for name in dict.fromkeys(labels.name):
+    for name in dict.fromkeys(labels.name[: sample.form.moments.start]):
         own = labels.name == name
         columns = labels.position[own] - labels.position[own].min()
         values = np.full((len(sample.form.items), columns.max() + 1), np.nan)
         values[labels.item[own], columns] = sample.values[own]
         truth[name] = values[:, 0] if (labels.position[own] == NO_INDEX).all() else values
+    for name, columns in sample.form.population.columns.items():
+        truth[name] = sample.values[sample.form.moments][columns]
     return truth | dict(zip(sample.form.model.traits, sample.theta.T, strict=True))
 
 
@@ -78,7 +89,8 @@ def models() -> pd.DataFrame:
                 "summary": model.summary,
                 "traits": list(model.traits),
                 "methods": list(model.methods),
-                "settings": dict(model.item_settings) | vars(model),
+                "settings": dict(model.item_settings)
+                | {key: getattr(model, "dimensions" if key == "traits" else key) for key in model.settings},
                 "parameters": defaults,
             }
         )

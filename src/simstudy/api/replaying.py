@@ -49,9 +49,8 @@ class Replay:
         """Fitted when first used, here and with no time limit. An error is raised, so a debugger can catch it."""
         self._check_data()
         sample, settings = self._drawn.sample, self._series.fit
-        coding = settings.coding(sample.form.items)
-        data = Data(item_names(len(sample.form.items)), coding.items, sample.responses)
-        return Fitted(settings, data, self._drawn.fit(self._series)[1], True)
+        data = Data(item_names(len(sample.items)), sample.items, sample.responses)
+        return Fitted(settings, data, True, self._drawn.fit(self._series)[1])
 
     def _check_data(self) -> None:
         if self._data_hash and self._data_hash != zlib.crc32(self._drawn.sample.responses.data):

@@ -20,6 +20,7 @@ ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help="See `si
 def fit(
     data: Annotated[Path, typer.Argument(metavar="DATA.csv", help="A row for each person.")],
     model: ModelName,
+    key: Annotated[Path | None, typer.Option(metavar="KEY.csv", help="Right options, or items' traits.")] = None,
     assignments: Assignments = None,
     scores: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save persons' scores.")] = None,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save curves and information as PDF.")] = None,
@@ -27,9 +28,9 @@ def fit(
 ) -> None:
     """Fit one model to a data file. Exits with 1 if it does not converge."""
     _refuse_to_overwrite(scores, figures)
-    settings = _settings(assignments, taken=("model", "data"))
+    settings = _settings(assignments, taken=("model", "data", "key"))
     se = Field.of(settings.pop("se", True), "se").flag()
-    fitted = simstudy.fit(data, model, se=se, **settings)
+    fitted = simstudy.fit(data, model, key=key, se=se, **settings)
     print(json.dumps(_without_nan(_report(fitted)), indent=1) if as_json else fitted)
     if scores:
         from simstudy.report.csv_file import write_csv
@@ -50,13 +51,18 @@ def generate(
     seed: int = 1,
     out: Annotated[Path | None, typer.Option(metavar="DATA.csv", help="By default standard output.")] = None,
     truth: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the true parameters.")] = None,
+    key: Annotated[Path | None, typer.Option(metavar="KEY.csv", help="Save the key or design.")] = None,
 ) -> None:
     """Draw one data set."""
     from simstudy.report.csv_file import csv_text, write_csv
 
-    _refuse_to_overwrite(out, truth)
+    _refuse_to_overwrite(out, truth, key)
     sizes = {key: size for key, size in (("N", persons), ("J", items)) if size is not None}
     data = simstudy.generate(model=model, seed=seed, **sizes, **_settings(assignments, ("model", "seed", *sizes)))
+    if key and data.key is None:
+        raise InputError("these items have no key or design. Leave --key out.")
+    if key and data.key is not None:
+        write_csv(data.key, key)
     responses = data.responses.astype("Int32") if data.responses.isna().any(axis=None) else data.responses
     if out:
         write_csv(responses, out)
@@ -89,7 +95,7 @@ def _settings(assignments: list[str] | None, taken: tuple[str, ...]) -> dict[str
             raise InputError(f"--set {assignment} has no value. Write it as NAME=VALUE, such as options=4.")
         if name in settings or name in taken:
             raise InputError(f"--set {assignment} sets {name} a second time. Remove it.")
-        settings[name] = parse_yaml(value, "", path=name).plain()
+        settings[name] = parse_yaml(value, "", path=name)
     return settings
 
 
@@ -110,6 +116,7 @@ def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
         "n_persons",
         "aic",
         "bic",
+        "divergences",
     )
     report = {"model": fitted.settings.model.name} | {key: getattr(fitted, key) for key in keys}
     return report | {"parameters": fitted.parameter_rows()}

@@ -13,6 +13,7 @@ from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _config: Any = numba.config
+_ARITHMETIC: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
 
 def kernel(function: Function) -> Function:
@@ -20,7 +21,7 @@ def kernel(function: Function) -> Function:
 
     Sums may be reordered, so that they vectorise. Checks for NaN still work.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})(function)
+    compiled = numba.njit(nogil=True, **_ARITHMETIC)(function)
     chosen_by_user = _config.CACHE_DIR
     _config.CACHE_DIR = str(Path(chosen_by_user or user_cache_path("simstudy")) / _cache_name())
     try:
@@ -30,6 +31,13 @@ def kernel(function: Function) -> Function:
     finally:
         _config.CACHE_DIR = chosen_by_user
     return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a kernel's helper into each of its callers. It may not allocate arrays."""
+    # Without reference counting, passing an array costs no atomic operation.
+    options: Any = {"_nrt": False, "no_cpython_wrapper": True} | _ARITHMETIC
+    return cast(Function, numba.njit(forceinline=True, **options)(function))
 
 
 @cache

@@ -4,6 +4,7 @@ Loops over a few dozen nodes are too short for LLVM to vectorise well by itself.
 whatever the processor has. Offsets count floats from the start of a C-ordered array and are not checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,7 @@ from numba import extending, types
 from numba.core import cgutils
 
 from simstudy.arrays import Floats
+from simstudy.compiled import kernel
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -21,11 +23,16 @@ _extending: Any = extending
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _extending.intrinsic
 
 
-def aligned_zeros(rows: int, columns: int) -> Floats:
-    """Return an array in which no vector straddles two cache lines."""
-    memory = np.zeros(rows * columns + LANES)
-    skip = -memory.ctypes.data % (8 * LANES) // 8
-    return memory[skip : skip + rows * columns].reshape(rows, columns)
+@kernel
+def aligned(count: int) -> Floats:
+    """Return floats among which no vector straddles two cache lines."""
+    memory = np.empty(count + LANES)
+    skip = -np.int64(memory.ctypes.data) % (8 * LANES) // 8
+    return memory[skip : skip + count]
+
+
+def aligned_empty(shape: tuple[int, ...]) -> Floats:
+    return aligned(math.prod(shape)).reshape(shape)
 
 
 class _LanesType(types.Type):
@@ -41,26 +48,35 @@ _lanes = _LanesType()
 _extending.register_model(_LanesType)(_data_model)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.bitcast(builder.gep(data, [arguments[1]]), _VECTOR.as_pointer())
+def _access(step: int) -> tuple[Callable[..., Any], ...]:
+    """Define reading, writing and adding at a position that counts `step` floats."""
 
+    def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        offset = builder.mul(arguments[1], arguments[1].type(step))
+        return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
 
-@_intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+    def emit_read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(address(context, builder, signature, arguments), align=8)
 
-    return _lanes(array, types.intp), emit
-
-
-@_intrinsic
-def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+    def emit_write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], address(context, builder, signature, arguments), align=8)
         return context.get_dummy_value()
 
-    return types.void(array, types.intp, _lanes), emit
+    def emit_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        added = builder.fadd(emit_read(context, builder, signature, arguments), arguments[2])
+        return emit_write(context, builder, signature, (*arguments[:2], added))
+
+    return (
+        _intrinsic(lambda _, array, at: (_lanes(array, types.intp), emit_read)),
+        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, _lanes), emit_write)),
+        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, _lanes), emit_add)),
+    )
+
+
+load, store, increase = _access(1)
+get, put, add = _access(LANES)
+"""For work arrays, at a position that counts vectors."""
 
 
 @_intrinsic
@@ -93,6 +109,31 @@ def any_above(_: Any, value: Any, limit: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(_lanes, _lanes), emit
+
+
+@_intrinsic
+def exp(_: Any, value: Any) -> Any:
+    """Accurate to 1e-13, with the argument held within +-700. Numba's own does not vectorise."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def constant(number: float) -> Any:
+            return _VECTOR([number] * LANES)
+
+        x = arguments[0]
+        for comparison, limit in ((">", constant(700.0)), ("<", constant(-700.0))):
+            x = builder.select(builder.fcmp_ordered(comparison, x, limit), limit, x)
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        rint = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{LANES}f64")
+        twos = builder.call(rint, [builder.fmul(x, constant(1 / math.log(2)))])
+        rest = builder.fsub(x, builder.fmul(twos, constant(math.log(2))))
+        series = constant(1 / math.factorial(11))
+        for power in range(10, -1, -1):
+            series = builder.fadd(builder.fmul(series, rest), constant(1 / math.factorial(power)))
+        narrow, wide = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 64))
+        exponent = builder.add(builder.sext(builder.fptosi(twos, narrow), wide), wide([1023] * LANES))
+        return builder.fmul(series, builder.bitcast(builder.shl(exponent, wide([52] * LANES)), _VECTOR))
+
+    return _lanes(_lanes), emit
 
 
 def _define_arithmetic(instruction: str, *operators: Any) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.estimate.climb_kernels import propose
-from simstudy.estimate.objective import Objective, Point
+from simstudy.estimate.surface import Point, Surface
 
 MEMORY = 30
 STALE_AFTER = 0.25
@@ -14,7 +14,7 @@ STALE_AFTER = 0.25
 class Climber:
     """Keeps what it has learnt about the curvature, so that it can go on after the grid is refined."""
 
-    def __init__(self, objective: Objective, free: Floats) -> None:
+    def __init__(self, objective: Surface, free: Floats) -> None:
         self.objective = objective
         self.iterations = 0
         self._moves, self._changes = np.empty((2, MEMORY, len(free)))
@@ -86,6 +86,5 @@ class Climber:
             self.refresh()
 
     def refresh(self) -> None:
-        self.information = self.objective.information(self.point)
-        self._expansion = self.objective.expansion(self.point)
+        self.information, self._expansion = self.objective.curvature(self.point)
         self._refreshed_at = self.point.free

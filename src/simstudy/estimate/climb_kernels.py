@@ -12,10 +12,12 @@ LONGEST_MOVE = 4.0
 
 
 @kernel
-def add_information(table: Floats, moved: Floats, counts: Floats, step: float, information: Floats) -> None:
-    """Add the expected information of each item, from its `table` and the tables `moved` by `step`.
+def find_information(
+    table: Floats, moved: Floats, counts: Floats, step: float, complete: bool, information: Floats
+) -> None:
+    """Find the information of each item, from its `table` and the tables `moved` by `step`.
 
-    `moved` is overwritten.
+    It is the expected one if the table is `complete`, and otherwise the empirical one. `moved` is overwritten.
     """
     slots, items, categories, nodes = moved.shape
     flat = moved.reshape(slots, items, categories * nodes)
@@ -28,7 +30,9 @@ def add_information(table: Floats, moved: Floats, counts: Floats, step: float, i
                 persons[node] += counts[item, category, node]
         for category in range(categories):
             for node in range(nodes):
-                weight[node] = np.sqrt(persons[node] / (table[item, category, node] + 1e-200)) / step
+                probability = table[item, category, node] + 1e-150
+                reached = persons[node] if complete else counts[item, category, node] / probability
+                weight[node] = np.sqrt(reached / probability) / step
             for slot in range(slots):
                 for node in range(nodes):
                     change = moved[slot, item, category, node] - table[item, category, node]

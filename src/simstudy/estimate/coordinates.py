@@ -1,6 +1,6 @@
-"""The free coordinates in which engines move, and their linear map to a form's parameter values."""
+"""The free coordinates in which engines move, and their map to a form's parameter values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -9,18 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.arrays import Bools, Floats, Ints, sum_by
-from simstudy.model.contract import Parameter
-from simstudy.model.form import Form, Part, fixed_mask
+from simstudy.model.contract import Parameter, Parameterised
+from simstudy.model.form import Form, Span, fixed_mask
 
 FIXED = -1
 SMALLEST_GAP = 1e-8
+Bounds = tuple[float, float, bool, bool, bool]
+"""Lower and upper, whether each is natural, and whether the coordinate is a latent SD."""
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
     """One block's values are free[slots] @ basis.T, where a FIXED slot counts as zero."""
 
-    part: Part
+    part: Span[Parameterised]
     basis: Floats
     slots: Ints
     shared: Bools
@@ -29,18 +31,23 @@ class Chart:
 
 
 class Coordinates:
-    """Constraints become bounds: ordered intercepts, for one, are a first value and positive gaps."""
+    """Constraints become bounds: ordered intercepts, for one, are a first value and positive gaps.
+
+    The map is linear, except that a latent SD s has the coordinate log(1 + s^2).
+    """
 
     def __init__(self, form: Form) -> None:
         self.form = form
-        self._bounds: list[tuple[float, float, bool]] = []
+        self._bounds: list[Bounds] = []
         self._shared: dict[str, int] = {}
         self.charts: list[Chart] = []
-        for part in form.parts:
+        for part in form.spans:
             self.charts.append(self._chart(part))
         self.count = len(self._bounds)
-        self.lower, self.upper, natural = np.array(self._bounds).T.copy()
-        self.natural_lower = natural.astype(bool)
+        bounds = np.array(self._bounds).T.copy()
+        self.natural_lower, self.natural_upper, is_sd = bounds[2:].astype(bool)
+        self.latent_sds = np.flatnonzero(is_sd)
+        self.lower, self.upper = self.warp(bounds[0]), self.warp(bounds[1])
         self.groups = self._groups()
         """Coordinates that are updated together, padded with FIXED: each item's own, then each shared one."""
         self._forward = self._entries([chart.basis for chart in self.charts])
@@ -50,30 +57,58 @@ class Coordinates:
         self._identity = len(value) == form.size and bool((value == free).all() and (weight == 1).all())
 
     def values(self, free: Floats) -> Floats:
+        linear = self.unwarp(free)
         if self._identity:
-            return free
+            return linear
         value, slot, weight = self._forward
-        return sum_by(value, free[slot] * weight, self.form.size)
+        return sum_by(value, linear[slot] * weight, self.form.size)
 
-    def gradient(self, by_value: Floats) -> Floats:
-        if self._identity:
-            return by_value
+    def gradient(self, by_value: Floats, free: Floats) -> Floats:
         value, slot, weight = self._forward
-        return sum_by(slot, by_value[value] * weight, self.count)
+        gradient = by_value if self._identity else sum_by(slot, by_value[value] * weight, self.count)
+        return gradient * self.stretch(free) if len(self.latent_sds) else gradient
 
     def free(self, values: Floats) -> Floats:
         """Invert `values`. Items that disagree on a shared value give their mean."""
         if self._identity:
-            return values
+            return self.warp(values)
         value, slot, weight = self._backward
-        return sum_by(slot, values[value] * weight, self.count) / self._uses
+        return self.warp(sum_by(slot, values[value] * weight, self.count) / self._uses)
 
-    def jacobian(self) -> Floats:
-        """Shaped (values, coordinates)."""
+    def warp(self, linear: Floats) -> Floats:
+        if not len(self.latent_sds):
+            return linear
+        free = linear.copy()
+        free[self.latent_sds] = np.log1p(linear[self.latent_sds] ** 2)
+        return free
+
+    def unwarp(self, free: Floats) -> Floats:
+        if not len(self.latent_sds):
+            return free
+        linear = free.copy()
+        linear[self.latent_sds] = np.sqrt(np.expm1(free[self.latent_sds]))
+        return linear
+
+    def stretch(self, free: Floats) -> Floats:
+        """Return the derivative of `unwarp`."""
+        stretch, variance = np.ones(self.count), np.expm1(free[self.latent_sds])
+        stretch[self.latent_sds] = (1 + variance) / (2 * np.sqrt(variance))
+        return stretch
+
+    def linear_map(self) -> Floats:
+        """From unwarped coordinates, shaped (values, coordinates)."""
         value, slot, weight = self._forward
-        jacobian = np.zeros((self.form.size, self.count))
-        jacobian[value, slot] = weight
-        return jacobian
+        matrix = np.zeros((self.form.size, self.count))
+        matrix[value, slot] = weight
+        return matrix
+
+    def nudges(self, chart: Chart, free: Floats, step: float) -> Iterator[tuple[int, Floats]]:
+        """Move each of a chart's slots in turn, in all of its items at once, and yield it with the values."""
+        for slot, own in enumerate(chart.slots.T):
+            if own.max() != FIXED:
+                nudged = free.copy()
+                nudged[own[own != FIXED]] += step
+                yield slot, self.values(nudged)
 
     def own_slots(self, positions: Ints) -> Ints:
         """Return the coordinate that each of these values equals, or FIXED if it is a mix of several."""
@@ -83,7 +118,7 @@ class Coordinates:
         slots[value[alone]] = slot[alone]
         return slots[positions]
 
-    def _chart(self, part: Part) -> Chart:
+    def _chart(self, part: Span[Parameterised]) -> Chart:
         bases, slots, shared = [], [], []
         for parameter in part.block.parameters:
             basis, bounds = _basis(parameter)
@@ -98,7 +133,7 @@ class Coordinates:
         first = self.charts[-1].groups.stop if self.charts else 0
         return Chart(part, _block_diagonal(bases), numbers, is_shared, slice(first, first + len(part.items)))
 
-    def _allocate(self, parameter: Parameter, bounds: tuple[float, float, bool]) -> int:
+    def _allocate(self, parameter: Parameter, bounds: Bounds) -> int:
         slot = len(self._bounds)
         if parameter.constraint == "shared":
             slot = self._shared.setdefault(parameter.name, slot)
@@ -132,13 +167,15 @@ def coordinates_of(form: Form) -> Coordinates:
     return Coordinates(form)
 
 
-def _basis(parameter: Parameter) -> tuple[Floats, list[tuple[float, float, bool]]]:
+def _basis(parameter: Parameter) -> tuple[Floats, list[Bounds]]:
     low, high = parameter.bounds
-    bounds = (low, high, parameter.natural_lower_bound)
+    bounds = (low, high, *parameter.natural, parameter.constraint == "latent-sd")
     if parameter.constraint == "decreasing":
         basis = -np.tri(parameter.size)
         basis[:, 0] = 1
-        return basis, [bounds] + [(SMALLEST_GAP, high - low, True)] * (parameter.size - 1)
+        return basis, [bounds] + [(SMALLEST_GAP, high - low, True, False, False)] * (parameter.size - 1)
+    if parameter.constraint == "sum-zero":  # The coordinates are differences from the last value.
+        return (np.eye(parameter.size) - 1 / parameter.size)[:, :-1], [bounds] * (parameter.size - 1)
     return np.eye(parameter.size), [bounds] * parameter.size
 
 

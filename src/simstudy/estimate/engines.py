@@ -6,12 +6,21 @@ import numpy as np
 
 from simstudy.arrays import Responses
 from simstudy.errors import InputError
+from simstudy.estimate.bayes import fit_bayes
 from simstudy.estimate.coordinates import coordinates_of
+from simstudy.estimate.joint_bayes import fit_joint_bayes
+from simstudy.estimate.many_traits import fit_many_traits
 from simstudy.estimate.mml import fit_mml
 from simstudy.estimate.priors import LogPrior
 from simstudy.estimate.result import Options, Result, Scores, Status
-from simstudy.model.contract import Item, Model
+from simstudy.estimate.uls import fit_uls
+from simstudy.model.contract import Model
 from simstudy.model.form import form_of
+from simstudy.model.items import Item
+
+MOST_GRID_TRAITS = 2
+ON_A_GRID = {"mml": fit_mml, "bayes": fit_bayes, "uls": fit_uls}
+ON_OWN_POINTS = {"mml": fit_many_traits, "bayes": fit_joint_bayes, "uls": fit_uls}
 
 
 def estimate(model: Model, items: tuple[Item, ...], responses: Responses, options: Options) -> Result:
@@ -20,7 +29,8 @@ def estimate(model: Model, items: tuple[Item, ...], responses: Responses, option
         return Result(Status.CONVERGED, scores=Scores(scores, scores * np.nan, np.zeros(scores.shape, bool)))
     # A trial step may leave the range of floats. The engine sees that in the result and steps back.
     with np.errstate(all="ignore"):
-        return fit_mml(form_of(model, items), responses, options)
+        engines = ON_A_GRID if len(model.traits) <= MOST_GRID_TRAITS else ON_OWN_POINTS
+        return engines[options.method](form_of(model, items), responses, options)
 
 
 def check_estimable(model: Model, items: tuple[Item, ...], options: Options) -> None:
@@ -29,8 +39,10 @@ def check_estimable(model: Model, items: tuple[Item, ...], options: Options) -> 
         return
     coordinates = coordinates_of(form_of(model, items))
     LogPrior(options.priors, coordinates)
+    if not options.priors and options.method != "bayes" and (reason := model.likelihood_objection()):
+        raise InputError(f"{model.name} is not identified: {reason}. Fix that value, or use priors.")
     patterns = math.prod(item.categories for item in items[:40])
-    if not options.priors and (coordinates.count >= patterns or len(items) < 2):
+    if not options.priors and options.method != "bayes" and (coordinates.count >= patterns or len(items) < 2):
         raise InputError(
             f"{model.name} is not identified: it has {coordinates.count} parameters, and {len(items)} such "
             f"items give {patterns} response patterns. Use more items, a simpler model or priors."

@@ -1,4 +1,4 @@
-"""Equally spaced nodes for integrating over a standard normal trait."""
+"""Equally spaced nodes for integrating over one or two standard normal traits."""
 
 import math
 from dataclasses import dataclass
@@ -6,31 +6,33 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import LANES
 
-REACH = 5.5
-WIDEST_SPACING = 0.5
+REACH = {1: 5.5, 2: 5.25}
+WIDEST_SPACING = {1: 0.5, 2: 0.75}
 SPACING_IN_SDS = 1.25
 """The error falls as exp(-2 pi^2 (posterior SD / spacing)^2), which is 3e-6 for a person at this ratio."""
-MOST_NODES = 2048
+MOST_POINTS = {1: 2048, 2: 128}
 
 
 @dataclass(frozen=True)
 class Grid:
-    points: int
+    """Two traits get the nodes within a disc, and the first trait changes slowest."""
+
+    points: tuple[int, ...]
     reach: float
     offset: float = 0.0
     """How far the nodes are shifted, in spacings."""
 
-    @property
-    def spacing(self) -> float:
-        return 2 * self.reach / self.points
+    @cached_property
+    def spacing(self) -> Floats:
+        return 2 * self.reach / np.array(self.points)
 
     @cached_property
     def nodes(self) -> Floats:
         """Shaped (traits, nodes)."""
-        return ((np.arange(self.points) + 0.5 + self.offset) * self.spacing - self.reach)[None]
+        return np.ascontiguousarray(self._positions(np.array(np.unravel_index(self._kept, self.points))))
 
     @cached_property
     def weights(self) -> Floats:
@@ -38,27 +40,46 @@ class Grid:
         return density / density.sum()
 
     @cached_property
-    def powers(self) -> Floats:
-        """The functions of the nodes whose posterior means a fit needs: z, z^2 and being outermost."""
-        outermost = np.abs(self.nodes).max(axis=0) > self.reach - 1.01 * self.spacing
-        return np.vstack([self.nodes, self.nodes**2, outermost])
+    def rim(self) -> Floats:
+        """A function of the nodes whose posterior mean gauges the mass beyond them."""
+        width = 1.01 * self.spacing.max()
+        outermost = np.linalg.norm(self.nodes, axis=0) > self.reach - width
+        return outermost * (1.0 if len(self.points) == 1 else 1 / math.expm1(width * (self.reach - width / 2)))
 
     @cached_property
     def midpoints(self) -> "Grid":
         """The grid whose error is equal and opposite, so that the two together measure it."""
         return Grid(self.points, self.reach, 0.5)
 
+    @cached_property
+    def neighbours(self) -> list[tuple[Ints | slice, Ints | slice]]:
+        """For each trait, the nodes that persons are near, and the next ones along that trait."""
+        if len(self.points) == 1:
+            return [(slice(-1), slice(1, None))]
+        inner = np.flatnonzero((self.nodes**2).sum(axis=0) < 2.5**2)
+        return [(inner, np.searchsorted(self._kept, self._kept[inner] + step)) for step in (self.points[1], 1)]
 
-def grid_with(spacing: float, reach: float = REACH) -> Grid:
-    points = LANES * math.ceil(2 * reach / min(spacing, WIDEST_SPACING) / LANES - 1e-9)
-    return _grid(min(points, MOST_NODES), reach)
+    @cached_property
+    def _kept(self) -> Ints:
+        radii = np.linalg.norm(self._positions(np.indices(self.points).reshape(len(self.points), -1)), axis=0)
+        return np.sort(np.argsort(radii, kind="stable")[: LANES * math.ceil((radii <= self.reach).sum() / LANES)])
+
+    def _positions(self, indices: Ints) -> Floats:
+        return (indices + 0.5 + self.offset) * self.spacing[:, None] - self.reach
 
 
-_grid = lru_cache(maxsize=64)(Grid)
+def grid_with(spacing: Floats, reach: float | None = None) -> Grid:
+    traits = len(spacing)
+    reach, unit = reach or REACH[traits], LANES if traits == 1 else 1
+    wanted = (2 * reach / min(own, WIDEST_SPACING[traits]) for own in np.nan_to_num(spacing, nan=1.0).tolist())
+    return _grid(tuple(min(unit * math.ceil(points / unit - 1e-9), MOST_POINTS[traits]) for points in wanted), reach)
 
 
-def spacing_for(table: Floats, response_rates: Floats, grid: Grid) -> float:
-    """Return a spacing that resolves the narrowest posterior, from the test information in `table`."""
+_grid = lru_cache(maxsize=256)(Grid)
+
+
+def spacing_for(table: Floats, response_rates: Floats, grid: Grid) -> Floats:
+    """Return spacings that resolve the narrowest posterior, from the test information in `table`."""
     roots = np.sqrt(table)
-    information = 4 * (response_rates @ (roots[:, 1:] - roots[:, :-1]) ** 2).max() / grid.spacing**2
-    return SPACING_IN_SDS / math.sqrt(1 + information)
+    changes = [(response_rates @ (roots[:, after] - roots[:, before]) ** 2).max() for before, after in grid.neighbours]
+    return SPACING_IN_SDS / np.sqrt(1 + 4 * np.array(changes) / grid.spacing**2)

@@ -1,62 +1,80 @@
-"""MAP and ML trait scores, by Newton steps from each person's posterior mean."""
+"""MAP and ML trait scores, by Newton steps for all persons at once."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import Floats, Ints, Responses
 from simstudy.estimate.result import Scores
 from simstudy.model.form import Form
 
 SCORE_BOUND = 6.0
 STEP = 1e-3
+Derivatives = Callable[[Ints, Floats], tuple[Floats, Floats, Floats]]
+"""For some persons and their traits: the log-likelihoods, their gradients and minus their Hessians."""
 
 
-def modal_scores(form: Form, values: Floats, responses: Responses, start: Floats, precision: Floats) -> Scores:
-    """Maximise each person's likelihood times a centred normal prior. A `precision` of zero gives ML."""
-    theta = np.clip(start, -SCORE_BOUND, SCORE_BOUND)
-    traits = theta.shape[1]
-    variance = np.full_like(theta, np.nan)
-    moving = np.arange(len(theta))
+def find_modes(
+    derivatives: Derivatives, start: Floats, mean: Floats, precision: Floats, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Maximise each person's likelihood times a normal prior. Return the modes and the information there."""
+    trial = np.clip(start, mean - SCORE_BOUND, mean + SCORE_BOUND)
+    theta, best = trial.copy(), np.full(len(trial), -np.inf)
+    informations = np.zeros((len(trial), *precision.shape))
+    moving = np.arange(len(trial))
     for _ in range(100):
-        own = responses[moving]
-
-        def height(points: Floats, own: Responses = own) -> Floats:
-            prior = -0.5 * ((points @ precision) * points).sum(axis=1)
-            return form.log_probabilities(values, points, own).sum(axis=1) + prior
-
-        level, gradient, information = _derivatives(height, theta[moving])
-        spectrum, axes = np.linalg.eigh(information)
-        # Absolute eigenvalues give an uphill step where the surface is not concave.
-        inverse = (axes / np.maximum(np.abs(spectrum), 1e-9)[:, None]) @ axes.transpose(0, 2, 1)
-        variance[moving] = np.where(spectrum[:, :1] > 1e-9, inverse[:, range(traits), range(traits)], np.nan)
-        step = (inverse @ gradient[..., None])[..., 0]
-        step /= np.maximum(1.0, np.abs(step).max(axis=1, keepdims=True))
-        for _ in range(8):
-            moved = np.clip(theta[moving] + step, -SCORE_BOUND, SCORE_BOUND)
-            overshot = height(moved) < level - 1e-9
-            if not overshot.any():
-                break
-            step[overshot] /= 4
-        still_moving = np.abs(moved - theta[moving]).max(axis=1) > 1e-5
-        theta[moving] = moved
-        moving = moving[still_moving]
+        level, gradient, information = derivatives(moving, trial[moving])
+        pull = (trial[moving] - mean) @ precision
+        level = level - 0.5 * (pull * (trial[moving] - mean)).sum(axis=1)
+        rose = level > best[moving] - 1e-9
+        risen, fallen = moving[rose], moving[~rose]
+        theta[risen], best[risen], informations[risen] = trial[risen], level[rose], information[rose] + precision
+        step = np.linalg.solve(positive_definite(informations[risen]), (gradient - pull)[rose, :, None])[..., 0]
+        step /= np.maximum(1.0, np.abs(step).max(axis=1, keepdims=True, initial=0))
+        trial[risen] = np.clip(theta[risen] + step, mean - SCORE_BOUND, mean + SCORE_BOUND)
+        trial[fallen] = (3 * theta[fallen] + trial[fallen]) / 4
+        moving = moving[np.abs(trial[moving] - theta[moving]).max(axis=1) > tolerance]
         if not len(moving):
             break
-    runaway = (np.abs(theta) >= SCORE_BOUND) | np.isnan(variance)
+    return trial, informations
+
+
+def positive_definite(information: Floats) -> Floats:
+    """Absolute eigenvalues give an uphill step where a surface is not concave."""
+    try:
+        np.linalg.cholesky(information - 1e-9 * np.eye(information.shape[-1]))
+    except np.linalg.LinAlgError:
+        spectrum, axes = np.linalg.eigh(information)
+        return (axes * np.maximum(np.abs(spectrum), 1e-9)[..., None, :]) @ axes.mT
+    return information
+
+
+def modal_scores(form: Form, values: Floats, derivatives: Derivatives, start: Floats, kind: str) -> Scores:
+    mean, sd, correlation = form.population.moments(values[form.moments])
+    precision = np.linalg.inv(correlation * np.outer(sd, sd)) * (kind == "map")
+    theta, information = find_modes(derivatives, start, mean, precision, 1e-5)
+    variance = np.diagonal(np.linalg.inv(positive_definite(information)), axis1=1, axis2=2)
+    runaway = (np.abs(theta - mean) >= SCORE_BOUND - 1e-9) | (np.linalg.eigvalsh(information)[:, :1] <= 1e-9)
     return Scores(theta, np.sqrt(np.where(runaway, np.nan, variance)), runaway)
 
 
-def _derivatives(height: Callable[[Floats], Floats], theta: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the height, its gradient and minus its Hessian for every person, by central differences."""
-    nudges = STEP * np.eye(theta.shape[1])
-    level = height(theta)
-    up, down = (np.array([height(theta + sign * nudge) for nudge in nudges]) for sign in (1, -1))
-    bend = up + down - 2 * level
-    hessian = np.empty((len(theta), len(nudges), len(nudges)))
-    for row, nudge in enumerate(nudges):
-        hessian[:, row, row] = bend[row]
-        for column, other in enumerate(nudges[:row]):
-            both = height(theta + nudge + other) + height(theta - nudge - other) - 2 * level
-            hessian[:, row, column] = hessian[:, column, row] = (both - bend[row] - bend[column]) / 2
-    return level, (up - down).T / (2 * STEP), -hessian / STEP**2
+def by_differences(form: Form, values: Floats, responses: Responses) -> Derivatives:
+    def derivatives(persons: Ints, theta: Floats) -> tuple[Floats, Floats, Floats]:
+        own = responses[persons]
+
+        def height(points: Floats) -> Floats:
+            return form.log_probabilities(values, points, own).sum(axis=1)
+
+        nudges = STEP * np.eye(theta.shape[1])
+        level = height(theta)
+        up, down = (np.array([height(theta + sign * nudge) for nudge in nudges]) for sign in (1, -1))
+        bend = up + down - 2 * level
+        hessian = np.empty((len(theta), len(nudges), len(nudges)))
+        for row, nudge in enumerate(nudges):
+            hessian[:, row, row] = bend[row]
+            for column, other in enumerate(nudges[:row]):
+                both = height(theta + nudge + other) + height(theta - nudge - other) - 2 * level
+                hessian[:, row, column] = hessian[:, column, row] = (both - bend[row] - bend[column]) / 2
+        return level, (up - down).T / (2 * STEP), -hessian / STEP**2
+
+    return derivatives

@@ -1,114 +1,128 @@
 """The log marginal posterior of a form's free coordinates, integrated on a grid."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from simstudy.arrays import Floats, Responses
-from simstudy.estimate.climb_kernels import add_information
-from simstudy.estimate.coordinates import Chart, coordinates_of
-from simstudy.estimate.grid import WIDEST_SPACING, Grid, grid_with
+from simstudy.estimate.climb_kernels import find_information
+from simstudy.estimate.coordinates import Chart
+from simstudy.estimate.grid import Grid, grid_with
 from simstudy.estimate.patterns import Patterns, stack
-from simstudy.estimate.priors import LogPrior, Prior
+from simstudy.estimate.priors import Prior
+from simstudy.estimate.surface import STEP, Point, Surface
 from simstudy.model.contract import Block
-from simstudy.model.form import Form
-
-STEP = 1e-6
+from simstudy.model.form import Form, Part
 
 
-class Point(NamedTuple):
-    free: Floats
-    height: float
-    """The log-likelihood plus the log prior."""
-    gradient: Floats
-    log_likelihood: float
-    table: Floats
-    counts: Floats
+class Objective(Surface):
+    """The nodes move with the traits' distribution, so their weights stay the same."""
 
+    def __init__(self, form: Form, responses: Responses, priors: tuple[Prior, ...] = (), measure: str = "own") -> None:
+        super().__init__(form, priors, measure)
+        observed, responses = form.observed(responses)
+        self.parts = observed.parts
+        self.patterns = Patterns(observed, responses)
+        self.grid = grid_with(np.ones(form.population.traits))
 
-class Objective:
-    def __init__(self, form: Form, responses: Responses, priors: tuple[Prior, ...] = ()) -> None:
-        self.form = form
-        self.coordinates = coordinates_of(form)
-        self.patterns = Patterns(form, responses)
-        self.prior = LogPrior(priors, self.coordinates)
-        self.lower, self.upper = self.prior.lower, self.prior.upper
-        self.groups = self.coordinates.groups
-        self.grid = grid_with(WIDEST_SPACING)
+    def likelihood(self, values: Floats, gradient: Floats) -> tuple[float, Floats, Floats]:
+        """Return the log-likelihood, the table and the expected counts, and fill in the gradient in the values."""
+        population, moments = self.form.population, self.form.moments
+        nodes = self.nodes(values, self.grid)
+        curves = [part.block.curves(part.of(values), nodes) for part in self.parts]
+        table = stack([table for table, _ in curves])
+        log_likelihood, counts = self.patterns.expected_counts(table, self.grid.weights)
+        by_trait = np.zeros(nodes.shape[1]) if population.width else None
+        for part, (_, pullback), own in zip(self.parts, curves, self.patterns.rows.split(counts), strict=True):
+            by_item = (
+                pullback(own, by_trait) if pullback else differenced(part.block, part.of(values), nodes, own, by_trait)
+            )
+            gradient[part.span] = by_item.ravel()
+        if by_trait is not None:
+            gradient[moments] = population.pullback(values[moments], self.grid.nodes, by_trait)
+        return log_likelihood, table, counts
 
     def at(self, free: Floats) -> Point:
         values = self.coordinates.values(free)
-        nodes = self.grid.nodes
-        parts = self.form.parts
-        curves = [part.block.curves(part.of(values), nodes) for part in parts]
-        table = stack([table for table, _ in curves])
-        log_likelihood, counts = self.patterns.expected_counts(table, self.grid.weights)
         gradient = np.empty(len(values))
-        for part, (_, pullback), own in zip(parts, curves, self.patterns.rows.split(counts), strict=True):
-            by_item = pullback(own) if pullback else differenced(part.block, part.of(values), nodes, own)
-            gradient[part.span] = by_item.ravel()
+        log_likelihood, table, counts = self.likelihood(values, gradient)
         height = log_likelihood + self.prior.add_to(gradient, values)
-        return Point(free, height, self.coordinates.gradient(gradient), log_likelihood, table, counts)
+        return Point(free, height, self.coordinates.gradient(gradient, free), (table, counts))
 
-    def clip(self, free: Floats) -> Floats:
-        return np.minimum(np.maximum(free, self.lower), self.upper)
+    def nodes(self, values: Floats, grid: Grid) -> Floats:
+        return self.form.population.place(values[self.form.moments], grid.nodes)
 
-    def table(self, free: Floats, grid: Grid) -> Floats:
-        return stack([table for _, table in self.form.tables(self.coordinates.values(free), grid.nodes)])
+    def table(self, values: Floats, grid: Grid) -> Floats:
+        nodes = self.nodes(values, grid)
+        return stack([part.block.curves(part.of(values), nodes)[0] for part in self.parts])
 
-    def information(self, point: Point) -> Floats:
-        """Return each group's information if the traits were known, shaped (groups, slots, slots).
-
-        A step by its inverse is one Fisher-scoring step of an EM cycle.
-        """
+    def curvature(self, point: Point) -> tuple[Floats, Floats]:
+        """A step by the groups' inverses is one Fisher-scoring step of an EM cycle."""
         values = self.coordinates.values(point.free)
-        curvature = self.prior.curvature(values) if self.prior.terms else None
         information = np.zeros((*self.groups.shape, self.groups.shape[1]))
-        rows = self.patterns.rows
-        charts = self.coordinates.charts
-        for chart, table, counts in zip(charts, rows.split(point.table), rows.split(point.counts), strict=True):
-            moved = np.zeros((chart.basis.shape[1], *table.shape))
-            for slot in np.flatnonzero(chart.slots.max(axis=0) >= 0):
-                nudged = chart.part.of(values) + STEP * chart.basis[:, slot]
-                moved[slot] = chart.part.block.curves(nudged, self.grid.nodes)[0]
-            own = information[chart.groups]
-            add_information(table, moved, counts, STEP, own)
-            if curvature is not None:
-                slots = chart.basis.shape[1]
-                own[:, :slots, :slots] += chart.basis.T @ (chart.part.of(curvature)[..., None] * chart.basis)
-            if chart.shared.any():
-                self._pool_shared(chart, information)
-        return information
+        tables, counts = map(self.patterns.rows.split, point.kept)
+        for chart, part, table, own in zip(self.coordinates.charts, self.parts, tables, counts, strict=False):
+            self._information(chart, point.free, part, table, own, information[chart.groups])
+        if self.form.population.width:
+            # The traits' distribution is limited both by the items and by the number of persons.
+            chart, slots = self.coordinates.charts[-1], range(self.form.population.width)
+            from_items = sum(
+                self._information(chart, point.free, *each, np.zeros((len(each[1]), len(slots), len(slots)))).sum(
+                    axis=0
+                )
+                for each in zip(self.parts, tables, counts, strict=True)
+            )
+            from_persons = len(self.patterns.responses) * self.form.population.information(values[self.form.moments])
+            information[chart.groups, slots, slots] = 1 / (1 / np.diag(from_items + 1e-30) + 1 / from_persons)
+        if self.prior.terms:
+            self._add_priors(values, point.free, information)
+        for chart in self.coordinates.charts:
+            for slot in np.flatnonzero(chart.shared):
+                group = self.groups[:, 0] == chart.slots[0, slot]
+                information[group, 0, 0] += information[chart.groups, slot, slot].sum()
+        return information, self._expansion(values, point.free)
 
-    def expansion(self, point: Point) -> Floats:
+    def _information(
+        self, chart: Chart, free: Floats, part: Part, table: Floats, counts: Floats, found: Floats
+    ) -> Floats:
+        moved = np.zeros((chart.basis.shape[1], *table.shape))
+        for slot, values in self.coordinates.nudges(chart, free, STEP):
+            moved[slot] = part.block.curves(part.of(values), self.nodes(values, self.grid))[0]
+        find_information(table, moved, counts, STEP, part.block.complete_table, found)
+        return found
+
+    def _add_priors(self, values: Floats, free: Floats, information: Floats) -> None:
+        curvature, stretch = self.prior.curvature(values), self.coordinates.stretch(free)
+        for chart in self.coordinates.charts:
+            basis, slots = chart.basis * stretch[chart.slots][:, None], chart.basis.shape[1]
+            information[chart.groups, :slots, :slots] += basis.mT @ (chart.part.of(curvature)[..., None] * basis)
+
+    def _expansion(self, values: Floats, free: Floats) -> Floats:
         """Return directions that shift or stretch a trait, scaled by what the sample says about each.
 
         EM is slowest along them. Adding them to its step is parameter expansion (Liu, Rubin and Wu, 1998).
         """
-        values = self.coordinates.values(point.free)
-        traits = len(self.form.model.traits)
-        persons = len(self.patterns.responses)
-        directions = np.empty((2 * traits, len(point.free)))
-        for trait, nudge in enumerate(STEP * np.eye(traits)):
+        nudges = STEP * np.eye(self.form.population.traits)[self.form.movable]
+        directions = np.empty((2 * len(nudges), len(free)))
+        for trait, nudge in enumerate(nudges):
             directions[2 * trait] = self.coordinates.free(self.form.rescale(values, nudge, 1 + 0 * nudge))
             directions[2 * trait + 1] = self.coordinates.free(self.form.rescale(values, 0 * nudge, 1 + nudge))
-        directions -= point.free
-        directions[::2] /= STEP * np.sqrt(persons)
-        directions[1::2] /= STEP * np.sqrt(2 * persons)
-        return directions
-
-    def _pool_shared(self, chart: Chart, information: Floats) -> None:
-        for slot in np.flatnonzero(chart.shared):
-            group = self.groups[:, 0] == chart.slots[0, slot]
-            information[group, 0, 0] += information[chart.groups, slot, slot].sum()
+        directions -= free
+        directions[::2] /= STEP * np.sqrt(len(self.patterns.responses))
+        directions[1::2] /= STEP * np.sqrt(2 * len(self.patterns.responses))
+        return directions[:0] if np.isnan(directions[0]).any() else directions
 
 
-def differenced(block: Block, values: Floats, theta: Floats, counts: Floats) -> Floats:
+def differenced(
+    block: Block, values: Floats, theta: Floats, counts: Floats, by_second_trait: Floats | None = None
+) -> Floats:
     """Stand in for a pullback. Items are independent, so one nudge serves the same parameter of all."""
     gradient = np.empty_like(values)
     step = 1e-5
-    per_probability = counts / np.maximum(block.curves(values, theta)[0], 1e-300)
+    per_probability = counts / (2 * step * np.maximum(block.curves(values, theta)[0], 1e-300))
     for column, nudge in enumerate(step * np.eye(values.shape[1])):
         change = block.curves(values + nudge, theta)[0] - block.curves(values - nudge, theta)[0]
-        gradient[:, column] = np.einsum("jcq,jcq->j", per_probability, change) / (2 * step)
+        gradient[:, column] = np.einsum("jcq,jcq->j", per_probability, change)
+    if by_second_trait is not None:
+        nudge = step * (np.arange(len(theta)) == 1)[:, None]
+        change = block.curves(values, theta + nudge)[0] - block.curves(values, theta - nudge)[0]
+        by_second_trait += np.einsum("jcq,jcq->q", per_probability, change)
     return gradient

@@ -3,10 +3,10 @@
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
-from simstudy.estimate.objective import STEP, Objective, Point
+from simstudy.estimate.surface import STEP, Point, Surface
 
 
-def observed_information(objective: Objective, point: Point, slots: Ints) -> Floats:
+def observed_information(objective: Surface, point: Point, slots: Ints) -> Floats:
     information = np.empty((len(slots), len(slots)))
     for row, slot in enumerate(slots):
         free = point.free.copy()
@@ -16,17 +16,13 @@ def observed_information(objective: Objective, point: Point, slots: Ints) -> Flo
     return (information + information.T) / 2
 
 
-def value_covariance(objective: Objective, point: Point, held: Bools, runaway: Bools) -> Floats:
-    """Return the covariance of the values, given those on a bound. It is NaN unless the point is a peak."""
-    coordinates = objective.coordinates
-    slots = np.flatnonzero(~held)
-    information = observed_information(objective, point, slots)
-    jacobian = coordinates.jacobian()[:, slots]
+def covariance_of_values(surface: Surface, free: Floats, information: Floats, held: Bools, runaway: Bools) -> Floats:
+    """Return the covariance of the values, given those `held` on a bound. It is NaN unless the point is a peak."""
+    jacobian = (surface.coordinates.linear_map() * surface.coordinates.stretch(free))[:, ~held]
     # A faint ridge keeps an undetermined value from taking the other standard errors with it.
     only_runaway = ~jacobian[~runaway].any(axis=0)
-    information[np.diag_indices(len(slots))] += 1e-3 * only_runaway
     try:
-        factor = np.linalg.cholesky(information)
+        factor = np.linalg.cholesky(information + np.diag(1e-3 * only_runaway))
     except np.linalg.LinAlgError:
         return np.full((len(jacobian), len(jacobian)), np.nan)
     whitened = np.linalg.solve(factor, jacobian.T)

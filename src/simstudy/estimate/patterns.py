@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from simstudy.arrays import Floats, Ints, Responses, sum_by
-from simstudy.compiled.lanes import aligned_zeros
+from simstudy.compiled.lanes import aligned_empty
 from simstudy.estimate import table_kernels as kernels
 from simstudy.model.form import Form
 
@@ -17,19 +17,21 @@ CACHE_FLOATS = 100_000
 class Rows:
     """Where each item's categories lie in the table that stacks all blocks."""
 
-    def __init__(self, form: Form) -> None:
-        self.order = np.concatenate([part.items for part in form.parts])
-        self.categories = np.array([item.categories for item in form.items])
+    def __init__(self, blocks: list[tuple[Ints, int]]) -> None:
+        """`blocks` has each block's items and their number of categories."""
+        self.order = np.concatenate([items for items, _ in blocks])
+        self.categories = np.empty(len(self.order), int)
+        for items, categories in blocks:
+            self.categories[items] = categories
         ends = np.cumsum(self.categories[self.order])
         self.first = np.empty_like(ends)
         self.first[self.order] = ends - self.categories[self.order]
         self.count = int(ends[-1])
         self.item = np.repeat(self.order, self.categories[self.order])
-        self.category = np.arange(self.count) - self.first[self.item]
         self._blocks = [
-            (slice(start, start + len(part.items) * part.block.categories), len(part.items))
-            for part in form.parts
-            for start in [int(self.first[part.items[0]])]
+            (slice(start, start + len(items) * categories), len(items))
+            for items, categories in blocks
+            for start in [int(self.first[items[0]])]
         ]
 
     def split(self, stacked: Floats) -> list[Floats]:
@@ -42,7 +44,7 @@ class Rows:
 
 @lru_cache(maxsize=64)
 def rows_of(form: Form) -> Rows:
-    return Rows(form)
+    return Rows([(part.items, part.block.categories) for part in form.parts])
 
 
 def stack(tables: list[Floats]) -> Floats:
@@ -51,9 +53,9 @@ def stack(tables: list[Floats]) -> Floats:
 
 
 class Patterns:
-    def __init__(self, form: Form, responses: Responses) -> None:
+    def __init__(self, form: Form | Rows, responses: Responses) -> None:
         self.responses = responses
-        self.rows = rows_of(form)
+        self.rows = form if isinstance(form, Rows) else rows_of(form)
         self.totals = np.zeros(self.rows.count)
         kernels.count_categories(responses, self.rows.first, self.totals)
         self.answered = self.rows.by_item(self.totals)
@@ -66,7 +68,7 @@ class Patterns:
         log_likelihood = kernels.visit_persons(
             self._encoded, self._tables, weights, self._posterior, self._counts, _NOTHING, _NOTHING
         )
-        counts = np.empty_like(table)
+        counts = np.empty(table.shape)
         kernels.unbundle_counts(self._counts, layout, counts)
         return log_likelihood, counts
 
@@ -87,7 +89,8 @@ class Patterns:
                 self._encoded = np.empty((persons, layout[-1, kernels.BUNDLE] + 1), np.int32)
                 kernels.encode(self.responses, layout, self._encoded)
             self._layout, self._nodes = layout, nodes
-            memory = aligned_zeros(2 * size + 1, nodes)
+            memory = aligned_empty((2 * size + 1, nodes))
+            memory[size:] = 0.0
             self._tables, self._counts, self._posterior = memory[:size], memory[size:-1], memory[-1]
         kernels.bundle_tables(table, self._layout, self._tables)
         return self._layout

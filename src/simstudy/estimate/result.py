@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats
+from simstudy.arrays import Bools, Floats, Responses
+from simstudy.estimate.grid import Grid
 from simstudy.estimate.priors import Prior
 from simstudy.model.form import Form
+
+SAMPLING_KEYS = ("draws", "max_draws", "rhat", "ess")
 
 
 class Status(StrEnum):
@@ -28,10 +31,15 @@ class Options:
     priors: tuple[Prior, ...] = ()
     scores: str = "eap"
     tolerance: float = 1e-6
-    max_iterations: int = 500
+    max_iterations: int = 2000
+    draws: int = 400
+    max_draws: int = 20_000
+    rhat: float = 1.05
+    ess: float = 100
 
     def content(self) -> dict[str, Any]:
-        return vars(self) | {"priors": {k: v for prior in self.priors for k, v in prior.content().items()}}
+        used = {key: value for key, value in vars(self).items() if self.method == "bayes" or key not in SAMPLING_KEYS}
+        return used | {"priors": {k: v for prior in self.priors for k, v in prior.content().items()}}
 
 
 class Scores(NamedTuple):
@@ -40,6 +48,19 @@ class Scores(NamedTuple):
     estimate: Floats
     se: Floats
     runaway: Bools
+
+
+class Posterior(NamedTuple):
+    draws: Floats
+    """Shaped (draws, values). The others have one entry for each value."""
+    lower: Floats
+    upper: Floats
+    rhat: Floats
+    ess: Floats
+    divergences: int
+
+    def thinned(self, most: int) -> Floats:
+        return self.draws[np.linspace(0, len(self.draws) - 1, min(most, len(self.draws))).astype(int)]
 
 
 @dataclass(eq=False)
@@ -51,6 +72,9 @@ class Estimates:
     runaway: Bools
     find_covariance: Callable[[], Floats]
     """Called only if standard errors are wanted."""
+    grid: Grid | None = None
+    """One that integrates accurately at these values, if there are one or two traits."""
+    posterior: Posterior | None = None
 
     @cached_property
     def covariance(self) -> Floats:
@@ -63,7 +87,8 @@ class Estimates:
     @cached_property
     def derived_runaway(self) -> Bools:
         """A derived value is a runaway if it depends on one, or lies beyond its own bounds."""
-        return ~(np.abs(self.form.derive(np.where(self.runaway, np.nan, self.values))) <= self.form.derived_bounds)
+        derived = self.form.derive(np.where(self.runaway, np.nan, self.values))
+        return ~(np.abs(derived) <= self.form.derived_labels.bound)
 
     @cached_property
     def derived_se(self) -> Floats:
@@ -86,3 +111,5 @@ class Result:
     log_likelihood: float = np.nan
     n_parameters: int = 0
     iterations: int = 0
+    stand_in: tuple[Estimates, Responses] | None = None
+    """The model and data on which persons were scored, if they are not the fit's own."""

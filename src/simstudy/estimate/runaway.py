@@ -16,7 +16,9 @@ RIDGE = 1e-9
 def at_bounds(climber: Climber) -> tuple[Bools, Bools]:
     """Return which coordinates are on a bound, and which of those are on one that merely stops them."""
     coordinates, free = climber.objective.coordinates, climber.point.free
-    stopped = (free >= coordinates.upper) | ((free <= coordinates.lower) & ~coordinates.natural_lower)
+    stopped = ((free >= coordinates.upper) & ~coordinates.natural_upper) | (
+        (free <= coordinates.lower) & ~coordinates.natural_lower
+    )
     return (free <= climber.objective.lower) | (free >= climber.objective.upper), stopped
 
 
@@ -59,6 +61,8 @@ def hasten_to_bounds(climber: Climber) -> bool:
 def flag_runaways(climber: Climber) -> Bools:
     """Return which values are on a bound, depend on one, or are not determined by the data."""
     coordinates = climber.objective.coordinates
+    if not any_runaway(climber):
+        return np.zeros(coordinates.form.size, bool)
     climber.refresh()
     held, stopped = at_bounds(climber)
     inverses = _inverse_information(climber, held)

@@ -1,5 +1,7 @@
 """Start values, from the responses alone."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from simstudy.arrays import Floats
@@ -7,6 +9,7 @@ from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.table_kernels import sum_trait_by_category
 from simstudy.model.contract import Margins
 from simstudy.model.form import Form
+from simstudy.model.items import credit
 
 NOMINAL_PASSES = 12
 
@@ -14,17 +17,24 @@ NOMINAL_PASSES = 12
 def start_values(form: Form, patterns: Patterns) -> Floats:
     rows = patterns.rows
     shares = patterns.totals / np.maximum(patterns.answered, 1)[rows.item]
-    scores = rows.category - rows.by_item(shares * rows.category)[rows.item]
+    credits = _credits(form)
+    scores = credits - rows.by_item(shares * credits)[rows.item]
     trends = _trends(patterns, shares, scores)
-    if any(part.block.items[0].kind == "nominal" for part in form.parts):
+    if any(part.block.items[0].kind == "nominal" and not part.block.items[0].key for part in form.parts):
         # Reciprocal averaging finds an order of the categories, which their codes do not give.
         for _ in range(NOMINAL_PASSES):
             trends = _trends(patterns, shares, trends)
-    elif _has_reversed_items(patterns, shares * scores, trends):
+    elif _has_reversed_items(patterns, shares, scores, trends):
         for _ in range(3):
             trends = _trends(patterns, shares, scores * rows.by_item(shares * scores * trends)[rows.item])
     margins = map(Margins, rows.split(shares), rows.split(trends))
-    return np.concatenate([p.block.start(m).ravel() for p, m in zip(form.parts, margins, strict=True)])
+    starts = [part.block.start(own).ravel() for part, own in zip(form.parts, margins, strict=True)]
+    return np.concatenate([*starts, form.population.start()] if form.population.width else starts)
+
+
+@lru_cache(maxsize=64)
+def _credits(form: Form) -> Floats:
+    return np.concatenate([credit(item) for part in form.parts for item in part.block.items])
 
 
 def _trends(patterns: Patterns, shares: Floats, scores: Floats) -> Floats:
@@ -36,8 +46,16 @@ def _trends(patterns: Patterns, shares: Floats, scores: Floats) -> Floats:
     return trends - patterns.rows.by_item(shares * trends)[patterns.rows.item]
 
 
-def _has_reversed_items(patterns: Patterns, weighted_scores: Floats, trends: Floats) -> bool:
+def _has_reversed_items(patterns: Patterns, shares: Floats, scores: Floats, trends: Floats) -> bool:
     """Whether some item goes against the others, once its own part in the provisional trait is allowed for."""
-    covariance = patterns.rows.by_item(weighted_scores * trends)
-    variance = patterns.rows.by_item(weighted_scores * patterns.rows.category)
+    covariance = patterns.rows.by_item(shares * scores * trends)
+    variance = patterns.rows.by_item(shares * scores**2)
     return bool((covariance * covariance.sum() < variance).any())
+
+
+def degeneracy(form: Form, patterns: Patterns) -> str | None:
+    """Return why these responses cannot be fitted, or None."""
+    varying = int((patterns.rows.by_item((patterns.totals > 0).astype(float)) > 1).sum())
+    if varying < 2:
+        return f"only {varying} of the items have responses that vary"
+    return form.model.data_objection(patterns.responses)

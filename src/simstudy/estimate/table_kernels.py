@@ -14,7 +14,7 @@ from simstudy.compiled.lanes import LANES, any_above, load, spread, store, total
 COLUMN, FIRST_ROW, CATEGORIES, RADIX, BUNDLE, BUNDLE_ROW, STRIDE = range(7)
 RUN = 12
 """Bundles multiplied before rescaling against underflow."""
-NEGLIGIBLE = 1e-13
+NEGLIGIBLE = 1e-12
 
 
 @kernel

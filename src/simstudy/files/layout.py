@@ -1,14 +1,20 @@
 """Between the codes of a data file and the categories of items."""
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.errors import InputError
+from simstudy.fields import Field
+from simstudy.files.blocks import group_columns, match_items, read_blocks, written_forms
 from simstudy.files.data import Codes
-from simstudy.model.contract import Item, Model
+from simstudy.files.keys import Key
+from simstudy.model.contract import Model
+from simstudy.model.items import FORCED_CHOICES, MOST_SELECTABLE, SELECTIONS, Item
+from simstudy.model.loadings import MOST_TRAITS
 
 MOST_CATEGORIES = 100
 
@@ -20,27 +26,64 @@ class Data:
     responses: Responses
 
 
-def decode(codes: Codes, model: Model, options: list[int] | None, attempts: int | None) -> Data:
-    """Read `codes` as responses to the items that `model` describes."""
+def decode(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
+    """Read `codes` as responses to the items that `model` describes. `settings` are recycled over the items."""
+    if codes.values.max() == MISSING:
+        raise InputError(f"{codes.source} holds no responses.")
+    try:
+        return (_decode_blocks if "item_type" in model.item_settings else _decode_columns)(codes, model, key, settings)
+    except ValueError as error:
+        raise error if isinstance(error, InputError) or not key else InputError(f"{key.source}: {error}.") from None
+
+
+def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
+    selecting = model.kind in SELECTIONS
+    if key is None:
+        raise InputError(f"these items need a key, with the columns item,{'option' if selecting else 'trait'}1,...")
+    kinds = SELECTIONS if selecting else FORCED_CHOICES
+    stated = settings.get("item_type") or key.item_types
+    grades = settings.get("categories", [int(codes.values.max())])
+    items = []
+    for number, (row, kind, count) in enumerate(zip(key.rows, cycle(stated or kinds[:1]), cycle(grades))):
+        kind = Field(kind, f"row {number + 1} of item_type", key.source).choice(kinds)
+        if selecting and not (set(row) <= {0, 1} and 2 <= len(row) <= MOST_SELECTABLE):
+            raise ValueError(f"row {number + 1} must have 0 or 1 for each of 2 to {MOST_SELECTABLE} options")
+        items.append(model.item(item_type=kind, key=row, design=_design(row, number, selecting), categories=count))
+    names, columns = group_columns(codes, key, [1 if item.kind == "graded" else item.options for item in items])
+    responses = read_blocks(codes, names, columns, tuple(items))
+    if selecting and not stated and not (responses == 0).any():
+        raise InputError(f"nobody in {codes.source} selects no option. Set item_type to {' or '.join(kinds)}.")
+    return Data(names, tuple(items), responses)
+
+
+def _design(row: tuple[int, ...], number: int, unused: bool = False) -> tuple[int, ...]:
+    if not unused and (0 in row or max(map(abs, row)) > MOST_TRAITS or len(set(map(abs, row))) < len(row)):
+        raise ValueError(f"row {number + 1} must name different traits from 1 to {MOST_TRAITS}, negative if reversed")
+    return row
+
+
+def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
     values = codes.values
     highest = values.max(axis=0)
     top = int(highest.max())
-    if top == MISSING:
-        raise InputError(f"{codes.source} holds no responses.")
-    has_zero = bool((values == 0).any())
-    first = 1 if model.kind == "attempts" or (not has_zero and top > 1) else 0
+    has_zero, omits = bool((values == 0).any()), model.kind == "omissions"
+    first = 1 if model.kind == "attempts" or (not has_zero and top > 1 and not omits) else 0
     if has_zero and first:
         codes.fail(values == 0, "is not an attempt. Give the number of the successful attempt, from 1.")
 
-    if options:
-        counts: list[Any] = [options[column % len(options)] for column in range(len(highest))]
-    elif model.counts_categories:
+    counts = [model.item_settings.get("options", 0)] * len(highest)
+    keyed = _keyed(codes, model, key, 1 if omits else first)
+    if "options" in settings:
+        counts = list(islice(cycle(settings["options"]), len(highest)))
+    elif model.counts_categories or (omits and key):
         _refuse_stray_codes(codes, first, top)
-        counts = np.maximum(highest - first + 1, 2).tolist()
-    else:
-        counts = [model.item_settings.get("options", 0)] * len(highest)
-    made = {count: model.item(options=count, attempts=None) for count in set(counts)}
-    items = tuple(made[count] for count in counts)
+        counts = np.maximum(highest - first + 1 - omits, 2).tolist()
+    rows = list(zip(counts, keyed, strict=True))
+    made = {row: model.item(options=row[0], attempts=None, **dict(row[1])) for row in set(rows)}
+    items = tuple(made[row] for row in rows)
+    for name, item, row in zip(codes.names, items, rows, strict=True):
+        if key and item.key and not 0 < item.key[0] + (not omits) <= row[0]:
+            raise ValueError(f"the key of item {name} is not among its {row[0]} options. Correct it, or set options")
 
     last = np.array([item.categories for item in items]) - 1 + first
     if (highest > last).any():
@@ -49,15 +92,32 @@ def decode(codes: Codes, model: Model, options: list[int] | None, attempts: int 
         codes.fail(
             values > last,
             f"is not a response: {model.name} expects {first} to {last[column]} here. "
-            f"Leave missing responses empty, or {way_out}.",
+            f"Leave missing responses empty, or {'give a key or set options' if omits else way_out}.",
         )
-    if model.kind == "attempts" and not attempts and top < last.max():
+    if model.kind == "attempts" and "attempts" not in settings and top < last.max():
         raise InputError(
             f"{codes.source} has no response above {top}, but the items are taken to have {last.max()} options. "
             f"Set attempts to {top - 1} if only that many were allowed, set options, or set attempts to "
             f"{last.max()} if there was no limit."
         )
     return Data(codes.names, items, np.maximum(values - np.int32(1), np.int32(MISSING)) if first else values)
+
+
+def _keyed(codes: Codes, model: Model, key: Key | None, first_option: int) -> list[tuple[tuple[str, Any], ...]]:
+    """Return what the key says of each column. Answers are coded like the data, or are letters."""
+    found: list[tuple[tuple[str, Any], ...]] = [()] * len(codes.names)
+    for number, column in enumerate(match_items(codes.names, key, codes.source)) if key else ():
+        assert key
+        row = key.rows[number]
+        if "design" in model.item_settings:
+            found[column] = (("design", _design(row, number)),)
+        elif model.kind not in ("nominal", "omissions"):
+            raise InputError(f"{model.name} takes no key. Leave it out, or add scoring: dichotomous to score answers.")
+        elif len(row) > 1 or row[0] < first_option:
+            raise ValueError(f"row {number + 1} must have one answer, from {first_option}")
+        else:
+            found[column] = (("key", row[0] + (0 if key.lettered else 1 - first_option)),)
+    return found
 
 
 def _refuse_stray_codes(codes: Codes, first: int, top: int) -> None:
@@ -72,9 +132,14 @@ def _refuse_stray_codes(codes: Codes, first: int, top: int) -> None:
 
 def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Floats | Ints]:
     """Return the column names and codes of a data file, with NaN for a missing response."""
-    codes = responses + np.array([item.kind == "attempts" for item in items], np.int32)
-    missing = responses == MISSING
-    return item_names(len(items)), np.where(missing, np.nan, codes) if missing.any() else codes
+    names, columns = [], []
+    for name, item, own in zip(item_names(len(items)), items, responses.T, strict=True):
+        in_blocks = item.kind in (*SELECTIONS, *FORCED_CHOICES)
+        forms = written_forms(item) if in_blocks else np.arange(item.categories)[:, None] + (item.kind == "attempts")
+        columns.append(np.where(own[:, None] == MISSING, MISSING, forms[own]).astype(np.int32))
+        names += [name] if forms.shape[1] == 1 else [f"{name}_{number + 1}" for number in range(forms.shape[1])]
+    codes = np.hstack(columns)
+    return names, np.where(codes == MISSING, np.nan, codes) if codes.min() == MISSING else codes
 
 
 def item_names(count: int) -> list[str]:

@@ -6,6 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from simstudy.arrays import Floats
+from simstudy.streams import sobol_normals
+
+MANY_TRAIT_POINTS = 512
 
 
 class RiseGrid(NamedTuple):
@@ -24,6 +27,12 @@ class RiseGrid(NamedTuple):
 
 @lru_cache(maxsize=16)
 def nodes_and_weights(grid: RiseGrid, traits: int) -> tuple[Floats, Floats]:
+    if traits > 2:  # A full grid would be too large.
+        from scipy.special import ndtr
+
+        nodes = sobol_normals(traits, MANY_TRAIT_POINTS).T
+        nodes = nodes if grid.density == "normal" else grid.reach * (2 * ndtr(nodes) - 1)
+        return nodes, np.full(MANY_TRAIT_POINTS, 1 / MANY_TRAIT_POINTS)
     axis = np.linspace(-grid.reach, grid.reach, grid.points)
     nodes = np.stack(np.meshgrid(*[axis] * traits, indexing="ij")).reshape(traits, -1)
     weights = np.exp(-0.5 * (nodes**2).sum(axis=0) * (grid.density == "normal"))

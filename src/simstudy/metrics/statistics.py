@@ -1,35 +1,54 @@
 """Metrics whose value for each fit, or for each of its items, is computed on the worker and stored by name.
 
-A stored name may end in `|part`, such as a trait or a type of category. Each part gets a row of its own.
+A stored name is the statistic's, then its settings. It may end in `|part`, such as a trait or a type of category.
+Each part gets a row of its own.
 """
 
 from simstudy.arrays import Floats
+from simstudy.diagnose.catalogue import DIAGNOSTICS
 from simstudy.metrics.request import Request
 from simstudy.metrics.rise import RiseGrid
 
-STATISTICS = {"rise": "this fit has no response curves"}
+STATISTICS = {
+    "rise": "this fit has no response curves on the true traits",
+    "true_reliability": "the generating model has no such trait",
+    "omission_rate": "there are no data",
+} | {name: f"it needs {own.needs}" for name, own in DIAGNOSTICS.items() if own.over != "persons"}
 """Each with the reason for which it can be blank."""
-STORED_CRITERIA: dict[str, str] = {}
+STORED_CRITERIA = {f"selected_{name}": name for name in ("waic", "loo", "dic")}
 """Selection rates, each with the statistic that is to be lowest."""
+REJECTION_RATES = ("rejection_rate", "false_positive_rate", "power")
 
 
 def is_statistic(request: Request) -> bool:
     return request.metric in STATISTICS or bool(request.test)
 
 
+def statistic_of(request: Request) -> str:
+    return f"{request.test}_p" if request.test else STORED_CRITERIA.get(request.metric, request.metric)
+
+
 def stored_name(request: Request) -> str:
-    return RiseGrid(request.points, request.reach, request.density).token()
+    name = statistic_of(request)
+    if name == "rise":
+        return RiseGrid(request.points, request.reach, request.density).token() + " category" * (
+            request.by == "category"
+        )
+    settings = DIAGNOSTICS[name].settings if name in DIAGNOSTICS else ()
+    return " ".join([name, *(f"{key}={getattr(request, key)}" for key in settings if getattr(request, key))])
 
 
 def shows_parts(request: Request) -> bool:
     """Whether the rows are those of the stored parts, rather than that of the bare name."""
-    return False
+    return request.by == "category" or request.metric.endswith("reliability")
 
 
 def outcomes(request: Request, stored: Floats) -> Floats:
     """Return what is averaged: the stored values, or whether each counts as a rejection."""
-    return stored
+    if request.test:
+        return (stored < request.alpha).astype(float)
+    return stored if request.above is None else (stored > request.above).astype(float)
 
 
 def why_blank(request: Request) -> str:
-    return STATISTICS[request.test or request.metric]
+    return STATISTICS[statistic_of(request)]

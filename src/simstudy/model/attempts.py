@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.arrays import Floats
-from simstudy.model.contract import Block, Curves, Item, Margins, Model, Parameter
+from simstudy.model.contract import Block, Curves, Margins, Model, Parameter
+from simstudy.model.items import Item
 from simstudy.model.links import TINY, cumulative_start, odds
 from simstudy.model.logistic import DIFFICULTY, GUESSING, INTERCEPT, SLOPE, USUAL_OPTIONS
 
@@ -21,6 +22,8 @@ class AttemptsBlock(Block):
     E_u = K exp(a (theta - b + gamma_u)), and any gamma that is not free is 0. Category u - 1 is success at
     attempt u. The last category is failure in all the attempts before it.
     """
+
+    survives_scoring = True
 
     def __init__(self, items: Sequence[Item], gammas: int) -> None:
         super().__init__(items)
@@ -45,7 +48,7 @@ class AttemptsBlock(Block):
             reached = share * self.distractors[attempt]
         table[:, -1] = reached
 
-        def pullback(counts: Floats) -> Floats:
+        def pullback(counts: Floats, _: Floats | None = None) -> Floats:
             tried = counts.copy()
             for attempt in range(self.categories - 2, -1, -1):
                 tried[:, attempt] += tried[:, attempt + 1]
@@ -64,8 +67,6 @@ class AttemptsBlock(Block):
         later_trend = -first * trend / (1 - first + TINY)
         at_once = Margins(np.hstack([1 - first, first]), np.hstack([later_trend, trend]))
         slope, intercept = cumulative_start(at_once, 1 / self.options)
-        # The provisional trait rises with the category, and here a high category is a poor result.
-        slope = -slope if slope.sum() < 0 else slope
         slope = np.where(np.abs(slope) < 0.5, 0.5, slope)
         difficulty = np.where(first == 1, -np.inf, np.clip(-intercept / slope, -3, 3))
         return np.hstack([slope, difficulty, np.zeros((len(slope), self.gammas))])

@@ -4,32 +4,31 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
+from numpy.random import Generator
 
-from simstudy.arrays import Bools, Floats, Responses
+from simstudy.arrays import Bools, Floats, Ints, Responses
 from simstudy.fields import Field
+from simstudy.model.items import Item
 
 SLOPE_BOUNDS = (-10.0, 10.0)
 INTERCEPT_BOUNDS = (-30.0, 30.0)
 
-Pullback = Callable[[Floats], Floats]
-"""Maps counts, shaped like a table, to the gradient of sum(counts * log(table)), shaped like the values."""
+
+class Pullback(Protocol):
+    def __call__(self, counts: Floats, by_second_trait: Floats | None = None, /) -> Floats:
+        """Return the gradient of sum(counts * log(table)) in the values.
+
+        A block of two traits also adds the gradient in the second trait at each point to `by_second_trait`.
+        """
+
 
 Curves = tuple[Floats, Pullback | None]
-
-
-class Item(NamedTuple):
-    """What an analyst knows about an item before seeing any response."""
-
-    kind: str
-    """How to read its categories: `ordered` (higher is better), `nominal` or `attempts` (0 is best)."""
-    categories: int
-    options: int = 0
-    """The number of answer options, or 0 if that is unknown."""
 
 
 class Margins(NamedTuple):
@@ -49,30 +48,89 @@ class Parameter:
     """A truth and an estimate are compared only if their meanings are the same."""
     bounds: tuple[float, float] = INTERCEPT_BOUNDS
     indices: range | None = None
-    constraint: Literal["none", "shared", "decreasing", "reference"] = "none"
-    """`shared`: one value for all items. `reference`: values are differences from the fixed one."""
+    constraint: Literal["none", "shared", "decreasing", "reference", "sum-zero", "latent-sd"] = "none"
+    """`shared`: one value for all items. `reference`: values are differences from the fixed one.
+
+    `latent-sd`: the SD of a latent effect. Engines move in its variance, in which the likelihood is smooth.
+    """
     fixed: Bools | None = None
     """Which values are held at zero, broadcast to (items, size)."""
-    natural_lower_bound: bool = False
-    """Whether an estimate on the lower bound is an ordinary one rather than a runaway."""
+    natural: tuple[bool, bool] = (False, False)
+    """Whether an estimate on each bound is an ordinary one rather than a runaway."""
     limits: tuple[float, float] = (-1e3, 1e3)
     """The range in which true values are accepted."""
+    signs: Floats | None = None
+    """The direction that the key gives each value, shaped (items, size)."""
 
     @property
     def size(self) -> int:
         return 1 if self.indices is None else len(self.indices)
 
 
-class Block(ABC):
+class Link(IntEnum):
+    """How utilities u give the probability of an outcome r."""
+
+    SOFTMAX = 0
+    """Proportional to exp(scores[r] @ u + offset_r)."""
+    SEQUENTIAL = 1
+    """The statements scores[r] are chosen in turn, each by a softmax of the remaining utilities."""
+    CUMULATIVE = 2
+    """P(r or higher) = logistic(sum(u) + offset_(r-1))."""
+
+
+class Utilities(NamedTuple):
+    """A response function of utilities u_k = slope_k * theta[trait_k] + intercept_k. The slopes come first."""
+
+    link: Link
+    traits: Ints
+    """From 0, shaped (items, utilities)."""
+    scores: Floats
+    categories: Ints
+    """The category of each outcome."""
+    has_intercepts: bool
+    """Whether intercepts follow the slopes. Otherwise the remaining values times `offsets` are the offsets."""
+    offsets: Floats = np.empty((0, 0))
+
+
+class LatentResponses(NamedTuple):
+    """Normal variables, several for each item, which are observed through thresholds."""
+
+    loadings: Floats
+    """Shaped (items, variables, traits)."""
+    thresholds: Floats
+    """Rising, shaped (items, variables, levels - 1)."""
+    residuals: Floats
+    """Covariances given the traits, shaped (items, variables, variables)."""
+    levels: Ints
+    """The level of each variable in each category, shaped (categories, variables)."""
+
+
+class Parameterised:
+    parameters: tuple[Parameter, ...]
+    derived: tuple[Parameter, ...] = ()
+    """Other ways to state the parameters, such as difficulties in place of intercepts."""
+
+    @cached_property
+    def columns(self) -> dict[str, slice]:
+        ends = np.cumsum([parameter.size for parameter in self.parameters], dtype=int).tolist()
+        return {p.name: slice(end - p.size, end) for p, end in zip(self.parameters, ends, strict=True)}
+
+    @cached_property
+    def width(self) -> int:
+        return sum(parameter.size for parameter in self.parameters)
+
+
+class Block(Parameterised, ABC):
     """Items that share a response function and a shape.
 
     Their `values` are shaped (items, parameters), with columns in the order of `parameters`.
     Trait values `theta` are shaped (traits, points); the points may be nodes or persons.
     """
 
-    parameters: tuple[Parameter, ...]
-    derived: tuple[Parameter, ...] = ()
-    """Other ways to state the parameters, such as difficulties in place of intercepts."""
+    survives_scoring: ClassVar[bool] = False
+    """Whether its parameters keep their meaning when categories are merged."""
+    complete_table = True
+    """False for the result of `restricted`."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = tuple(items)
@@ -82,7 +140,7 @@ class Block(ABC):
     def curves(self, values: Floats, theta: Floats) -> Curves:
         """Return the table of P(category | theta), shaped (items, categories, points), and its pullback.
 
-        Where the pullback is None, engines take finite differences.
+        Item-level latents are integrated out. Where the pullback is None, engines take finite differences.
         """
 
     @abstractmethod
@@ -90,7 +148,7 @@ class Block(ABC):
         """Return start values. An infinite one is moved to its bound."""
 
     @abstractmethod
-    def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
+    def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats | None:
         """Return the values that give the same curves in (theta - mean) / sd. A negative sd reflects."""
 
     def direction(self, values: Floats) -> Floats:
@@ -109,14 +167,27 @@ class Block(ABC):
         """Return what these values imply for another model's parameter, such as 0 for a nested model."""
         return None
 
-    @cached_property
-    def columns(self) -> dict[str, slice]:
-        ends = np.cumsum([parameter.size for parameter in self.parameters]).tolist()
-        return {p.name: slice(end - p.size, end) for p, end in zip(self.parameters, ends, strict=True)}
+    # Optional hooks, each tested against `curves`.
 
-    @cached_property
-    def width(self) -> int:
-        return sum(parameter.size for parameter in self.parameters)
+    def restricted(self, categories: Ints) -> Block | None:
+        """Return a block whose table has only these `categories`, shaped (items, count), if that saves work."""
+        return None
+
+    def chosen(self, values: Floats, theta: Floats, responses: Ints) -> Floats | None:
+        """Return the probability of one category at each point, both shaped (items, points)."""
+        return None
+
+    def sample(self, values: Floats, theta: Floats, rng: Generator) -> Ints | None:
+        """Draw a category for each item and point without the whole table."""
+        return None
+
+    def utilities(self) -> Utilities | None:
+        """Describe the response function to the engine for three or more traits."""
+        return None
+
+    def latent_responses(self, values: Floats) -> LatentResponses | None:
+        """Describe it to the limited-information engine."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -125,19 +196,30 @@ class Model(ABC):
 
     name: ClassVar[str]
     summary: ClassVar[str]
-    traits: ClassVar[tuple[str, ...]] = ("theta",)
-    methods: ClassVar[tuple[str, ...]] = ("mml",)
+    methods: ClassVar[tuple[str, ...]] = ("mml", "bayes")
     """The methods that can fit it, the default first."""
     kind: ClassVar[str] = "ordered"
-    """The kind of item that it generates, and that a data file is taken to hold."""
+    """The kind of item that it generates by default, and that a data file is taken to hold."""
     settings: ClassVar[Mapping[str, Callable[[Field], Any]]] = {}
-    """How to read each of its fields."""
+    """How to read each of its fields. The setting `traits` fills the field `dimensions`."""
     item_settings: ClassVar[Mapping[str, Any]] = {}
     """Settings that describe its items, such as `options`, with their defaults."""
     counts_categories: ClassVar[bool] = False
     """Whether a data file's codes tell how many `options` each item has."""
     alternatives: ClassVar[Mapping[str, str]] = {}
     """Derived parameters, each with the parameter that it can replace in a spec."""
+    absolute_trait: ClassVar[str | None] = None
+    """A second trait whose scale the response function fixes, so that its mean and variance are estimable."""
+    usual_correlation: ClassVar[float] = 0.0
+    """Of its traits, when a spec gives none."""
+    dependence_parameter: ClassVar[str | None] = None
+    """The parameter that `local_dependence` sets, if the model has one."""
+    omission_parameter: ClassVar[str | None] = None
+    """The intercept that sets the rate of omissions, if the model has its own process for them."""
+
+    @property
+    def traits(self) -> tuple[str, ...]:
+        return ("theta",)
 
     @abstractmethod
     def block(self, items: Sequence[Item]) -> Block:
@@ -151,17 +233,60 @@ class Model(ABC):
     def defaults(self) -> dict[str, Any]:
         """Return the generating distribution of each parameter, as a spec would write it."""
 
+    def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
+        """Return a test's items. A model fills in here what is drawn or balanced over the test."""
+        if all(row == rows[0] for row in rows):
+            return (self.item(**rows[0]),) * len(rows)
+        return tuple(self.item(**row) for row in rows)
+
+    def priors(self, method: str) -> dict[str, Any]:
+        """Return default priors, as a spec would write them. Under `bayes` any other is N(0, SD 2)."""
+        return {}
+
+    def moments(self) -> dict[str, float | None]:
+        """Return the traits' correlation, mean or variance where it is fixed, and None where it is estimated."""
+        return {}
+
     def takes(self, name: str) -> bool:
         """Whether `name` is a parameter under some structure of this model."""
         return name in self.defaults() or name in self.alternatives or name in self.alternatives.values()
 
+    def for_items(self, items: Sequence[Item]) -> Self:
+        """Return the model with what it inherits from the items' design filled in."""
+        return self
+
+    def recode(self, item: Item) -> tuple[Item, Ints] | None:
+        """Return an item as the model needs it, with the new category of each old one, if they differ."""
+        return None
+
     def objection(self, item: Item) -> str | None:
-        """Return why it cannot model this item, and the way out, or None if it can."""
+        """Return why it cannot model this item, or None if it can."""
+        return None if item.kind == self.kind else f"needs {self.kind} items, but these are {item.kind}"
+
+    def design_objection(self, items: Sequence[Item]) -> str | None:
+        """Return why the test as a whole cannot identify it, or None."""
+        return None
+
+    def likelihood_objection(self) -> str | None:
+        """Return why only priors can identify it with these settings, or None."""
+        return None
+
+    def data_objection(self, responses: Responses) -> str | None:
+        """Return why these responses cannot identify it, or None."""
         return None
 
     def score(self, items: Sequence[Item], responses: Responses) -> Floats:
         """Return each person's score, for a model whose method is `direct`."""
         raise NotImplementedError
 
+    def stand_in(self, latents: Sequence[LatentResponses]) -> tuple[Model, tuple[Item, ...], list[Floats]]:
+        """Return a model, its items and each item's values for scoring the variables of `latents`."""
+        raise NotImplementedError
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Self:
+        return replace(self, **{"dimensions" if key == "traits" else key: value for key, value in settings.items()})
+
     def content(self) -> dict[str, Any]:
-        return {"model": self.name} | {key: value for key, value in asdict(self).items() if value is not None}
+        """Return the name and the settings that differ from their defaults."""
+        given = {key: value for key, value in vars(self).items() if value != getattr(type(self), key, None)}
+        return {"model": self.name} | {"traits" if key == "dimensions" else key: value for key, value in given.items()}

@@ -2,71 +2,84 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
-from simstudy.model.contract import Block, Item, Model, Parameter
+from simstudy.model.contract import Block, Model, Parameter, Parameterised
+from simstudy.model.items import Item
+from simstudy.model.population import Population
 
 NO_INDEX = -1
+NO_ITEM = -1
 TABLE_FLOATS = 30_000
+Holder = TypeVar("Holder", bound=Parameterised, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """A block, and where its items and values lie in the test."""
+class Span(Generic[Holder]):
+    """Something with parameters, and where its items and values lie in the test."""
 
-    block: Block
+    block: Holder
     items: Ints
     span: slice
 
     def of(self, values: Floats) -> Floats:
-        """Return a view of this block's values, shaped (items, parameters)."""
+        """Return a view of its values, shaped (items, parameters)."""
         return values[self.span].reshape(len(self.items), self.block.width)
 
 
+Part = Span[Block]
+
+
 class Labels(NamedTuple):
-    """What each entry of a flat array of values is. Items count from 0."""
+    """What each entry of a flat array of values is."""
 
     item: Ints
+    """From 0, or NO_ITEM for a parameter of the traits' distribution."""
     name: NDArray[np.object_]
     position: Ints
-    """The option or category that the value belongs to, or NO_INDEX."""
+    """The option, category or pair of traits that the value belongs to, or NO_INDEX."""
     fixed: Bools
+    sign: Floats
+    """The direction that the key gives, or 0."""
+    bound: Floats
 
 
 class Form:
     def __init__(self, model: Model, items: tuple[Item, ...]) -> None:
         self.model = model
         self.items = items
-        by_shape: dict[Item, list[int]] = {}
+        by_shape: dict[object, list[int]] = {}
         for number, item in enumerate(items):
-            by_shape.setdefault(item, []).append(number)
+            by_shape.setdefault(item.shape, []).append(number)
         self.parts: list[Part] = []
-        self.size = 0
+        start = 0
         for numbers in by_shape.values():
             block = model.block([items[number] for number in numbers])
-            end = self.size + len(numbers) * block.width
-            self.parts.append(Part(block, np.array(numbers), slice(self.size, end)))
-            self.size = end
+            self.parts.append(Span(block, np.array(numbers), slice(start, start + len(numbers) * block.width)))
+            start = self.parts[-1].span.stop
+        self.population = Population(model)
+        self.size = start + self.population.width
+        self.moments = slice(start, self.size)
+        """Where the population's values lie."""
+        self.spans: list[Span[Parameterised]] = [*self.parts]
+        if self.population.width:
+            self.spans.append(Span(self.population, np.array([NO_ITEM]), self.moments))
 
     @cached_property
     def labels(self) -> Labels:
-        return _labels([(part, part.block.parameters) for part in self.parts])
+        return _labels([(span.items, span.block.parameters) for span in self.spans])
 
     @cached_property
     def derived_labels(self) -> Labels:
-        return _labels([(part, part.block.derived) for part in self.parts])
-
-    @cached_property
-    def derived_bounds(self) -> Floats:
-        by_part = [[p.bounds[1] for p in part.block.derived for _ in range(p.size)] for part in self.parts]
-        return np.concatenate([np.tile(own, len(part.items)) for part, own in zip(self.parts, by_part, strict=True)])
+        return _labels([(part.items, part.block.derived) for part in self.parts])
 
     def derive(self, values: Floats) -> Floats:
         """Return the values that `derived_labels` describes."""
@@ -77,30 +90,67 @@ class Form:
         for part in self.parts:
             yield part, part.block.curves(part.of(values), theta)[0]
 
-    def person_tables(self, values: Floats, theta: Floats) -> Iterator[tuple[Part, slice, Floats]]:
-        """Yield each block's table for some rows of `theta` at a time, so that memory stays small."""
-        for part in self.parts:
-            step = max(16, TABLE_FLOATS // (len(part.items) * part.block.categories))
-            for first in range(0, len(theta), step):
-                persons = slice(first, first + step)
-                yield part, persons, part.block.curves(part.of(values), theta[persons].T)[0]
+    def item_tables(self, values: Floats, theta: Floats) -> list[Floats]:
+        """Return each item's table, shaped (categories, points), in item order."""
+        tables = [own for _, table in self.tables(values, theta) for own in table]
+        return [tables[row] for row in np.argsort(np.concatenate([part.items for part in self.parts])).tolist()]
 
     def log_probabilities(self, values: Floats, theta: Floats, responses: Responses) -> Floats:
         """Return the log probability of each response at that person's row of `theta`, and 0 if missing."""
         chosen = np.empty(responses.shape)
-        for part, persons, table in self.person_tables(values, theta):
-            own = responses[persons, part.items].T
-            chosen[persons, part.items] = np.take_along_axis(table, own[:, None], axis=1)[:, 0].T
+        for part in self.parts:
+            own = np.maximum(responses[:, part.items].T, 0)
+            direct = part.block.chosen(part.of(values), theta.T, own)
+            if direct is not None:
+                chosen[:, part.items] = direct.T
+                continue
+            for persons, table in table_pieces(part, values, theta.T):
+                chosen[persons, part.items] = np.take_along_axis(table, own[:, None, persons], axis=1)[:, 0].T
         chosen[responses == MISSING] = 1.0
         return np.log(np.maximum(chosen, 1e-300))
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
-        return np.concatenate([part.block.rescale(part.of(values), mean, sd).ravel() for part in self.parts])
+        """Put the values on (theta - mean) / sd. They are NaN where the model does not say how."""
+        rescaled = np.empty(self.size)
+        for part in self.parts:
+            own = part.block.rescale(part.of(values), mean, sd)
+            rescaled[part.span] = np.nan if own is None else own.ravel()
+        if self.population.width:
+            rescaled[self.moments] = self.population.reflect(values[self.moments], np.sign(sd))
+        return rescaled
+
+    @cached_property
+    def movable(self) -> Bools:
+        """Which traits have an arbitrary origin, unit and direction."""
+        return np.array([trait != self.model.absolute_trait for trait in self.model.traits])
 
     def direction(self, values: Floats) -> Floats:
         """Return -1 for each trait that must be reflected to point the conventional way, and otherwise 1."""
-        lean = sum(part.block.direction(part.of(values)) for part in self.parts)
-        return np.where(lean < 0, -1.0, 1.0)
+        lean = np.sum([part.block.direction(part.of(values)) for part in self.parts], axis=0)
+        if len(lean) > 1:
+            # A trait that the items leave open follows the first.
+            lean = np.where(lean == 0, lean[0] * self.population.moments(values[self.moments])[2][0], lean)
+        return np.where((lean < 0) & self.movable, -1.0, 1.0)
+
+    def observed(self, responses: Responses) -> tuple[Form, Responses]:
+        """Return a form whose tables hold only the categories that occur, where they are many, and the data."""
+        form = self
+        for number, part in enumerate(self.parts):
+            if part.block.categories < max(64, len(responses) // 2):
+                continue
+            columns = responses[:, part.items].T
+            found = [np.unique(np.maximum(column, 0)) for column in columns]
+            count = max(map(len, found))
+            block = part.block.restricted(np.array([np.resize(own, count) for own in found]))
+            if block is None:
+                continue
+            if form is self:
+                form, responses = copy.copy(self), responses.copy()
+                form.parts = list(self.parts)
+            form.parts[number] = replace(part, block=block)
+            for item, own, column in zip(part.items, found, columns, strict=True):
+                responses[:, item] = np.where(column == MISSING, MISSING, np.searchsorted(own, column))
+        return form, responses
 
 
 @lru_cache(maxsize=64)
@@ -108,17 +158,34 @@ def form_of(model: Model, items: tuple[Item, ...]) -> Form:
     return Form(model, items)
 
 
+def table_pieces(part: Part, values: Floats, theta: Floats) -> Iterator[tuple[slice, Floats]]:
+    """Yield a block's table for a few points at a time, so that memory stays small."""
+    step = max(16, TABLE_FLOATS // (len(part.items) * part.block.categories))
+    for first in range(0, theta.shape[1], step):
+        points = slice(first, first + step)
+        yield points, part.block.curves(part.of(values), theta[:, points])[0]
+
+
 def fixed_mask(parameter: Parameter, items: int) -> Bools:
     return np.broadcast_to(False if parameter.fixed is None else parameter.fixed, (items, parameter.size))
 
 
-def _labels(families: list[tuple[Part, tuple[Parameter, ...]]]) -> Labels:
-    pieces = []
-    for part, parameters in families:
-        count = len(part.items)
-        names = np.array([p.name for p in parameters for _ in range(p.size)], dtype=object)
-        positions = np.array([k for p in parameters for k in p.indices or [NO_INDEX]], dtype=int)
-        fixed = np.hstack([np.zeros((count, 0), bool), *(fixed_mask(p, count) for p in parameters)])
-        items = np.repeat(part.items, len(names))
-        pieces.append((items, np.tile(names, count), np.tile(positions, count), fixed.ravel()))
+def _labels(families: list[tuple[Ints, tuple[Parameter, ...]]]) -> Labels:
+    kinds = (int, object, int, bool, float, float)
+    pieces = [[np.empty(0, kind) for kind in kinds]]
+    for items, parameters in families:
+        by_parameter = [_label_columns(items, parameter) for parameter in parameters]
+        if by_parameter:
+            pieces.append([np.hstack(column).ravel() for column in zip(*by_parameter, strict=True)])
     return Labels(*(np.concatenate(column) for column in zip(*pieces, strict=True)))
+
+
+def _label_columns(items: Ints, parameter: Parameter) -> tuple[np.ndarray, ...]:
+    return np.broadcast_arrays(
+        items[:, None],
+        np.array(parameter.name, object),
+        np.array(parameter.indices or [NO_INDEX]),
+        fixed_mask(parameter, len(items)),
+        0.0 if parameter.signs is None else parameter.signs,
+        parameter.bounds[1],
+    )

@@ -1,9 +1,12 @@
 """Pieces that several response functions and their start values share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.model.contract import INTERCEPT_BOUNDS, Margins
+from simstudy.model.items import Item
 
 TINY = 1e-30
 """Stands for a share of zero, so that its logarithm lies beyond any bound."""
@@ -71,3 +74,27 @@ def rescale_linear(values: Floats, slopes: slice, intercepts: slice, mean: float
     rescaled[:, intercepts] += values[:, slopes] * mean
     rescaled[:, slopes] *= sd
     return rescaled
+
+
+def centred(rows: Floats | Ints) -> Floats:
+    return rows - rows.mean(axis=1, keepdims=True)
+
+
+def key_lean(slopes: Floats, intercepts: Floats, keys: Ints | None) -> float:
+    """Return a number that is positive if the slopes of a softmax point the conventional way.
+
+    The key should have the highest slope. With no key, slopes should rise with the code, as on a rating scale,
+    or with popularity, as for a right answer.
+    """
+    if keys is not None:
+        return float(centred(slopes)[np.arange(len(keys)), keys].sum())
+    rising, slopes, popular = (_unit_rows(rows) for rows in (np.arange(slopes.shape[1])[None], slopes, intercepts))
+    return float((slopes * (rising + popular)).sum())
+
+
+def _unit_rows(rows: Floats | Ints) -> Floats:
+    return centred(rows) / np.sqrt((centred(rows) ** 2).sum(axis=1, keepdims=True) + TINY)
+
+
+def keys_of(items: Sequence[Item]) -> Ints | None:
+    return np.array([item.key[0] for item in items]) if items[0].key else None

@@ -1,61 +1,102 @@
 """Right-or-wrong items: P(right) = g + (1 - g) logistic(a theta + d)."""
 
+from abc import ABC
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 
 from simstudy.arrays import Floats
-from simstudy.model.contract import SLOPE_BOUNDS, Block, Curves, Item, Margins, Model, Parameter
-from simstudy.model.links import TINY, cumulative_start, logistic, rescale_linear
+from simstudy.model.contract import SLOPE_BOUNDS, Block, Curves, Link, Margins, Model, Parameter, Utilities
+from simstudy.model.items import Item
+from simstudy.model.links import TINY, cumulative_start, logistic
+from simstudy.model.loadings import Confirmatory, Loadings, consecutive_design
 
 SLOPE = Parameter("a", "logistic slope", SLOPE_BOUNDS)
 INTERCEPT = Parameter("d", "logistic intercept")
 DIFFICULTY = Parameter("b", "logistic difficulty", (-10.0, 10.0))
-GUESSING = Parameter("g", "guessing", (0.0, 0.9), natural_lower_bound=True, limits=(0.0, 1.0))
+GUESSING = Parameter("g", "guessing", (0.0, 0.9), natural=(True, False), limits=(0.0, 1.0))
+STANDARD_NORMAL = {"dist": "normal", "mean": 0, "sd": 1}
 USUAL_SLOPES = {"dist": "lognormal", "meanlog": 0.2, "sdlog": 0.3}
+USUAL_GUESSING = {"dist": "beta", "shape1": 5, "shape2": 17}
 USUAL_OPTIONS = 4
 
 
 class SlopeInterceptBlock(Block):
-    """Items with one slope `a`, then intercepts `d`, which difficulties b = -d / a can replace."""
+    """Items with a slope `a` for each of their traits, then intercepts `d`.
+
+    With one trait, difficulties b = -d / a can replace the intercepts.
+    """
+
+    def __init__(self, items: Sequence[Item], dimensions: int, a: Parameter, d: Parameter, b: Parameter) -> None:
+        super().__init__(items)
+        self.loadings = Loadings(items, dimensions)
+        self.slopes = slice(self.loadings.count)
+        if dimensions > 1:
+            indices = range(1, self.loadings.count + 1) if self.loadings.count > 1 else None
+            a = replace(a, meaning=f"{a.meaning} in a design", indices=indices, signs=self.loadings.signs)
+        self.parameters, self.derived = (a, d), (b,)
+
+    def start(self, margins: Margins) -> Floats:
+        slope, intercepts = cumulative_start(margins)
+        return np.hstack([self.start_slopes(slope), intercepts])
+
+    def start_slopes(self, overall: Floats) -> Floats:
+        """One provisional score says little about several traits, so those start from the key."""
+        return overall if self.loadings.dimensions == 1 else 1.2 * self.loadings.signs / self.loadings.count
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
-        return rescale_linear(values, self.columns["a"], self.columns["d"], mean[0], sd[0])
+        rescaled = values.copy()
+        shift = self.loadings.combine(values[:, self.slopes], mean[:, None])
+        rescaled[:, self.columns["d"]] += shift * self.intercept_steps()
+        rescaled[:, self.slopes] *= sd[self.loadings.traits]
+        return rescaled
+
+    def intercept_steps(self) -> Floats | float:
+        """Return how often the slope counts in the term of each intercept."""
+        return 1.0
+
+    def direction(self, values: Floats) -> Floats:
+        return self.loadings.direction(values[:, self.slopes])
 
     def derive(self, values: Floats) -> dict[str, Floats]:
-        return {"b": -values[:, self.columns["d"]] / (values[:, :1] + TINY)}
+        return {"b": -values[:, self.columns["d"]] / self.steepness(values[:, self.slopes])}
 
     def complete(self, given: dict[str, Floats]) -> dict[str, Floats]:
-        return given | {"d": -given["a"] * given["b"]} if "b" in given else given
+        return given | {"d": -self.steepness(given["a"]) * given["b"]} if "b" in given else given
+
+    def steepness(self, slopes: Floats) -> Floats:
+        return TINY + (slopes if slopes.shape[1] == 1 else np.linalg.norm(slopes, axis=1, keepdims=True))
 
     def implied(self, values: Floats, meaning: str) -> Floats | float | None:
         return 0.0 if meaning == GUESSING.meaning and self.categories == 2 else None
 
+    def utilities(self) -> Utilities | None:
+        outcomes = np.arange(self.categories)
+        scores = np.empty((self.categories, 0))
+        return Utilities(Link.CUMULATIVE, self.loadings.traits, scores, outcomes, False, np.eye(self.categories - 1))
+
 
 class LogisticBlock(SlopeInterceptBlock):
-    derived = (DIFFICULTY,)
-
-    def __init__(self, items: Sequence[Item], slope: Parameter = SLOPE) -> None:
-        super().__init__(items)
-        self.parameters = (slope, INTERCEPT)
+    def __init__(self, items: Sequence[Item], dimensions: int = 1, slope: Parameter = SLOPE) -> None:
+        super().__init__(items, dimensions, slope, INTERCEPT, DIFFICULTY)
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        right, wrong = logistic(values[:, :1] * theta[0] + values[:, 1:2])
+        slopes = values[:, self.slopes]
+        right, wrong = logistic(self.loadings.combine(slopes, theta) + values[:, self.columns["d"]])
         table = np.empty((len(values), 2, theta.shape[1]))
         table[:, 0], table[:, 1] = wrong, right
 
-        def pullback(counts: Floats) -> Floats:
+        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
             residuals = counts[:, 1] * wrong - counts[:, 0] * right
-            gradient = np.empty((len(values), 2))
-            gradient[:, 0], gradient[:, 1] = residuals @ theta[0], residuals.sum(axis=1)
+            gradient = np.empty((len(values), self.loadings.count + 1))
+            gradient[:, self.slopes] = self.loadings.pullback(slopes, theta, residuals, by_second_trait)
+            gradient[:, -1] = residuals.sum(axis=1)
             return gradient
 
         return table, pullback
-
-    def start(self, margins: Margins) -> Floats:
-        return np.hstack(cumulative_start(margins))
 
 
 class GuessingBlock(LogisticBlock):
@@ -74,7 +115,7 @@ class GuessingBlock(LogisticBlock):
         lucky = floor * knowing[:, 0]
         table[:, 0], table[:, 1] = (1 - floor) * knowing[:, 0], knowing[:, 1] + lucky
 
-        def pullback(counts: Floats) -> Floats:
+        def pullback(counts: Floats, _: Floats | None = None) -> Floats:
             # Share the right answers between knowing and guessing.
             assert pull_knowing is not None
             per_probability = counts[:, 1] / table[:, 1]
@@ -97,42 +138,61 @@ class GuessingBlock(LogisticBlock):
     def implied(self, values: Floats, meaning: str) -> Floats | float | None:
         return self.floor if meaning == GUESSING.meaning else None
 
+    def utilities(self) -> None:
+        return None
+
 
 @dataclass(frozen=True)
-class TwoPL(Model):
-    name = "2pl"
-    summary = "Two-parameter logistic model"
+class RightOrWrong(Model, ABC):
     alternatives: ClassVar = {"b": "d"}
 
-    def block(self, items: Sequence[Item]) -> Block:
-        return LogisticBlock(items)
-
     def item(self, **described: Any) -> Item:
-        return Item("ordered", 2, described.get("options", 0))
+        return Item("ordered", 2, described.get("options") or 0, traits=described.get("design") or ())
 
     def defaults(self) -> dict[str, Any]:
-        return {"a": USUAL_SLOPES, "d": {"dist": "normal", "mean": 0, "sd": 1}}
+        return {"a": USUAL_SLOPES, "d": STANDARD_NORMAL}
 
     def objection(self, item: Item) -> str | None:
-        if item.categories == 2:
+        if item.categories == 2 and item.kind in ("ordered", "nominal"):
             return None
         return f"needs right-or-wrong items, but these have {item.categories} categories"
 
 
 @dataclass(frozen=True)
-class OnePL(TwoPL):
+class SlopeInterceptModel(Confirmatory, ABC):
+    """With several traits and no design, each trait gets an equal run of items."""
+
+    def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
+        if len(self.traits) > 1 and not rows[0].get("design"):
+            design = consecutive_design(len(rows), len(self.traits))
+            rows = [row | {"design": own} for row, own in zip(rows, design, strict=True)]
+        return super().describe(rows, rng)
+
+
+@dataclass(frozen=True)
+class TwoPL(RightOrWrong, SlopeInterceptModel):
+    name = "2pl"
+    summary = "Two-parameter logistic model"
+    item_settings: ClassVar = {"design": None}
+
+    def block(self, items: Sequence[Item]) -> Block:
+        return LogisticBlock(items, len(self.traits))
+
+
+@dataclass(frozen=True)
+class OnePL(RightOrWrong):
     name = "1pl"
     summary = "One-parameter logistic model: one estimated slope for all items"
 
     def block(self, items: Sequence[Item]) -> Block:
-        return LogisticBlock(items, replace(SLOPE, constraint="shared"))
+        return LogisticBlock(items, slope=replace(SLOPE, constraint="shared"))
 
     def defaults(self) -> dict[str, Any]:
         return super().defaults() | {"a": 1}
 
 
 @dataclass(frozen=True)
-class FixedGuessing(TwoPL):
+class FixedGuessing(RightOrWrong):
     name = "2.5pl"
     summary = "Logistic model with guessing fixed at 1 / options"
     item_settings: ClassVar = {"options": USUAL_OPTIONS}
@@ -142,7 +202,7 @@ class FixedGuessing(TwoPL):
 
 
 @dataclass(frozen=True)
-class ThreePL(TwoPL):
+class ThreePL(RightOrWrong):
     name = "3pl"
     summary = "Three-parameter logistic model"
 
@@ -150,4 +210,7 @@ class ThreePL(TwoPL):
         return GuessingBlock(items)
 
     def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"g": {"dist": "beta", "shape1": 5, "shape2": 17}}
+        return super().defaults() | {"g": USUAL_GUESSING}
+
+    def priors(self, method: str) -> dict[str, Any]:
+        return {"g": USUAL_GUESSING} if method == "bayes" else {}

@@ -7,25 +7,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints, Responses
+from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.errors import InputError
-from simstudy.model.contract import Item, Model
-
-Scored = tuple[Item, Ints]
-"""The item after scoring, and the new category of each old one."""
+from simstudy.model.contract import Model
+from simstudy.model.items import SELECTIONS, Item, credit, key_mask, masks, matches
 
 
 class Rule(NamedTuple):
     kinds: tuple[str, ...]
-    """The kinds of item that it scores. A data file is taken to hold the first."""
-    apply: Callable[[Item], Scored]
+    """The kinds of item that it scores."""
+    scores: Callable[[Item], Floats | Ints | Bools]
+    """A score for each category. Those that can occur are then numbered from 0."""
 
 
-def _first_attempt(item: Item) -> Scored:
-    return Item("ordered", 2, item.options), (np.arange(item.categories) == 0).astype(int)
+def _fully_right(item: Item) -> Bools:
+    if not item.key:
+        raise InputError("scoring dichotomous needs the key of each item. Give one.")
+    return credit(item) == credit(item).max()
 
 
-RULES = {"first-attempt": Rule(("attempts",), _first_attempt)}
+def _ripkey(item: Item) -> Ints:
+    """Keyed options selected, or 0 if more options are selected than are keyed."""
+    return np.bitwise_count(masks(item) & key_mask(item)) * (np.bitwise_count(masks(item)) <= sum(item.key))
+
+
+RULES = {
+    "first-attempt": Rule(("attempts",), lambda item: np.arange(item.categories) == 0),
+    "dichotomous": Rule((*SELECTIONS, "nominal"), _fully_right),
+    "ripkey": Rule(SELECTIONS, _ripkey),
+    "partial": Rule(SELECTIONS, matches),
+    "omit-as-incorrect": Rule(("omissions",), lambda item: credit(item) if item.key else np.maximum(credit(item), 1)),
+}
+
+
+def apply_rule(name: str, item: Item) -> tuple[Item, Ints]:
+    """Return the item after scoring, and the new category of each old one."""
+    if item.kind not in RULES[name].kinds:
+        raise InputError(f"scoring {name} does not apply to {item.kind} items. Leave it out.")
+    levels, lookup = np.unique(RULES[name].scores(item), return_inverse=True)
+    guessable = item.kind not in SELECTIONS and len(levels) == 2
+    return Item("ordered", len(levels), (item.options or item.categories) * guessable), lookup
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,26 +55,41 @@ class Coding:
 
     items: tuple[Item, ...]
     lookups: tuple[Ints, ...]
-    changes_data: bool
+    """The new category of each old one."""
+
+    @cached_property
+    def changes_data(self) -> bool:
+        return any((lookup != np.arange(len(lookup))).any() for lookup in self.lookups)
 
     def responses(self, responses: Responses) -> Responses:
         if not self.changes_data:
             return responses
-        # Each item's lookup is preceded by an entry for MISSING, which is -1.
-        flat = np.concatenate([np.r_[MISSING, lookup] for lookup in self.lookups]).astype(np.int32)
-        starts = np.cumsum([1] + [len(lookup) + 1 for lookup in self.lookups[:-1]], dtype=np.int32)
+        flat, starts = self._flat
         return flat[responses + starts]
 
-    def curves(self, items: Ints, table: Floats) -> Floats:
-        """Add up the curves of these items' old categories, shaped (items, categories, points), into new ones."""
-        lookups = np.array([self.lookups[item] for item in items])
-        return (np.arange(self.items[items[0]].categories)[:, None] == lookups[:, None]) @ table
+    @cached_property
+    def mergings(self) -> list[Floats]:
+        """For each item, the matrix that adds up its old categories into new ones."""
+        return [
+            1.0 * (np.arange(item.categories)[:, None] == own)
+            for item, own in zip(self.items, self.lookups, strict=True)
+        ]
 
     @cached_property
     def partition(self) -> list[list[int]]:
         """Which categories are merged. Likelihoods are comparable only if this is the same."""
         firsts = (np.unique(lookup, return_index=True, return_inverse=True)[1:] for lookup in self.lookups)
-        return [first[inverse].tolist() for first, inverse in firsts]
+        return [first[inverse].tolist() if len(first) < len(inverse) else [] for first, inverse in firsts]
+
+    @cached_property
+    def _flat(self) -> tuple[Responses, Responses]:
+        # Each item's lookup is preceded by an entry for MISSING, which is -1.
+        flat = np.concatenate([np.r_[MISSING, lookup] for lookup in self.lookups]).astype(np.int32)
+        return flat, np.cumsum([1] + [len(lookup) + 1 for lookup in self.lookups[:-1]], dtype=np.int32)
+
+
+def scored(items: tuple[Item, ...], rule: str) -> Coding:
+    return Coding(*zip(*(apply_rule(rule, item) for item in items), strict=True))
 
 
 @lru_cache(maxsize=64)
@@ -61,29 +97,28 @@ def code_items(
     items: tuple[Item, ...], model: Model, scoring: str | None, attempts: int | None, options: int | None
 ) -> Coding:
     """Prepare items for `model`: use at most `attempts`, apply `scoring` and fill in unknown `options`."""
-    scored = {item: _score(item, model, scoring, attempts, options) for item in dict.fromkeys(items)}
-    changes_data = any((lookup != np.arange(len(lookup))).any() for _, lookup in scored.values())
-    new_items, lookups = zip(*(scored[item] for item in items), strict=True)
-    return Coding(new_items, lookups, changes_data)
+    coded = {item: _code(item, model, scoring, attempts, options) for item in dict.fromkeys(items)}
+    coding = Coding(*zip(*(coded[item] for item in items), strict=True))
+    if objection := model.design_objection(coding.items):
+        raise InputError(f"{model.name} {objection}. Change the design or the model's settings.")
+    return coding
 
 
-def _score(item: Item, model: Model, scoring: str | None, attempts: int | None, options: int | None) -> Scored:
+def _code(
+    item: Item, model: Model, scoring: str | None, attempts: int | None, options: int | None
+) -> tuple[Item, Ints]:
     original = item
     lookup: Ints = np.arange(item.categories)
     if item.kind == "attempts" and attempts and attempts + 1 < item.categories:
         item, lookup = item._replace(categories=attempts + 1), np.minimum(lookup, attempts)
-    if scoring:
-        if item.kind not in RULES[scoring].kinds:
-            raise InputError(f"scoring {scoring} does not apply to {item.kind} items. Leave it out.")
-        item, scores = RULES[scoring].apply(item)
-        lookup = scores[lookup]
-    elif item.kind == "attempts" and model.kind in ("ordered", "nominal"):
-        item, lookup = item._replace(kind="ordered"), item.categories - 1 - lookup
-    if options and "options" in model.item_settings and item.categories == 2:
+    if recoded := apply_rule(scoring, item) if scoring else model.recode(item):
+        item, lookup = recoded[0], recoded[1][lookup]
+    if options and item.categories == 2:
         item = item._replace(options=options)
     if objection := model.objection(item):
         rules = [name for name, rule in RULES.items() if original.kind in rule.kinds and not scoring]
-        helpful = [name for name in rules if not model.objection(RULES[name].apply(original)[0])]
+        rules = rules if original.key or original.kind != "nominal" else []
+        helpful = [name for name in rules if not model.objection(apply_rule(name, original)[0])]
         way_out = f"Add scoring: {' or '.join(helpful)}" if helpful else "Change the model or its settings"
         raise InputError(f"{model.name} {objection}. {way_out}.")
     return item, lookup

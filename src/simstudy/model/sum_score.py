@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.arrays import Floats, Responses
-from simstudy.model.contract import Block, Item, Model
+from simstudy.model.contract import Block, Model
+from simstudy.model.items import Item
 
 ATTEMPT_WEIGHTS = (1.0, 0.5, 0.1)
 
@@ -32,6 +33,8 @@ class SumScore(Model):
         return {}
 
     def objection(self, item: Item) -> str | None:
+        if item.kind not in ("ordered", "attempts") and self.weights is None:
+            return f"needs scored items or weights, but these items are {item.kind}"
         lengths = (item.categories, item.options) if item.kind == "attempts" else (item.categories,)
         if self.weights is None or len(self.weights) in lengths:
             return None

@@ -6,43 +6,58 @@ from functools import lru_cache
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
-from simstudy.metrics.rise import RiseGrid, nodes_and_weights, rise
-from simstudy.model.contract import Block, Parameter
+from simstudy.model.contract import Block, Model, Parameter
 from simstudy.model.form import Form, Part
+from simstudy.model.population import Population
 from simstudy.model.scoring import Coding
 from simstudy.simulate.generator import Condition, Sample
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """The generating values, on the scale that fits assume."""
+    """The generating values, on the scale that one fit assumes."""
 
-    form: Form
+    sample: Sample
     values: Floats
     traits: dict[str, Floats]
+    mean: Floats
+    sd: Floats
+    """Of the traits as generated, or 0 and 1 if they are not linked."""
+    moments: Floats
+    """The true values of the fit's population."""
 
 
-def link(sample: Sample, condition: Condition, linking: str) -> Truth:
+def link(sample: Sample, condition: Condition, model: Model, linking: str) -> Truth:
+    generating, (mean, sd, correlation) = condition.model, condition.population
+    population = Population(model)
+    # A second trait with a name of its own means something else in each model.
+    same = model.traits == generating.traits and (model.name == generating.name or model.traits[-1][-1].isdigit())
+    moments = population.values_of(mean, sd, correlation) if same else np.full(population.width, np.nan)
+    if linking == "none":
+        mean, sd = 0 * mean, 0 * sd + 1
     values, theta = sample.values, sample.theta
-    mean, sd = condition.population
-    if linking != "none" and (mean.any() or (sd != 1).any()):
-        values, theta = sample.form.rescale(values, mean, sd), (theta - mean) / sd
-    return Truth(sample.form, values, dict(zip(condition.model.traits, theta.T, strict=True)))
+    if mean.any() or (sd != 1).any():
+        movable = sample.form.movable
+        values = sample.form.rescale(values, mean * movable, np.where(movable, sd, 1.0))
+        theta = np.where([trait == model.absolute_trait for trait in generating.traits], theta, (theta - mean) / sd)
+    return Truth(sample, values, dict(zip(generating.traits, theta.T, strict=True)), mean, sd, moments)
 
 
 def true_values(truth: Truth, form: Form, coding: Coding, derived: bool) -> Floats:
     """Return the truth for each of the form's labels or derived labels, or NaN where it has no such meaning."""
     wanted = {part: part.block.derived if derived else part.block.parameters for part in form.parts}
     found = {part: np.full((len(part.items), sum(p.size for p in wanted[part])), np.nan) for part in form.parts}
-    for part, rows, true_part, true_rows in _overlaps(form, truth.form):
+    true_form, spread = truth.sample.form, truth.sample.spread
+    rescored = coding.partition != spread.coding.partition if spread else coding.changes_data
+    for part, rows, true_part, true_rows in _overlaps(form, true_form):
         first = 0
         for parameter in wanted[part]:
             value = _meaning(true_part.block, true_part.of(truth.values), parameter)
             # After scoring, a category is no longer the one that the truth describes.
-            if value is not None and (parameter.size == 1 or not coding.changes_data):
+            if value is not None and (not rescored or (parameter.size == 1 and true_part.block.survives_scoring)):
                 found[part][rows, first : first + parameter.size] = value[true_rows]
             first += parameter.size
-    return np.concatenate([values.ravel() for values in found.values()])
+    return np.concatenate([*(values.ravel() for values in found.values()), [] if derived else truth.moments])
 
 
 def _meaning(block: Block, values: Floats, wanted: Parameter) -> Floats | None:
@@ -56,19 +71,6 @@ def _meaning(block: Block, values: Floats, wanted: Parameter) -> Floats | None:
     if implied is None or np.shape(implied)[1:] not in ((), (wanted.size,)):
         return None
     return np.broadcast_to(implied, (len(values), wanted.size))
-
-
-def curve_errors(truth: Truth, form: Form, values: Floats, coding: Coding, grid: RiseGrid) -> Floats:
-    """Return each item's RISE, averaged over its categories after the fit's scoring."""
-    nodes, weights = nodes_and_weights(grid, len(truth.traits))
-    true_tables, tables = dict(truth.form.tables(truth.values, nodes)), dict(form.tables(values, nodes))
-    errors = np.empty(len(form.items))
-    for part, rows, true_part, true_rows in _overlaps(form, truth.form):
-        true = true_tables[true_part][true_rows]
-        if coding.changes_data:
-            true = coding.curves(part.items[rows], true)
-        errors[part.items[rows]] = rise(tables[part][rows], true, weights).mean(axis=1)
-    return errors
 
 
 @lru_cache(maxsize=64)

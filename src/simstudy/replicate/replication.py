@@ -11,13 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats
+from simstudy.arrays import MISSING, Floats, Responses
+from simstudy.diagnose.catalogue import Diagnosis
 from simstudy.estimate.engines import estimate
 from simstudy.estimate.result import Result, Status
 from simstudy.model.scoring import Coding
 from simstudy.replicate.align import Truth, link
 from simstudy.replicate.record import Columns, Record
-from simstudy.replicate.tables import estimates_table, person_tables, statistics_table
+from simstudy.replicate.statistics import Statistician
+from simstudy.replicate.tables import estimates_table, person_tables
 from simstudy.simulate.generator import Condition, Sample
 from simstudy.spec.fits import Fit
 from simstudy.streams import fingerprint
@@ -29,6 +31,7 @@ NUMERICAL_PARTS = (
     "model",
     "simulate",
     "estimate",
+    "diagnose",
     "metrics",
     "replicate",
 )
@@ -54,7 +57,7 @@ class Series:
     needs: tuple[str, ...]
 
     def content(self) -> dict[str, Any]:
-        mean, sd = self.condition.population
+        mean, sd, _ = self.condition.population
         standard = not mean.any() and (sd == 1).all()
         return {
             "data": self.condition.key,
@@ -92,7 +95,7 @@ class Replication:
 
     def fit(self, series: Series) -> tuple[Record, Result]:
         fit, needs = series.fit, list(series.needs)
-        coding = fit.coding(self.sample.form.items)
+        coding = fit.coding(self.sample.items)
         responses = coding.responses(self.sample.responses)
         started = time.thread_time()
         result = estimate(fit.model, coding.items, responses, fit.estimation)
@@ -109,25 +112,31 @@ class Replication:
             self.respondents,
             int(result.estimates.runaway.sum()) if result.estimates else 0,
             zlib.crc32(self.sample.responses.data),
-            _tables(result, fit, link(self.sample, self.condition, series.linking), coding, needs),
+            _tables(
+                result, fit, link(self.sample, self.condition, fit.model, series.linking), coding, responses, needs
+            ),
         )
         return record, result
 
 
-def _tables(result: Result, fit: Fit, truth: Truth, coding: Coding, needs: list[str]) -> dict[str, Columns]:
-    scores, estimates = result.scores, result.estimates
+def _tables(
+    result: Result, fit: Fit, truth: Truth, coding: Coding, responses: Responses, needs: list[str]
+) -> dict[str, Columns]:
+    scores, estimates, traits = result.scores, result.estimates, fit.model.traits
     if scores is None:
         return {}
     tables = {}
+    values: Floats = np.empty(0)
     if estimates is not None:
         values = estimates.values
-        signs = _directions(scores.estimate, fit.model.traits, truth)
+        signs = np.where(estimates.form.movable, _directions(scores.estimate, traits, truth), 1.0)
         if signs.min() < 0:
             values = estimates.form.rescale(values, 0 * signs, signs)
             scores = scores._replace(estimate=scores.estimate * signs)
         tables["estimates"] = estimates_table(estimates, values, truth, coding, "se" in needs)
-        tables["statistics"] = statistics_table(estimates, values, truth, coding, needs)
-    return tables | person_tables(scores, fit.model.traits, truth, estimates is not None, needs)
+    diagnosis = Diagnosis(result, responses, fit.estimation, truth.sample.items, coding)
+    tables["statistics"] = Statistician(truth, coding, traits, scores, estimates, values, diagnosis).table(needs)
+    return tables | person_tables(scores, traits, truth, estimates is not None, needs)
 
 
 def _directions(scores: Floats, traits: tuple[str, ...], truth: Truth) -> Floats:

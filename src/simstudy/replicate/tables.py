@@ -7,10 +7,9 @@ from simstudy.estimate.result import Estimates, Scores
 from simstudy.metrics.bands import Bands
 from simstudy.metrics.recovery import PERSON_TERMS, TERMS, Pairs
 from simstudy.metrics.request import Request
-from simstudy.metrics.rise import RiseGrid
 from simstudy.model.form import Labels
 from simstudy.model.scoring import Coding
-from simstudy.replicate.align import Truth, curve_errors, true_values
+from simstudy.replicate.align import Truth, true_values
 from simstudy.replicate.record import Columns, Flag
 
 _USUAL = Request("coverage")
@@ -25,6 +24,11 @@ def estimates_table(estimates: Estimates, values: Floats, truth: Truth, coding: 
     form = estimates.form
 
     def rows(labels: Labels, derived: bool, estimate: Floats, errors: Floats | None, runaway: Bools) -> Columns:
+        interval = np.full((2, len(estimate)), np.nan)
+        if estimates.posterior and not derived:
+            interval = np.sort(
+                np.array(estimates.posterior[1:3]) * np.where(values * estimates.values < 0, -1, 1), axis=0
+            )
         return {
             "item": labels.item + 1,
             "parameter": labels.name,
@@ -32,31 +36,16 @@ def estimates_table(estimates: Estimates, values: Floats, truth: Truth, coding: 
             "true": true_values(truth, form, coding, derived),
             "estimate": estimate,
             "se": np.full(len(estimate), np.nan) if errors is None else errors,
-            "lower": np.full(len(estimate), np.nan),
-            "upper": np.full(len(estimate), np.nan),
+            "lower": interval[0],
+            "upper": interval[1],
             "flag": labels.fixed * Flag.FIXED.value + (runaway & ~labels.fixed) * Flag.RUNAWAY.value,
         }
 
-    own = rows(form.labels, False, values, estimates.se if se else None, estimates.runaway)
+    own = rows(form.labels, False, values, estimates.se if se or estimates.posterior else None, estimates.runaway)
     if not len(form.derived_labels.item):
         return own
     errors = estimates.derived_se if se else None
     return join_rows([own, rows(form.derived_labels, True, form.derive(values), errors, estimates.derived_runaway)])
-
-
-def statistics_table(estimates: Estimates, values: Floats, truth: Truth, coding: Coding, needs: list[str]) -> Columns:
-    items = np.arange(1, len(coding.items) + 1)
-    return join_rows(
-        [
-            {
-                "name": np.full(len(items), need, dtype=object),
-                "item": items,
-                "value": curve_errors(truth, estimates.form, values, coding, RiseGrid.from_token(need)),
-            }
-            for need in needs
-            if need.startswith("rise")
-        ]
-    )
 
 
 def person_tables(

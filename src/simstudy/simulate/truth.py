@@ -6,29 +6,50 @@ from numpy.random import Generator
 from simstudy.arrays import Floats
 from simstudy.model.contract import Parameter
 from simstudy.model.form import Form, Part, fixed_mask
-from simstudy.simulate.values import Drawn, Value
+from simstudy.simulate.values import Drawn, Listed, Value
 
 
 def draw_item_values(form: Form, given: dict[str, Value], rng: Generator) -> Floats:
     drawn: list[dict[str, Floats]] = [{} for _ in form.parts]
+    common = None
     for name, value in sorted(given.items()):
         declared = [_declared(part, name) for part in form.parts]
-        widths = np.empty(len(form.items), int)
+        widths = np.zeros(len(form.items), int)
         for part, parameter in zip(form.parts, declared, strict=True):
-            widths[part.items] = parameter.size
+            widths[part.items] = 0 if parameter is None else parameter.size - _omits_fixed(value, parameter)
+        if not widths.any():
+            continue
         rows = value.draw(rng, widths)
-        if declared[0].constraint == "shared":
+        if isinstance(value, Drawn) and value.shared:
+            common = rng.standard_normal((len(rows), 1)) if common is None else common
+            mean, sd = value.moments(len(rows))
+            rows = mean + np.sqrt(1 - value.shared) * (rows - mean) + np.sqrt(value.shared) * sd * common
+        if declared[0] and declared[0].constraint == "shared":
             if not isinstance(value, Drawn) and (rows != rows[0]).any():
                 value.origin.fail(f"differs between items, but {form.model.name} has one {name} for all.")
             rows = np.broadcast_to(rows[0], rows.shape)
         for part, parameter, own in zip(form.parts, declared, drawn, strict=True):
-            own[name] = rows[part.items, : parameter.size]
-            _check_limits(own[name], parameter, value)
+            if parameter:
+                own[name] = _placed(rows[part.items, : widths[part.items[0]]], parameter, value)
     return np.concatenate([_assemble(form, part, own, given) for part, own in zip(form.parts, drawn, strict=True)])
 
 
-def _declared(part: Part, name: str) -> Parameter:
-    return next(p for p in (*part.block.parameters, *part.block.derived) if p.name == name)
+def _declared(part: Part, name: str) -> Parameter | None:
+    return next((p for p in (*part.block.parameters, *part.block.derived) if p.name == name), None)
+
+
+def _omits_fixed(value: Value, parameter: Parameter) -> bool:
+    """Whether the spec gives only the free values, leaving out the one that is fixed at zero."""
+    return parameter.fixed is not None and value.widths == {parameter.size - 1}
+
+
+def _placed(rows: Floats, parameter: Parameter, value: Value) -> Floats:
+    _check_limits(rows, parameter, value)
+    if _omits_fixed(value, parameter):
+        given, rows = rows, np.zeros((len(rows), parameter.size))
+        rows[~fixed_mask(parameter, len(rows))] = given.ravel()
+    already_signed = isinstance(value, Listed) and min(np.min(entry) for entry in set(value.entries)) < 0
+    return rows if parameter.signs is None or already_signed else rows * parameter.signs
 
 
 def _check_limits(values: Floats, parameter: Parameter, value: Value) -> None:
@@ -50,6 +71,8 @@ def _assemble(form: Form, part: Part, drawn: dict[str, Floats], given: dict[str,
                 next(given[name] for name in names if name in given).origin.fail(
                     "gives an item two equal thresholds, so a category could never occur. Make them differ."
                 )
+        if parameter.constraint == "sum-zero":
+            values = values - values.mean(axis=1, keepdims=True)
         if parameter.fixed is not None:
             fixed = fixed_mask(parameter, len(values))
             if parameter.constraint == "reference":

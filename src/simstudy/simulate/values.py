@@ -32,6 +32,11 @@ class Value(ABC):
     @abstractmethod
     def content(self) -> Any: ...
 
+    @property
+    @abstractmethod
+    def widths(self) -> set[int]:
+        """The lengths of the rows that it states."""
+
 
 @dataclass(frozen=True)
 class Listed(Value):
@@ -56,6 +61,10 @@ class Listed(Value):
         used = np.array(self.entries, dtype=float)[np.arange(count) % len(self.entries)]
         return used.mean(axis=0), used.std(axis=0)
 
+    @property
+    def widths(self) -> set[int]:
+        return {len(entry) for entry in self.entries if isinstance(entry, tuple)}
+
     def content(self) -> Any:
         if len(set(self.entries)) == 1:
             return self.entries[0]
@@ -68,6 +77,8 @@ class Drawn(Value):
     sort: str | None = None
     spacing: float | None = None
     """If set, an item gets one draw, and its values lie this far apart around it."""
+    shared: float | None = None
+    """The correlation of an item's normal values with each other, and with its other values that have one."""
 
     def draw(self, rng: Generator, widths: Ints) -> Floats:
         widest = int(widths.max())
@@ -87,6 +98,10 @@ class Drawn(Value):
     def moments(self, count: int) -> tuple[Any, Any]:
         return self.distribution.moments()
 
+    @property
+    def widths(self) -> set[int]:
+        return {self.distribution.width} if self.distribution.width else set()
+
     def content(self) -> Any:
-        given = {"sort": self.sort, "spacing": self.spacing}
+        given = {"sort": self.sort, "spacing": self.spacing, "shared": self.shared}
         return self.distribution.content() | {key: value for key, value in given.items() if value is not None}

@@ -1,28 +1,26 @@
 """One cell's settings, resolved to everything that decides its data."""
 
-from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
 
 import numpy as np
 
-from simstudy.errors import suggest
+from simstudy.errors import InputError, suggest
 from simstudy.fields import Field
 from simstudy.files.data import MOST_RESPONSES
-from simstudy.files.layout import MOST_CATEGORIES
 from simstudy.model import MODELS
 from simstudy.model.contract import Model
+from simstudy.model.items import SELECTIONS
+from simstudy.model.multiple_response import Mrm
+from simstudy.model.population import MOMENT_READERS
 from simstudy.simulate.generator import Condition
-from simstudy.simulate.values import Drawn, Listed, Value
-from simstudy.spec.values import parse_listed, parse_value, table_rows
+from simstudy.spec.items import ITEM_SETTINGS, parse_booklets, parse_item_settings
+from simstudy.spec.settings import Settings
+from simstudy.spec.traits import parse_traits, trait_fields
+from simstudy.spec.values import parse_value, table_rows
 
 MOST_PERSONS = 10_000_000
 MOST_ITEMS = 5_000
-GENERAL_KEYS = ("model", "N", "J", "theta", "omission_rate")
-ITEM_SETTINGS: dict[str, Callable[[Field], Any]] = {
-    "options": lambda field: field.integer(2, MOST_CATEGORIES),
-    "attempts": lambda field: field.integer(1, MOST_CATEGORIES),
-}
+GENERAL_KEYS = ("model", "N", "J", "theta", "xi", "eta", "omission_rate", "local_dependence", "booklets", "spread")
 
 
 @cache
@@ -43,70 +41,77 @@ def require_key(written: str, field: Field) -> str:
     return standard_key(written) or field.fail(f"is not a setting. {suggest(written, known_keys().values())}")
 
 
-class Settings:
-    """A cell's settings, which remember what has been read, defaults included."""
-
-    def __init__(self, given: Mapping[str, Field], origin: Field) -> None:
-        self.given, self.origin = given, origin
-        self.read: dict[str, Field] = {}
-
-    def take(self, key: str, default: Any = None) -> Field:
-        if key in self.given:
-            self.read[key] = self.given[key]
-        elif default is not None:
-            self.read[key] = Field(Field.of(default).value, f"the default {key}", self.origin.place)
-        elif key not in self.read:
-            self.origin.fail(f"lacks {key}. A study needs at least model, N and J.")
-        return self.read[key]
-
-    def __contains__(self, key: str) -> bool:
-        return key in self.given
-
-
 def parse_model(name: Field, settings: Settings) -> Model:
-    kind = MODELS[name.choice(MODELS)]
-    return kind(**{key: read(settings.take(key)) for key, read in kind.settings.items() if key in settings})
+    """Under `conditions`, a correlation is a true value rather than a setting of the model."""
+    model = MODELS[name.choice(MODELS)]()
+    own = {key: read for key, read in model.settings.items() if key in settings and key not in MOMENT_READERS}
+    return model.with_settings({key: read(settings.take(key)) for key, read in own.items()})
 
 
 def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
     model = parse_model(settings.take("model"), settings)
     if not model.defaults():
         settings.take("model").fail(f"is {model.name}, which only scores data. Put it under fit.")
+    spread = _parse_spread(model, settings)
+    describer = spread[0] if spread else model
     fields = _parameter_fields(model, settings)
-    theta = settings.take("theta", {"dist": "normal"})
-    items = settings.take("J", _rows_in_tables(fields)).integer(1, MOST_ITEMS)
-    persons = settings.take("N", _rows_in_tables({"theta": theta})).integer(1, MOST_PERSONS)
+    keys = {key: settings.take(key) for key in ("key", "design") if key in settings and key in describer.item_settings}
+    items = settings.take("J", _rows_in_tables(fields | keys)).integer(1, MOST_ITEMS)
+    item_settings = parse_item_settings(describer, settings, items)
+    if "design" in item_settings and "traits" not in settings:
+        model = model.with_settings({"traits": int(max(np.abs(row).max() for row in item_settings["design"].entries))})
+    persons = settings.take("N", _rows_in_tables(trait_fields(model, settings))).integer(1, MOST_PERSONS)
     if persons * items > MOST_RESPONSES:
         settings.take("N").fail(f"is {persons} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")
-    item_settings = {
-        key: parse_listed(settings.take(key, default), key, items, ITEM_SETTINGS[key])
-        for key, default in model.item_settings.items()
-        if key in settings or default is not None
-    }
     condition = Condition(
         model,
         persons,
         items,
-        _without_idle_limit(item_settings),
+        item_settings,
         {name: parse_value(field, name, items) for name, field in fields.items()},
-        _parse_theta(theta, persons),
-        settings.take("omission_rate", 0).number(0, 0.99),
+        parse_traits(model, settings, persons),
+        _parse_omission_rate(model, settings),
         seed,
         truth,
+        parse_booklets(settings.take("booklets"), items) if "booklets" in settings else None,
+        spread,
     )
     _check_by_drawing(condition, settings)
     return condition
+
+
+def _parse_spread(model: Model, settings: Settings) -> tuple[Model, str] | None:
+    """A model of scores generates multiple responses if `item_type` names one of their formats."""
+    of_scores = model.counts_categories and model.kind in ("ordered", "nominal") and len(model.traits) == 1
+    if (
+        of_scores
+        and "item_type" in settings
+        and any(kind in str(settings.given["item_type"]).lower() for kind in SELECTIONS)
+    ):
+        return Mrm(), settings.take("spread", "even").choice(["even", "random"])
+    return None
+
+
+def _parse_omission_rate(model: Model, settings: Settings) -> float:
+    field, name = settings.take("omission_rate", 0), model.omission_parameter
+    rate = field.number(0, 0.99)
+    if name and "omission_rate" in settings:
+        if name in settings and (settings.take(name).has("mean") or not settings.take(name).has("dist")):
+            field.fail(f"sets the same thing as the mean of {name}. Give only one of them.")
+        return field.number(1e-4, 0.99)
+    return rate
 
 
 def _parameter_fields(model: Model, settings: Settings) -> dict[str, Field]:
     fields = {}
     for name, default in model.defaults().items():
         ways = next((list(pair) for pair in model.alternatives.items() if name in pair), [name])
+        ways += ["local_dependence"] * (name == model.dependence_parameter)
         given = [way for way in ways if way in settings]
         if len(given) > 1:
             settings.take(given[0]).fail(f"sets the same thing as {given[1]}. Give only one of them.")
-        name = given[0] if given else name
-        fields[name] = settings.take(name, default)
+        way = given[0] if given else name
+        fields[name if way == "local_dependence" else way] = settings.take(way, default)
     return fields
 
 
@@ -114,29 +119,20 @@ def _rows_in_tables(fields: dict[str, Field]) -> int | None:
     return next((len(table_rows(field, name)) for name, field in fields.items() if field.has("file")), None)
 
 
-def _without_idle_limit(item_settings: dict[str, Listed]) -> dict[str, Listed]:
-    """A limit on attempts that no item reaches must give the same data as none."""
-    if "attempts" in item_settings:
-        fewest, most = np.min(item_settings["attempts"].entries), np.max(item_settings["options"].entries)
-        if fewest >= most - 1:
-            del item_settings["attempts"]
-    return item_settings
-
-
-def _parse_theta(field: Field, persons: int) -> Value:
-    theta = parse_value(field, "theta", persons)
-    if isinstance(theta, Drawn) and (theta.sort or theta.spacing):
-        field.fail("cannot have sort or spacing, which are for an item's options.")
-    rows = theta.entries if isinstance(theta, Listed) else ()
-    if any(isinstance(row, tuple) for row in rows) or (isinstance(theta, Drawn) and theta.distribution.width):
-        field.refuse("one value for each person")
-    if np.min(theta.moments(persons)[1]) < 1e-9:
-        field.refuse("something that varies between persons, such as {dist: normal, mean: 0, sd: 1}")
-    return theta
-
-
 def _check_by_drawing(condition: Condition, settings: Settings) -> None:
-    for item in dict.fromkeys(condition.draw_design(1)):
-        if objection := condition.model.objection(item):
-            settings.take("model").fail(f"{condition.model.name} {objection}.")
+    model, name = condition.model, settings.take("model")
+    try:
+        items = condition.draw_design(1)
+    except ValueError as error:
+        name.fail(f"is {model.name}, but {error}.")
+    for item in dict.fromkeys(items):
+        if objection := (condition.spread[0] if condition.spread else model).objection(item):
+            name.fail(f"{model.name} {objection}.")
+    if max((abs(trait) for item in set(items) for trait in item.traits), default=0) > len(model.traits):
+        settings.take("design").fail(f"names more than the {len(model.traits)} traits. Make them agree.")
+    if condition.omission_rate and model.omission_parameter:
+        try:
+            _ = condition.omission_shift
+        except InputError as error:
+            settings.take("omission_rate").fail(str(error))
     condition.draw_items(1)

@@ -1,23 +1,26 @@
 """An entry of `fit`, resolved for one cell or one data set."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from simstudy.distributions import Density, parse_distribution
 from simstudy.errors import InputError, suggest
 from simstudy.estimate.engines import check_estimable
 from simstudy.estimate.priors import SCALES, Prior
-from simstudy.estimate.result import Options
+from simstudy.estimate.result import SAMPLING_KEYS, Options
 from simstudy.fields import Field
 from simstudy.model import MODELS
-from simstudy.model.contract import Item, Model
+from simstudy.model.contract import Model
 from simstudy.model.form import form_of
+from simstudy.model.items import Item
+from simstudy.model.population import CORRELATION
 from simstudy.model.scoring import RULES, Coding, code_items
 from simstudy.spec.cells import level_name
-from simstudy.spec.condition import ITEM_SETTINGS
+from simstudy.spec.items import ITEM_SETTINGS
 
 GENERATING = "generating"
-ESTIMATION_KEYS = ("method", "priors", "scores", "tolerance", "max_iterations")
+ESTIMATION_KEYS = ("method", "priors", "scores", "tolerance", "max_iterations", *SAMPLING_KEYS)
 FIT_KEYS = ("model", "label", "where", "scoring", "options", "attempts", *ESTIMATION_KEYS)
 
 
@@ -28,6 +31,9 @@ class Fit:
     scoring: str | None = None
     attempts: int | None = None
     options: int | None = None
+
+    def for_items(self, items: tuple[Item, ...]) -> "Fit":
+        return replace(self, model=self.model.for_items(items))
 
     def coding(self, items: tuple[Item, ...]) -> Coding:
         return code_items(items, self.model, self.scoring, self.attempts, self.options)
@@ -62,7 +68,7 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
     inherited = generating if generating and name == GENERATING else MODELS[name]()
     given = entry.mapping([*FIT_KEYS, *inherited.settings])
     structure = {key: read(given[key]) for key, read in inherited.settings.items() if key in given}
-    model = type(inherited)(**vars(inherited) | structure)
+    model = inherited.with_settings(structure)
     return Fit(
         model,
         _parse_estimation(given, model),
@@ -87,28 +93,42 @@ def check_fit(fit: Fit, entry: Field, items: tuple[Item, ...], where: str = "") 
 
 def _parse_estimation(given: dict[str, Field], model: Model) -> Options:
     method = given["method"].choice(model.methods) if "method" in given else model.methods[0]
-    if method == "direct":
-        for key in ESTIMATION_KEYS[1:]:
-            if key in given:
-                given[key].fail(f"does not apply to {model.name}, which estimates nothing. Leave it out.")
-    priors = given["priors"].named() if "priors" in given else {}
-    return Options(
-        method,
-        tuple(sorted(_parse_priors(priors), key=lambda prior: prior.parameter)),
-        given["scores"].choice(["eap", "map", "ml"]) if "scores" in given else Options.scores,
-        given["tolerance"].number(1e-10, 1) if "tolerance" in given else Options.tolerance,
-        given["max_iterations"].integer(1, 100_000) if "max_iterations" in given else Options.max_iterations,
-    )
+    idle = {"direct": ESTIMATION_KEYS[1:], "uls": ("priors", *SAMPLING_KEYS), "mml": SAMPLING_KEYS}.get(method, ())
+    for key in idle:
+        if key in given:
+            given[key].fail(f"does not apply to {model.name} with the method {method}. Leave it out.")
+    # A prior of `none` removes the model's default.
+    stated = given["priors"].named() if "priors" in given else {}
+    replaced = {_scale_and_name(written)[1] for written in stated}
+    priors = {name: Field.of(prior) for name, prior in model.priors(method).items() if name not in replaced}
+    priors |= {written: field for written, field in stated.items() if str(field).lower() != "none"}
+    readers: dict[str, Callable[[Field], Any]] = {
+        "scores": lambda field: field.choice(["eap", "map", "ml"]),
+        "tolerance": lambda field: field.number(1e-10, 1),
+        "max_iterations": lambda field: field.integer(1, 100_000),
+        "draws": lambda field: field.integer(100, 200_000),
+        "max_draws": lambda field: field.integer(100, 200_000),
+        "rhat": lambda field: field.number(1.001, 2),
+        "ess": lambda field: field.number(0, 100_000),
+    }
+    parsed = tuple(sorted(_parse_priors(priors), key=lambda prior: prior.parameter))
+    return Options(method, parsed, **{key: read(given[key]) for key, read in readers.items() if key in given})
+
+
+def _scale_and_name(written: str) -> tuple[str, str]:
+    scale = max((prefix for prefix in SCALES if written.lower().startswith(prefix)), key=len)
+    return scale, written.lower().removeprefix(scale)
 
 
 def _parse_priors(priors: dict[str, Field]) -> list[Prior]:
     parsed: dict[str, Prior] = {}
     for written, field in priors.items():
-        scale = max((prefix for prefix in SCALES if written.lower().startswith(prefix)), key=len)
-        name = written.lower().removeprefix(scale)
+        scale, name = _scale_and_name(written)
         density = parse_distribution(field)
         if not isinstance(density, Density) or (scale and density.name != "normal"):
             field.refuse("a normal distribution" if scale else "a normal, lognormal, uniform or beta distribution")
+        if density.name == "lkj" and name != CORRELATION:
+            field.fail(f"cannot be lkj, which is a prior on {CORRELATION}.")
         if name in parsed:
             field.fail(f"is a second prior on {name}. Keep one.")
         parsed[name] = Prior(name, density, scale)

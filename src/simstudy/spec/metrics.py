@@ -1,23 +1,33 @@
 """The entries of `metrics`, and what each needs a record to hold."""
 
 from collections.abc import Collection
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from simstudy.diagnose.catalogue import DIAGNOSTICS, TESTS
 from simstudy.fields import Field
 from simstudy.metrics.bands import Bands
-from simstudy.metrics.recovery import RECOVERY, needs_every_score, needs_se
+from simstudy.metrics.recovery import RECOVERY, needs_every_score, needs_se, trait_family
 from simstudy.metrics.request import AVERAGES, Request
-from simstudy.metrics.rise import RiseGrid
+from simstudy.metrics.statistics import REJECTION_RATES, STATISTICS, STORED_CRITERIA, is_statistic, stored_name
 from simstudy.metrics.whole_fit import MEANS, RATES, SELECTIONS
+from simstudy.model.scoring import RULES
 
 DEFAULT_METRICS = ["bias", "rmse", "mae", "correlation", "rise", "convergence_rate"]
-METRICS = (*RECOVERY, "rise", *RATES, *SELECTIONS, *MEANS)
+METRICS = (*RECOVERY, "rejection_rate", *STATISTICS, *RATES, *SELECTIONS, *STORED_CRITERIA, *MEANS)
+STATISTIC_READERS: dict[str, Any] = {"scoring": lambda f: f.choice(RULES), "samples": lambda f: f.integer(20, 10_000)}
 
 
-def _keys(metric: str) -> list[str]:
+def _keys(metric: str, entry: Field) -> list[str]:
     if metric == "rise":
         return ["by", "points", "reach", "density"]
+    if metric == "rejection_rate" or (metric in REJECTION_RATES and entry.has("test")):
+        return ["test", "alpha", *_statistic_keys(f"{entry.get('test').choice(TESTS)}_p")]
+    if metric in STORED_CRITERIA:
+        return ["among", *_statistic_keys(STORED_CRITERIA[metric])]
+    if metric in STATISTICS:
+        return ["above", *_statistic_keys(metric)]
     if metric in SELECTIONS:
         return ["among"]
     if metric not in RECOVERY:
@@ -25,6 +35,11 @@ def _keys(metric: str) -> list[str]:
     tests = ["alpha", "null", "above"] if RECOVERY[metric].terms == ("rejected",) else []
     intervals = ["level"] if metric in ("coverage", "interval_width") else []
     return ["parameter", "average", "by", "bands", "include_fixed", *tests, *intervals]
+
+
+def _statistic_keys(name: str) -> list[str]:
+    own = DIAGNOSTICS.get(name)
+    return [*own.settings, *["by"] * (own.over in ("items", "pairs"))] if own else []
 
 
 def parse_metrics(
@@ -38,11 +53,18 @@ def _parse(entry: Field, parameters: Collection[str], traits: Collection[str], f
     entry = entry if isinstance(entry.value, dict) else entry.holding({"metric": entry})
     requests = []
     for metric in (name.choice(METRICS) for name in entry.get("metric").entries()):
-        given = entry.mapping(["metric", *_keys(metric)])
-        readers: dict[str, Any] = {
-            "parameter": lambda f: tuple(name.choice([*parameters, *traits]) for name in f.entries()),
+        given = entry.mapping(["metric", *_keys(metric, entry)])
+        dividers = [
+            "item",
+            *(["category"] if metric == "rise" else traits if metric in RECOVERY and "test" not in given else []),
+        ]
+        readers: dict[str, Any] = STATISTIC_READERS | {
+            "test": lambda f: f.choice(TESTS),
+            "parameter": lambda f: tuple(
+                name.choice([*parameters, *traits, *map(trait_family, traits)]) for name in f.entries()
+            ),
             "average": lambda f: f.choice(AVERAGES),
-            "by": lambda f, metric=metric: f.choice(["item"] if metric == "rise" else ["item", *traits]),
+            "by": partial(Field.choice, choices=dividers),
             "bands": _parse_bands,
             "include_fixed": Field.flag,
             "level": lambda f: f.number(0.5, 0.9999),
@@ -76,18 +98,19 @@ def _check_combination(request: Request, given: dict[str, Field], traits: Collec
     if "above" in given and "alpha" in given:
         given["above"].fail("is a threshold, and alpha is for a test. Give one of them.")
     for name in request.parameters if request.by else ():
-        if (name in traits) == (request.by == "item"):
+        if (name in (*traits, *map(trait_family, traits))) == (request.by == "item"):
             given["by"].fail(f"is {request.by}, which does not divide {name}. Use item for items, a trait for traits.")
 
 
 def needs(request: Request, traits: Collection[str]) -> set[str]:
     """Return what a worker must compute for this request, beyond what every record holds."""
-    if request.metric == "rise":
-        return {RiseGrid(request.points, request.reach, request.density).token()}
+    if is_statistic(request) or request.metric in STORED_CRITERIA:
+        return {stored_name(request)}
     if request.metric not in RECOVERY:
         return set()
     named = set(request.parameters)
     banded = request.by in traits
+    traits = {*traits, *map(trait_family, traits)}
     of_traits = bool(named & set(traits)) or banded or (not named and RECOVERY[request.metric].of_traits)
     of_items = not banded and (not named or bool(named - set(traits)))
     needed = {"se"} if of_items and needs_se(request) else set()

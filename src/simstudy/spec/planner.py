@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from simstudy.fields import Field, Scalar
 from simstudy.model.form import form_of
 from simstudy.simulate.generator import Condition
+from simstudy.simulate.spread import SCORING
 from simstudy.spec.cells import Design, Layout, level_name, selects
-from simstudy.spec.condition import ITEM_SETTINGS, Settings, resolve_condition
+from simstudy.spec.condition import resolve_condition
 from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
+from simstudy.spec.items import ITEM_SETTINGS
+from simstudy.spec.settings import Settings
 from simstudy.streams import fingerprint
 
 
@@ -109,9 +112,12 @@ class Planner:
 
 
 def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings, layout: Layout) -> PlannedFit:
-    fit = parse_fit(entry, condition.model)
     items = condition.draw_design(1)
-    takes_options = "options" in fit.model.item_settings and not fit.model.counts_categories
+    fit = parse_fit(entry, condition.model).for_items(items)
+    if condition.spread and not fit.scoring and label.split()[0] == GENERATING:
+        fit = replace(fit, scoring=SCORING)
+    takes_options = "options" in fit.model.item_settings and fit.model.kind in ("ordered", "attempts")
+    takes_options &= not fit.model.counts_categories
     if fit.options and (not takes_options or items[0].kind == fit.model.kind == "attempts"):
         entry.get("options").fail("describes the data here. Set it under conditions.")
     if takes_options and not fit.options and "options" in settings and "options" not in condition.item_settings:

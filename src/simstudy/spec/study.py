@@ -73,6 +73,8 @@ def _parse(root: Field, default_name: str) -> Study:
         traits,
         dict.fromkeys(planned.label for planned in fits),
     )
+    if any(cell.condition.omission_rate and cell.condition.model.omission_parameter for cell in cells):
+        metrics = tuple(dict.fromkeys((*metrics, Request("omission_rate"))))
     check_presentation(given, cells, metrics)
     needed = {need for request in metrics for need in needs(request, traits)}
     if "keep_scores" in given and given["keep_scores"].flag():

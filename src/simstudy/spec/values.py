@@ -7,6 +7,7 @@ from pathlib import Path
 from simstudy.distributions import parse_distribution
 from simstudy.errors import InputError
 from simstudy.fields import Field
+from simstudy.files.keys import read_key
 from simstudy.files.parameters import Rows, read_parameter
 from simstudy.simulate.values import Drawn, Entry, Listed, Value
 
@@ -23,7 +24,11 @@ def numbers(field: Field) -> Entry:
 def parse_value(field: Field, name: str, count: int) -> Value:
     """Read the true values of `name` for `count` items or persons."""
     if field.has("dist"):
-        distribution = parse_distribution(field, also=("sort", "spacing"))
+        distribution = parse_distribution(field, also=("sort", "spacing", "shared"))
+        if field.has("shared") and (distribution.name != "normal" or field.has("sort")):
+            field.get("shared").fail("needs a normal distribution that is not sorted.")
+        if distribution.name == "lkj":
+            field.fail("cannot be lkj, which is only a prior.")
         if field.has("spacing") and distribution.width:
             field.get("spacing").fail("does not apply to a multivariate distribution. Leave it out.")
         return Drawn(
@@ -31,6 +36,7 @@ def parse_value(field: Field, name: str, count: int) -> Value:
             distribution,
             field.get("sort").choice(["increasing", "decreasing"]) if field.has("sort") else None,
             field.get("spacing").number() if field.has("spacing") else None,
+            field.get("shared").number(0, 1) if field.has("shared") else None,
         )
     if isinstance(field.value, str) and isinstance(field.plain(), str):
         field.refuse("a number, a distribution such as {dist: normal, mean: 0, sd: 1}, " + FORMS)
@@ -75,4 +81,6 @@ def table_rows(field: Field, name: str) -> Rows:
 
 @lru_cache(maxsize=32)
 def _read_once(path: Path, name: str, version: tuple[int, int]) -> Rows:
+    if name in ("key", "design"):
+        return list(read_key(path).rows)
     return read_parameter(path, name)

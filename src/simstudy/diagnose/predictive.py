@@ -1,0 +1,27 @@
+"""Posterior predictive p-values of each item."""
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Floats
+from simstudy.diagnose.evidence import Evidence
+from simstudy.simulate.generator import draw_responses
+from simstudy.streams import stream_of
+
+DRAWS = 200
+
+
+def predictive_p_values(evidence: Evidence) -> dict[str, Floats]:
+    """Pearson's discrepancy over a response's categories is 1 / p - 1, for the p of the one given."""
+    form, grid, objective, responses = evidence.form, evidence.grid, evidence.objective, evidence.responses
+    draws, rng = evidence.posterior.thinned(DRAWS), stream_of(responses, "predictive")
+    up_to, exceeded = np.tri(len(grid.weights)), np.zeros(len(form.items))
+    for draw in draws:
+        cumulative = objective.patterns.posterior_means(objective.table(draw, grid), grid.weights, up_to)[1]
+        theta = objective.nodes(draw, grid).T[(cumulative[:, :-1] < rng.random((len(responses), 1))).sum(axis=1)]
+        replicated = np.where(responses == MISSING, MISSING, draw_responses(form, draw, theta, rng))
+        theirs, ours = (
+            np.exp(-form.log_probabilities(draw, theta, own)).sum(axis=0) for own in (replicated, responses)
+        )
+        exceeded += theirs >= ours
+    shares = exceeded / len(draws)
+    return {"ppp": shares, "ppp_p": np.minimum(shares, 1 - shares)}

@@ -1,0 +1,94 @@
+"""Marginal maximum likelihood with three or more traits, and scores at given values."""
+
+import numpy as np
+
+from simstudy.arrays import Floats, Responses
+from simstudy.estimate.climb import Climber
+from simstudy.estimate.modes import modal_scores, positive_definite
+from simstudy.estimate.observed import covariance_of_values
+from simstudy.estimate.own_points import OwnPoints, Persons
+from simstudy.estimate.patterns import Patterns
+from simstudy.estimate.peak import settle, unfinished
+from simstudy.estimate.result import Estimates, Options, Result, Scores, Status
+from simstudy.estimate.runaway import at_bounds, flag_runaways
+from simstudy.estimate.start import degeneracy, start_values
+from simstudy.model.form import Form
+
+USUAL_POINTS = 256
+MOST_POINTS = 2048
+LARGEST_SHIFT = 0.1
+"""In standard errors: how far the error of integration may move an estimate."""
+LOOSEST_TOLERANCE = 1e-3
+"""The error of integration is larger than what a tighter climb would gain."""
+SPARE_BLOCK = 499
+
+
+def fit_many_traits(form: Form, responses: Responses, options: Options) -> Result:
+    patterns = Patterns(form, responses)
+    if reason := degeneracy(form, patterns):
+        return Result(Status.DEGENERATE, reason)
+    surface = OwnPoints(form, responses, options.priors)
+    climber = approach_peak(surface, start_values(form, patterns), options)
+    surface.points = USUAL_POINTS
+    while True:
+        converged = _climb_and_centre(climber, options.tolerance / Options.tolerance * LOOSEST_TOLERANCE, 8, options)
+        values, held = surface.coordinates.values(climber.point.free), at_bounds(climber)[0]
+        information = surface.information(climber.point)[np.ix_(~held, ~held)]
+        first, second = Persons(*climber.point.kept), surface.persons(values, SPARE_BLOCK)
+        shift = _shift(information, (first.gradients - second.gradients)[:, ~held])
+        if shift < LARGEST_SHIFT or surface.points >= MOST_POINTS or not converged:
+            break
+        surface.points *= 2
+    problem = "" if converged else unfinished(climber)
+    if converged and not shift < 2 * LARGEST_SHIFT:
+        problem = f"even with {surface.points} points for each person, an estimate may be off by {shift:.1f} SE"
+    both = Persons(*((one + other) / 2 for one, other in zip(first, second, strict=True)))
+    # The logarithm of a noisy sum is too low by half of its relative variance.
+    log_likelihood = both.log_likelihoods.sum() + ((first.log_likelihoods - second.log_likelihoods) ** 2).sum() / 4
+    runaway, free = flag_runaways(climber), climber.point.free
+    return Result(
+        Status.NOT_CONVERGED if problem else Status.CONVERGED,
+        problem,
+        Estimates(form, values, runaway, lambda: covariance_of_values(surface, free, information, held, runaway)),
+        scores_of(surface, values, both.scores(), options.scores),
+        float(log_likelihood),
+        surface.coordinates.count,
+        climber.iterations,
+    )
+
+
+def approach_peak(surface: OwnPoints, start: Floats, options: Options) -> Climber:
+    """Use few points, and move them often."""
+    free = surface.starting_at(start)
+    surface.centre(surface.coordinates.values(free))
+    climber = Climber(surface, free)
+    climber.climb(1.0, 2)
+    _climb_and_centre(climber, 0.05, 4, options)
+    return climber
+
+
+def scores_of(surface: OwnPoints, values: Floats, means: Scores, kind: str) -> Scores:
+    return (
+        means if kind == "eap" else modal_scores(surface.form, values, surface.derivatives(values), surface.modes, kind)
+    )
+
+
+def _climb_and_centre(climber: Climber, tolerance: float, between: int, options: Options) -> bool:
+    """Climb until the peak lies near enough to where the points were placed."""
+    surface = climber.objective
+    assert isinstance(surface, OwnPoints)
+    while True:
+        surface.centre(surface.coordinates.values(climber.point.free))
+        climber.point = before = surface.at(climber.point.free)
+        iterations = climber.iterations
+        converged = settle(climber, tolerance, min(iterations + between, options.max_iterations))
+        if converged and climber.point.height - before.height < 2:
+            return True
+        if iterations == climber.iterations or climber.iterations >= min(options.max_iterations, 300):
+            return converged
+
+
+def _shift(information: Floats, differences: Floats) -> float:
+    """Return the largest move of an estimate, in SEs, that is likely from errors of half this variance."""
+    covariance = np.linalg.inv(positive_definite(information + 1e-3 * np.eye(len(information))))
+    return float(2.5 * np.sqrt((((differences @ covariance) ** 2).sum(axis=0) / (2 * np.diag(covariance))).max()))

@@ -1,0 +1,45 @@
+"""Rank-normalised split R-hat and bulk ESS (Vehtari, Gelman, Simpson, Carpenter and Burkner, 2021)."""
+
+import numpy as np
+
+from simstudy.arrays import Floats
+
+
+def rhat_and_ess(draws: Floats) -> tuple[Floats, Floats]:
+    """`draws` is shaped (iterations, chains, values)."""
+    half = len(draws) // 2
+    split = np.ascontiguousarray(np.concatenate([draws[:half], draws[-half:]], axis=1).T)
+    bulk = _normal_scores(split)
+    folded = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
+    return np.maximum(_rhat(bulk), _rhat(folded)), _ess(bulk)
+
+
+def _normal_scores(chains: Floats) -> Floats:
+    from scipy.special import ndtri
+
+    flat = chains.reshape(len(chains), -1)
+    scores, count = np.empty_like(flat), flat.shape[1]
+    np.put_along_axis(scores, flat.argsort(axis=1), ndtri((np.arange(count) + 0.625) / (count + 0.25)), axis=1)
+    return scores.reshape(chains.shape)
+
+
+def _variances(chains: Floats) -> tuple[Floats, Floats]:
+    within = chains.var(axis=2, ddof=1).mean(axis=1)
+    return within, within * (1 - 1 / chains.shape[2]) + chains.mean(axis=2).var(axis=1, ddof=1)
+
+
+def _rhat(chains: Floats) -> Floats:
+    within, pooled = _variances(chains)
+    return np.sqrt(pooled / within)
+
+
+def _ess(chains: Floats) -> Floats:
+    """By Geyer's initial monotone sequence."""
+    length, count = chains.shape[2], chains[0].size
+    spectrum = np.fft.rfft(chains - chains.mean(axis=2, keepdims=True), 2 * length)
+    covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, : length // 2 * 2] / length
+    within, pooled = _variances(chains)
+    correlation = 1 - (within[:, None] - covariance) / pooled[:, None]
+    correlation[:, 0] = 1
+    pairs = np.maximum(np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1), 0)
+    return count / np.maximum(2 * pairs.sum(axis=1) - 1, 1 / np.log10(count))

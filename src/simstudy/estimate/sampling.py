@@ -1,0 +1,99 @@
+"""Sample until the chains have mixed, and summarise the draws."""
+
+import numpy as np
+
+from simstudy.arrays import Floats, Responses
+from simstudy.estimate.hmc import Chains, Target, Trace
+from simstudy.estimate.mixing import rhat_and_ess
+from simstudy.estimate.result import Estimates, Options, Posterior
+from simstudy.estimate.surface import Surface
+from simstudy.estimate.whitening import Whitening
+from simstudy.streams import stream_of
+
+DIVERGING_SHARE = 0.01
+
+
+def sample_posterior(
+    surface: Surface,
+    whitening: Whitening,
+    target: Target,
+    shape: tuple[int, int],
+    responses: Responses,
+    options: Options,
+) -> tuple[Estimates, str]:
+    """Return the estimates and any problem. `shape` counts the target's coordinates and the chains."""
+    rng = stream_of(responses, "sampling")
+    chains = Chains(target, shape[0], whitening.size, shape[1], rng)
+    chains.warm_up()
+    traces = [chains.run(-(-options.draws // shape[1]))]
+    while True:
+        positions, gradients, divergences = zip(*traces, strict=True)
+        trace = Trace(np.concatenate(positions), np.concatenate(gradients), sum(divergences))
+        draws = whitening(trace.positions.reshape(-1, whitening.size))[0]
+        reflected = _orient(surface, draws)
+        rhat, ess = rhat_and_ess(draws.reshape(-1, shape[1], draws.shape[1]))
+        rhat[surface.form.labels.fixed] = ess[surface.form.labels.fixed] = np.nan
+        problem = _problem(rhat, ess, trace.divergences, len(draws), options)
+        if not problem or len(draws) >= options.max_draws:
+            break
+        if trace.divergences > DIVERGING_SHARE * len(draws):
+            chains.acceptance = (1 + chains.acceptance) / 2
+        if trace.divergences or np.nanmin(ess) < 0.2 * len(draws):
+            chains.adapt(trace, rescale=len(draws) > whitening.size)
+            chains.run(20, tuning=True)
+        # The oldest draws are dropped, in case a chain was stuck in them.
+        traces = [traces[-1], chains.run(min(len(trace.positions), options.max_draws // shape[1]))]
+
+    mean, sd = (draws.mean(axis=0), draws.std(axis=0, ddof=1)) if reflected else _moments(whitening, trace, draws)
+    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
+
+    def covariance() -> Floats:
+        scaled = (draws - draws.mean(axis=0)) * sd / (draws.std(axis=0) + 1e-300)
+        return scaled.T @ scaled / len(draws)
+
+    posterior = Posterior(draws, lower, upper, rhat, ess, trace.divergences)
+    return Estimates(surface.form, mean, np.zeros(len(mean), bool), covariance, posterior=posterior), problem
+
+
+def _problem(rhat: Floats, ess: Floats, divergences: int, count: int, options: Options) -> str:
+    if divergences > DIVERGING_SHARE * count:
+        return f"{divergences} of {count} transitions diverged"
+    if np.nanmax(rhat) < options.rhat and np.nanmin(ess) > options.ess:
+        return ""
+    return f"after {count} draws the largest R-hat was {np.nanmax(rhat):.3f} and the smallest ESS {np.nanmin(ess):.0f}"
+
+
+def _orient(surface: Surface, draws: Floats) -> bool:
+    """Reflect the draws that have crossed to a mirror image of equal prior density. Return whether any had."""
+    form = surface.form
+    if all(form.direction(draw).min() > 0 for draw in draws[:: max(1, len(draws) // 40) | 1]):
+        return False
+    reflected = False
+    for draw in draws:
+        signs = form.direction(draw)
+        if signs.min() < 0:
+            both = np.array([draw, form.rescale(draw, 0 * signs, signs)])
+            if np.ptp(surface.prior.add_to(both.copy(), both)) < 1e-6:
+                draw[:], reflected = both[1], True
+    return reflected
+
+
+def _moments(whitening: Whitening, trace: Trace, draws: Floats) -> tuple[Floats, Floats]:
+    """Return means and SDs, less the noise that Stein's control variates explain.
+
+    Along the direction t in which a value grows, with gradient g, the terms g, 1 + t g and 2 t + t^2 g have mean 0.
+    """
+    z, gradients = (each.reshape(-1, whitening.size) for each in trace[:2])
+    centre, nudges = z.mean(axis=0), 0.5 * np.eye(whitening.size)
+    directions = whitening(centre + nudges)[0] - whitening(centre - nudges)[0]
+    directions /= np.linalg.norm(directions, axis=0) + 1e-300
+    t, g = ((each @ directions).T for each in (z - centre, gradients))
+    controls = np.stack([g, 1 + t * g, t * (2 + t * g)], axis=1)
+    offsets = controls.mean(axis=2, keepdims=True)
+    controls -= offsets
+    shares = np.linalg.solve(controls @ controls.mT + 1e-6 * np.eye(3), offsets)
+    weights = 1 / len(z) - (shares * controls).sum(axis=1).T
+    mean = np.clip((weights * draws).sum(axis=0), draws.min(axis=0), draws.max(axis=0))
+    squares = (draws - mean) ** 2
+    variance = (weights * squares).sum(axis=0)
+    return mean, np.sqrt(np.where(variance > 0, variance, squares.mean(axis=0)))

@@ -1,0 +1,125 @@
+"""Unweighted least squares on the thresholds and correlations of latent responses."""
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Floats, Responses
+from simstudy.estimate.climb import Climber
+from simstudy.estimate.many_traits import scores_of
+from simstudy.estimate.own_points import OwnPoints
+from simstudy.estimate.patterns import Patterns
+from simstudy.estimate.peak import settle, unfinished
+from simstudy.estimate.polychoric import polychorics
+from simstudy.estimate.result import Estimates, Options, Result, Status
+from simstudy.estimate.runaway import flag_runaways
+from simstudy.estimate.start import degeneracy, start_values
+from simstudy.estimate.surface import Point, Surface
+from simstudy.model.contract import LatentResponses
+from simstudy.model.form import Form, form_of
+
+STEP = 1e-7
+SCORING_POINTS = 128
+
+
+class LeastSquares(Surface):
+    """Minus half the sum of squared residuals, times the number of persons."""
+
+    def __init__(self, form: Form, responses: Responses, start: Floats) -> None:
+        super().__init__(form, ())
+        latents = self.latents(start)
+        levels = [
+            np.where(own[..., None] == MISSING, MISSING, latent.levels[own]).reshape(len(own), -1)
+            for part, latent in zip(form.parts, latents, strict=True)
+            for own in [responses[:, part.items]]
+        ]
+        self.levels = np.hstack(levels).astype(np.int32)
+        ends = np.cumsum([0, *(own.shape[1] for own in levels)])
+        self._variables = [
+            np.arange(*ends[n : n + 2]).reshape(len(part.items), -1) for n, part in enumerate(form.parts)
+        ]
+        self._count = 1 + max(latent.thresholds.shape[2] for latent in latents)
+        self._pairs = np.triu_indices(ends[-1], 1)
+        self._observed = np.concatenate([each.ravel() for each in polychorics(self.levels, self._count)])
+        self._weight = np.sqrt(len(responses)) * ~np.isnan(self._observed)
+
+    def latents(self, values: Floats) -> list[LatentResponses]:
+        return [latent for part in self.form.parts if (latent := part.block.latent_responses(part.of(values)))]
+
+    def at(self, free: Floats) -> Point:
+        values = self.coordinates.values(free)
+        if not self.is_proper(values):
+            return Point(free, -np.inf, np.zeros(len(free)))
+        implied, jacobian = self._implied(values), np.zeros((len(free) + 1, len(self._observed)))
+        rows, columns = self._pairs
+        places = np.arange(len(self._observed))
+        thresholds, correlations = places[: -len(rows)].reshape(-1, self._count - 1), places[-len(rows) :]
+        for chart, variables in zip(self.coordinates.charts, self._variables, strict=False):
+            for slot, nudged in self.coordinates.nudges(chart, free, STEP):
+                # All items are nudged at once. The change of a correlation is shared between its two variables.
+                loadings, cuts, residuals = self._standardised(nudged)
+                owners = np.full(len(cuts), -1)
+                owners[variables] = chart.slots[:, slot, None]
+                changes = ((loadings - implied[1]) @ implied[2] + (residuals - implied[3]) / 2) / STEP
+                jacobian[owners[:, None], thresholds] = (cuts - implied[4]) / STEP
+                jacobian[owners[rows], correlations] += changes[rows, columns]
+                jacobian[owners[columns], correlations] += changes[columns, rows]
+        for slot in range(len(free) - self.form.population.width, len(free)):
+            nudged = self.coordinates.values(free + STEP * (np.arange(len(free)) == slot))
+            jacobian[slot] = (self._implied(nudged)[0] - implied[0]) / STEP
+        jacobian = jacobian[:-1] * self._weight
+        residuals = np.nan_to_num(self._observed - implied[0]) * self._weight
+        return Point(free, -residuals @ residuals / 2, jacobian @ residuals, (jacobian,))
+
+    def curvature(self, point: Point) -> tuple[Floats, Floats]:
+        return self.split_curvature(point.kept[0] @ point.kept[0].T)
+
+    def _implied(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        loadings, thresholds, residuals = self._standardised(values)
+        covariances = self.form.population.moments(values[self.form.moments])[2] @ loadings.T
+        moments = np.concatenate([thresholds.ravel(), (loadings @ covariances + residuals)[self._pairs]])
+        return moments, loadings, covariances, residuals, thresholds
+
+    def _standardised(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        count, correlation = self.levels.shape[1], self.form.population.moments(values[self.form.moments])[2]
+        loadings, thresholds, residuals = (
+            np.zeros((count, width)) for width in (len(correlation), self._count - 1, count)
+        )
+        for own, latent in zip(self._variables, self.latents(values), strict=True):
+            variance = ((latent.loadings @ correlation) * latent.loadings).sum(axis=2)
+            scale = (variance + np.diagonal(latent.residuals, axis1=1, axis2=2))[..., None] ** -0.5
+            loadings[own], thresholds[own, : latent.thresholds.shape[2]] = (
+                scale * latent.loadings,
+                scale * latent.thresholds,
+            )
+            residuals[own[..., None], own[:, None]] = scale * latent.residuals * scale.mT
+        return loadings, thresholds, residuals
+
+
+def fit_uls(form: Form, responses: Responses, options: Options) -> Result:
+    patterns = Patterns(form, responses)
+    if reason := degeneracy(form, patterns):
+        return Result(Status.DEGENERATE, reason)
+    start = start_values(form, patterns)
+    surface = LeastSquares(form, responses, start)
+    climber = Climber(surface, surface.starting_at(start))
+    converged = settle(climber, 100 * options.tolerance, min(options.max_iterations, 500))
+    values = surface.coordinates.values(climber.point.free)
+
+    model, items, rows = form.model.stand_in(surface.latents(values))
+    pairs = form_of(model, items)
+    pair_values = np.concatenate([*(rows[item] for part in pairs.parts for item in part.items), values[form.moments]])
+    scorer = OwnPoints(pairs, surface.levels, ())
+    scorer.points = SCORING_POINTS if options.scores == "eap" else scorer.points
+    scorer.centre(pair_values)
+    return Result(
+        Status.CONVERGED if converged else Status.NOT_CONVERGED,
+        "" if converged else unfinished(climber),
+        _without_errors(form, values, flag_runaways(climber)),
+        scores_of(scorer, pair_values, scorer.persons(pair_values).scores(), options.scores),
+        n_parameters=surface.coordinates.count,
+        iterations=climber.iterations,
+        stand_in=(_without_errors(pairs, pair_values, np.zeros(pairs.size, bool)), surface.levels),
+    )
+
+
+def _without_errors(form: Form, values: Floats, runaway: np.ndarray) -> Estimates:
+    return Estimates(form, values, runaway, lambda: np.full((form.size, form.size), np.nan))

@@ -1,0 +1,99 @@
+"""Items that take a column for each option or statement."""
+
+import re
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Bools, Ints, Responses
+from simstudy.errors import InputError
+from simstudy.files.data import Codes
+from simstudy.files.keys import Key
+from simstudy.files.table import place
+from simstudy.model.items import SELECTIONS, Item, bits, masks, ranking_categories, ranks
+
+_RULES = {
+    "mtf": "mark each option 0 or 1",
+    "cms": "mark each option 0 or 1, and select at least one",
+    "select-n": "mark each option 0 or 1, and select as many as the key has",
+    "rank": "give each statement another rank, from 1, with no ties and none left out",
+    "pick": "give 1 to one statement and leave the others empty",
+    "mole": "give the first and the last rank to one statement each and leave the others empty",
+    "graded": "give one grade, from 1",
+}
+
+
+def written_forms(item: Item) -> Ints:
+    """Return the cells that stand for each category, shaped (categories, columns)."""
+    if item.kind in SELECTIONS:
+        return bits(masks(item), item.options)
+    if item.kind == "graded":
+        return np.arange(1, item.categories + 1)[:, None]
+    full, forms = ranks(item.options) + 1, np.empty((item.categories, item.options), int)
+    kept = (item.kind == "rank") | (full == 1) | ((item.kind == "mole") & (full == item.options))
+    forms[ranking_categories(item.kind, item.options)] = np.where(kept, full, MISSING)
+    return forms
+
+
+def group_columns(codes: Codes, key: Key, widths: list[int]) -> tuple[list[str], list[list[int]]]:
+    """Return each item's name and columns, in the key's order: by name, or in order if columns are only numbered."""
+    groups: dict[str, list[tuple[int, int]]] = {}
+    for column, name in enumerate(codes.names):
+        found = re.fullmatch(r"(.+)[_.](\d+)", name)
+        groups.setdefault(found[1] if found else name, []).append((int(found[2]) if found else 1, column))
+    if len(groups) == len(codes.names) == sum(widths) > len(widths):
+        names = key.names or [f"item{number + 1}" for number in range(len(widths))]
+        return names, [own.tolist() for own in np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])]
+    names = [list(groups)[row] for row in match_items(list(groups), key, codes.source)]
+    for name, width in zip(names, widths, strict=True):
+        if len(groups[name]) != width:
+            raise InputError(
+                f"{key.source}, row {names.index(name) + 1}: item {name} needs {width} columns, but {codes.source} "
+                f"has {len(groups[name])}. Make the key and the data agree."
+            )
+    return names, [[column for _, column in sorted(groups[name])] for name in names]
+
+
+def match_items(names: list[str], key: Key, source: str) -> list[int]:
+    """Return the position in `names` of each row of the key. Rows that are unnamed or only numbered go in order."""
+    if len(key.rows) != len(names):
+        raise InputError(f"{key.source} has {len(key.rows)} items, but {source} has {len(names)}. Make them agree.")
+    numbers = [str(number + 1) for number in range(len(names))]
+    if key.names in (None, numbers) or (names == [f"item{n}" for n in numbers] and not set(names) & set(key.names)):
+        return list(range(len(names)))
+    unmatched = {name.lower(): position for position, name in enumerate(names)}
+    order = []
+    for row, name in enumerate(key.names or []):
+        if name.lower() not in unmatched:
+            raise InputError(
+                f"{key.source}, row {row + 1}: item {name} is repeated or not in {source}. Correct its name."
+            )
+        order.append(unmatched.pop(name.lower()))
+    return order
+
+
+def read_blocks(codes: Codes, names: list[str], columns: list[list[int]], items: tuple[Item, ...]) -> Responses:
+    responses = np.empty((len(codes.values), len(items)), np.int32)
+    for number, (name, own, item) in enumerate(zip(names, columns, items, strict=True)):
+        cells = codes.values[:, own]
+        if item.kind in ("pick", "mole"):
+            cells = np.where(cells == 0, MISSING, cells)
+        forms = written_forms(item)
+        radix = int(forms.max()) + 3
+        known, given = ((np.minimum(each, radix - 2) + 1) @ radix ** np.arange(len(own)) for each in (forms, cells))
+        order = np.argsort(known)
+        found = order[np.minimum(np.searchsorted(known[order], given), len(known) - 1)]
+        if ((known[found] != given) & (given > 0)).any():
+            _refuse(replace(codes, values=codes.values[:, own]), (known[found] != given) & (given > 0), name, item)
+        responses[:, number] = np.where(given > 0, found, MISSING)
+    return responses
+
+
+def _refuse(codes: Codes, rows: Bools, name: str, item: Item) -> NoReturn:
+    row = int(rows.argmax())
+    shown = " ".join("_" if code == MISSING else str(code) for code in codes.values[row])
+    raise InputError(
+        f"{place(codes.source, codes.lines, row)}, item {name}: {shown} is not a response to a {item.kind} item. "
+        f"It must {_RULES[item.kind]}. Leave all of its cells empty if it is missing, or set item_type."
+    )

@@ -1,0 +1,76 @@
+"""Key files: which options are right, or which traits items measure."""
+
+import re
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simstudy.errors import InputError
+from simstudy.files.data import word_codes
+from simstudy.files.table import Table, read_table
+from simstudy.model.items import FORCED_CHOICES, SELECTIONS, Item
+
+LAYOUTS = "item,key for single answers; item,option1,option2,... for multiple responses; item,trait1,... for a design"
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    source: str
+    rows: list[tuple[int, ...]]
+    names: list[str] | None = None
+    item_types: list[str] | None = None
+    lettered: bool = False
+
+
+def read_key(key: Any) -> Key:
+    """Read a file, a DataFrame laid out like one, or a list with an entry for each item."""
+    if isinstance(key, str | PathLike):
+        return _from_table(read_table(Path(key)).without_empty_rows())
+    if hasattr(key, "columns"):
+        return _from_table(_table_of([str(name) for name in key.columns], key.to_numpy(object).tolist()))
+    rows = [list(row) if np.ndim(row) else [row] for row in key] if np.iterable(key) else []
+    if not rows:
+        raise InputError(f"the key is {key!r}. Give a file, or an entry for each item.")
+    width = max(map(len, rows))
+    return _from_table(
+        _table_of([f"key{n + 1}" for n in range(width)], [row + [""] * (width - len(row)) for row in rows])
+    )
+
+
+def key_table(items: tuple[Item, ...], names: list[str]) -> list[dict[str, Any]]:
+    """Return the rows of a key file, or none if the items need no key."""
+    rows = []
+    for name, item in zip(names, items, strict=True):
+        row: dict[str, Any] = {"item_type": item.kind} if item.kind in (*SELECTIONS, *FORCED_CHOICES) else {}
+        if item.kind in SELECTIONS:
+            row |= {f"option{number}": keyed for number, keyed in enumerate(item.key, 1)}
+        elif item.key:
+            row["key"] = item.key[0]
+        rows.append({"item": name} | row | {f"trait{number}": trait for number, trait in enumerate(item.traits, 1)})
+    return rows if len(rows[0]) > 1 else []
+
+
+def _table_of(names: list[str], rows: list[list[Any]]) -> Table:
+    words = [str(cell).strip() for row in rows for cell in row]
+    return Table("the key", names, words, np.arange(len(words)).reshape(len(rows), -1))
+
+
+def _from_table(table: Table) -> Key:
+    pattern = re.compile(r"(key|answer|option|trait|design)[ _.]?\d*", re.IGNORECASE)
+    columns = [column for column, name in enumerate(table.names) if pattern.fullmatch(name)]
+    if not columns:
+        raise InputError(f"{table.source} is not a key. Its header must be {LAYOUTS}.")
+    cells = table.cells[:, columns]
+    codes, blank = word_codes(table, cells)[cells], table.blank[cells]
+    # An item with fewer options leaves its last cells empty.
+    needed = np.logical_or.accumulate(~blank[:, ::-1], axis=1)[:, ::-1] | (np.arange(len(columns)) == 0)
+    for row, column in np.argwhere(needed & ~((codes == np.floor(codes)) & (np.abs(codes) < 1000))):
+        table.fail(row, columns[column], "is not an entry of a key. Use a whole number, or a letter for an answer.")
+    names, types = (
+        None if column is None else table.texts(column) for column in map(table.find, ("item", "item_type"))
+    )
+    rows = [tuple(row[own].astype(int).tolist()) for row, own in zip(codes, needed, strict=True)]
+    return Key(table.source, rows, names, types, bool(np.isnan(table.numbers[cells[0, 0]])))

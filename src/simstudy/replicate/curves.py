@@ -1,0 +1,57 @@
+"""How far a fit's response curves lie from the true ones."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from simstudy.arrays import Floats
+from simstudy.metrics.rise import RiseGrid, nodes_and_weights, rise
+from simstudy.model.form import Form
+from simstudy.model.items import SELECTIONS, Item, credit
+from simstudy.model.scoring import Coding
+from simstudy.replicate.align import Truth
+
+MOST_FLOATS = 2_000_000
+
+
+def curve_errors(truth: Truth, form: Form, values: Floats, coding: Coding, grid: RiseGrid) -> list[Floats] | None:
+    """Return the RISE of each category of each item, after the fit's scoring, or None if it has other traits."""
+    sample, names = truth.sample, list(truth.traits)
+    if not set(form.model.traits) <= set(names):
+        return None
+    nodes, weights = nodes_and_weights(grid, len(names))
+    true_nodes = truth.mean[:, None] + truth.sd[:, None] * nodes
+    rows = [names.index(trait) for trait in form.model.traits]
+    own_nodes = np.where(form.movable[:, None], nodes[rows], true_nodes[rows])
+    step = max(8, MOST_FLOATS // sum(item.categories for item in sample.items))
+    squares = np.zeros(sum(item.categories for item in form.items))
+    for at in (slice(first, first + step) for first in range(0, len(weights), step)):
+        true = sample.form.item_tables(sample.values, true_nodes[:, at])
+        if sample.spread:
+            true = sample.spread.curves(true)
+        if coding.changes_data:
+            true = [merging @ own for merging, own in zip(coding.mergings, true, strict=True)]
+        squares += (
+            rise(np.concatenate(form.item_tables(values, own_nodes[:, at])), np.concatenate(true), weights[at]) ** 2
+        )
+    errors, ends = np.sqrt(squares), np.cumsum([item.categories for item in form.items]).tolist()
+    return [errors[end - item.categories : end] for item, end in zip(form.items, ends, strict=True)]
+
+
+def by_category_type(errors: list[Floats], items: tuple[Item, ...]) -> dict[str, Floats]:
+    """Return each item's mean over its categories of each type, and NaN where it has none."""
+    means: dict[str, Floats] = defaultdict(lambda: np.full(len(items), np.nan))
+    for number, (own, item) in enumerate(zip(errors, items, strict=True)):
+        types = np.array(_category_types(item))
+        for name in dict.fromkeys(types.tolist()):
+            means[name][number] = own[types == name].mean()
+    return means
+
+
+def _category_types(item: Item) -> list[str]:
+    omits, scores = item.kind == "omissions", credit(item)
+    if item.key or item.kind in SELECTIONS or (item.kind in ("ordered", "omissions") and item.categories == 2 + omits):
+        types = ["correct" if score == scores.max() else "incorrect" for score in scores]
+    else:
+        types = [f"category {number}" for number in range(item.categories)]
+    return ["omission", *types[1:]] if omits else types
