@@ -15,7 +15,7 @@ from simstudy.diagnose.information import conditional_reliability, item_informat
 from simstudy.diagnose.key_check import KEY_VERDICTS, key_verdicts
 from simstudy.errors import InputError
 from simstudy.estimate.engines import estimate
-from simstudy.estimate.result import Estimates, Status
+from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.fields import Field
 from simstudy.files.data import read_codes
 from simstudy.files.keys import Key, read_key
