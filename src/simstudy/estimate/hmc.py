@@ -24,7 +24,8 @@ class Trace(NamedTuple):
 
     positions: Floats
     gradients: Floats
-    divergences: int
+    divergences: Floats
+    """How many in each iteration."""
 
 
 class Chains:
@@ -55,10 +56,10 @@ class Chains:
 
     def run(self, iterations: int, tuning: bool = False) -> Trace:
         positions, gradients = np.empty((2, iterations, self._state[0].shape[1], self._watched))
-        divergences, log_steps = 0, []
+        divergences, log_steps = np.zeros(iterations), []
         for iteration in range(iterations):
             errors = self._move()
-            divergences += int((errors > DIVERGENCE).sum())
+            divergences[iteration] = (errors > DIVERGENCE).sum()
             positions[iteration], gradients[iteration] = self._state[3].T, self._state[4].T
             if tuning:
                 gap = np.exp(-np.maximum(errors, 0)).mean() - self.acceptance

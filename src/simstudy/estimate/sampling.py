@@ -11,6 +11,7 @@ from simstudy.estimate.whitening import Whitening
 from simstudy.streams import stream_of
 
 DIVERGING_SHARE = 0.01
+APART = 1.15
 
 
 def sample_posterior(
@@ -27,22 +28,25 @@ def sample_posterior(
     chains.warm_up()
     traces = [chains.run(-(-options.draws // shape[1]))]
     while True:
-        positions, gradients, divergences = zip(*traces, strict=True)
-        trace = Trace(np.concatenate(positions), np.concatenate(gradients), sum(divergences))
+        trace = Trace(*map(np.concatenate, zip(*traces, strict=True)))
+        divergences = int(trace.divergences.sum())
         draws = whitening(trace.positions.reshape(-1, whitening.size))[0]
         reflected = _orient(surface, draws)
         rhat, ess = rhat_and_ess(draws.reshape(-1, shape[1], draws.shape[1]))
         rhat[surface.form.labels.fixed] = ess[surface.form.labels.fixed] = np.nan
-        problem = _problem(rhat, ess, trace.divergences, len(draws), options)
+        problem = _problem(rhat, ess, divergences, len(draws), options)
         if not problem or len(draws) >= options.max_draws:
             break
-        if trace.divergences > DIVERGING_SHARE * len(draws):
+        if divergences > DIVERGING_SHARE * len(draws):
             chains.acceptance = (1 + chains.acceptance) / 2
-        if trace.divergences or np.nanmin(ess) < 0.2 * len(draws):
+        if divergences or np.nanmin(ess) < 0.2 * len(draws):
             chains.adapt(trace, rescale=len(draws) > whitening.size)
             chains.run(20, tuning=True)
-        # The oldest draws are dropped, in case a chain was stuck in them.
-        traces = [traces[-1], chains.run(min(len(trace.positions), options.max_draws // shape[1]))]
+        done = len(trace.positions)
+        # Chains that clearly disagree may have been stuck in their older draws, so those are dropped.
+        dropped = done // 2 if divergences or np.nanmax(rhat) > APART else 0
+        kept = Trace(*(each[dropped:] for each in trace))
+        traces = [kept, chains.run(min(done * 3 // 2, -(-options.max_draws // shape[1])) - done + dropped)]
 
     mean, sd = (draws.mean(axis=0), draws.std(axis=0, ddof=1)) if reflected else _moments(whitening, trace, draws)
     lower, upper = np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
@@ -51,7 +55,7 @@ def sample_posterior(
         scaled = (draws - draws.mean(axis=0)) * sd / (draws.std(axis=0) + 1e-300)
         return scaled.T @ scaled / len(draws)
 
-    posterior = Posterior(draws, lower, upper, rhat, ess, trace.divergences)
+    posterior = Posterior(draws, lower, upper, rhat, ess, divergences)
     return Estimates(surface.form, mean, np.zeros(len(mean), bool), covariance, posterior=posterior), problem
 
 
