@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.arrays import Floats, Responses
+from simstudy.estimate.hmc import Target
 from simstudy.estimate.integration import integrate, posterior_moments, scores_from
 from simstudy.estimate.mml import find_peak
 from simstudy.estimate.modes import by_differences, modal_scores
@@ -17,9 +18,11 @@ from simstudy.estimate.sampling import sample_posterior
 from simstudy.estimate.start import degeneracy
 from simstudy.estimate.whitening import Whitening
 from simstudy.model.form import Form
+from simstudy.streams import stream_of
 
 CHAINS = 4
 SCORING_DRAWS = 64
+LARGEST_SHIFT = 0.03
 
 
 def fit_bayes(form: Form, responses: Responses, options: Options) -> Result:
@@ -46,9 +49,11 @@ def fit_bayes(form: Form, responses: Responses, options: Options) -> Result:
         density += prior.add_to(gradients, values)
         return density, pullback(gradients).T
 
+    accurate = objective.grid
+    _coarsen(objective, target, stream_of(responses, "grid").standard_normal((len(mode), CHAINS)))
     estimates, problem = sample_posterior(objective, whitening, target, (len(mode), CHAINS), responses, options)
     assert estimates.posterior
-    estimates.grid = objective.grid
+    estimates.grid = objective.grid = accurate
     scores = posterior_scores(objective, estimates)
     if options.scores != "eap":
         derivatives = by_differences(form, estimates.values, responses)
@@ -56,6 +61,17 @@ def fit_bayes(form: Form, responses: Responses, options: Options) -> Result:
     log_likelihood = integrate(objective, estimates.values).log_likelihood
     status = Status.NOT_CONVERGED if problem else Status.CONVERGED
     return Result(status, problem, estimates, scores, log_likelihood, len(mode), len(estimates.posterior.draws))
+
+
+def _coarsen(objective: Objective, target: Target, z: Floats) -> None:
+    """Take the fewest nodes that leave the posterior where it is. A gradient's error at `z` is a shift in SDs."""
+    accepted, exact = objective.grid, target(z)[1]
+    while (coarser := accepted.coarser()) != accepted:
+        objective.grid = coarser
+        if not np.abs(target(z)[1] - exact).max() < LARGEST_SHIFT:
+            break
+        accepted = coarser
+    objective.grid = accepted
 
 
 def posterior_scores(objective: Objective, estimates: Estimates) -> Scores:

@@ -51,6 +51,13 @@ class Grid:
         """The grid whose error is equal and opposite, so that the two together measure it."""
         return Grid(self.points, self.reach, 0.5)
 
+    def coarser(self) -> "Grid":
+        """The next grid with fewer nodes, or this one."""
+        if len(self.points) == 1:
+            points = max(self.points[0] * 7 // 8 // LANES, 2) * LANES
+            return _grid((points,), max(self.reach * (points / self.points[0]) ** 0.5, 4.0))
+        return _grid(tuple(max(points * 7 // 8, 7) for points in self.points), max(self.reach * 0.94, 4.0))
+
     @cached_property
     def neighbours(self) -> list[tuple[Ints | slice, Ints | slice]]:
         """For each trait, the nodes that persons are near, and the next ones along that trait."""

@@ -36,6 +36,8 @@ class Chains:
         self._centre = np.zeros((watched, 1))
         self._scale: Floats | None = None
         self.step, self.acceptance = 0.6 if size == watched else 0.25, 0.75
+        self.length = 1.0
+        """Of a trajectory, relative to the quarter turn that gives independent draws from a normal target."""
         start = rng.standard_normal((size, count))
         start[:watched] /= 2
         self._state = self._at(start)
@@ -100,7 +102,7 @@ class Chains:
     def _move(self) -> Floats:
         """Make one transition, and return each chain's error in energy."""
         state = self._state
-        length = self._rng.uniform(1.25, 1.9)
+        length = self._rng.uniform(1.25, 1.9 * self.length)
         steps = math.ceil(length / self.step - 0.3)
         step = length / steps
         cos, sin = math.cos(step), math.sin(step)

@@ -12,6 +12,9 @@ from simstudy.streams import stream_of
 
 DIVERGING_SHARE = 0.01
 APART = 1.15
+SLOWEST = 8
+"""Draws for each effective one, beyond which the sampler is adapted again."""
+LONGEST = 8.0
 
 
 def sample_posterior(
@@ -39,12 +42,15 @@ def sample_posterior(
             break
         if divergences > DIVERGING_SHARE * len(draws):
             chains.acceptance = (1 + chains.acceptance) / 2
-        if divergences or np.nanmin(ess) < 0.2 * len(draws):
+        # Along a curved ridge the chains diffuse, and a trajectory twice as long is then worth four short ones.
+        longer = np.sqrt(len(draws) / np.nanmin(ess) / SLOWEST)
+        if longer > 1 or divergences > DIVERGING_SHARE * len(draws):
             chains.adapt(trace, rescale=len(draws) > whitening.size)
-            chains.run(20, tuning=True)
+            chains.run(10, tuning=True)
+            chains.length = min(chains.length * np.clip(1.5 * longer, 1, 4), LONGEST)
         done = len(trace.positions)
         # Chains that clearly disagree may have been stuck in their older draws, so those are dropped.
-        dropped = done // 2 if divergences or np.nanmax(rhat) > APART else 0
+        dropped = done // 2 if divergences > DIVERGING_SHARE * len(draws) or np.nanmax(rhat) > APART else 0
         kept = Trace(*(each[dropped:] for each in trace))
         traces = [kept, chains.run(min(done * 3 // 2, -(-options.max_draws // shape[1])) - done + dropped)]
 
