@@ -5,8 +5,8 @@ import simstudy
 from simstudy.model import MODELS
 
 SOURCE = Path(simstudy.__file__).parent
-LAYERS = """errors arrays fields streams compiled distributions model simulate estimate diagnose metrics files spec
-    replicate store aggregate execute report api cli __init__ __main__""".split()  # noqa: SIM905
+LAYERS = """errors arrays fields streams usercode compiled distributions model simulate estimate diagnose metrics files
+    own spec replicate store aggregate execute report api cli __init__ __main__""".split()  # noqa: SIM905
 
 
 def test_each_part_imports_only_from_those_before_it():

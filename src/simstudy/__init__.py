@@ -9,12 +9,14 @@ from simstudy.execute.stopped import RunStopped
 if TYPE_CHECKING:
     from simstudy.api.analysis import agreement, anova, contrasts, margins
     from simstudy.api.checking import Check, check, save_baseline
+    from simstudy.api.contract import ModelCheck, check_model
     from simstudy.api.fitting import Fitted, fit
     from simstudy.api.generating import Generated, generate, models
     from simstudy.api.planning import Plan, plan
     from simstudy.api.replaying import Replay, replay
     from simstudy.api.reports import figure, table, write_report
     from simstudy.api.studies import Results, load, run, status
+    from simstudy.own.outside import outside
     from simstudy.spec.study import Study
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "Fitted",
     "Generated",
     "InputError",
+    "ModelCheck",
     "Plan",
     "Replay",
     "Results",
@@ -30,6 +33,7 @@ __all__ = [
     "agreement",
     "anova",
     "check",
+    "check_model",
     "contrasts",
     "figure",
     "fit",
@@ -37,6 +41,7 @@ __all__ = [
     "load",
     "margins",
     "models",
+    "outside",
     "plan",
     "replay",
     "run",
@@ -49,12 +54,14 @@ __all__ = [
 _HOMES = {
     "api.analysis": ("agreement", "anova", "contrasts", "margins"),
     "api.checking": ("Check", "check", "save_baseline"),
+    "api.contract": ("ModelCheck", "check_model"),
     "api.fitting": ("Fitted", "fit"),
     "api.generating": ("Generated", "generate", "models"),
     "api.planning": ("Plan", "plan"),
     "api.replaying": ("Replay", "replay"),
     "api.reports": ("figure", "table", "write_report"),
     "api.studies": ("Results", "load", "run", "status"),
+    "own.outside": ("outside",),
     "spec.study": ("Study",),
 }
 

@@ -6,11 +6,14 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NoReturn
 
 from simstudy.errors import InputError, suggest
 
 Scalar = int | float | str
+DEEPEST = 20
+LONGEST = 10_000_000
 
 
 def read_scalar(value: object) -> Scalar:
@@ -40,20 +43,29 @@ class Field:
     """File and line, if there is a file."""
     folder: Path = Path()
     """What a file name in this field is relative to."""
+    held: Any = None
+    """A function, class or module given in place of a name."""
+    may_run_code: bool = True
 
     @classmethod
-    def of(cls, value: Any, path: str = "") -> Field:
+    def of(cls, value: Any, path: str = "", place: str = "", folder: Path = Path(), depth: int = 0) -> Field:
         """Wrap a Python value. In a mapping, None stands for a key that was left out."""
         if isinstance(value, Field):
             return value
+        if callable(value) or isinstance(value, ModuleType):
+            return cls(getattr(value, "__name__", type(value).__name__), path, place, folder, value)
+        if depth > DEEPEST:
+            raise InputError(f"{path[:80]} is nested more than {DEEPEST} deep.")
         if hasattr(value, "tolist"):
             value = value.tolist()
         if isinstance(value, Mapping):
             given = {str(key): entry for key, entry in value.items() if entry is not None}
-            return cls({key: cls.of(entry, join(path, key)) for key, entry in given.items()}, path)
-        if isinstance(value, list | tuple | range):
-            return cls([cls.of(entry, path) for entry in value], path)
-        return cls(str(value), path)
+            value = {key: cls.of(entry, join(path, key), place, folder, depth + 1) for key, entry in given.items()}
+        elif isinstance(value, list | tuple | range):
+            if len(value) > LONGEST:
+                raise InputError(f"{path} has more than the limit of {LONGEST:,} entries.")
+            value = [cls.of(entry, path, place, folder, depth + 1) for entry in value]
+        return cls(value if isinstance(value, dict | list) else str(value), path, place, folder)
 
     def fail(self, problem: str) -> NoReturn:
         raise InputError(f"{self.place + ': ' if self.place else ''}{self.path or 'the spec'} {problem}")

@@ -225,7 +225,7 @@ def fit(data: Any, model: str, *, key: Any = None, se: bool = True, **settings: 
 
 def _model_of_data(chosen: Fit, key: Key | None) -> Model:
     """Return a model that describes the items in the file, before any scoring."""
-    kinds = RULES[chosen.scoring].kinds if chosen.scoring else ("attempts",) if chosen.attempts else ()
+    kinds = RULES[chosen.scoring].kinds if isinstance(chosen.scoring, str) else ("attempts",) if chosen.attempts else ()
     if not kinds or chosen.model.kind in kinds:
         return chosen.model
     kind = "nominal" if "nominal" in kinds and key and len(key.rows[0]) == 1 else kinds[0]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from simstudy.api.fitting import value_rows, values_frame
@@ -14,9 +13,10 @@ from simstudy.fields import Field
 from simstudy.files.keys import key_table
 from simstudy.files.layout import encode, item_names
 from simstudy.model import MODELS
-from simstudy.model.form import NO_INDEX
-from simstudy.simulate.generator import Sample
-from simstudy.spec.condition import require_key, resolve_condition
+from simstudy.simulate.generator import Condition, Sample
+from simstudy.spec.condition import resolve_condition
+from simstudy.spec.keys import Keys
+from simstudy.spec.models import own_keys
 from simstudy.spec.settings import Settings
 from simstudy.spec.study import MOST_REPLICATIONS
 
@@ -40,7 +40,7 @@ class Generated:
         rows = value_rows(sample.form, item_names(len(sample.form.items)), true=sample.values)
         keys = key_table(sample.items, item_names(len(sample.items)))
         key = pd.DataFrame(keys).convert_dtypes() if keys else None
-        return cls(pd.DataFrame(codes, columns=names), _by_name(sample), values_frame(rows, "true"), key)
+        return cls(pd.DataFrame(codes, columns=names), sample.truth, values_frame(rows, "true"), key)
 
 
 def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Generated:
@@ -48,30 +48,21 @@ def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Gener
 
     It is the one that a study with the same seed and conditions draws in that replication.
     """
+    condition = read_condition(conditions, seed)
+    return Generated.of(condition.draw(Field.of(replication, "replication").integer(1, MOST_REPLICATIONS)))
+
+
+def read_condition(conditions: dict[str, Any], seed: int) -> Condition:
     origin = Field.of(conditions, "conditions")
-    given = {require_key(key, field): field for key, field in origin.named().items()}
+    keys = Keys(own_keys(origin))
+    given = {keys.require(key, field): field for key, field in origin.named().items()}
     # With no factors here, a list can only be a value for each item.
     lists = {key: field for key, field in given.items() if isinstance(field.value, list) and key not in WHOLE_LISTS}
     given |= {key: field.holding({"each": field}) for key, field in lists.items()}
     settings = Settings(given, origin)
     condition = resolve_condition(settings, Field.of(seed, "seed").integer(0, 2**63 - 1), "redraw")
-    for key in given.keys() - settings.read.keys():
-        given[key].fail(f"does not apply to {condition.model.name}. `simstudy models` lists what it takes.")
-    return Generated.of(condition.draw(Field.of(replication, "replication").integer(1, MOST_REPLICATIONS)))
-
-
-def _by_name(sample: Sample) -> dict[str, Floats]:
-    labels = sample.form.labels
-    truth = {}
-    for name in dict.fromkeys(labels.name[: sample.form.moments.start]):
-        own = labels.name == name
-        columns = labels.position[own] - labels.position[own].min()
-        values = np.full((len(sample.form.items), columns.max() + 1), np.nan)
-        values[labels.item[own], columns] = sample.values[own]
-        truth[name] = values[:, 0] if (labels.position[own] == NO_INDEX).all() else values
-    for name, columns in sample.form.population.columns.items():
-        truth[name] = sample.values[sample.form.moments][columns]
-    return truth | dict(zip(sample.form.model.traits, sample.theta.T, strict=True))
+    settings.refuse_unread(condition.model.name)
+    return condition
 
 
 def models() -> pd.DataFrame:

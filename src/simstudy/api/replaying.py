@@ -1,6 +1,5 @@
 """One replication of a stored study, drawn and fitted again in this process."""
 
-import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -12,12 +11,12 @@ import numpy as np
 
 from simstudy.api.fitting import Fitted
 from simstudy.api.generating import Generated
-from simstudy.api.studies import Results, load
+from simstudy.api.studies import Results, Spec, load
 from simstudy.errors import InputError
 from simstudy.estimate.result import Status
 from simstudy.fields import Field
 from simstudy.files.layout import Data, item_names
-from simstudy.replicate.replication import Replication, Series
+from simstudy.replicate.replication import PlainReplication, Series, replication_of
 from simstudy.spec.study import MOST_REPLICATIONS, Study
 from simstudy.store.manifest import Manifest, StoredCell, StoredFit, records_folder
 from simstudy.store.records import read_records
@@ -26,10 +25,10 @@ MISSING = "missing"
 
 
 class Replay:
-    def __init__(self, results: Results, cell: StoredCell, fit: StoredFit, number: int) -> None:
+    def __init__(self, results: Results, cell: StoredCell, fit: StoredFit, number: int, spec: Spec | None) -> None:
         self.cell, self.label, self.replication = cell.levels, fit.label, number
-        self._series = _series(results, cell, fit)
-        self._drawn = Replication(self._series.condition, number)
+        self._series = _series(results, cell, fit, spec)
+        self._drawn = replication_of(self._series.condition, number)
         self.changed = self._series.key != fit.series
         """Whether the numerical code or the fit's files differ from the run's, so that the fit may too."""
         record = _record(results.folder, cell, fit, number)
@@ -40,20 +39,25 @@ class Replay:
         self._data_hash = record.get("data_hash")
 
     @cached_property
-    def data(self) -> Generated:
+    def data(self) -> Any:
+        """A `Generated`, or in a study with no model what its function returned."""
         self._check_data()
+        if isinstance(self._drawn, PlainReplication):
+            return self._drawn.sample.data
         return Generated.of(self._drawn.sample)
 
     @cached_property
-    def fit(self) -> Fitted:
+    def fit(self) -> Any:
         """Fitted when first used, here and with no time limit. An error is raised, so a debugger can catch it."""
         self._check_data()
+        if isinstance(self._drawn, PlainReplication):
+            return self._drawn.fit(self._series)[1]
         sample, settings = self._drawn.sample, self._series.fit
         data = Data(item_names(len(sample.items)), sample.items, sample.responses)
         return Fitted(settings, data, True, self._drawn.fit(self._series)[1])
 
     def _check_data(self) -> None:
-        if self._data_hash and self._data_hash != zlib.crc32(self._drawn.sample.responses.data):
+        if self._data_hash and self._data_hash != self._drawn.checksum:
             raise InputError("this installation draws other data than the run did. Use the versions in manifest.json.")
 
     def __repr__(self) -> str:
@@ -69,10 +73,12 @@ def replay(
     cell: Mapping[str, Any] | None = None,
     fit: str | None = None,
     replication: int | None = None,
+    spec: Spec | None = None,
 ) -> Replay:
     """Return one replication's data and fit. `cell` gives factors' levels, and `fit` is a label.
 
-    With no `replication`, it is the first failed fit among those that match.
+    With no `replication`, it is the first failed fit among those that match. A results folder runs no code, so a
+    study that names Python needs its `spec` too.
     """
     results = results if isinstance(results, Results) else load(results)
     pairs = [(own, each) for own in _cells(results.manifest, cell or {}) for each in own.fits]
@@ -80,11 +86,11 @@ def replay(
         label = Field.of(fit, "fit").choice(each.label for _, each in pairs)
         pairs = [pair for pair in pairs if pair[1].label == label]
     if replication is None:
-        return _first_failure(results, pairs)
+        return _first_failure(results, pairs, spec)
     choices = [own.levels | {"fit": each.label} for own, each in pairs]
     if open_choices := [key for key in choices[0] if len({choice[key] for choice in choices}) > 1]:
         raise InputError(f"{len(pairs):,} fits match. Also choose {', '.join(open_choices)}.")
-    return Replay(results, *pairs[0], Field.of(replication, "replication").integer(1, MOST_REPLICATIONS))
+    return Replay(results, *pairs[0], Field.of(replication, "replication").integer(1, MOST_REPLICATIONS), spec)
 
 
 def _cells(manifest: Manifest, levels: Mapping[str, Any]) -> list[StoredCell]:
@@ -95,13 +101,13 @@ def _cells(manifest: Manifest, levels: Mapping[str, Any]) -> list[StoredCell]:
     return cells
 
 
-def _first_failure(results: Results, pairs: list[tuple[StoredCell, StoredFit]]) -> Replay:
+def _first_failure(results: Results, pairs: list[tuple[StoredCell, StoredFit]], spec: Spec | None) -> Replay:
     for cell, fit in pairs:
         folder = records_folder(results.folder, cell.data)
         scalars = read_records(folder, [fit.series], cell.replications, [])[fit.series].scalars
         failed = scalars["replication"][scalars["status"] != Status.CONVERGED]
         if len(failed):
-            return Replay(results, cell, fit, int(failed[0]))
+            return Replay(results, cell, fit, int(failed[0]), spec)
     raise InputError("none of these fits failed. Choose a replication by its number.")
 
 
@@ -111,15 +117,17 @@ def _record(folder: Path, cell: StoredCell, fit: StoredFit, number: int) -> dict
     return {name: scalars[name][row] for row in np.flatnonzero(scalars["replication"] == number) for name in scalars}
 
 
-def _series(results: Results, cell: StoredCell, fit: StoredFit) -> Series:
-    """Plan the stored spec again. Its cells come in the same order."""
+def _series(results: Results, cell: StoredCell, fit: StoredFit, spec: Spec | None) -> Series:
+    """Plan the spec again, by default the stored one."""
     manifest = results.manifest
-    study = Study.read(_in_folder(Field.of(manifest.spec), results.folder / manifest.spec_folder).named())
-    planned = study.cells[manifest.cells.index(cell)]
-    if planned.condition.key != cell.data:
+    study = Study.read(spec or _in_folder(Field.of(manifest.spec), results.folder / manifest.spec_folder).named())
+    cells = (own for own in study.cells if own.condition.key == cell.data)
+    found = [(own.condition, each.fit) for own in cells for each in own.fits if each.label == fit.label]
+    if not found:
         raise InputError("the spec no longer gives this cell's data: one of its files, or a default, has changed.")
     needs = tuple(manifest.series[fit.series]["needs"])
-    return Series(planned.condition, planned.fits[cell.fits.index(fit)].fit, study.policies["linking"], needs)
+    every = [Series(*pair, study.policies["linking"], needs, study.own_metrics) for pair in found]
+    return next((series for series in every if series.key == fit.series), every[0])
 
 
 def _in_folder(field: Field, folder: Path) -> Field:
@@ -128,4 +136,4 @@ def _in_folder(field: Field, folder: Path) -> Field:
         value = {key: _in_folder(entry, folder) for key, entry in value.items()}
     elif isinstance(value, list):
         value = [_in_folder(entry, folder) for entry in value]
-    return replace(field, value=value, folder=folder)
+    return replace(field, value=value, folder=folder, may_run_code=False)

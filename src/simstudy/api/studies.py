@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
@@ -15,6 +16,7 @@ import pandas as pd
 from simstudy.aggregate.frames import nested_frame, replications_frame, status_frame
 from simstudy.aggregate.summary import summarise_folder
 from simstudy.errors import InputError
+from simstudy.estimate.result import Status
 from simstudy.execute.driver import Connect, Connection, Driver
 from simstudy.execute.jobs import Shard
 from simstudy.execute.precision import CAPPED
@@ -25,7 +27,8 @@ from simstudy.fields import Field
 from simstudy.report.csv_file import write_csv
 from simstudy.report.terminal import summary_text
 from simstudy.spec.study import Study
-from simstudy.store.manifest import Manifest
+from simstudy.store.manifest import Manifest, records_folder
+from simstudy.store.records import read_records
 
 Spec = str | PathLike[str] | Mapping[str, Any] | Study
 
@@ -103,12 +106,30 @@ def run(
     results = Results(folder.absolute(), this_run.manifest)
     if capped := sum(cell.target == CAPPED for cell in results.manifest.cells):
         console.print(f"{capped:,} cells reached max_replications short of the target precision. See simstudy status.")
+    for error in _own_errors(study, results):
+        console.print(error)
     if this_run.finished:
         write_csv(results.summary, folder / "summary.csv")
         console.print(f"Wrote {folder / 'summary.csv'}.")
     else:
         console.print("This shard is done. The last to finish writes summary.csv.")
     return results
+
+
+def _own_errors(study: Study, results: Results) -> Iterator[str]:
+    """Yield the first error of each fit that runs a user's code, which a blank in the summary would not explain."""
+    counts: Counter[str] = Counter()
+    firsts: dict[str, str] = {}
+    for planned, cell in zip(study.cells, results.manifest.cells, strict=True):
+        if planned.condition.codes or study.own_metrics or any(own.fit.codes for own in planned.fits):
+            folder, series = records_folder(results.folder, cell.data), [fit.series for fit in cell.fits]
+            records = read_records(folder, series, cell.replications, ["message"])
+            for fit in cell.fits:
+                scalars = records[fit.series].scalars
+                for message in scalars["message"][scalars["status"] == Status.ERROR]:
+                    counts[fit.label] += 1
+                    firsts.setdefault(fit.label, message)
+    return (f"{counts[label]:,} fits of {label} raised an error. The first:\n{own}" for label, own in firsts.items())
 
 
 def read_study(spec: Spec, replications: int | None) -> Study:

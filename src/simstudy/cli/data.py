@@ -85,6 +85,16 @@ def models(name: Annotated[str | None, typer.Argument(help="Show only this model
         print()
 
 
+def check_model(
+    model: Annotated[str, typer.Argument(metavar="MODEL.py", help="Your file, or a built-in name.")],
+    assignments: Assignments = None,
+) -> None:
+    """Test a model's probabilities, derivatives and recovery, and explain what fails. Exits with 1 if any does."""
+    checked = simstudy.check_model(model, **_settings(assignments, ("model",)))
+    print(checked)
+    raise typer.Exit(0 if checked else 1)
+
+
 def _settings(assignments: list[str] | None, taken: tuple[str, ...]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for assignment in assignments or []:
@@ -130,4 +140,4 @@ def _without_nan(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-COMMANDS = (fit, generate, models)
+COMMANDS = (fit, generate, models, check_model)

@@ -80,14 +80,18 @@ def replay(
     replication: Annotated[int | None, typer.Option(help="By default the first that failed.")] = None,
     data: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the responses.")] = None,
     truth: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the true parameters.")] = None,
+    spec: Annotated[Path | None, typer.Option(metavar="FILE", help="The study's spec, if it names Python.")] = None,
 ) -> None:
     """Draw one replication's data and fit it again. Exits with 1 if the fit fails."""
     from simstudy.estimate.result import Status
     from simstudy.report.csv_file import write_csv
+    from simstudy.usercode.code import CodeError
 
     _refuse_to_overwrite(data, truth)
-    again = simstudy.replay(folder, cell=_levels(cell or []), fit=fit, replication=replication)
+    again = simstudy.replay(folder, cell=_levels(cell or []), fit=fit, replication=replication, spec=spec)
     print(again, end="\n\n", flush=True)
+    if (data or truth) and not isinstance(again.data, simstudy.Generated):
+        raise InputError("this study has no item responses to save. In Python, simstudy.replay(...).data has its data.")
     if data:
         write_csv(again.data.responses.convert_dtypes(), data)
     if truth:
@@ -97,12 +101,15 @@ def replay(
         raise typer.Exit(1)
     try:
         print(again.fit)
+    except CodeError as error:
+        print(f"Fitted again, it raised:\n{error}")
+        raise typer.Exit(1) from None
     except InputError:
         raise
     except Exception:
         print(f"Fitted again, it raised:\n{traceback.format_exc()}", end="")
         raise typer.Exit(1) from None
-    raise typer.Exit(0 if again.fit.converged else 1)
+    raise typer.Exit(0 if getattr(again.fit, "converged", True) else 1)
 
 
 def _levels(assignments: list[str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ from simstudy.arrays import Ints
 from simstudy.execute.stopped import RunStopped
 from simstudy.execute.stopwatch import Stopwatch
 from simstudy.replicate.record import Record
-from simstudy.replicate.replication import Replication, Series
+from simstudy.replicate.replication import Series, replication_of
 from simstudy.store.records import FAULTS, write_records
 from simstudy.streams import fingerprint
 
@@ -50,12 +50,15 @@ class Report(NamedTuple):
 def run_batch(batch: Batch, stopwatch: Stopwatch) -> Report:
     if any(series.key != fingerprint(series.content()) for series in batch.series):
         raise RunStopped("a worker has other code than the run began with. Install the same version everywhere.")
+    for code in {code for series in batch.series for code in series.codes}:
+        if script := code.changed_script():
+            raise RunStopped(f"{script} has changed since the run began, or a worker cannot see it. Run again.")
     records, durations = [], []
-    replication = Replication(batch.series[0].condition, 0)
+    replication = replication_of(batch.series[0].condition, 0)
     deadline = time.perf_counter() + batch.seconds
     for position, (number, column) in enumerate(batch.fits.tolist()):
         if number != replication.number:
-            replication = Replication(replication.condition, number)
+            replication = replication_of(replication.condition, number)
         stopwatch.start(position)
         record = replication.record(batch.series[column])
         durations.append(stopwatch.stop())

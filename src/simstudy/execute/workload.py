@@ -8,6 +8,7 @@ from typing import Any
 
 from simstudy.errors import InputError
 from simstudy.replicate.replication import Series
+from simstudy.spec.metrics import OWN_METRIC
 from simstudy.spec.planner import Cell, PlannedFit
 from simstudy.spec.study import Study
 from simstudy.store.manifest import FILE, OPEN, Manifest, StoredCell, StoredFit
@@ -79,9 +80,12 @@ def _earlier_manifest(folder: Path) -> Manifest | None:
 
 def _series(study: Study, cell: Cell, planned: PlannedFit, alike: dict[str, list[list[str]]]) -> Series:
     """Go on with an earlier series if its records hold all that the metrics need."""
-    series = Series(cell.condition, planned.fit, study.policies["linking"], tuple(sorted(study.needs)))
+    series = Series(
+        cell.condition, planned.fit, study.policies["linking"], tuple(sorted(study.needs)), study.own_metrics
+    )
     for needs in alike.get(_without_needs(series.content()), []):
-        if study.needs <= set(needs):
+        # Further replications could not hold a user's metric that the spec no longer names.
+        if study.needs <= set(needs) and not any(need.startswith(OWN_METRIC) for need in set(needs) - study.needs):
             return replace(series, needs=tuple(needs))
     return series
 
@@ -100,9 +104,12 @@ def _changes(earlier: Manifest, current: Manifest) -> list[str]:
         for cell in manifest.cells:
             for fit in cell.fits:
                 series = manifest.series[fit.series]
+                condition, settings = dict(cell.condition), dict(series["fit"])
+                files = condition.pop("files", {}) | settings.pop("files", {})
                 found[fingerprint([cell.levels, fit.label])] = (
-                    {f"the condition {key}": value for key, value in cell.condition.items()}
-                    | {f"the setting {key} of fit {fit.label}": value for key, value in series["fit"].items()}
+                    {f"the condition {key}": value for key, value in condition.items()}
+                    | {f"the setting {key} of fit {fit.label}": value for key, value in settings.items()}
+                    | {f"the code of {name}": digest for name, digest in files.items()}
                     | {"linking": series["linking"], "the numerical code": series["code"]}
                     | {"what the metrics need": series["needs"]}
                 )

@@ -6,12 +6,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Bools, Ints, Responses
+from simstudy.arrays import MISSING, Bools, Responses
 from simstudy.errors import InputError
 from simstudy.files.data import Codes
 from simstudy.files.keys import Key
 from simstudy.files.table import place
-from simstudy.model.items import SELECTIONS, Item, bits, masks, ranking_categories, ranks
+from simstudy.model.items import Item, written_forms
 
 _RULES = {
     "mtf": "mark each option 0 or 1",
@@ -22,18 +22,6 @@ _RULES = {
     "mole": "give the first and the last rank to one statement each and leave the others empty",
     "graded": "give one grade, from 1",
 }
-
-
-def written_forms(item: Item) -> Ints:
-    """Return the cells that stand for each category, shaped (categories, columns)."""
-    if item.kind in SELECTIONS:
-        return bits(masks(item), item.options)
-    if item.kind == "graded":
-        return np.arange(1, item.categories + 1)[:, None]
-    full, forms = ranks(item.options) + 1, np.empty((item.categories, item.options), int)
-    kept = (item.kind == "rank") | (full == 1) | ((item.kind == "mole") & (full == item.options))
-    forms[ranking_categories(item.kind, item.options)] = np.where(kept, full, MISSING)
-    return forms
 
 
 def group_columns(codes: Codes, key: Key, widths: list[int]) -> tuple[list[str], list[list[int]]]:

@@ -9,11 +9,11 @@ import numpy as np
 from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.errors import InputError
 from simstudy.fields import Field
-from simstudy.files.blocks import group_columns, match_items, read_blocks, written_forms
+from simstudy.files.blocks import group_columns, match_items, read_blocks
 from simstudy.files.data import Codes
 from simstudy.files.keys import Key
 from simstudy.model.contract import Model
-from simstudy.model.items import FORCED_CHOICES, MOST_SELECTABLE, SELECTIONS, Item
+from simstudy.model.items import FORCED_CHOICES, MOST_SELECTABLE, SELECTIONS, Item, written_forms
 from simstudy.model.loadings import MOST_TRAITS
 
 MOST_CATEGORIES = 100
@@ -134,8 +134,7 @@ def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Fl
     """Return the column names and codes of a data file, with NaN for a missing response."""
     names, columns = [], []
     for name, item, own in zip(item_names(len(items)), items, responses.T, strict=True):
-        in_blocks = item.kind in (*SELECTIONS, *FORCED_CHOICES)
-        forms = written_forms(item) if in_blocks else np.arange(item.categories)[:, None] + (item.kind == "attempts")
+        forms = written_forms(item)
         columns.append(np.where(own[:, None] == MISSING, MISSING, forms[own]).astype(np.int32))
         names += [name] if forms.shape[1] == 1 else [f"{name}_{number + 1}" for number in range(forms.shape[1])]
     codes = np.hstack(columns)

@@ -31,6 +31,10 @@ class Request:
     samples: int = 100
     """The size of a bootstrap."""
     among: tuple[str, ...] = ()
+    function: str | None = None
+    """The stored name of a user's metric, which changes with its code."""
+    settings: str = ""
+    """Of that function, spelt out."""
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:

@@ -18,14 +18,19 @@ STATISTICS = {
 STORED_CRITERIA = {f"selected_{name}": name for name in ("waic", "loo", "dic")}
 """Selection rates, each with the statistic that is to be lowest."""
 REJECTION_RATES = ("rejection_rate", "false_positive_rate", "power")
+MEAN, OWN_TEST = "mean", "p"
+RETURNED = {MEAN: "no function returned other numbers", OWN_TEST: "no function returned a p-value"}
+"""What users' estimators return is always stored."""
 
 
 def is_statistic(request: Request) -> bool:
-    return request.metric in STATISTICS or bool(request.test)
+    return request.metric in (*STATISTICS, MEAN) or bool(request.test or request.function)
 
 
 def statistic_of(request: Request) -> str:
-    return f"{request.test}_p" if request.test else STORED_CRITERIA.get(request.metric, request.metric)
+    if request.test:
+        return OWN_TEST if request.test == OWN_TEST else f"{request.test}_p"
+    return request.function or STORED_CRITERIA.get(request.metric, request.metric)
 
 
 def stored_name(request: Request) -> str:
@@ -40,7 +45,8 @@ def stored_name(request: Request) -> str:
 
 def shows_parts(request: Request) -> bool:
     """Whether the rows are those of the stored parts, rather than that of the bare name."""
-    return request.by == "category" or request.metric.endswith("reliability")
+    own = bool(request.function) or statistic_of(request) in RETURNED
+    return own or request.by == "category" or request.metric.endswith("reliability")
 
 
 def outcomes(request: Request, stored: Floats) -> Floats:
@@ -51,4 +57,4 @@ def outcomes(request: Request, stored: Floats) -> Floats:
 
 
 def why_blank(request: Request) -> str:
-    return STATISTICS[statistic_of(request)]
+    return "the function returned no number" if request.function else (STATISTICS | RETURNED)[statistic_of(request)]

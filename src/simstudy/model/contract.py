@@ -15,6 +15,7 @@ from numpy.random import Generator
 from simstudy.arrays import Bools, Floats, Ints, Responses
 from simstudy.fields import Field
 from simstudy.model.items import Item
+from simstudy.usercode.code import Code
 
 SLOPE_BOUNDS = (-10.0, 10.0)
 INTERCEPT_BOUNDS = (-30.0, 30.0)
@@ -131,6 +132,8 @@ class Block(Parameterised, ABC):
     """Whether its parameters keep their meaning when categories are merged."""
     complete_table = True
     """False for the result of `restricted`."""
+    monotone = True
+    """False if the expected score can rise and then fall, so that a summed score says little about the trait."""
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = tuple(items)
@@ -216,6 +219,8 @@ class Model(ABC):
     """The parameter that `local_dependence` sets, if the model has one."""
     omission_parameter: ClassVar[str | None] = None
     """The intercept that sets the rate of omissions, if the model has its own process for them."""
+    codes: ClassVar[tuple[Code, ...]] = ()
+    """The users' Python that it runs."""
 
     @property
     def traits(self) -> tuple[str, ...]:
@@ -232,6 +237,10 @@ class Model(ABC):
     @abstractmethod
     def defaults(self) -> dict[str, Any]:
         """Return the generating distribution of each parameter, as a spec would write it."""
+
+    def sections(self, items: int) -> list[tuple[Model, Ints]]:
+        """Return the model of each group of items, with their numbers from 0."""
+        return [(self, np.arange(items))]
 
     def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
         """Return a test's items. A model fills in here what is drawn or balanced over the test."""

@@ -56,15 +56,17 @@ class Form:
     def __init__(self, model: Model, items: tuple[Item, ...]) -> None:
         self.model = model
         self.items = items
-        by_shape: dict[object, list[int]] = {}
-        for number, item in enumerate(items):
-            by_shape.setdefault(item.shape, []).append(number)
+        self.item_models = item_models(model, len(items))
         self.parts: list[Part] = []
         start = 0
-        for numbers in by_shape.values():
-            block = model.block([items[number] for number in numbers])
-            self.parts.append(Span(block, np.array(numbers), slice(start, start + len(numbers) * block.width)))
-            start = self.parts[-1].span.stop
+        for own, section in model.sections(len(items)):
+            by_shape: dict[object, list[int]] = {}
+            for number in section.tolist():
+                by_shape.setdefault(items[number].shape, []).append(number)
+            for numbers in by_shape.values():
+                block = own.block([items[number] for number in numbers])
+                self.parts.append(Span(block, np.array(numbers), slice(start, start + len(numbers) * block.width)))
+                start = self.parts[-1].span.stop
         self.population = Population(model)
         self.size = start + self.population.width
         self.moments = slice(start, self.size)
@@ -151,6 +153,33 @@ class Form:
             for item, own, column in zip(part.items, found, columns, strict=True):
                 responses[:, item] = np.where(column == MISSING, MISSING, np.searchsorted(own, column))
         return form, responses
+
+
+def item_models(model: Model, items: int) -> list[Model]:
+    owners = {number: own for own, section in model.sections(items) for number in section.tolist()}
+    return [owners[number] for number in range(items)]
+
+
+def by_name(labels: Labels, values: Floats, items: int) -> dict[str, Floats]:
+    """Return each family with a row for each item, and NaN where an item has fewer values than others."""
+    found = {}
+    for name in dict.fromkeys(labels.name):
+        own = labels.name == name
+        rows, positions = labels.item[own], labels.position[own]
+        if rows[0] == NO_ITEM:
+            found[name] = values[own]
+            continue
+        columns = table_columns(labels, own)
+        table = np.full((items, columns.max() + 1), np.nan)
+        table[rows, columns] = values[own]
+        found[name] = table[:, 0] if (positions == NO_INDEX).all() else table
+    return found
+
+
+def table_columns(labels: Labels, chosen: Bools) -> Ints:
+    """Number the chosen values from 0 within each item."""
+    _, firsts, rows = np.unique(labels.item[chosen], return_index=True, return_inverse=True)
+    return np.arange(len(rows)) - firsts[rows]
 
 
 @lru_cache(maxsize=64)

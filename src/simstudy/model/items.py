@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints
+from simstudy.arrays import MISSING, Floats, Ints
 
 SELECTIONS = ("mtf", "cms", "select-n")
 """Kinds whose categories are the permitted patterns of selected options, in the order of their bit masks."""
@@ -104,3 +104,15 @@ def credit(item: Item) -> Floats:
     if item.key:
         return (codes == item.key[0]).astype(float)
     return -codes if item.kind == "attempts" else codes
+
+
+def written_forms(item: Item) -> Ints:
+    """Return the cells of a data file that stand for each category, shaped (categories, columns)."""
+    if item.kind in SELECTIONS:
+        return bits(masks(item), item.options)
+    if item.kind not in RANKINGS:
+        return np.arange(item.categories)[:, None] + (item.kind in ("attempts", "graded"))
+    full, forms = ranks(item.options) + 1, np.empty((item.categories, item.options), int)
+    kept = (item.kind == "rank") | (full == 1) | ((item.kind == "mole") & (full == item.options))
+    forms[ranking_categories(item.kind, item.options)] = np.where(kept, full, MISSING)
+    return forms

@@ -10,7 +10,9 @@ import numpy as np
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.errors import InputError
 from simstudy.model.contract import Model
-from simstudy.model.items import SELECTIONS, Item, credit, key_mask, masks, matches
+from simstudy.model.form import item_models
+from simstudy.model.items import SELECTIONS, Item, credit, key_mask, masks, matches, written_forms
+from simstudy.usercode.code import Call
 
 
 class Rule(NamedTuple):
@@ -40,11 +42,33 @@ RULES = {
 }
 
 
-def apply_rule(name: str, item: Item) -> tuple[Item, Ints]:
+RULE_OFFERS = ("key", "options")
+Scoring = str | Call
+
+
+def applies(rule: Scoring, item: Item) -> bool:
+    return isinstance(rule, Call) or item.kind in RULES[rule].kinds
+
+
+@lru_cache(maxsize=4096)
+def _own_scores(rule: Call, item: Item) -> Floats:
+    """Ask a user's rule for the score of each possible response, written as in a data file."""
+    key = np.array(item.key) if item.kind in SELECTIONS else item.key[0] if item.key else None
+    offered = {"key": lambda: key, "options": lambda: item.options or item.categories}
+    forms = written_forms(item)
+    scores = [rule(form if len(form) > 1 else int(form[0]), offered) for form in forms]
+    for form, score in zip(forms, scores, strict=True):
+        if not isinstance(score, int | float | np.number | np.bool_) or not np.isfinite(score):
+            rule.code.fail(f"must return a number, but returned {score!r} for the response {form}.")
+    if len(set(scores)) < 2:
+        rule.code.fail(f"gives every response to an item the score {scores[0]}.")
+    return np.array(scores, float)
+
+
+def apply_rule(rule: Scoring, item: Item) -> tuple[Item, Ints]:
     """Return the item after scoring, and the new category of each old one."""
-    if item.kind not in RULES[name].kinds:
-        raise InputError(f"scoring {name} does not apply to {item.kind} items. Leave it out.")
-    levels, lookup = np.unique(RULES[name].scores(item), return_inverse=True)
+    scores = _own_scores(rule, item) if isinstance(rule, Call) else RULES[rule].scores(item)
+    levels, lookup = np.unique(scores, return_inverse=True)
     guessable = item.kind not in SELECTIONS and len(levels) == 2
     return Item("ordered", len(levels), (item.options or item.categories) * guessable), lookup
 
@@ -58,8 +82,12 @@ class Coding:
     """The new category of each old one."""
 
     @cached_property
+    def changed(self) -> Bools:
+        return np.array([(lookup != np.arange(len(lookup))).any() for lookup in self.lookups])
+
+    @cached_property
     def changes_data(self) -> bool:
-        return any((lookup != np.arange(len(lookup))).any() for lookup in self.lookups)
+        return bool(self.changed.any())
 
     def responses(self, responses: Responses) -> Responses:
         if not self.changes_data:
@@ -89,29 +117,40 @@ class Coding:
 
 
 def scored(items: tuple[Item, ...], rule: str) -> Coding:
-    return Coding(*zip(*(apply_rule(rule, item) for item in items), strict=True))
+    _check_applies(rule, items)
+    kept = ((item, np.arange(item.categories)) for item in items)
+    return Coding(*zip(*(apply_rule(rule, own[0]) if applies(rule, own[0]) else own for own in kept), strict=True))
+
+
+def _check_applies(rule: Scoring, items: tuple[Item, ...]) -> None:
+    """In a test of mixed formats, a rule leaves the other items as they are."""
+    if not any(applies(rule, item) for item in items):
+        raise InputError(f"scoring {rule} does not apply to {items[0].kind} items. Leave it out.")
 
 
 @lru_cache(maxsize=64)
 def code_items(
-    items: tuple[Item, ...], model: Model, scoring: str | None, attempts: int | None, options: int | None
+    items: tuple[Item, ...], model: Model, scoring: Scoring | None, attempts: int | None, options: int | None
 ) -> Coding:
     """Prepare items for `model`: use at most `attempts`, apply `scoring` and fill in unknown `options`."""
-    coded = {item: _code(item, model, scoring, attempts, options) for item in dict.fromkeys(items)}
-    coding = Coding(*zip(*(coded[item] for item in items), strict=True))
+    if scoring:
+        _check_applies(scoring, items)
+    pairs = list(zip(items, item_models(model, len(items)), strict=True))
+    coded = {pair: _code(*pair, scoring, attempts, options) for pair in dict.fromkeys(pairs)}
+    coding = Coding(*zip(*map(coded.__getitem__, pairs), strict=True))
     if objection := model.design_objection(coding.items):
         raise InputError(f"{model.name} {objection}. Change the design or the model's settings.")
     return coding
 
 
 def _code(
-    item: Item, model: Model, scoring: str | None, attempts: int | None, options: int | None
+    item: Item, model: Model, scoring: Scoring | None, attempts: int | None, options: int | None
 ) -> tuple[Item, Ints]:
     original = item
     lookup: Ints = np.arange(item.categories)
     if item.kind == "attempts" and attempts and attempts + 1 < item.categories:
         item, lookup = item._replace(categories=attempts + 1), np.minimum(lookup, attempts)
-    if recoded := apply_rule(scoring, item) if scoring else model.recode(item):
+    if recoded := apply_rule(scoring, item) if scoring and applies(scoring, item) else model.recode(item):
         item, lookup = recoded[0], recoded[1][lookup]
     if options and item.categories == 2:
         item = item._replace(options=options)

@@ -48,9 +48,9 @@ def true_values(truth: Truth, form: Form, coding: Coding, derived: bool) -> Floa
     wanted = {part: part.block.derived if derived else part.block.parameters for part in form.parts}
     found = {part: np.full((len(part.items), sum(p.size for p in wanted[part])), np.nan) for part in form.parts}
     true_form, spread = truth.sample.form, truth.sample.spread
-    rescored = coding.partition != spread.coding.partition if spread else coding.changes_data
     for part, rows, true_part, true_rows in _overlaps(form, true_form):
         first = 0
+        rescored = coding.partition != spread.coding.partition if spread else coding.changed[part.items[rows]].any()
         for parameter in wanted[part]:
             value = _meaning(true_part.block, true_part.of(truth.values), parameter)
             # After scoring, a category is no longer the one that the truth describes.

@@ -16,6 +16,7 @@ _USUAL = Request("coverage")
 
 
 def join_rows(tables: list[Columns]) -> Columns:
+    tables = [table for table in tables if table]
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]} if tables else {}
 
 

@@ -11,16 +11,21 @@ from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.model.contract import Model
-from simstudy.model.form import Form, form_of, table_pieces
+from simstudy.model.form import Form, by_name, form_of
 from simstudy.model.items import Item
 from simstudy.simulate.booklets import Booklets
+from simstudy.simulate.breaches import Careless, NotReached, chances
 from simstudy.simulate.omission_rate import DRAWS, solve_shift
+from simstudy.simulate.responses import Testlets
+from simstudy.simulate.responses import draw_responses as draw_responses
 from simstudy.simulate.spread import Spread
 from simstudy.simulate.traits import Traits
 from simstudy.simulate.truth import draw_item_values
 from simstudy.simulate.values import Listed, Value
 from simstudy.streams import fingerprint, stream
+from simstudy.usercode.code import Call, Code, digests
 
+STEP_OFFERS = ("theta", "truth", "categories", "rng")
 _SHIFTS: dict[str, float] = {}
 
 
@@ -38,6 +43,30 @@ class Sample:
         """As the responses show them."""
         return self.spread.items if self.spread else self.form.items
 
+    @property
+    def truth(self) -> dict[str, Floats]:
+        """Each parameter and trait by name."""
+        traits = dict(zip(self.form.model.traits, self.theta.T.copy(), strict=True))
+        return by_name(self.form.labels, self.values, len(self.items)) | traits
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """How the items of one model are drawn."""
+
+    item_settings: dict[str, Listed]
+    parameters: dict[str, Value]
+
+    def describe(self, model: Model, count: int, rng: Generator) -> tuple[Item, ...]:
+        columns = [setting.pick(rng, count) for setting in self.item_settings.values()]
+        rows = list(zip(*columns, strict=True)) or [()] * count
+        unset = dict.fromkeys(model.item_settings)
+        made = {row: unset | dict(zip(self.item_settings, row, strict=True)) for row in set(rows)}
+        return model.describe([made[row] for row in rows], rng)
+
+    def content(self) -> dict[str, Any]:
+        return {name: value.content() for name, value in (self.item_settings | self.parameters).items()}
+
 
 @dataclass(frozen=True, eq=False)
 class Condition:
@@ -46,25 +75,48 @@ class Condition:
     model: Model
     persons: int
     items: int
-    item_settings: dict[str, Listed]
-    parameters: dict[str, Value]
+    sections: tuple[Section, ...]
+    """One for each of the model's."""
     traits: Traits
-    omission_rate: float
     seed: int
     truth: str
     booklets: Booklets | None = None
     spread: tuple[Model, str] | None = None
     """If the model describes only scores: a model that describes the items, and how scores are spread."""
+    omission_rate: float = 0.0
+    omission_slope: float = 0.0
+    testlets: Testlets | None = None
+    careless: Careless | None = None
+    not_reached: NotReached | None = None
+    step: Call | None = None
+
+    @property
+    def codes(self) -> tuple[Code, ...]:
+        return (*self.model.codes, *([self.step.code] if self.step else []))
 
     def content(self) -> dict[str, Any]:
-        """Return what the random streams are keyed by. A setting that changes nothing is left out."""
-        optional = {"omission_rate": self.omission_rate, "booklets": self.booklets and vars(self.booklets)}
-        given = {key: value for key, value in optional.items() if value}
-        return self._item_content() | self._person_content() | {"truth": self.truth} | given
+        return self._stream_content() | digests(self.codes)
 
     @cached_property
     def key(self) -> str:
         return fingerprint(self.content())
+
+    def stream(self, replication: int, purpose: str) -> Generator:
+        return stream(self._stream_key, replication, purpose)
+
+    @cached_property
+    def _stream_key(self) -> str:
+        """Users' code counts by its name alone here, so that editing it changes no random number."""
+        return fingerprint(self._stream_content())
+
+    def _stream_content(self) -> dict[str, Any]:
+        """A setting that changes nothing is left out."""
+        optional = {key: getattr(self, key) for key in ("omission_rate", "omission_slope")}
+        optional |= {
+            key: vars(own) for key in ("booklets", "testlets", "careless", "not_reached") if (own := getattr(self, key))
+        }
+        given = {key: value for key, value in (optional | {"step": self.step and self.step.content()}).items() if value}
+        return self._item_content() | self._person_content() | {"truth": self.truth} | given
 
     @cached_property
     def population(self) -> tuple[Floats, Floats, Floats]:
@@ -86,18 +138,28 @@ class Condition:
         if self.truth == "fixed":
             rng = stream(self._fixed_keys[1], 0, "persons")
         else:
-            rng = stream(self.key, replication, "persons")
+            rng = self.stream(replication, "persons")
         theta = self.traits.draw(rng, self.persons)
-        rng = stream(self.key, replication, "responses")
-        responses = draw_responses(form, values, theta, rng)
-        if spread:
-            responses = spread.responses(responses, rng)
-        if self.omission_rate and not self.model.omission_parameter:
-            omitted = stream(self.key, replication, "omissions").random(responses.shape) < self.omission_rate
-            responses[omitted] = MISSING
+        rng = self.stream(replication, "responses")
+        responses = draw_responses(form, values, theta, rng, self.testlets)
+        sample = Sample(form, values, theta, spread.responses(responses, rng) if spread else responses, spread)
+        self._disturb(sample, replication)
+        if self.step:
+            _take_step(self.step, sample, self.stream(replication, "step"))
+        return sample
+
+    def _disturb(self, sample: Sample, replication: int) -> None:
+        responses, (mean, sd, _) = sample.responses, self.population
+        trait = (sample.theta[:, 0] - mean[0]) / sd[0]
+        if self.careless:
+            self.careless.apply(responses, sample.items, trait, self.stream(replication, "careless"))
         if self.booklets:
             self.booklets.blank(responses)
-        return Sample(form, values, theta, responses, spread)
+        if self.not_reached:
+            self.not_reached.apply(responses, trait, self.stream(replication, "not reached"))
+        if self.omission_rate and not self.model.omission_parameter:
+            rates = chances(self.omission_rate, self.omission_slope, trait)[:, None]
+            responses[self.stream(replication, "omissions").random(responses.shape) < rates] = MISSING
 
     @cached_property
     def omission_shift(self) -> float:
@@ -112,14 +174,20 @@ class Condition:
 
     def _item_stream(self, replication: int) -> Generator:
         if self.truth == "redraw":
-            return stream(self.key, replication, "items")
+            return self.stream(replication, "items")
         return stream(self._fixed_keys[0], 0, "items")
 
     def _draw_items(self, rng: Generator) -> tuple[Form, Floats, Spread | None]:
         items = self._describe_items(rng)
         spread = Spread.draw(items, self.spread[1], rng) if self.spread else None
         form = form_of(self.model, spread.coding.items if spread else items)
-        values = draw_item_values(form, self.parameters, rng)
+        forms = [form]
+        if len(self.sections) > 1:
+            sections = self.model.sections(self.items)
+            forms = [form_of(model, tuple(items[number] for number in own)) for model, own in sections]
+        values = np.concatenate(
+            [draw_item_values(own, section.parameters, rng) for own, section in zip(forms, self.sections, strict=True)]
+        )
         return (
             form,
             np.r_[values, form.population.values_of(*self.population)] if form.population.width else values,
@@ -128,14 +196,14 @@ class Condition:
 
     def _describe_items(self, rng: Generator) -> tuple[Item, ...]:
         model = self.spread[0] if self.spread else self.model
-        columns = [setting.pick(rng, self.items) for setting in self.item_settings.values()]
-        rows = list(zip(*columns, strict=True)) or [()] * self.items
-        unset = dict.fromkeys(model.item_settings)
-        made = {row: unset | dict(zip(self.item_settings, row, strict=True)) for row in set(rows)}
-        return model.describe([made[row] for row in rows], rng)
+        items: dict[int, Item] = {}
+        for (own, numbers), section in zip(model.sections(self.items), self.sections, strict=True):
+            items.update(zip(numbers.tolist(), section.describe(own, len(numbers), rng), strict=True))
+        return tuple(items[number] for number in range(self.items))
 
     def _item_content(self) -> dict[str, Any]:
-        given = {name: value.content() for name, value in (self.item_settings | self.parameters).items()}
+        each = [section.content() for section in self.sections]
+        given: dict[str, Any] = each[0] if len(each) == 1 else {"sections": each}
         if self.spread:
             given["spread"] = self.spread[1]
         if self.model.omission_parameter and self.omission_rate:
@@ -150,19 +218,29 @@ class Condition:
         return fingerprint(self._item_content()), fingerprint(self._person_content())
 
 
-def draw_responses(form: Form, values: Floats, theta: Floats, rng: Generator) -> Responses:
-    responses = np.empty((len(theta), len(form.items)), np.int32)
-    uniforms = rng.random((len(form.items), len(theta)))
-    for part in form.parts:
-        sampled = part.block.sample(part.of(values), theta.T, rng)
-        if sampled is not None:
-            responses[:, part.items] = sampled.T
-            continue
-        for persons, table in table_pieces(part, values, theta.T):
-            remaining = uniforms[part.items, persons]
-            chosen = np.zeros(remaining.shape, np.int32)
-            for category in range(part.block.categories - 1):
-                remaining -= table[:, category]
-                chosen += remaining >= 0
-            responses[persons, part.items] = chosen.T
-    return responses
+def with_nan(responses: Responses) -> Floats:
+    """Users' functions get NaN for a missing response, which cannot be mistaken for a category."""
+    return np.where(responses == MISSING, np.nan, responses)
+
+
+def _take_step(step: Call, sample: Sample, rng: Generator) -> None:
+    counts = np.array([item.categories for item in sample.items])
+    theta = sample.theta[:, 0] if sample.theta.shape[1] == 1 else sample.theta
+    offered: dict[str, Any] = {
+        "theta": theta.copy,
+        "truth": lambda: sample.truth,
+        "categories": counts.copy,
+        "rng": lambda: rng,
+    }
+    returned = step(with_nan(sample.responses), offered)
+    if np.shape(returned) != sample.responses.shape:
+        step.code.fail(f"must return the responses, shaped {sample.responses.shape}, not {np.shape(returned)}.")
+    with step.code.blamed():
+        changed = np.asarray(returned, float)
+    stray = ~np.isnan(changed) & ((changed < 0) | (changed >= counts) | (changed != np.floor(changed)))
+    for person, item in np.argwhere(stray)[:1]:
+        step.code.fail(
+            f"returned {changed[person, item]:g} for item {item + 1}, whose categories are 0 to {counts[item] - 1}. "
+            "A missing response is NaN."
+        )
+    sample.responses[:] = np.nan_to_num(changed, nan=MISSING)

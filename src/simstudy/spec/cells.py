@@ -7,7 +7,7 @@ from itertools import product
 
 from simstudy.errors import suggest
 from simstudy.fields import Field, Scalar, read_scalar
-from simstudy.spec.condition import require_key, standard_key
+from simstudy.spec.keys import Keys
 
 MOST_CELLS = 10_000
 SUMMARY_COLUMNS = ("fit", "parameter", "metric", "value", "mcse", "n_used", "n_attempted", "n_dropped")
@@ -25,6 +25,8 @@ RECORD_COLUMNS = (
     "trait",
 )
 RESERVED = (*SUMMARY_COLUMNS, *DETAIL_COLUMNS, *RECORD_COLUMNS, "done", "missing", "failed", "failures")
+
+VALUE_KEYS = ("dist", "each", "mix", "file", "by", "matrix", "function", "persons", "items")
 
 Level = dict[str, Field]
 """The keys that one level of a factor sets."""
@@ -73,21 +75,22 @@ def level_name(field: Field) -> Scalar:
 
 
 class Design:
-    def __init__(self, conditions: Field, vary: Field | None) -> None:
+    def __init__(self, conditions: Field, vary: Field | None, keys: Keys) -> None:
+        self.keys = keys
         self._followed = {name.lower() for name in _followed_names(conditions)}
         self.constants: Level = {}
         self.crossed: dict[str, dict[Scalar, Level]] = {}
         for written, field in conditions.named().items():
-            name = standard_key(written) or written
+            name = self.keys.standard(written) or written
             if name in self.constants or name in self.crossed:
                 field.fail("is given twice. Remove one.")
             if isinstance(field.value, list) or field.has("levels"):
                 self.crossed[name] = self._levels(name, field)
             else:
-                self.constants[require_key(written, field)] = field
+                self.constants[self.keys.require(written, field)] = field
         self.varied: dict[str, dict[Scalar, Level]] = {}
         for written, field in vary.named().items() if vary else ():
-            name = standard_key(written) or written
+            name = self.keys.standard(written) or written
             self.varied[name] = self._levels(name, field)
             crossed_keys = {key for levels in self.crossed.values() for level in levels.values() for key in level}
             for key in {name, *(key for level in self.varied[name].values() for key in level)}:
@@ -130,11 +133,11 @@ class Design:
             named = field.mapping(["levels"])["levels"]
             if not named.named():
                 named.refuse("a mapping with at least one level")
-            levels = [(read_scalar(key), entry, _level(name, entry)) for key, entry in named.named().items()]
+            levels = [(read_scalar(key), entry, _level(name, entry, self.keys)) for key, entry in named.named().items()]
         else:
-            only_a_label = name.lower() in self._followed and not standard_key(name)
+            only_a_label = name.lower() in self._followed and not self.keys.standard(name)
             levels = [
-                (level_name(entry), entry, {} if only_a_label else {require_key(name, field): entry})
+                (level_name(entry), entry, {} if only_a_label else {self.keys.require(name, field): entry})
                 for entry in field.entries()
             ]
         found: dict[Scalar, Level] = {}
@@ -156,13 +159,13 @@ def selects(selector: dict[str, list[Field]], layout: Layout) -> bool:
     )
 
 
-def _level(factor: str, field: Field) -> Level:
+def _level(factor: str, field: Field, keys: Keys) -> Level:
     if field.value == "":
         return {}
-    is_value = not isinstance(field.value, dict) or any(map(field.has, ("dist", "each", "mix", "file", "by")))
-    if is_value and standard_key(factor):
+    is_value = not isinstance(field.value, dict) or any(map(field.has, VALUE_KEYS))
+    if is_value and keys.standard(factor):
         return {factor: field}
-    return {require_key(key, entry): entry for key, entry in field.named().items()}
+    return {keys.require(key, entry): entry for key, entry in field.named().items()}
 
 
 def _followed_names(field: Field) -> Iterator[str]:

@@ -1,65 +1,44 @@
 """One cell's settings, resolved to everything that decides its data."""
 
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
 
-from simstudy.errors import InputError, suggest
+from simstudy.arrays import Ints
+from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.data import MOST_RESPONSES
-from simstudy.model import MODELS
 from simstudy.model.contract import Model
+from simstudy.model.form import item_models
 from simstudy.model.items import SELECTIONS
 from simstudy.model.multiple_response import Mrm
-from simstudy.model.population import MOMENT_READERS
-from simstudy.simulate.generator import Condition
-from simstudy.spec.items import ITEM_SETTINGS, parse_booklets, parse_item_settings
+from simstudy.simulate.generator import Condition, Section
+from simstudy.spec.breaches import parse_breaches
+from simstudy.spec.items import parse_booklets, parse_item_settings
+from simstudy.spec.models import MOST_ITEMS, check_own_items, is_mix, named_model, parse_mix, with_structure
 from simstudy.spec.settings import Settings
 from simstudy.spec.traits import parse_traits, trait_fields
 from simstudy.spec.values import parse_value, table_rows
 
 MOST_PERSONS = 10_000_000
-MOST_ITEMS = 5_000
-GENERAL_KEYS = ("model", "N", "J", "theta", "xi", "eta", "omission_rate", "local_dependence", "booklets", "spread")
-
-
-@cache
-def known_keys() -> dict[str, str]:
-    keys = [*GENERAL_KEYS, *ITEM_SETTINGS]
-    for model in (kind() for kind in MODELS.values()):
-        keys += [*model.settings, *model.defaults(), *model.alternatives, *model.alternatives.values()]
-    return {key.lower(): key for key in keys}
-
-
-def standard_key(written: str) -> str | None:
-    """Return the condition key that `written` names in any letter case, or None."""
-    lower = written.lower()
-    return known_keys().get(lower) or (lower if any(kind().takes(lower) for kind in MODELS.values()) else None)
-
-
-def require_key(written: str, field: Field) -> str:
-    return standard_key(written) or field.fail(f"is not a setting. {suggest(written, known_keys().values())}")
-
-
-def parse_model(name: Field, settings: Settings) -> Model:
-    """Under `conditions`, a correlation is a true value rather than a setting of the model."""
-    model = MODELS[name.choice(MODELS)]()
-    own = {key: read for key, read in model.settings.items() if key in settings and key not in MOMENT_READERS}
-    return model.with_settings({key: read(settings.take(key)) for key, read in own.items()})
 
 
 def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
-    model = parse_model(settings.take("model"), settings)
-    if not model.defaults():
-        settings.take("model").fail(f"is {model.name}, which only scores data. Put it under fit.")
-    spread = _parse_spread(model, settings)
-    describer = spread[0] if spread else model
-    fields = _parameter_fields(model, settings)
-    keys = {key: settings.take(key) for key in ("key", "design") if key in settings and key in describer.item_settings}
-    items = settings.take("J", _rows_in_tables(fields | keys)).integer(1, MOST_ITEMS)
-    item_settings = parse_item_settings(describer, settings, items)
-    if "design" in item_settings and "traits" not in settings:
-        model = model.with_settings({"traits": int(max(np.abs(row).max() for row in item_settings["design"].entries))})
+    name, spread = settings.take("model"), None
+    if is_mix(name):
+        model, sections, items = _mixed_sections(name, settings)
+    else:
+        model = with_structure(named_model(name), settings)
+        if not model.defaults():
+            name.fail(f"is {model.name}, which only scores data. Put it under fit.")
+        spread = _parse_spread(model, settings)
+        describer = spread[0] if spread else model
+        fields = _parameter_fields(model, settings)
+        keys = {k: settings.take(k) for k in ("key", "design") if k in settings and k in describer.item_settings}
+        items = settings.take("J", _rows_in_tables(fields | keys)).integer(1, MOST_ITEMS)
+        sections = (_section(describer, settings, fields, items),)
+        if (design := sections[0].item_settings.get("design")) and "traits" not in settings:
+            model = model.with_settings({"traits": int(max(np.abs(row).max() for row in design.entries))})
     persons = settings.take("N", _rows_in_tables(trait_fields(model, settings))).integer(1, MOST_PERSONS)
     if persons * items > MOST_RESPONSES:
         settings.take("N").fail(f"is {persons} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")
@@ -67,17 +46,51 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
         model,
         persons,
         items,
-        item_settings,
-        {name: parse_value(field, name, items) for name, field in fields.items()},
+        sections,
         parse_traits(model, settings, persons),
-        _parse_omission_rate(model, settings),
         seed,
         truth,
         parse_booklets(settings.take("booklets"), items) if "booklets" in settings else None,
         spread,
+        **parse_breaches(model, settings, items),
     )
     _check_by_drawing(condition, settings)
     return condition
+
+
+def _section(describer: Model, settings: Settings, fields: dict[str, Field], items: int) -> Section:
+    item_settings = parse_item_settings(describer, settings, items)
+    return Section(item_settings, {name: parse_value(field, name, items) for name, field in fields.items()})
+
+
+def _mixed_sections(name: Field, settings: Settings) -> tuple[Model, tuple[Section, ...], int]:
+    model, each = parse_mix(name, settings)
+    items = settings.take("J", len(model.pattern) if name.has("counts") else None).integer(1, MOST_ITEMS)
+    if items < len(model.pattern) or (name.has("counts") and items != len(model.pattern)):
+        name.fail(f"lists the models of {len(model.pattern)} items, but J is {items}. Make them agree.")
+    sections = []
+    for (member, numbers), own in zip(model.sections(items), each, strict=True):
+        if "design" in own:
+            own.take("design").fail("does not apply to mixed models, which share one trait.")
+        names = (*member.item_settings, *member.defaults(), *member.alternatives, *member.alternatives.values())
+        shared = (key for key in names if key in settings and key not in own.given)
+        narrowed = own.within({key: _narrowed(settings.take(key), key, numbers, items) for key in shared})
+        sections.append(_section(member, narrowed, _parameter_fields(member, narrowed), len(numbers)))
+        own.refuse_unread(member.name)
+    return (model if len(sections) > 1 else model.members[0]), tuple(sections), items
+
+
+def _narrowed(field: Field, name: str, numbers: Ints, items: int) -> Field:
+    """Keep, of a value for each item of the test, those of one section."""
+    if field.has("file"):
+        entries = [replace(field, value=Field.of(row, field.path).value) for row in table_rows(field, name)]
+        if len(entries) != items:
+            field.fail(f"has {len(entries)} rows in {field.get('file')}, but {items} are needed. Make them agree.")
+    elif field.has("each") and not field.has("counts"):
+        entries = field.mapping(["each"])["each"].entries()
+    else:
+        return field
+    return field.holding({"each": field.holding([entries[number % len(entries)] for number in numbers])})
 
 
 def _parse_spread(model: Model, settings: Settings) -> tuple[Model, str] | None:
@@ -90,16 +103,6 @@ def _parse_spread(model: Model, settings: Settings) -> tuple[Model, str] | None:
     ):
         return Mrm(), settings.take("spread", "even").choice(["even", "random"])
     return None
-
-
-def _parse_omission_rate(model: Model, settings: Settings) -> float:
-    field, name = settings.take("omission_rate", 0), model.omission_parameter
-    rate = field.number(0, 0.99)
-    if name and "omission_rate" in settings:
-        if name in settings and (settings.take(name).has("mean") or not settings.take(name).has("dist")):
-            field.fail(f"sets the same thing as the mean of {name}. Give only one of them.")
-        return field.number(1e-4, 0.99)
-    return rate
 
 
 def _parameter_fields(model: Model, settings: Settings) -> dict[str, Field]:
@@ -125,9 +128,10 @@ def _check_by_drawing(condition: Condition, settings: Settings) -> None:
         items = condition.draw_design(1)
     except ValueError as error:
         name.fail(f"is {model.name}, but {error}.")
-    for item in dict.fromkeys(items):
-        if objection := (condition.spread[0] if condition.spread else model).objection(item):
-            name.fail(f"{model.name} {objection}.")
+    describers = item_models(condition.spread[0] if condition.spread else model, len(items))
+    for item, own in dict.fromkeys(zip(items, describers, strict=True)):
+        if objection := own.objection(item):
+            name.fail(f"{own.name} {objection}.")
     if max((abs(trait) for item in set(items) for trait in item.traits), default=0) > len(model.traits):
         settings.take("design").fail(f"names more than the {len(model.traits)} traits. Make them agree.")
     if condition.omission_rate and model.omission_parameter:
@@ -135,4 +139,4 @@ def _check_by_drawing(condition: Condition, settings: Settings) -> None:
             _ = condition.omission_shift
         except InputError as error:
             settings.take("omission_rate").fail(str(error))
-    condition.draw_items(1)
+    check_own_items(model, condition.draw_items(1)[0].items)

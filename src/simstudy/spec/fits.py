@@ -15,11 +15,17 @@ from simstudy.model.contract import Model
 from simstudy.model.form import form_of
 from simstudy.model.items import Item
 from simstudy.model.population import CORRELATION
-from simstudy.model.scoring import RULES, Coding, code_items
+from simstudy.model.scoring import RULE_OFFERS, RULES, Coding, Scoring, code_items
+from simstudy.own.estimator import ESTIMATOR_OFFERS
 from simstudy.spec.cells import level_name
 from simstudy.spec.items import ITEM_SETTINGS
+from simstudy.spec.models import check_own_items, is_mix, named_model, parse_mix
+from simstudy.spec.own_model import is_model
+from simstudy.spec.settings import Settings
+from simstudy.usercode.code import Call, Code, digests, names_code
 
 GENERATING = "generating"
+FUNCTION = "function"
 ESTIMATION_KEYS = ("method", "priors", "scores", "tolerance", "max_iterations", *SAMPLING_KEYS)
 FIT_KEYS = ("model", "label", "where", "scoring", "options", "attempts", *ESTIMATION_KEYS)
 
@@ -28,9 +34,14 @@ FIT_KEYS = ("model", "label", "where", "scoring", "options", "attempts", *ESTIMA
 class Fit:
     model: Model
     estimation: Options
-    scoring: str | None = None
+    scoring: Scoring | None = None
     attempts: int | None = None
     options: int | None = None
+    estimator: Call | None = None
+
+    @property
+    def codes(self) -> tuple[Code, ...]:
+        return (*self.model.codes, *(own.code for own in (self.scoring, self.estimator) if isinstance(own, Call)))
 
     def for_items(self, items: tuple[Item, ...]) -> "Fit":
         return replace(self, model=self.model.for_items(items))
@@ -39,42 +50,76 @@ class Fit:
         return code_items(items, self.model, self.scoring, self.attempts, self.options)
 
     def content(self) -> dict[str, Any]:
-        given = {"scoring": self.scoring, "attempts": self.attempts, "options": self.options}
-        return self.model.content() | self.estimation.content() | {k: v for k, v in given.items() if v}
+        scoring = self.scoring.content() if isinstance(self.scoring, Call) else self.scoring
+        given = {"scoring": scoring, "attempts": self.attempts, "options": self.options}
+        how = self.estimation.content()
+        if self.estimator:
+            how = {"method": FUNCTION, "scores": self.estimation.scores} | self.estimator.content()
+        return self.model.content() | how | {k: v for k, v in given.items() if v} | digests(self.codes)
 
 
 def as_mapping(entry: Field) -> Field:
-    return entry if isinstance(entry.value, dict) else entry.holding({"model": entry})
+    if isinstance(entry.value, dict) and not is_mix(entry):
+        return entry
+    return entry.holding({FUNCTION if names_code(entry) and not is_model(Code.read(entry)) else "model": entry})
+
+
+def _short_name(name: Field) -> str:
+    if is_mix(name):
+        return parse_mix(name, Settings({}, name))[0].name
+    return Code.read(name).name.rpartition(":")[2] if names_code(name) else name.choice([*MODELS, GENERATING])
 
 
 def fit_label(entry: Field) -> str:
     if entry.has("label"):
         return entry.get("label").text()
-    name = entry.get("model") if entry.has("model") else Field(GENERATING)
-    shown = [name.choice([*MODELS, GENERATING]) if isinstance(name.value, str) else str(name)]
+    names = [entry.get(key) for key in (FUNCTION, "model") if entry.has(key)] or [Field(GENERATING)]
+    shown = [str(name) if name.has("by") else _short_name(name) for name in names]
     for key, setting in entry.named().items():
         if key.lower() == "priors" and isinstance(setting.value, dict):
             shown += [f"{parameter}~{level_name(prior)}" for parameter, prior in setting.value.items()]
-        elif key.lower() not in ("model", "where"):
+        elif key.lower() not in ("model", FUNCTION, "where"):
             shown.append(f"{key.lower()}={setting}")
     return " ".join(shown)
 
 
 def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
     """Read a fit. In a study its model may be `generating`, which is also what no model means."""
-    name = GENERATING
-    if entry.has("model") or generating is None:
-        name = entry.get("model").choice([*MODELS, GENERATING] if generating else MODELS)
-    inherited = generating if generating and name == GENERATING else MODELS[name]()
-    given = entry.mapping([*FIT_KEYS, *inherited.settings])
+    inherited = generating
+    if not generating or (entry.has("model") and str(entry.get("model")).lower() != GENERATING):
+        inherited = _named_model(entry.get("model"), bool(generating))
+    assert inherited
+    estimator, keys = None, [*FIT_KEYS, *inherited.settings]
+    if entry.has(FUNCTION):
+        keys = [key for key in keys if key not in ESTIMATION_KEYS]
+        estimator = Call.read(entry, ESTIMATOR_OFFERS, keys)
+        entry = entry.holding({key: field for key, field in entry.named().items() if key.lower() in keys})
+    given = entry.mapping([*keys, FUNCTION])
     structure = {key: read(given[key]) for key, read in inherited.settings.items() if key in given}
     model = inherited.with_settings(structure)
     return Fit(
         model,
-        _parse_estimation(given, model),
-        given["scoring"].choice(RULES) if "scoring" in given else None,
-        *(ITEM_SETTINGS[key](given[key]) if key in given else None for key in ("attempts", "options")),
+        Options(FUNCTION) if estimator else _parse_estimation(given, model),
+        _parse_scoring(given["scoring"]) if "scoring" in given else None,
+        ITEM_SETTINGS["attempts"](given["attempts"]) if "attempts" in given else None,
+        ITEM_SETTINGS["options"](given["options"]) if "options" in given else None,
+        estimator,
     )
+
+
+def _named_model(name: Field, in_study: bool) -> Model:
+    if not is_mix(name):
+        if in_study and not names_code(name):
+            name.choice([*MODELS, GENERATING])
+        return named_model(name)
+    model, each = parse_mix(name, Settings({}, name))
+    for member, own in zip(model.members, each, strict=True):
+        own.refuse_unread(f"a fit of {member.name}")
+    return model
+
+
+def _parse_scoring(field: Field) -> Scoring:
+    return Call.read(field, RULE_OFFERS) if names_code(field) or field.has(FUNCTION) else field.choice(RULES)
 
 
 def check_fit(fit: Fit, entry: Field, items: tuple[Item, ...], where: str = "") -> Coding:
@@ -85,7 +130,10 @@ def check_fit(fit: Fit, entry: Field, items: tuple[Item, ...], where: str = "") 
             names = form_of(fit.model, coding.items).labels.name
             if prior.parameter not in names:
                 raise InputError(f"it has a prior on {prior.parameter}. {suggest(prior.parameter, names)}")
-        check_estimable(fit.model, coding.items, fit.estimation)
+        if fit.model.codes:
+            check_own_items(fit.model, coding.items)
+        if not fit.estimator:
+            check_estimable(fit.model, coding.items, fit.estimation)
     except InputError as error:
         entry.fail(f"is impossible{where}: {error}")
     return coding

@@ -10,18 +10,37 @@ from simstudy.fields import Field
 from simstudy.metrics.bands import Bands
 from simstudy.metrics.recovery import RECOVERY, needs_every_score, needs_se, trait_family
 from simstudy.metrics.request import AVERAGES, Request
-from simstudy.metrics.statistics import REJECTION_RATES, STATISTICS, STORED_CRITERIA, is_statistic, stored_name
+from simstudy.metrics.statistics import (
+    MEAN,
+    OWN_TEST,
+    REJECTION_RATES,
+    RETURNED,
+    STATISTICS,
+    STORED_CRITERIA,
+    is_statistic,
+    statistic_of,
+    stored_name,
+)
 from simstudy.metrics.whole_fit import MEANS, RATES, SELECTIONS
 from simstudy.model.scoring import RULES
+from simstudy.streams import fingerprint
+from simstudy.usercode.code import Call, digests, names_code
 
 DEFAULT_METRICS = ["bias", "rmse", "mae", "correlation", "rise", "convergence_rate"]
-METRICS = (*RECOVERY, "rejection_rate", *STATISTICS, *RATES, *SELECTIONS, *STORED_CRITERIA, *MEANS)
+PLAIN_METRICS = ["mean", "rejection_rate", "convergence_rate"]
+METRICS = (*RECOVERY, "rejection_rate", *STATISTICS, *RATES, *SELECTIONS, *STORED_CRITERIA, *MEANS, MEAN)
+METRIC_OFFERS = ("truth", "errors", "runaway", "responses", "data")
+OWN_METRIC = "own "
 STATISTIC_READERS: dict[str, Any] = {"scoring": lambda f: f.choice(RULES), "samples": lambda f: f.integer(20, 10_000)}
 
 
 def _keys(metric: str, entry: Field) -> list[str]:
     if metric == "rise":
         return ["by", "points", "reach", "density"]
+    if metric == MEAN:
+        return ["above", "by"]
+    if metric in REJECTION_RATES and entry.has("test") and entry.get("test").choice([*TESTS, OWN_TEST]) == OWN_TEST:
+        return ["test", "alpha", "by"]
     if metric == "rejection_rate" or (metric in REJECTION_RATES and entry.has("test")):
         return ["test", "alpha", *_statistic_keys(f"{entry.get('test').choice(TESTS)}_p")]
     if metric in STORED_CRITERIA:
@@ -42,24 +61,51 @@ def _statistic_keys(name: str) -> list[str]:
     return [*own.settings, *["by"] * (own.over in ("items", "pairs"))] if own else []
 
 
-def parse_metrics(
-    field: Field, parameters: Collection[str], traits: Collection[str], fits: Collection[str]
-) -> tuple[Request, ...]:
-    requests = [request for entry in field.entries() for request in _parse(entry, parameters, traits, fits)]
-    return tuple(dict.fromkeys(requests))
+class MetricReader:
+    def __init__(
+        self, parameters: Collection[str], traits: Collection[str], fits: Collection[str], tests: bool
+    ) -> None:
+        """`tests` tells whether some fit is a user's function, which may return p-values."""
+        self.parameters, self.traits, self.fits, self.tests = parameters, traits, fits, tests
+        self.functions: dict[str, Call] = {}
+        """Users' metrics, by their stored names."""
+        self._labels: dict[tuple[str, str], str] = {}
 
+    def read(self, field: Field) -> tuple[Request, ...]:
+        requests = []
+        for entry in field.entries():
+            if entry.has("function"):
+                entry = entry.holding({"metric" if k.lower() == "function" else k: v for k, v in entry.named().items()})
+            entry = entry if isinstance(entry.value, dict) else entry.holding({"metric": entry})
+            for name in entry.get("metric").entries():
+                requests.append(self._own(name, entry) if names_code(name) else self._built_in(name, entry))
+        return tuple(dict.fromkeys(requests))
 
-def _parse(entry: Field, parameters: Collection[str], traits: Collection[str], fits: Collection[str]) -> list[Request]:
-    entry = entry if isinstance(entry.value, dict) else entry.holding({"metric": entry})
-    requests = []
-    for metric in (name.choice(METRICS) for name in entry.get("metric").entries()):
+    def _own(self, name: Field, entry: Field) -> Request:
+        others = {key: field for key, field in entry.named().items() if key.lower() != "metric"}
+        offered = [own for own in METRIC_OFFERS if own in ("truth", "data") or self.traits]
+        call = Call.read(entry.holding(others | {"metric": name}), offered, ["by", "label"], key="metric")
+        label = entry.get("label").text() if entry.has("label") else call.code.name.rpartition(":")[2]
+        stored = OWN_METRIC + fingerprint([call.content(), digests([call.code])])
+        settings = " ".join(f"{key}={value}".replace(" ", "") for key, value in call.settings)
+        if label.lower() in METRICS or self._labels.setdefault((label, settings), stored) != stored:
+            name.fail(f"is {name}, but another metric is called {label}. Give it a label.")
+        self.functions[stored] = call
+        by = entry.get("by").choice(["item"]) if entry.has("by") else None
+        return Request(label, by=by, function=stored, settings=settings)
+
+    def _built_in(self, name: Field, entry: Field) -> Request:
+        metric, parameters, traits, fits = name.choice(METRICS), self.parameters, self.traits, self.fits
+        of_p_values = metric == "rejection_rate" or (metric in REJECTION_RATES and not parameters and not traits)
+        if self.tests and of_p_values and not entry.has("test"):
+            entry = entry.holding(entry.named() | {"test": entry.holding(OWN_TEST)})
         given = entry.mapping(["metric", *_keys(metric, entry)])
         dividers = [
             "item",
             *(["category"] if metric == "rise" else traits if metric in RECOVERY and "test" not in given else []),
         ]
         readers: dict[str, Any] = STATISTIC_READERS | {
-            "test": lambda f: f.choice(TESTS),
+            "test": lambda f: f.choice([*TESTS, OWN_TEST]),
             "parameter": lambda f: tuple(
                 name.choice([*parameters, *traits, *map(trait_family, traits)]) for name in f.entries()
             ),
@@ -79,8 +125,9 @@ def _parse(entry: Field, parameters: Collection[str], traits: Collection[str], f
         settings = {key: readers[key](setting) for key, setting in given.items() if key != "metric"}
         request = Request(metric, settings.pop("parameter", ()), **settings)
         _check_combination(request, given, traits)
-        requests.append(request)
-    return requests
+        if statistic_of(request) in RETURNED and not self.tests:
+            name.fail(f"is {name}, which summarises what your own function returns. Add one under fit.")
+        return request
 
 
 def _parse_bands(field: Field) -> tuple[float, ...] | int:
@@ -104,6 +151,8 @@ def _check_combination(request: Request, given: dict[str, Field], traits: Collec
 
 def needs(request: Request, traits: Collection[str]) -> set[str]:
     """Return what a worker must compute for this request, beyond what every record holds."""
+    if statistic_of(request) in RETURNED:
+        return set()
     if is_statistic(request) or request.metric in STORED_CRITERIA:
         return {stored_name(request)}
     if request.metric not in RECOVERY:

@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 
 from simstudy.fields import Field, Scalar
 from simstudy.model.form import form_of
+from simstudy.own.plain import PlainCondition
 from simstudy.simulate.generator import Condition
 from simstudy.simulate.spread import SCORING
 from simstudy.spec.cells import Design, Layout, level_name, selects
 from simstudy.spec.condition import resolve_condition
 from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
 from simstudy.spec.items import ITEM_SETTINGS
+from simstudy.spec.keys import Keys
+from simstudy.spec.models import own_keys
+from simstudy.spec.plain import GENERATE, parse_analysis, plain_keys, resolve_plain
 from simstudy.spec.settings import Settings
 from simstudy.streams import fingerprint
 
@@ -28,7 +32,7 @@ class PlannedFit:
 @dataclass(frozen=True)
 class Cell:
     levels: dict[str, Scalar]
-    condition: Condition
+    condition: Condition | PlainCondition
     fits: tuple[PlannedFit, ...]
     stated: tuple[str, ...]
     """The keys that the spec gives for this cell."""
@@ -37,7 +41,10 @@ class Cell:
 class Planner:
     def __init__(self, given: dict[str, Field], seed: int, truth: str) -> None:
         self.origin, self.seed, self.truth = given["conditions"], seed, truth
-        self.design = Design(given["conditions"], given.get("vary"))
+        self.plain = self.origin.has(GENERATE)
+        written = Field([self.origin, given.get("vary", Field(""))])
+        keys = plain_keys(self.origin) if self.plain else Keys(own_keys(written))
+        self.design = Design(self.origin, given.get("vary"), keys)
         self.excluded = given.get("exclude", Field([]))
         entries = given.get("fit", self.origin.holding(GENERATING)).entries()
         self.fits = [
@@ -88,9 +95,11 @@ class Planner:
         for name, label, varied_settings in departures:
             yield Layout(labels | {name: label}, varied_settings)
 
-    def _resolve(self, layout: Layout) -> tuple[Condition, Settings]:
+    def _resolve(self, layout: Layout) -> tuple[Condition | PlainCondition, Settings]:
         settings = Settings({key: layout.resolve(field) for key, field in layout.settings.items()}, self.origin)
-        condition = resolve_condition(settings, self.seed, self.truth)
+        condition = (
+            resolve_plain(settings, self.seed) if self.plain else resolve_condition(settings, self.seed, self.truth)
+        )
         self._note_use(layout, settings)
         return condition, settings
 
@@ -101,11 +110,15 @@ class Planner:
     def _cell(self, layout: Layout) -> Cell:
         condition, settings = self._resolve(layout)
         planned: dict[str, PlannedFit] = {}
+        truths = tuple(condition.draw(1).truth) if isinstance(condition, PlainCondition) else ()
         for number, (label, entry, where) in enumerate(self.fits):
             if selects(where, layout):
                 if label in planned:
                     entry.fail(f"has two fits labelled {label}. Give one another label.")
                 self.fitted.add(number)
+                if isinstance(condition, PlainCondition):
+                    planned[label] = PlannedFit(label, parse_analysis(layout.resolve(entry), condition), "", truths, ())
+                    continue
                 planned[label] = _plan_fit(label, layout.resolve(entry), condition, settings, layout)
         self._note_use(layout, settings)
         return Cell(layout.labels, condition, tuple(planned.values()), tuple(layout.settings))
@@ -114,19 +127,28 @@ class Planner:
 def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings, layout: Layout) -> PlannedFit:
     items = condition.draw_design(1)
     fit = parse_fit(entry, condition.model).for_items(items)
-    if condition.spread and not fit.scoring and label.split()[0] == GENERATING:
+    if (
+        condition.spread
+        and not fit.scoring
+        and (not entry.has("model") or str(entry.get("model")).lower() == GENERATING)
+    ):
         fit = replace(fit, scoring=SCORING)
     takes_options = "options" in fit.model.item_settings and fit.model.kind in ("ordered", "attempts")
     takes_options &= not fit.model.counts_categories
     if fit.options and (not takes_options or items[0].kind == fit.model.kind == "attempts"):
         entry.get("options").fail("describes the data here. Set it under conditions.")
-    if takes_options and not fit.options and "options" in settings and "options" not in condition.item_settings:
+    if (
+        takes_options
+        and not fit.options
+        and "options" in settings
+        and "options" not in condition.sections[0].item_settings
+    ):
         fit = replace(fit, options=ITEM_SETTINGS["options"](settings.take("options")))
     if fit.attempts and not any(item.kind == "attempts" for item in items):
         entry.get("attempts").fail(f"does not apply to {condition.model.name} data. Limit the fit with where.")
     cell = ", ".join(f"{name} = {level}" for name, level in layout.labels.items())
     coding = check_fit(fit, entry, items, f" where {cell}" if cell else "")
-    if fit.estimation.method == "direct":
+    if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
     form = form_of(fit.model, coding.items)
     names = (tuple(dict.fromkeys(labels.name)) for labels in (form.labels, form.derived_labels))

@@ -33,12 +33,12 @@ class Query:
 
 def detail_text(request: Request) -> str:
     """Spell out the settings of a metric that no other column shows."""
-    shown = ("metric", "parameters", "average", "by", "bands")
+    shown = ("metric", "parameters", "average", "by", "bands", "function", "settings")
     settings = {key: value for key, value in request.stored().items() if key not in shown}
     spelled = {
         key: "|".join(value) if isinstance(value, tuple) else f"{value}".lower() for key, value in settings.items()
     }
-    return " ".join(f"{key}={value.removesuffix('.0')}" for key, value in spelled.items())
+    return " ".join([*request.settings.split(), *(f"{key}={text.removesuffix('.0')}" for key, text in spelled.items())])
 
 
 class Vocabulary:

@@ -7,13 +7,15 @@ from simstudy.fields import Field
 
 
 class Settings:
-    def __init__(self, given: Mapping[str, Field], origin: Field) -> None:
-        self.given, self.origin = given, origin
+    def __init__(self, given: Mapping[str, Field], origin: Field, outer: "Settings | None" = None) -> None:
+        self.given, self.origin, self._outer = given, origin, outer
         self.read: dict[str, Field] = {}
 
     def take(self, key: str, default: Any = None) -> Field:
         if key in self.given:
             self.read[key] = self.given[key]
+        elif self._outer and key in self._outer:
+            self.read[key] = self._outer.take(key)
         elif default is not None:
             self.read[key] = Field(Field.of(default).value, f"the default {key}", self.origin.place)
         elif key not in self.read:
@@ -21,4 +23,12 @@ class Settings:
         return self.read[key]
 
     def __contains__(self, key: str) -> bool:
-        return key in self.given
+        return key in self.given or (self._outer is not None and key in self._outer)
+
+    def within(self, own: Mapping[str, Field]) -> "Settings":
+        """Return the settings of a part of the test, whose `own` go before these."""
+        return Settings(own, self.origin, self)
+
+    def refuse_unread(self, model: str) -> None:
+        for key in (key for key in self.given if key not in self.read and key != "model"):
+            self.given[key].fail(f"does not apply to {model}. `simstudy models` lists what it takes.")

@@ -12,10 +12,11 @@ from typing import Any
 from simstudy.fields import Field
 from simstudy.metrics.request import Request
 from simstudy.spec.execution import EXECUTION_KEYS, Execution, parse_execution
-from simstudy.spec.metrics import DEFAULT_METRICS, needs, parse_metrics
+from simstudy.spec.metrics import DEFAULT_METRICS, PLAIN_METRICS, MetricReader, needs
 from simstudy.spec.planner import Cell, Planner
 from simstudy.spec.presentation import PRESENTATION_KEYS, check_presentation
 from simstudy.spec.yaml_file import read_yaml
+from simstudy.usercode.code import Call
 
 MOST_REPLICATIONS = 10_000_000
 POLICIES = {
@@ -38,6 +39,7 @@ class Study:
     policies: dict[str, str]
     execution: Execution
     spec: dict[str, Any]
+    own_metrics: dict[str, Call]
 
     @classmethod
     def read(cls, source: str | PathLike[str] | Mapping[str, Any] | Study) -> Study:
@@ -67,16 +69,16 @@ def _parse(root: Field, default_name: str) -> Study:
 
     fits = [planned for cell in cells for planned in cell.fits]
     traits = dict.fromkeys(trait for cell in cells for trait in cell.condition.model.traits)
-    metrics = parse_metrics(
-        given.get("metrics", Field.of(DEFAULT_METRICS)),
-        dict.fromkeys(name for planned in fits for name in (*planned.parameters, *planned.derived)),
-        traits,
-        dict.fromkeys(planned.label for planned in fits),
-    )
-    if any(cell.condition.omission_rate and cell.condition.model.omission_parameter for cell in cells):
+    parameters = dict.fromkeys(name for planned in fits for name in (*planned.parameters, *planned.derived))
+    labels, tests = dict.fromkeys(planned.label for planned in fits), any(planned.fit.estimator for planned in fits)
+    reader = MetricReader(parameters, traits, labels, tests)
+    usual = DEFAULT_METRICS if traits else ["bias", "rmse"] * bool(parameters) + PLAIN_METRICS
+    metrics = reader.read(given.get("metrics", Field.of(usual)))
+    if any(cell.condition.model.omission_parameter and cell.condition.content().get("omission_rate") for cell in cells):
         metrics = tuple(dict.fromkeys((*metrics, Request("omission_rate"))))
     check_presentation(given, cells, metrics)
     needed = {need for request in metrics for need in needs(request, traits)}
+    needed |= {"se" for call in reader.functions.values() if call.asks_for("errors")}
     if "keep_scores" in given and given["keep_scores"].flag():
         needed.add("scores")
     return Study(
@@ -89,4 +91,5 @@ def _parse(root: Field, default_name: str) -> Study:
         policies,
         parse_execution(given, metrics),
         root.plain(),
+        reader.functions,
     )

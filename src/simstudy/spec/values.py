@@ -16,8 +16,8 @@ FORMS = "{each: [...]}, {mix: [...], counts: [...]} or {file: items.csv}"
 
 def numbers(field: Field) -> Entry:
     if isinstance(field.value, list):
-        row = tuple(entry.number() for entry in field.entries())
-        return row if len(row) > 1 else row[0]
+        row = tuple(entry.number() for entry in field.value)
+        return row[0] if len(row) == 1 else row
     return field.number()
 
 
@@ -54,7 +54,7 @@ def parse_listed(field: Field, name: str, count: int, read: Callable[[Field], En
     if not (field.has("each") or field.has("mix")):
         field.refuse("a value, a distribution with `dist`, " + FORMS)
     shuffled = field.has("mix")
-    given = field.mapping(["mix", "counts"] if shuffled else ["each"])
+    given = field.mapping(["mix", "counts"] if shuffled else ["each", "counts"])
     listed = given["mix" if shuffled else "each"]
     entries = [read(entry) for entry in listed.entries()]
     if "counts" in given:

@@ -6,12 +6,11 @@ from typing import Any
 import yaml
 
 from simstudy.errors import InputError
-from simstudy.fields import Field, join
+from simstudy.fields import DEEPEST, Field, join
 from simstudy.files.text import read_text
 
 MOST_BYTES = 1_000_000
 MOST_VALUES = 100_000
-DEEPEST = 20
 _LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 

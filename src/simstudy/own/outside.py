@@ -1,0 +1,61 @@
+"""Another program as an estimator: data go to it in one file, and numbers come back in another."""
+
+import ctypes
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simstudy.arrays import Floats
+from simstudy.files.table import read_table
+
+PR_SET_PDEATHSIG = 1
+LAST_LINES = 15
+
+
+def outside(*command: str | PathLike[str], data: Any) -> dict[str, Floats]:
+    """Run `command DATA.csv RESULT.csv`, and return the result's numbers by name.
+
+    DATA.csv holds `data`, with a header and with missing cells empty. The program writes the columns `name` and
+    `value`, with a row for each number; those of one name make an array. It runs in a scratch folder.
+    """
+    import pandas as pd
+
+    if shutil.which(command[0]) is None:
+        raise FileNotFoundError(f"{command[0]} is not installed here, or is not on the PATH")
+    frame = pd.DataFrame(data)
+    frame = frame.rename(columns=lambda name: f"item{name + 1}" if isinstance(name, int) else name)
+    with tempfile.TemporaryDirectory(prefix="simstudy-") as folder:
+        given, result = Path(folder, "data.csv"), Path(folder, "result.csv")
+        frame.to_csv(given, index=False, float_format="%.17g")
+        done = subprocess.run(
+            [*command, given, result],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            preexec_fn=_end_with_parent if sys.platform == "linux" else None,
+        )
+        if done.returncode or not result.exists():
+            said = "\n".join(done.stdout.decode(errors="replace").splitlines()[-LAST_LINES:])
+            ending = f"ended with the status {done.returncode}" if done.returncode else "wrote no result"
+            raise RuntimeError(f"{command[0]} {ending}:\n{said}")
+        table = read_table(result, "name")
+    names, values = table.find("name"), table.find("value")
+    if names is None or values is None:
+        raise RuntimeError(f"{command[0]} must write the columns name and value, but wrote {', '.join(table.names)}")
+    infinities = np.array([{"inf": np.inf, "-inf": -np.inf}.get(word.lower(), 0.0) for word in table.words])
+    table.numbers[infinities != 0] = infinities[infinities != 0]
+    labels, numbers = np.array(table.texts(names)), table.column(values)
+    return {name: np.squeeze(numbers[labels == name]) for name in dict.fromkeys(labels.tolist())}
+
+
+def _end_with_parent() -> None:
+    """A fit that passes its time limit must not leave the program running."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

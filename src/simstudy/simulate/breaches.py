@@ -1,0 +1,70 @@
+"""Ways in which persons depart from any model: careless answers, omissions, and running out of time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
+from simstudy.model.items import Item
+
+
+def chances(rate: float, slope: float, trait: Floats) -> Floats:
+    """Return logistic(c + slope * trait) for each person, with the c that makes their mean `rate`."""
+    if not slope or rate in (0, 1):
+        return np.full(len(trait), rate)
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
+    reach = 40 + abs(slope) * np.abs(trait).max()
+    return expit(brentq(lambda c: expit(c + slope * trait).mean() - rate, -reach, reach) + slope * trait)
+
+
+@dataclass(frozen=True)
+class Some:
+    """A share of the persons, which leans to high values of the standardised first trait if `slope` is positive."""
+
+    persons: float
+    slope: float
+    items: float
+
+    def choose(self, trait: Floats, rng: Generator) -> Bools:
+        return rng.random(len(trait)) < chances(self.persons, self.slope, trait)
+
+
+@dataclass(frozen=True)
+class NotReached(Some):
+    """Each stops at an item drawn evenly from the last share `items` of those that they were given."""
+
+    def apply(self, responses: Responses, trait: Floats, rng: Generator) -> None:
+        stopping = self.choose(trait, rng)
+        left = np.cumsum(responses[stopping, ::-1] != MISSING, axis=1, dtype=np.int16)[:, ::-1]
+        lost = rng.integers(np.maximum(np.rint(self.items * left[:, :1]).astype(int), 1)) + 1
+        responses[stopping] = np.where(left <= lost, MISSING, responses[stopping])
+
+
+@dataclass(frozen=True)
+class Careless(Some):
+    """Each answers an item without regard to it with the chance `items`."""
+
+    style: str
+    """`random`, or `straight` for the same place among the categories every time."""
+    right: float | None
+    """The chance of a right answer to a right-or-wrong item. By default 1 / options, or 1 / 2 if those are unknown."""
+
+    def apply(self, responses: Responses, items: tuple[Item, ...], trait: Floats, rng: Generator) -> None:
+        persons = np.flatnonzero(self.choose(trait, rng))
+        habits = rng.random(len(persons))
+        for number, item in enumerate(items):
+            blind = _blind_choices(item, habits if self.style == "straight" else rng.random(len(persons)), self.right)
+            affected = rng.random(len(persons)) < self.items
+            responses[persons[affected], number] = blind[affected]
+
+
+def _blind_choices(item: Item, places: Floats, right: float | None) -> Ints:
+    if item.kind == "attempts":
+        return np.minimum(places * item.options, item.categories - 1).astype(int)
+    answers = item.categories - (first := int(item.kind == "omissions"))
+    if answers == 2 and not item.key and item.kind in ("ordered", "omissions"):
+        return first + (places < (1 / (item.options or 2) if right is None else right))
+    return first + (places * answers).astype(int)

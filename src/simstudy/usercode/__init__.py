@@ -1,0 +1,1 @@
+"""Users' Python: loaded only where a spec names it, fingerprinted, and carried to the workers by value."""

@@ -1,0 +1,184 @@
+"""A piece of a user's Python that a spec names, and calls to it."""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import re
+import traceback
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+from simstudy.errors import InputError, suggest
+from simstudy.fields import Field
+from simstudy.usercode.held import Held, is_installed
+from simstudy.usercode.source import Source
+
+_REFERENCE = re.compile(r"(.+\.py)(?:::?(\w+))?", re.IGNORECASE)
+_LOADED: dict[tuple[str, str, str], Any] = {}
+
+
+class CodeError(InputError):
+    """A user's code raised, or returned something that cannot be used."""
+
+
+def names_code(field: Field) -> bool:
+    return isinstance(field.value, str) and (field.held is not None or bool(_REFERENCE.fullmatch(field.value.strip())))
+
+
+@dataclass(frozen=True)
+class Code:
+    name: str
+    """Such as `ggum.py` or `tests.py:welch`, with no folder."""
+    digest: str
+    place: str
+    """The file's full path, if there is a file."""
+    holder: Source | Held = dataclasses.field(compare=False, repr=False)
+
+    @classmethod
+    def read(cls, field: Field) -> Code:
+        if not names_code(field):
+            field.refuse("a function in a Python file, such as mine.py:function")
+        if not field.may_run_code:
+            field.fail(
+                f"is {field}, and a results folder is not trusted to run code. Give the study's spec with --spec."
+            )
+        if field.held is not None:
+            try:
+                held = Held.of(field.held)
+            except Exception as error:
+                field.fail(f"is {field}, which cannot be sent to workers: {error}. Put it in a file, and name that.")
+            return cls(str(field), held.digest, "", held)
+        written, attribute = _REFERENCE.fullmatch(field.text()).groups()  # type: ignore[union-attr]
+        path = (field.folder / written).resolve()
+        try:
+            source = Source.read(path)
+        except OSError as error:
+            field.fail(f"names {path}, which cannot be read: {error.strerror}. The path is relative to the spec.")
+        except (SyntaxError, ValueError, RecursionError) as error:
+            raise CodeError(_located(error, str(path))) from None
+        code = cls(path.name + f":{attribute}" * bool(attribute), source.digest, str(path), source)
+        with code.blamed():
+            own = [name for name, value in vars(source.load()).items() if callable(value) and name[0] != "_"]
+        if attribute and not hasattr(source.load(), attribute):
+            field.fail(f"is {field}, but {path.name} has no {attribute}. {suggest(attribute, own)}")
+        return code
+
+    def load(self) -> Any:
+        key = self.name, self.digest, self.place
+        if key not in _LOADED:
+            with self.blamed():
+                found, attribute = self.holder.load(), self.name.partition(":")[2]
+            _LOADED[key] = getattr(found, attribute) if attribute and self.place else found
+        return _LOADED[key]
+
+    def changed_script(self) -> Path | None:
+        return self.holder.changed_script() if isinstance(self.holder, Source) else None
+
+    def fail(self, problem: str) -> NoReturn:
+        raise CodeError(f"{self.name} {problem}")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Turn whatever the user's code raises into an error that shows its line."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            raise CodeError(_located(error, self.name)) from error
+
+
+def digests(codes: Iterable[Code]) -> dict[str, Any]:
+    """Return what users' code adds to a fingerprint, which is nothing if there is none."""
+    files: dict[str, dict[str, None]] = {}
+    for code in codes:
+        files.setdefault(code.name, {})[code.digest] = None
+    return {"files": {name: " ".join(own) for name, own in files.items()}} if files else {}
+
+
+def _located(error: BaseException, name: str) -> str:
+    """Spell out an error with the user's own lines, the innermost first."""
+    if isinstance(error, SyntaxError) and error.lineno:
+        return f"{error.filename}:{error.lineno}: SyntaxError: {error.msg}\n    {(error.text or '').strip()}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_installed(frame.filename)][::-1]
+    problem = f"{type(error).__name__}: {error}"
+    if not frames:
+        return f"{name}: {problem}"
+    lines = [f"{frames[0].filename}:{frames[0].lineno}: {problem}\n    {frames[0].line}"]
+    return "\n".join(lines + [f"  called from {f.filename}:{f.lineno}\n    {f.line}" for f in frames[1:6]])
+
+
+@dataclass(frozen=True)
+class Call:
+    """A function with its settings. It takes its main input first, and asks for anything else by name."""
+
+    code: Code
+    settings: tuple[tuple[str, Any], ...] = dataclasses.field(default=(), hash=False)
+
+    @classmethod
+    def read(cls, field: Field, offered: Collection[str], others: Collection[str] = (), key: str = "function") -> Call:
+        """Read `file.py:name`, or a mapping with that under `key`, and its settings. `others` are the caller's."""
+        named = field.get(key) if isinstance(field.value, dict) else field
+        bare = cls(Code.read(named))
+        arguments = bare.arguments(named)
+        if not arguments:
+            named.fail(f"is {named}, which takes no argument. It must take its input first.")
+        settable = [argument for argument in arguments[1:] if argument.name not in offered]
+        given = field.mapping([key, *others, *(own.name for own in settable)]) if named is not field else {}
+        for argument in settable:
+            if argument.name not in given and argument.default is argument.empty:
+                named.fail(
+                    f"is {named}, which needs {argument.name}. Set it, as in {{{key}: {named}, {argument.name}: 1}}"
+                    + f", or ask for one of {', '.join(offered)}" * bool(offered)
+                    + "."
+                )
+        settings = {own.name: python_value(given[own.name]) for own in settable if own.name in given}
+        return cls(bare.code, tuple(sorted(settings.items())))
+
+    def arguments(self, origin: Field) -> list[inspect.Parameter]:
+        if not callable(self.code.load()):
+            origin.fail(f"is {origin}, which is not a function. Name one, as in {self.code.name}:function.")
+        return self._arguments
+
+    @cached_property
+    def _arguments(self) -> list[inspect.Parameter]:
+        with self.code.blamed():
+            every = inspect.signature(self.code.load()).parameters.values()
+        return [own for own in every if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"code": self.code, "settings": self.settings}
+
+    def __call__(self, first: Any, offered: Mapping[str, Callable[[], Any]]) -> Any:
+        """What is `offered` is worked out only if the function asks for it."""
+        asked = {own.name: offered[own.name]() for own in self._arguments[1:] if own.name in offered}
+        function = self.code.load()
+        with self.code.blamed():
+            return function(first, **asked, **dict(self.settings))
+
+    def asks_for(self, name: str) -> bool:
+        return any(own.name == name for own in self._arguments[1:])
+
+    def every_setting(self) -> dict[str, Any]:
+        defaults = {own.name: own.default for own in self._arguments[1:] if isinstance(own.default, int | float | str)}
+        return defaults | dict(self.settings)
+
+    def changed_settings(self) -> dict[str, Any]:
+        """A default that is written out changes no random stream."""
+        defaults = {own.name: own.default for own in self._arguments if isinstance(own.default, int | float | str)}
+        return {name: value for name, value in self.settings if value != defaults.get(name)}
+
+    def content(self) -> dict[str, Any]:
+        settings = self.changed_settings()
+        return {"function": self.code.name} | ({"settings": settings} if settings else {})
+
+
+def python_value(field: Field) -> Any:
+    if isinstance(field.value, dict):
+        return {key: python_value(entry) for key, entry in field.value.items()}
+    if isinstance(field.value, list):
+        return [python_value(entry) for entry in field.value]
+    return {"true": True, "false": False}.get(field.value.lower(), field.plain())

@@ -1,0 +1,100 @@
+"""A function or class given in a script or a notebook, with all of the user's own that it refers to."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import pickle
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    pickled: bytes
+    digest: str
+
+    @classmethod
+    def of(cls, value: Any) -> Held:
+        described = io.BytesIO()
+        describer = _Describer(described)
+        describer.dump(value)
+        # Workers may be unable to import the user's modules, or may have imported an earlier version.
+        modules = [sys.modules[name] for name in describer.modules - cloudpickle.list_registry_pickle_by_value()]
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            return cls(cloudpickle.dumps(value), hashlib.sha256(described.getvalue()).hexdigest()[:12])
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+
+    def load(self) -> Any:
+        return _unpickled(self.pickled)
+
+
+_unpickled = lru_cache(maxsize=64)(pickle.loads)
+
+
+def is_installed(path: str) -> bool:
+    return path.startswith((*_INSTALLED, __file__.removesuffix("held.py")[: -len("usercode/")], "<frozen"))
+
+
+class _Describer(pickle.Pickler):
+    """Writes what decides an object's behaviour. A plain pickle has only its name, or its cell and line numbers."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, protocol=5)
+        self.modules: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        value = vars(value).get("py_func", value) if type(value).__module__.startswith("numba.") else value
+        parts: list[Any]
+        if isinstance(value, CodeType):
+            constants = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in value.co_consts]
+            parts = [value.co_code, constants, value.co_names, value.co_varnames]
+        elif isinstance(value, staticmethod | classmethod | property):
+            parts = [value.fget if isinstance(value, property) else value.__func__]
+        elif isinstance(value, ModuleType):
+            parts = _members(value) if self._is_users(value.__name__) else [value.__name__]
+        elif not isinstance(value, FunctionType | type):
+            return NotImplemented
+        elif not self._is_users(value.__module__):
+            return (str, (value.__qualname__,)) if "<" in value.__qualname__ else NotImplemented
+        elif isinstance(value, type):
+            parts = [value.__bases__, *_members(value)]
+        else:
+            used = [value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__]
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            parts = [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used]
+        return list, (), None, iter(parts)
+
+    def _is_users(self, name: str | None) -> bool:
+        if name not in sys.modules or name == "__main__":
+            return True
+        path = getattr(sys.modules[name], "__file__", None)
+        if path and not is_installed(path):
+            self.modules.add(name)
+        return name in self.modules
+
+
+def _members(holder: Any) -> list[Any]:
+    machinery = ("__dict__", "__weakref__", "__firstlineno__", "__builtins__", "__spec__", "__loader__", "_abc_impl")
+    return [pair for pair in vars(holder).items() if pair[0] not in machinery and not pair[0].startswith("__datac")]
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
