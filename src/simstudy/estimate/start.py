@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.table_kernels import sum_trait_by_category
-from simstudy.model.contract import Margins
+from simstudy.model.contract import Block, Margins
 from simstudy.model.form import Form
 from simstudy.model.items import credit
 
@@ -20,7 +20,7 @@ def start_values(form: Form, patterns: Patterns) -> Floats:
     credits = _credits(form)
     scores = credits - rows.by_item(shares * credits)[rows.item]
     trends = _trends(patterns, shares, scores)
-    if any(part.block.items[0].kind == "nominal" and not part.block.items[0].key for part in form.parts):
+    if any(_unordered(part.block) for part in form.parts):
         # Reciprocal averaging finds an order of the categories, which their codes do not give.
         for _ in range(NOMINAL_PASSES):
             trends = _trends(patterns, shares, trends)
@@ -30,6 +30,10 @@ def start_values(form: Form, patterns: Patterns) -> Floats:
     margins = map(Margins, rows.split(shares), rows.split(trends))
     starts = [part.block.start(own).ravel() for part, own in zip(form.parts, margins, strict=True)]
     return np.concatenate([*starts, form.population.start()] if form.population.width else starts)
+
+
+def _unordered(block: Block) -> bool:
+    return (block.items[0].kind == "nominal" and not block.items[0].key) or not block.monotone
 
 
 @lru_cache(maxsize=64)
