@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Floats
 from simstudy.diagnose.evidence import Evidence
-from simstudy.simulate.generator import draw_responses
+from simstudy.simulate.responses import draw_responses
 from simstudy.streams import stream_of
 
 DRAWS = 200

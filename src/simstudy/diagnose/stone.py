@@ -11,7 +11,7 @@ from simstudy.estimate.objective import Objective
 from simstudy.estimate.patterns import Patterns, stack
 from simstudy.estimate.priors import proper_priors
 from simstudy.model.form import Form
-from simstudy.simulate.generator import draw_responses
+from simstudy.simulate.responses import draw_responses
 from simstudy.streams import stream_of
 
 POINTS = np.linspace(-3, 3, 11)

@@ -14,7 +14,7 @@ from simstudy.estimate.objective import Objective
 from simstudy.estimate.observed import observed_information
 from simstudy.estimate.priors import LogPrior, proper_priors
 from simstudy.estimate.result import Estimates, Options, Result, Scores, Status
-from simstudy.estimate.sampling import sample_posterior
+from simstudy.estimate.sampling import sample_posterior, scoring_draws
 from simstudy.estimate.start import degeneracy
 from simstudy.estimate.whitening import Whitening
 from simstudy.model.form import Form
@@ -76,13 +76,7 @@ def _coarsen(objective: Objective, target: Target, z: Floats) -> None:
 
 def posterior_scores(objective: Objective, estimates: Estimates) -> Scores:
     """Return persons' posterior means and SDs, which include the uncertainty of the items."""
-    assert estimates.posterior
-    draws, coordinates = estimates.posterior.thinned(SCORING_DRAWS), objective.coordinates
-    # Moving the draws to the more exact mean removes most of the noise of using so few.
-    moved = [
-        coordinates.values(objective.clip(coordinates.free(draw)))
-        for draw in draws - draws.mean(axis=0) + estimates.values
-    ]
+    moved = scoring_draws(objective, estimates, SCORING_DRAWS)
     return scores_from(
         sum(posterior_moments(objective, draw, objective.grid)[1] for draw in moved) / np.array(len(moved))
     )

@@ -12,7 +12,7 @@ from simstudy.estimate.own_points import OwnPoints, Persons
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.priors import LogPrior, proper_priors
 from simstudy.estimate.result import Options, Result, Status
-from simstudy.estimate.sampling import sample_posterior
+from simstudy.estimate.sampling import sample_posterior, scoring_draws
 from simstudy.estimate.start import degeneracy, start_values
 from simstudy.estimate.whitening import Whitening
 from simstudy.model.form import Form
@@ -25,7 +25,7 @@ def fit_joint_bayes(form: Form, responses: Responses, options: Options) -> Resul
     if reason := degeneracy(form, patterns):
         return Result(Status.DEGENERATE, reason)
     surface = OwnPoints(form, responses, priors, "unbounded")
-    surface.points = USUAL_POINTS // 2
+    surface.points = USUAL_POINTS
     mode = approach_peak(surface, start_values(form, patterns), options).point.free
     smooth = copy.copy(surface)
     smooth.prior = LogPrior(tuple(prior for prior in priors if not prior.bounded), surface.coordinates)
@@ -37,11 +37,11 @@ def fit_joint_bayes(form: Form, responses: Responses, options: Options) -> Resul
 
     assert estimates.posterior
     surface.points, moments = 32, np.zeros((2, *surface.modes.shape))
-    draws = estimates.posterior.thinned(SCORING_DRAWS)
+    draws = [draw for draw in scoring_draws(surface, estimates, SCORING_DRAWS) if surface.is_proper(draw)]
     for number, draw in enumerate(draws):
         surface.centre(draw)
         moments += surface.persons(draw, 17 * number)[2:]
-    surface.points = USUAL_POINTS
+    surface.points = 4 * USUAL_POINTS
     surface.centre(estimates.values)
     persons = Persons(*surface.persons(estimates.values)[:2], *moments / len(draws))
     scores = scores_of(surface, estimates.values, persons.scores(), options.scores)

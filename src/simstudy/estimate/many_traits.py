@@ -14,12 +14,12 @@ from simstudy.estimate.runaway import at_bounds, flag_runaways
 from simstudy.estimate.start import degeneracy, start_values
 from simstudy.model.form import Form
 
-USUAL_POINTS = 256
+USUAL_POINTS = 128
 MOST_POINTS = 2048
 LARGEST_SHIFT = 0.1
 """In standard errors: how far the error of integration may move an estimate."""
-LOOSEST_TOLERANCE = 1e-3
-"""The error of integration is larger than what a tighter climb would gain."""
+LOOSEST_TOLERANCE = 1e-2
+"""The last step gains the rest, down to the error of integration."""
 SPARE_BLOCK = 499
 
 
@@ -35,7 +35,9 @@ def fit_many_traits(form: Form, responses: Responses, options: Options) -> Resul
         values, held = surface.coordinates.values(climber.point.free), at_bounds(climber)[0]
         information = surface.information(climber.point)[np.ix_(~held, ~held)]
         first, second = Persons(*climber.point.kept), surface.persons(values, SPARE_BLOCK)
-        shift = _shift(information, (first.gradients - second.gradients)[:, ~held])
+        differences = (second.gradients - first.gradients)[:, ~held] / 2
+        covariance = np.linalg.inv(positive_definite(information + 1e-3 * np.eye(len(information))))
+        shift = _shift(covariance, differences)
         if shift < LARGEST_SHIFT or surface.points >= MOST_POINTS or not converged:
             break
         surface.points *= 2
@@ -45,7 +47,11 @@ def fit_many_traits(form: Form, responses: Responses, options: Options) -> Resul
     both = Persons(*((one + other) / 2 for one, other in zip(first, second, strict=True)))
     # The logarithm of a noisy sum is too low by half of its relative variance.
     log_likelihood = both.log_likelihoods.sum() + ((first.log_likelihoods - second.log_likelihoods) ** 2).sum() / 4
-    runaway, free = flag_runaways(climber), climber.point.free
+    runaway, free = flag_runaways(climber), climber.point.free.copy()
+    # One Newton step leads to the peak of both sets of points together.
+    free[~held] += covariance @ (climber.point.gradient[~held] + differences.sum(axis=0))
+    if not problem and surface.is_proper(moved := surface.coordinates.values(surface.clip(free))):
+        values = moved
     return Result(
         Status.NOT_CONVERGED if problem else Status.CONVERGED,
         problem,
@@ -88,7 +94,6 @@ def _climb_and_centre(climber: Climber, tolerance: float, between: int, options:
             return converged
 
 
-def _shift(information: Floats, differences: Floats) -> float:
-    """Return the largest move of an estimate, in SEs, that is likely from errors of half this variance."""
-    covariance = np.linalg.inv(positive_definite(information + 1e-3 * np.eye(len(information))))
-    return float(2.5 * np.sqrt((((differences @ covariance) ** 2).sum(axis=0) / (2 * np.diag(covariance))).max()))
+def _shift(covariance: Floats, errors: Floats) -> float:
+    """Return the largest move of an estimate, in SEs, that is likely from such errors in the persons' gradients."""
+    return float(2.5 * np.sqrt((((errors @ covariance) ** 2).sum(axis=0) / np.diag(covariance)).max()))

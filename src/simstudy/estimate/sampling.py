@@ -65,6 +65,14 @@ def sample_posterior(
     return Estimates(surface.form, mean, np.zeros(len(mean), bool), covariance, posterior=posterior), problem
 
 
+def scoring_draws(surface: Surface, estimates: Estimates, most: int) -> list[Floats]:
+    """Return a few draws, moved to the more exact mean. That removes most of the noise of using so few."""
+    assert estimates.posterior
+    draws, coordinates = estimates.posterior.thinned(most), surface.coordinates
+    moved = draws - draws.mean(axis=0) + estimates.values
+    return [coordinates.values(surface.clip(coordinates.free(draw))) for draw in moved]
+
+
 def _problem(rhat: Floats, ess: Floats, divergences: int, count: int, options: Options) -> str:
     if divergences > DIVERGING_SHARE * count:
         return f"{divergences} of {count} transitions diverged"
