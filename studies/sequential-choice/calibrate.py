@@ -1,8 +1,8 @@
 """Write the stand-in items of this folder's studies.
 
-Deng and Bolt (2016) print the first step of the two-trait SRM-MC in their Table 8, but not the second. Here the key gets
-the slope KEY_SLOPE and the other options 0, and the intercepts of the key and of option A are solved so that each item
-has Table 8's shares of right answers and of A. The key in table-8.csv is deduced from the paper's Table 6.
+Deng and Bolt (2016) print the first step of the two-trait SRM-MC in their Table 8, but not the second. Here the key
+gets the slope KEY_SLOPE and the other options 0, and the intercepts of the key and of option A are solved so that each
+item has Table 8's shares of right answers and of A. The key in table-8.csv is deduced from the paper's Table 6.
 
 The other five models get the values at which they come closest to that one: their fit to a large sample from it.
 """
