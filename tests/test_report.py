@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -231,3 +232,15 @@ def test_the_fit_command_saves_the_curves_of_every_item(command, tmp_path):
         "information",
         "reliability",
     }
+
+
+def test_the_methods_paragraph_says_only_what_holds_for_the_study(tmp_path):
+    def page(spec, name):
+        results = simstudy.run(spec, tmp_path / name, replications=2, workers=1, quiet=True)
+        return simstudy.write_report(results).read_text(encoding="utf-8")
+
+    plain = page(Path(__file__).parents[1] / "studies/examples/t-test.yaml", "plain")
+    assert "the function t_test.py:analyse" in plain
+    assert not any(words in plain for words in ("EAP", "Item parameters", "ran to a bound"))
+    given = page({"conditions": {"model": "2pl", "N": 200, "J": 6, "a": 1, "d": 0}, "metrics": "rmse"}, "given")
+    assert "held at their given values" in given

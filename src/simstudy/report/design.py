@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Any
 
 from simstudy.aggregate.findings import Findings
+from simstudy.estimate.priors import WEAK
 from simstudy.fields import Field
 from simstudy.metrics.request import Request
 from simstudy.report.wording import listing, metric_name, parameter_name, span
@@ -30,7 +31,8 @@ _METHODS = {
     "uls": "unweighted least squares",
     "direct": "direct scoring",
 }
-_TOLD_APART = ("truth", "seed")
+_GIVEN_ITEMS = "Item parameters were held at their given values, and persons were drawn anew in each replication."
+_TOLD_APART = ("truth", "seed", "files")
 MOST_CHARACTERS = 200
 
 
@@ -46,11 +48,11 @@ def ademp(findings: Findings) -> dict[str, list[str]]:
             *(f"Factor {name}: {', '.join(map(str, labels[name]))}" for name in findings.factors),
             *(f"{key}: {_spelled(manifest.cells[0].condition[key])}" for key in constant if key not in _TOLD_APART),
             *(line for key in others for line in _variants(manifest, key)),
-            _policy(manifest, "truth"),
+            *_of_items(manifest, "truth"),
         ],
         "Estimands": [
             listing(map(parameter_name, filter(None, named))) or "Properties of each fit as a whole",
-            _policy(manifest, "linking"),
+            *_of_items(manifest, "linking"),
         ],
         "Methods": [f"{label}: {'; '.join(descriptions)}" for label, descriptions in _fits(manifest).items()],
         "Performance measures": ["; ".join(dict.fromkeys(map(_measure, manifest.metrics)))],
@@ -70,10 +72,12 @@ def methods_paragraph(findings: Findings) -> str:
         for key, value in manifest.cells[0].condition.items()
         if isinstance(value, dict) and "dist" in value and all(c.condition.get(key) == value for c in manifest.cells)
     ]
+    source = f"from the {listing(models)} model{'s' * (len(models) > 1)}"
+    source = source if _has_items(manifest) else f"by {listing(models)}"
     seed = findings.summariser.spec.get("seed", 1)
     return " ".join(
         [
-            f"Data were generated from the {listing(models)} model{'s' * (len(models) > 1)}"
+            f"Data were generated {source}"
             + f", with {listing(fixed)}" * bool(fixed)
             + f", in {cells:,} cell{'s' * (cells > 1)}"
             + f" defined by {listing(factors)}" * bool(factors)
@@ -81,12 +85,12 @@ def methods_paragraph(findings: Findings) -> str:
             + f". Each cell had {span(done.min(), done.max())} replications (seed {seed}).",
             *["Cells were extended until a target Monte Carlo error or a cap was reached."] * bool(manifest.precision),
             *[f"In every cell, {listing(drawn)}."] * bool(drawn),
-            _policy(manifest, "truth"),
+            *_of_items(manifest, "truth"),
             "The data were analysed with "
             + listing(f"{label} ({'; '.join(own)})" for label, own in _fits(manifest).items())
             + f". Of {done.sum():,} fits, {failed or 'none':{',' * bool(failed)}} failed, and no data set was redrawn.",
-            f"{_policy(manifest, 'failures')}, and {_policy(manifest, 'boundary')}.",
-            _policy(manifest, "linking"),
+            ", and ".join([_policy(manifest, "failures"), *_of_items(manifest, "boundary")]) + ".",
+            *_of_items(manifest, "linking"),
             f"We report {listing(metrics)}, with Monte Carlo standard errors that take the replication as the unit.",
             f"The study was run with simstudy {manifest.environment['simstudy']}.",
         ]
@@ -95,6 +99,28 @@ def methods_paragraph(findings: Findings) -> str:
 
 def _policy(manifest: Manifest, key: str) -> str:
     return _POLICIES[key, manifest.policies[key]]
+
+
+def _has_items(manifest: Manifest) -> bool:
+    """A study whose data come from a user's function has no item model, and so no truth of its kind."""
+    return "truth" in manifest.cells[0].condition
+
+
+def _of_items(manifest: Manifest, key: str) -> list[str]:
+    """Return the sentence on a policy for items and persons, or none if the study has neither."""
+    if key == "truth" and manifest.policies[key] != "fixed" and not _draws_items(manifest):
+        return [_GIVEN_ITEMS] * _has_items(manifest)
+    return [_policy(manifest, key)] * _has_items(manifest)
+
+
+def _draws_items(manifest: Manifest) -> bool:
+    def is_drawn(value: Any) -> bool:
+        if isinstance(value, dict):
+            return "dist" in value or "mix" in value or any(map(is_drawn, value.values()))
+        return isinstance(value, list) and any(map(is_drawn, value))
+
+    traits = ("theta", "xi", "eta")
+    return any(is_drawn(value) for cell in manifest.cells for key, value in cell.condition.items() if key not in traits)
 
 
 def _fits(manifest: Manifest) -> dict[str, list[str]]:
@@ -110,15 +136,17 @@ def _fit(label: str, variants: list[dict[str, Any]]) -> str:
     settings = variants[0]
     method, priors = settings["method"], settings.get("priors")
     name = "the marginal posterior mode" if method == "mml" and priors else _METHODS.get(method, method)
-    told = ("model", "method", "scores", "tolerance", "max_iterations")
-    sampled_only = () if method == "bayes" else ("chains", "draws", "warmup")
+    name = f"the function {settings['function']}" if method == "function" else name
+    told = ("model", "method", "scores", "tolerance", "max_iterations", "draws", "max_draws", "function", "files")
     others: dict[str, dict[str, None]] = {}
     for key, value in (setting for variant in variants for setting in variant.items()):
-        if key not in (*told, *sampled_only) and value not in (None, {}, []):
+        if key not in told and value not in (None, {}, []):
             others.setdefault(key, {})[_spelled(value)] = None
-    scores = [f"{settings['scores'].upper()} scores"] * (method != "direct")
-    model = "" if label.lower() == settings["model"] else f"{settings['model']} by "
-    return ", ".join([model + name, *(f"{key} {' or '.join(values)}" for key, values in others.items()), *scores])
+    weak = [f"N({WEAK.mean:g}, SD {WEAK.sd:g}) priors on {'other' if priors else 'the'} item parameters"]
+    scores = [f"{settings['scores'].upper()} scores"] * (method not in ("direct", "function"))
+    model = "" if settings["model"] in (label.lower(), "function") else f"{settings['model']} by "
+    stated = (f"{key} {' or '.join(values)}" for key, values in others.items())
+    return ", ".join([model + name, *stated, *weak * (method == "bayes"), *scores])
 
 
 def _measure(request: Request) -> str:

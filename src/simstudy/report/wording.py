@@ -8,7 +8,8 @@ from simstudy.fields import Scalar
 from simstudy.spec.query import IDENTITY, Query
 
 _CAPITALS = {"rmse", "mse", "mae", "rise", "aic", "bic", "dic", "waic", "loo", "se", "rmsea", "srmsr", "ess", "m2"}
-_PHRASES = {"log_likelihood": "log-likelihood", "time": "CPU seconds", "agreement": "agreement of scores"}
+_PHRASES = {"m2star": "M2*", "m2star_df": "df of M2*", "m2star_p": "p-value of M2*", "p_dic": "effective parameters"}
+_PHRASES |= {"log_likelihood": "log-likelihood", "time": "CPU seconds", "agreement": "agreement of scores"}
 _GREEK = {
     "theta": "θ",
     "xi": "ξ",
