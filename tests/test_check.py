@@ -1,5 +1,9 @@
 """Checks against published tables, summaries and baselines."""
 
+import json
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -247,3 +251,22 @@ def test_published_numbers_use_the_labels_of_their_study(path):
     study = simstudy.Study.read(path.with_name(path.name.replace(".published.csv", ".yaml")))
     vocabulary = vocabulary_of(Field.of(study.spec).named(), study.cells, study.metrics)
     assert read_references(path, vocabulary)
+
+
+def test_a_mean_over_cells_that_have_not_all_run_is_inconclusive(results, tmp_path):
+    shutil.copytree(results.folder, tmp_path / "run")
+    shutil.rmtree(next((tmp_path / "run/records").iterdir()))
+    (tmp_path / "published.csv").write_text("fit,parameter,metric,value\n2pl,theta,rmse,0.6\n")
+    check = simstudy.check(tmp_path / "run", tmp_path / "published.csv")
+    assert not check and check.verdicts["verdict"].tolist() == [Verdict.INCONCLUSIVE]
+
+
+def test_one_command_reruns_a_paper_and_says_if_it_was_cut_short(tmp_path):
+    command = [sys.executable, ROOT / "studies/reproduce.py", "multiple-attempts/selection", "--out", tmp_path]
+    subprocess.run([*command, "--replications", "3", "--workers", "1"], check=True)
+    folder = tmp_path / "multiple-attempts/selection"
+    assert set(pd.read_csv(folder / "summary.csv")["n_attempted"]) == {3}
+    assert "3 of the study's 100" in (folder / "SHORTENED.md").read_text()
+    assert "15 comparisons" in (folder / "check.md").read_text(encoding="utf-8")
+    assert json.loads((folder / "cost.json").read_text())["peak_mb"] > 50
+    assert (folder / "figures/selection.svg").exists() and not (folder / "records").exists()

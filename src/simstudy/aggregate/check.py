@@ -10,7 +10,7 @@ import pandas as pd
 from simstudy.aggregate.anova import effects
 from simstudy.aggregate.finding import Finding, margin, share_within
 from simstudy.aggregate.findings import Findings, group_by, varying
-from simstudy.aggregate.policies import Row
+from simstudy.aggregate.policies import NOT_RUN, Row
 from simstudy.aggregate.reference import NUMBERS, WORDS, Reference, describe, read_references
 from simstudy.aggregate.verdict import OTHER_DATA, Comparison, Judgement, Verdict, compare, compare_paired
 from simstudy.errors import InputError, suggest
@@ -37,13 +37,12 @@ def check_frame(findings: Findings, path: Path, tolerance: float) -> pd.DataFram
     rows = []
     for reference, groups in matched:
         written = {key: reference.written.get(key, "") for key in (*findings.factors, *IDENTITY, *QUALIFIERS)}
-        shared = written | _stated(reference)
+        shared = written | _stated(reference) | {"at": "", "remark": "", "paired": False, "cells": 0}
         rows += [shared | _worst(findings, reference, results, tolerance, comparisons) for results in groups]
         if not groups:
             rows.append(shared | {"verdict": Verdict.NOT_CHECKED, "remark": reference.written["skip"]})
     named = [key for key in (*IDENTITY, *QUALIFIERS) if key in IDENTITY[:3] or any(row[key] != "" for row in rows)]
     frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*findings.factors, *named, *RESULT_COLUMNS])))
-    frame = frame.fillna({"at": "", "remark": "", "paired": False, "cells": 0})
     return frame.astype({"verdict": str, "needed": "Int64", "cells": int, "paired": bool})
 
 
@@ -156,7 +155,7 @@ def _judge(
     if not _states(reference):
         return Judgement(Verdict.NOT_CHECKED, remark="the reference is blank"), None
     if ours.blank:
-        verdict = Verdict.INCONCLUSIVE if findings.missing and not ours.n_attempted else Verdict.DIFFERS
+        verdict = Verdict.INCONCLUSIVE if findings.missing and NOT_RUN in ours.note else Verdict.DIFFERS
         return Judgement(verdict, remark=f"the run has no value: {ours.note}"), None
     paired = None
     if reference.own is not None and ours.cells == 1:

@@ -12,6 +12,7 @@ from simstudy.store.manifest import StoredFit
 from simstudy.store.records import Records
 
 Row = dict[str, Any]
+NOT_RUN = "no fit has been run"
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +28,7 @@ class Outcome:
     def row(self, summary: Summary, reason: str, dropped: int = 0, **details: Any) -> Row:
         """Return a row of the summary, whose arrays follow the records. `reason` says why it is blank, if it is."""
         if not self.used.any():
-            reason = "no fit converged" if len(self.records) else "no fit has been run"
+            reason = "no fit converged" if len(self.records) else NOT_RUN
         return details | {
             "value": summary.value,
             "mcse": summary.mcse,

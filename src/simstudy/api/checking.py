@@ -19,7 +19,7 @@ from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.table import read_table
 from simstudy.report.csv_file import write_csv
-from simstudy.report.verdicts import verdicts_text
+from simstudy.report.verdicts import tally, verdicts_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,6 +40,11 @@ class Check:
         verdict = self.verdicts["verdict"]
         unsettled = (verdict == Verdict.INCONCLUSIVE) & (self.verdicts["known"] == "")
         return not (self.missing or (verdict == Verdict.DIFFERS).any() or (self.strict and unsettled.any()))
+
+    @property
+    def tally(self) -> str:
+        """How many comparisons got each verdict."""
+        return tally(self.verdicts)
 
     def __bool__(self) -> bool:
         return self.passed

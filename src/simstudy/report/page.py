@@ -61,6 +61,7 @@ def write_page(
     comparison = None
     if check is not None:
         drawable = check["difference"].notna().any()
+        _write_text(formats.markdown(sections.check_grid(findings, check, against)), folder / "check.md")
         comparison = {
             "file": against,
             "tally": verdicts.tally(check),

@@ -1,11 +1,12 @@
-"""The report's tables of failures, policies and effect sizes."""
+"""The report's tables of failures, policies, verdicts and effect sizes."""
 
 import pandas as pd
 
 from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.sensitivity import Sensitivity, Shift
-from simstudy.report import wording
+from simstudy.report import verdicts, wording
 from simstudy.report.formats import Grid
+from simstudy.report.tables import caveat
 from simstudy.report.terminal import cell_text
 from simstudy.spec.query import IDENTITY
 
@@ -61,6 +62,12 @@ def policy_grids(findings: Findings, sensitivity: Sensitivity) -> list[Grid]:
 def _subject(findings: Findings, shift: Shift) -> str:
     keys = ["metric", "parameter", "fit", *IDENTITY[4:], *findings.factors]
     return wording.headings(keys, (shift.before.labels[key] for key in keys))
+
+
+def check_grid(findings: Findings, check: pd.DataFrame, against: str) -> Grid:
+    rows = verdicts.verdict_rows(check, findings.factors)
+    notes = [*caveat(findings), verdicts.tally(check), "Monte Carlo errors are in brackets."]
+    return _grid("check", f"This run beside {against}", list(verdicts.HEADER), 1, rows, *notes)
 
 
 def anova_grid(anova: pd.DataFrame) -> Grid:
