@@ -5,8 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy
+from simstudy.api.generating import read_condition
 from simstudy.model import MODELS
-from simstudy.model.contract import Item
+from simstudy.model.items import Item, selection_item
+from simstudy.model.scoring import scored
 
 
 def curves(name, item, values, theta, **settings):
@@ -48,3 +50,64 @@ def test_difficulties_replace_intercepts():
     partial = simstudy.generate(model="gpcm", N=10, J=3, options=4, a=2, b=steps).truth["d"]
     assert_allclose(graded[0], [2, 0, -4])
     assert_allclose(partial[0], [2, 2, -2])
+
+
+def test_mrm_ld_test_vector():
+    """The paper's vector is given gamma = -1, which moves each intercept against the key by a_star."""
+    table = curves("mrm", selection_item("mtf", (1, 0, 1)), [1.2, -0.8, 0.5, -0.2, 0.4, -0.1], [0.5])[:, 0]
+    by_written_pattern = table.reshape(2, 2, 2).T.ravel()
+    wanted = [0.092818, 0.107839, 0.092818, 0.107839, 0.138468, 0.160876, 0.138468, 0.160876]
+    assert_allclose(by_written_pattern, wanted, atol=1e-6)
+
+
+def test_scoring_rules_test_vector():
+    item = selection_item("mtf", (0, 0, 1, 1))
+    written = "0000 1000 0100 0010 0001 1100 1010 1001 0110 0101 0011 0111 1011 1101 1110 1111"
+    categories = [int(pattern[::-1], 2) for pattern in written.split()]
+    wanted = {"dichotomous": "0000000000100000", "ripkey": "0001101111200000", "partial": "2113302222433112"}
+    for rule, scores in wanted.items():
+        assert "".join(map(str, scored((item,), rule).lookups[0][categories])) == scores
+
+
+def test_mcmo_test_vector_and_limits():
+    values, theta = [-1.5, -0.5, 0, -0.2, -0.9, 0, 0, 0], np.linspace(-3, 3, 7)
+    item = Item("omissions", 3, 2, (2,))
+    assert_allclose(curves("mcmo", item, values, [[0], [0]])[:, 0], [0.183960, 0.274683, 0.541357], atol=1e-6)
+    guessing = curves("mcm", Item("nominal", 2, 2, (1,)), values, theta)
+    assert_allclose(curves("mcmo", item, values, [theta, 0 * theta - 40])[1:], guessing)
+    nominal = curves("nrm", Item("nominal", 3), values[:6], theta)
+    assert_allclose(curves("mcmo", item, values, [theta, 0 * theta + 40]), nominal)
+
+
+def test_srm_mc_limits():
+    item, choice, theta = Item("nominal", 3), [-1, 0.2, 0.8, 0.5, -0.1, -0.4], np.linspace(-3, 3, 7)
+    nominal = curves("nrm", item, choice, theta)
+    assert_allclose(curves("srm-mc", item, [1, 40, *choice], theta), nominal)
+    assert_allclose(curves("nrm-2d", item, [*choice, 0], [theta, -theta]), nominal)
+    stepped = curves("srm-mc", item, [0.7, 1, *choice], theta)
+    assert_allclose(stepped[1:], nominal[1:] / (1 + np.exp(-0.7 * theta - 1)))
+    assert_allclose(curves("srm-mc-2d", item, [0.7, 1, *choice], [theta, theta]), stepped)
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("mgppm", [0.220581, 0.297753, 0.109537, 0.073425, 0.199590, 0.099113]),
+        ("rank-2pl", [0.196390, 0.265098, 0.137200, 0.091968, 0.206700, 0.102644]),
+    ],
+)
+def test_forced_choice_test_vector_and_pairs(name, wanted):
+    triplet, pair = Item("rank", 6, 3, traits=(1, 2, 3)), Item("rank", 2, 2, traits=(1, 3))
+    theta = [[0.5], [-0.2], [0.1]]
+    assert_allclose(curves(name, triplet, [1, 1, 1, 0, 0, 0], theta, dimensions=3)[:, 0], wanted, atol=1e-6)
+    picked = curves(name, triplet._replace(kind="pick", categories=3), [1, 1, 1, 0, 0, 0], theta, dimensions=3)
+    assert_allclose(picked[:, 0], np.reshape(wanted, (3, 2)).sum(axis=1), atol=2e-6)
+    assert curves(name, pair, [1, 1, 0, 0], theta, dimensions=3)[0, 0] == pytest.approx(1 / (1 + np.exp(-0.4)))
+
+
+@pytest.mark.parametrize(("rate", "intercept"), [(0.05, -2.118), (0.10, -0.978), (0.15, -0.181)])
+def test_an_omission_rate_sets_the_intercept_of_not_knowing(rate, intercept):
+    data = simstudy.generate(model="mcmo", N=500, J=1000, omission_rate=rate)
+    assert (data.responses == 0).to_numpy().mean() == pytest.approx(rate, rel=0.1)
+    condition = read_condition({"model": "mcmo", "N": 500, "J": 20, "omission_rate": rate}, 1)
+    assert -0.99 + condition.omission_shift == pytest.approx(intercept, abs=0.01)

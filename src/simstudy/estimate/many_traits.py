@@ -44,9 +44,9 @@ def fit_many_traits(form: Form, responses: Responses, options: Options) -> Resul
     problem = "" if converged else unfinished(climber)
     if converged and not shift < 2 * LARGEST_SHIFT:
         problem = f"even with {surface.points} points for each person, an estimate may be off by {shift:.1f} SE"
-    both = Persons(*((one + other) / 2 for one, other in zip(first, second, strict=True)))
+    heights = np.array([first.log_likelihoods, second.log_likelihoods])
     # The logarithm of a noisy sum is too low by half of its relative variance.
-    log_likelihood = both.log_likelihoods.sum() + ((first.log_likelihoods - second.log_likelihoods) ** 2).sum() / 4
+    log_likelihood = heights.mean(axis=0).sum() + heights.var(axis=0).sum()
     runaway, free = flag_runaways(climber), climber.point.free.copy()
     # One Newton step leads to the peak of both sets of points together.
     free[~held] += covariance @ (climber.point.gradient[~held] + differences.sum(axis=0))
@@ -56,7 +56,7 @@ def fit_many_traits(form: Form, responses: Responses, options: Options) -> Resul
         Status.NOT_CONVERGED if problem else Status.CONVERGED,
         problem,
         Estimates(form, values, runaway, lambda: covariance_of_values(surface, free, information, held, runaway)),
-        scores_of(surface, values, both.scores(), options.scores),
+        scores_of(surface, values, surface.mean_scores(values, first, second), options.scores),
         float(log_likelihood),
         surface.coordinates.count,
         climber.iterations,

@@ -41,5 +41,8 @@ def _ess(chains: Floats) -> Floats:
     within, pooled = _variances(chains)
     correlation = 1 - (within[:, None] - covariance) / pooled[:, None]
     correlation[:, 0] = 1
-    pairs = np.maximum(np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1), 0)
-    return count / np.maximum(2 * pairs.sum(axis=1) - 1, 1 / np.log10(count))
+    # The last few lags rest on too few products. The sum ends with the even half of the first pair left out.
+    pairs = np.minimum.accumulate(correlation[:, ::2] + correlation[:, 1::2], axis=1)
+    used = (pairs > 0) & (2 * np.arange(pairs.shape[1]) < length - 5)
+    last = np.maximum(correlation[np.arange(len(pairs)), 2 * used.sum(axis=1)], 0)
+    return count / np.maximum(2 * (pairs * used).sum(axis=1) + last - 1, 1 / np.log10(count))

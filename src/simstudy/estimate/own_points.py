@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled.lanes import LANES, aligned_empty
 from simstudy.estimate.modes import Derivatives, find_modes, positive_definite
 from simstudy.estimate.priors import Prior
@@ -21,6 +21,7 @@ from simstudy.model.form import Form
 from simstudy.streams import sobol_normals
 
 MOST_BLOCKS = 4096
+SKEWED_POINTS = 2048
 MOST_FLOATS = 2**24
 
 
@@ -70,18 +71,31 @@ class OwnPoints(Surface):
             2 ** (MOST_FLOATS // (self.traits * self.points)).bit_length() // 2,
         )
         factors = self.factors * min(1.25, 1 + 1.25 / self.traits)
-        found = self.on_points(values, self.modes, factors, _blocks(self.traits, self.points, blocks), first_block)
-        volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(self.points)
-        return found._replace(log_likelihoods=found.log_likelihoods + volumes)
+        return self.on_points(values, self.modes, factors, _blocks(self.traits, self.points, blocks), first_block)
+
+    def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
+        """Pool two sets of points. Those on whom they differ most have skewed posteriors, and get many more."""
+        means, squares = (first.means + second.means) / 2, (first.squares + second.squares) / 2
+        gaps = np.abs(np.subtract(first.scores()[:2], second.scores()[:2])).max(axis=(0, 2))
+        some = np.argsort(gaps)[-len(gaps) // 16 :]
+        factors, points = self.factors[some] * min(1.5, 1 + 2 / self.traits), _blocks(self.traits, SKEWED_POINTS, 16)
+        means[some], squares[some] = self.on_points(values, means[some], factors, points, persons=some)[2:]
+        return first._replace(means=means, squares=squares).scores()
 
     def on_points(
-        self, values: Floats, centres: Floats, factors: Floats, points: Floats, first_block: int = 0
+        self,
+        values: Floats,
+        centres: Floats,
+        factors: Floats,
+        points: Floats,
+        first_block: int = 0,
+        persons: Ints | slice = slice(None),
     ) -> Persons:
         utilities, precision = self.utilities, self.precision(values)
         rows, columns = np.triu_indices(self.traits)
         results = np.empty((len(centres), 1 + utilities.active + self.traits + len(rows)))
         arrays = (*utilities.tables, utilities.terms(values), utilities.active, precision, centres, factors, points)
-        integrate_persons(self.responses, *arrays, first_block, results)
+        integrate_persons(self.responses[persons], *arrays, first_block, results)
         heights, by_term, means, products = np.split(results, np.cumsum([1, utilities.active, self.traits]), axis=1)
         gradients = by_term @ self._by_term
         if self.form.population.width:
@@ -90,9 +104,9 @@ class OwnPoints(Surface):
             both = precision[rows][:, first] * precision[columns][:, second]
             both += precision[columns][:, first] * precision[rows][:, second] * (rows != columns)[:, None]
             gradients[:, -len(first) :] = products @ both - precision[first, second]
-        return Persons(
-            heights[:, 0] + np.linalg.slogdet(precision)[1] / 2, gradients, means, products[:, rows == columns]
-        )
+        volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(points.shape[1] * LANES)
+        log_likelihoods = heights[:, 0] + volumes + np.linalg.slogdet(precision)[1] / 2
+        return Persons(log_likelihoods, gradients, means, products[:, rows == columns])
 
     def at(self, free: Floats) -> Point:
         values = self.coordinates.values(free)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Responses
+from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.estimate.climb import Climber
+from simstudy.estimate.imputation import Imputer
 from simstudy.estimate.many_traits import scores_of
 from simstudy.estimate.own_points import OwnPoints
 from simstudy.estimate.patterns import Patterns
@@ -18,6 +19,7 @@ from simstudy.model.form import Form, form_of
 
 STEP = 1e-7
 SCORING_POINTS = 128
+IMPUTATIONS = 80
 
 
 class LeastSquares(Surface):
@@ -33,13 +35,14 @@ class LeastSquares(Surface):
         ]
         self.levels = np.hstack(levels).astype(np.int32)
         ends = np.cumsum([0, *(own.shape[1] for own in levels)])
-        self._variables = [
-            np.arange(*ends[n : n + 2]).reshape(len(part.items), -1) for n, part in enumerate(form.parts)
-        ]
+        self.variables = [np.arange(*ends[n : n + 2]).reshape(len(part.items), -1) for n, part in enumerate(form.parts)]
         self._count = 1 + max(latent.thresholds.shape[2] for latent in latents)
         self._pairs = np.triu_indices(ends[-1], 1)
-        self._observed = np.concatenate([each.ravel() for each in polychorics(self.levels, self._count)])
-        self._weight = np.sqrt(len(responses)) * ~np.isnan(self._observed)
+        self.incomplete = any((latent.levels == MISSING).any() for latent in latents)
+        self.observed = self.moments_of(self.levels)
+
+    def moments_of(self, levels: Ints) -> Floats:
+        return np.concatenate([each.ravel() for each in polychorics(levels, self._count)])
 
     def latents(self, values: Floats) -> list[LatentResponses]:
         return [latent for part in self.form.parts if (latent := part.block.latent_responses(part.of(values)))]
@@ -48,11 +51,11 @@ class LeastSquares(Surface):
         values = self.coordinates.values(free)
         if not self.is_proper(values):
             return Point(free, -np.inf, np.zeros(len(free)))
-        implied, jacobian = self._implied(values), np.zeros((len(free) + 1, len(self._observed)))
+        implied, jacobian = self._implied(values), np.zeros((len(free) + 1, len(self.observed)))
         rows, columns = self._pairs
-        places = np.arange(len(self._observed))
+        places = np.arange(len(self.observed))
         thresholds, correlations = places[: -len(rows)].reshape(-1, self._count - 1), places[-len(rows) :]
-        for chart, variables in zip(self.coordinates.charts, self._variables, strict=False):
+        for chart, variables in zip(self.coordinates.charts, self.variables, strict=False):
             for slot, nudged in self.coordinates.nudges(chart, free, STEP):
                 # All items are nudged at once. The change of a correlation is shared between its two variables.
                 loadings, cuts, residuals = self._standardised(nudged)
@@ -65,8 +68,9 @@ class LeastSquares(Surface):
         for slot in range(len(free) - self.form.population.width, len(free)):
             nudged = self.coordinates.values(free + STEP * (np.arange(len(free)) == slot))
             jacobian[slot] = (self._implied(nudged)[0] - implied[0]) / STEP
-        jacobian = jacobian[:-1] * self._weight
-        residuals = np.nan_to_num(self._observed - implied[0]) * self._weight
+        weight = np.sqrt(len(self.levels)) * ~np.isnan(self.observed)
+        jacobian = jacobian[:-1] * weight
+        residuals = np.nan_to_num(self.observed - implied[0]) * weight
         return Point(free, -residuals @ residuals / 2, jacobian @ residuals, (jacobian,))
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
@@ -83,7 +87,7 @@ class LeastSquares(Surface):
         loadings, thresholds, residuals = (
             np.zeros((count, width)) for width in (len(correlation), self._count - 1, count)
         )
-        for own, latent in zip(self._variables, self.latents(values), strict=True):
+        for own, latent in zip(self.variables, self.latents(values), strict=True):
             variance = ((latent.loadings @ correlation) * latent.loadings).sum(axis=2)
             scale = (variance + np.diagonal(latent.residuals, axis1=1, axis2=2))[..., None] ** -0.5
             loadings[own], thresholds[own, : latent.thresholds.shape[2]] = (
@@ -101,6 +105,8 @@ def fit_uls(form: Form, responses: Responses, options: Options) -> Result:
     start = start_values(form, patterns)
     surface = LeastSquares(form, responses, start)
     climber = Climber(surface, surface.starting_at(start))
+    if surface.incomplete:
+        _impute(climber, surface)
     converged = settle(climber, 100 * options.tolerance, min(options.max_iterations, 500))
     values = surface.coordinates.values(climber.point.free)
 
@@ -119,6 +125,19 @@ def fit_uls(form: Form, responses: Responses, options: Options) -> Result:
         iterations=climber.iterations,
         stand_in=(_without_errors(pairs, pair_values, np.zeros(pairs.size, bool)), surface.levels),
     )
+
+
+def _impute(climber: Climber, surface: LeastSquares) -> None:
+    """Alternate imputing and fitting, and leave the surface with the mean moments of the later imputations."""
+    form, moments = surface.form, []
+    imputer = Imputer(surface.levels, surface.variables, form.population.traits)
+    for number in range(IMPUTATIONS):
+        values = surface.coordinates.values(climber.point.free)
+        levels = imputer.draw(surface.latents(values), form.population.moments(values[form.moments])[2])
+        moments.append(surface.moments_of(levels))
+        surface.observed = np.mean(moments[(number + 1) // 2 :], axis=0) if number == IMPUTATIONS - 1 else moments[-1]
+        climber.start_again(surface.at(climber.point.free))
+        climber.climb(1.0, climber.iterations + 2)
 
 
 def _without_errors(form: Form, values: Floats, runaway: np.ndarray) -> Estimates:

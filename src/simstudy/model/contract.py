@@ -103,7 +103,7 @@ class LatentResponses(NamedTuple):
     residuals: Floats
     """Covariances given the traits, shaped (items, variables, variables)."""
     levels: Ints
-    """The level of each variable in each category, shaped (categories, variables)."""
+    """The level of each variable in each category, shaped (categories, variables), or MISSING if it is left open."""
 
 
 class Parameterised:

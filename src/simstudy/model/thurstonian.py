@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Floats, Ints
+from simstudy.arrays import MISSING, Floats, Ints
 from simstudy.model.contract import Block, Curves, LatentResponses, Margins, Model, Parameter
 from simstudy.model.forced_choice import ForcedChoice, StatementBlock
 from simstudy.model.items import Item, rankings, ranks
@@ -65,8 +65,10 @@ class ThurstonianBlock(StatementBlock):
         intercepts = values[:, self.columns["b"]]
         thresholds = -(intercepts if self.has_thresholds else intercepts @ self.contrasts.T)
         residuals = (self.contrasts * self._variances(values)[:, None]) @ self.contrasts.T
-        levels = np.empty((self.categories, len(self.contrasts)), int)
-        levels[self.merged] = self.merged[:, None] if self.graded else ranks(self.statements) @ self.contrasts.T < 0
+        levels = self.merged[:, None]
+        if not self.graded:
+            shares = self.merging @ (ranks(self.statements) @ self.contrasts.T < 0) / self.merging.sum(axis=1)[:, None]
+            levels = np.where(shares % 1 == 0, shares, MISSING).astype(int)
         return LatentResponses(
             self.contrasts @ by_trait, thresholds.reshape(*residuals.shape[:2], -1), residuals, levels
         )
@@ -129,6 +131,14 @@ class Thurstonian(ForcedChoice):
 
     def defaults(self) -> dict[str, Any]:
         return super().defaults() | {"uniqueness": 1}
+
+    def objection(self, item: Item) -> str | None:
+        partial = item.kind != "graded" and item.categories < len(rankings(item.options))
+        return (
+            "with free thresholds needs full rankings"
+            if partial and self.thresholds == "free"
+            else super().objection(item)
+        )
 
     def stand_in(self, latents: Sequence[LatentResponses]) -> tuple[Model, tuple[Item, ...], list[Floats]]:
         """Treat the pairs as independent logistic items."""
