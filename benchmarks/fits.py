@@ -24,6 +24,7 @@ WORKLOADS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "grm_1000x20x5": ("grm", {"N": 1000, "J": 20, "options": 5}, {}),
     "gpcm_1000x20x5": ("gpcm", {"N": 1000, "J": 20, "options": 5}, {}),
     "nrm_1000x15x6": ("nrm", {"N": 1000, "J": 15, "options": 6}, {}),
+    "2d2pl_2000x30": ("2pl", {"N": 2000, "J": 30}, {"traits": 2}),
     "sirtmm_4000x30": ("sirt-mm", {"N": 4000, "J": 30}, {"gammas": 1}),
 }
 """Each with its model, its sizes and the settings of both the data and the fit."""
@@ -37,7 +38,7 @@ def measure(arguments: Namespace) -> str:
         else:
             frame = simstudy.generate(model=model, **sizes, **settings).responses
         data = np.ascontiguousarray(frame.to_numpy())
-        peers = list(_peer_fits(arguments, frame, model))
+        peers = list(_peer_fits(arguments, frame, name.split("_")[0]))
         ours = cpu_seconds(lambda: simstudy.fit(data, model, se=False, **settings))  # noqa: B023
         fit = simstudy.fit(data, model, se=False, **settings)
         tight = simstudy.fit(data, model, se=False, tolerance=1e-10, **settings)
@@ -72,5 +73,5 @@ def _log_likelihood(fit: Any, values: Any) -> float:
     form = fit.result.estimates.form
     coding = fit.settings.coding(fit.data.items)
     objective = Objective(form, coding.responses(fit.data.responses))
-    objective.grid = grid_with(0.08, 7.0)
-    return objective.at(objective.coordinates.free(np.ravel(values).astype(float))).log_likelihood
+    objective.grid = grid_with(np.full(form.population.traits, 0.08), 7.0)
+    return objective.at(objective.coordinates.free(np.ravel(values).astype(float))).height

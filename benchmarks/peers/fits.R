@@ -20,6 +20,15 @@ if (model %in% names(types))
            nrm = cbind(p[, 1] * p[, paste0("ak", 0:(K - 1))], p[, paste0("d", 0:(K - 1))]))
   })
 
+if (model == "2d2pl") {
+  half <- ncol(y) / 2
+  halves <- mirt.model(sprintf("F1 = 1-%d\nF2 = %d-%d\nCOV = F1*F2", half, half + 1, ncol(y)))
+  report("R mirt", function() mirt(y, halves, verbose = FALSE), function(fit) {
+    p <- coef(fit, simplify = TRUE)
+    c(rbind(rowSums(p$items[, 1:2]), p$items[, "d"]), p$cov[2, 1])
+  })
+}
+
 if (model %in% c("2pl", "gpcm", "nrm"))
   for (nodes in c(21, 41))
     report(sprintf("TAM (%d nodes)", nodes), function() {

@@ -32,6 +32,12 @@ def mirt_values(result):
     return np.column_stack([a, -a * (b.cumsum(axis=1) if model == "gpcm" else b), *guessing])
 
 
+def two_trait_values(result):
+    found = result.model.parameters
+    items = np.column_stack([found["slopes"].sum(axis=1), found["intercepts"]])
+    return np.append(items, result.latent_covariance[0, 1])
+
+
 def theta_values(result):
     return np.column_stack([result.a, -result.a * result.b, *([result.c] if model == "3pl" else [])])
 
@@ -40,5 +46,11 @@ if model in ("2pl", "3pl", "grm", "gpcm", "nrm"):
     for nodes in (21, 41, 61):
         fit = partial(mirt.fit_mirt, responses, model.upper(), n_quadpts=nodes, compute_standard_errors=False)
         report(f"Python mirt ({nodes} nodes)", fit, mirt_values)
+if model == "2d2pl":
+    half, count = responses.shape[1] // 2, responses.shape[1]
+    spec = f"F1 = 1-{half}\nF2 = {half + 1}-{count}\nCOV = F1*F2"
+    for nodes in (15, 21):
+        fit = partial(mirt.fit_mirt, responses, spec=spec, n_quadpts=nodes, compute_standard_errors=False)
+        report(f"Python mirt ({nodes} nodes)", fit, two_trait_values)
 if model in ("2pl", "3pl"):
     report("theta-irt", partial(theta.fit, responses, model.upper()), theta_values)

@@ -21,7 +21,7 @@ from simstudy.model.form import Form
 from simstudy.streams import sobol_normals
 
 MOST_BLOCKS = 4096
-SKEWED_POINTS = 2048
+SKEWED_POINTS = 1024
 MOST_FLOATS = 2**24
 
 
@@ -74,10 +74,10 @@ class OwnPoints(Surface):
         return self.on_points(values, self.modes, factors, _blocks(self.traits, self.points, blocks), first_block)
 
     def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
-        """Pool two sets of points. Those on whom they differ most have skewed posteriors, and get many more."""
+        """Pool two sets of points. The persons with the most skewed posteriors get many more."""
         means, squares = (first.means + second.means) / 2, (first.squares + second.squares) / 2
-        gaps = np.abs(np.subtract(first.scores()[:2], second.scores()[:2])).max(axis=(0, 2))
-        some = np.argsort(gaps)[-len(gaps) // 16 :]
+        gaps = (np.abs(first.scores().se - second.scores().se) + np.abs(means - self.modes)).max(axis=1)
+        some = np.argsort(gaps)[-len(gaps) // 4 :]
         factors, points = self.factors[some] * min(1.5, 1 + 2 / self.traits), _blocks(self.traits, SKEWED_POINTS, 16)
         means[some], squares[some] = self.on_points(values, means[some], factors, points, persons=some)[2:]
         return first._replace(means=means, squares=squares).scores()
