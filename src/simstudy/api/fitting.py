@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,11 +26,13 @@ from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model import MODELS
 from simstudy.model.contract import Model
 from simstudy.model.form import NO_INDEX, NO_ITEM, Form
+from simstudy.model.mixed import Mixed
 from simstudy.model.scoring import RULES
-from simstudy.spec.fits import Fit, check_fit, parse_fit
+from simstudy.spec.fits import FUNCTION, Fit, check_fit, parse_fit
 from simstudy.spec.items import ITEM_SETTINGS
 from simstudy.spec.metrics import STATISTIC_READERS
 from simstudy.spec.values import parse_listed
+from simstudy.usercode.code import Call
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +49,7 @@ class Fitted:
         result = result or estimate(settings.model, data.items, data.responses, settings.estimation)
         self._diagnosis = Diagnosis(result, data.responses, settings.estimation, uncoded.items, coding)
         self.settings, self.data, self.result = settings, data, result
-        self._se = se
+        self.with_errors = se
         self.status = str(result.status)
         self.message = result.message
         self.converged = result.status == Status.CONVERGED
@@ -73,12 +77,12 @@ class Fitted:
         estimates = self.result.estimates
         if estimates is None:
             return []
-        se = estimates.se if self._se else np.full(estimates.form.size, np.nan)
+        se = estimates.se if self.with_errors else np.full(estimates.form.size, np.nan)
         flags = np.where(estimates.form.labels.fixed, "fixed", np.where(estimates.runaway, "runaway", ""))
         columns = {"estimate": estimates.values, "se": se, "flag": flags}
         if posterior := estimates.posterior:
             columns |= {name: getattr(posterior, name) for name in ("lower", "upper", "rhat", "ess")}
-        if self._se and estimates.form.labels.sign.any():
+        if self.with_errors and estimates.form.labels.sign.any():
             columns["key_check"] = np.array(["", *KEY_VERDICTS])[key_verdicts(estimates)]
         return value_rows(estimates.form, self.data.names, **columns)
 
@@ -158,22 +162,25 @@ class Fitted:
         columns = {key: np.array(getattr(self, key)) for key in ("log_likelihood", "n_parameters", "n_persons")}
         return float(CRITERIA[name](columns))
 
-    def __repr__(self) -> str:
-        from simstudy.report.terminal import frame_text
+    @property
+    def score_table(self) -> pd.DataFrame:
+        return self.scores.join(self.score_errors.add_suffix("_se"))
 
-        structure = "".join(f", {k} {v}" for k, v in list(self.settings.model.content().items())[1:])
-        head = f"{self.settings.model.name}{structure}: {self.n_persons:,} persons, {len(self.data.items)} items"
-        head += f"; {self.status}{': ' * bool(self.message)}{self.message}"
-        if self.divergences is not None:
-            head += f"; {self.iterations:,} draws, {self.divergences} divergent"
-        if self.result.estimates is None:
-            return head
-        criteria = f"log-likelihood {self.log_likelihood:.3f}, AIC {self.aic:.2f}, BIC {self.bic:.2f}"
-        if np.isnan(self.log_likelihood):
-            criteria = "no likelihood"
-        elif self._se and self.converged and np.isnan(self.result.estimates.covariance).all():
-            criteria += "\nThe information matrix is singular, so these data do not identify the model."
-        return f"{head}\n{self.n_parameters} parameters, {criteria}\n\n{frame_text(self.parameters, 3)}"
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the parameters, scores, key and figures to a new folder, with a study of this test's sample size."""
+        from simstudy.api.saving import save_fit
+
+        save_fit(self, Path(folder))
+
+    def __repr__(self) -> str:
+        from simstudy.api.fit_summary import summary_text
+
+        return summary_text(self)
+
+    def _repr_html_(self) -> str:
+        from simstudy.api.fit_summary import summary_html
+
+        return summary_html(self)
 
 
 def value_rows(form: Form, names: list[str], **columns: Floats) -> list[dict[str, Any]]:
@@ -196,7 +203,7 @@ def values_frame(rows: list[dict[str, Any]], *columns: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["item", "parameter", "index", *columns]).astype({"index": "Int64"})
 
 
-def fit(data: Any, model: str, *, key: Any = None, se: bool = True, **settings: Any) -> Fitted:
+def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: Any) -> Fitted:
     """Fit `model` to an array, a DataFrame or a CSV file with a row for each person.
 
     `key` is a file, a DataFrame, or a list with each item's key or traits. `settings` are those of an entry of `fit`
@@ -204,13 +211,15 @@ def fit(data: Any, model: str, *, key: Any = None, se: bool = True, **settings: 
     """
     described = {name: settings.pop(name) for name in DESCRIBING if settings.get(name) is not None}
     entry = Field.of({"model": model} | settings, "fit")
+    if entry.has(FUNCTION):
+        entry.get(FUNCTION).fail("is for studies. Call your function on the data yourself.")
     chosen = parse_fit(entry)
     codes, read = read_codes(data), None if key is None else read_key(key)
     reader = _model_of_data(chosen, read)
     item_settings: dict[str, list[Any]] = {"attempts": [chosen.attempts]} if chosen.attempts else {}
     for name, value in described.items():
         field = Field.of(value, f"fit.{name}")
-        if name not in reader.item_settings:
+        if not any(name in member.item_settings for member, _ in reader.sections(1)):
             field.fail(f"does not apply to {reader.name}. Leave it out.")
         field = field.holding({"each": field}) if isinstance(field.value, list) else field
         item_settings[name] = list(parse_listed(field, name, len(codes.names), ITEM_SETTINGS[name]).entries)
@@ -226,7 +235,10 @@ def fit(data: Any, model: str, *, key: Any = None, se: bool = True, **settings: 
 def _model_of_data(chosen: Fit, key: Key | None) -> Model:
     """Return a model that describes the items in the file, before any scoring."""
     kinds = RULES[chosen.scoring].kinds if isinstance(chosen.scoring, str) else ("attempts",) if chosen.attempts else ()
-    if not kinds or chosen.model.kind in kinds:
+    if isinstance(chosen.scoring, Call) and not chosen.attempts:
+        # A user's rule may score anything, so the key tells what the file holds.
+        return MODELS["mrm" if key and len(key.rows[0]) > 1 else "nrm"]()
+    if not kinds or chosen.model.kind in kinds or isinstance(chosen.model, Mixed):
         return chosen.model
     kind = "nominal" if "nominal" in kinds and key and len(key.rows[0]) == 1 else kinds[0]
     return [model() for model in MODELS.values() if model.kind == kind][-(kind == "omissions")]

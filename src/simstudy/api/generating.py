@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 import pandas as pd
@@ -20,10 +21,10 @@ from simstudy.spec.models import own_keys
 from simstudy.spec.settings import Settings
 from simstudy.spec.study import MOST_REPLICATIONS
 
-WHOLE_LISTS = ("correlation", "booklets", "rank_scores")
+WHOLE_LISTS = ("correlation", "booklets", "rank_scores", "model")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Generated:
     responses: pd.DataFrame
     """Coded as in a data file."""
@@ -41,6 +42,12 @@ class Generated:
         keys = key_table(sample.items, item_names(len(sample.items)))
         key = pd.DataFrame(keys).convert_dtypes() if keys else None
         return cls(pd.DataFrame(codes, columns=names), sample.truth, values_frame(rows, "true"), key)
+
+    def __repr__(self) -> str:
+        return f"True values: {', '.join(self.truth)}\n{self.responses!r}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>True values: {escape(', '.join(self.truth))}</p>{self.responses.to_html(max_rows=10, max_cols=20)}"
 
 
 def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Generated:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +15,9 @@ from simstudy.fields import Field
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A setting, written as in a spec.")
 ]
-ModelName = Annotated[str, typer.Option("--model", metavar="NAME", help="See `simstudy models`.")]
+ModelName = Annotated[
+    str, typer.Option("--model", metavar="NAME", help="See `simstudy models`, or name your own file.")
+]
 
 
 def fit(
@@ -22,20 +25,30 @@ def fit(
     model: ModelName,
     key: Annotated[Path | None, typer.Option(metavar="KEY.csv", help="Right options, or items' traits.")] = None,
     assignments: Assignments = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save all below, and a study of this test.")] = None,
+    parameters: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the estimates.")] = None,
     scores: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save persons' scores.")] = None,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save curves and information as PDF.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Fit one model to a data file. Exits with 1 if it does not converge."""
-    _refuse_to_overwrite(scores, figures)
+    _refuse_to_overwrite(parameters, scores, figures)
+    if out:
+        from simstudy.api.saving import require_empty
+
+        require_empty(out)
     settings = _settings(assignments, taken=("model", "data", "key"))
     se = Field.of(settings.pop("se", True), "se").flag()
-    fitted = simstudy.fit(data, model, key=key, se=se, **settings)
+    fitted = simstudy.fit(data, _model(model), key=key, se=se, **settings)
     print(json.dumps(_without_nan(_report(fitted)), indent=1) if as_json else fitted)
-    if scores:
-        from simstudy.report.csv_file import write_csv
+    if out:
+        fitted.save(out)
+        print(f"Saved in {out}.", file=sys.stderr)
+    for path, table in ((parameters, "parameters"), (scores, "score_table")):
+        if path:
+            from simstudy.report.csv_file import write_csv
 
-        write_csv(fitted.scores.join(fitted.score_errors.add_suffix("_se")), scores)
+            write_csv(getattr(fitted, table), path)
     if figures:
         from simstudy.api.reports import save_fit_figures
 
@@ -58,7 +71,9 @@ def generate(
 
     _refuse_to_overwrite(out, truth, key)
     sizes = {key: size for key, size in (("N", persons), ("J", items)) if size is not None}
-    data = simstudy.generate(model=model, seed=seed, **sizes, **_settings(assignments, ("model", "seed", *sizes)))
+    data = simstudy.generate(
+        model=_model(model), seed=seed, **sizes, **_settings(assignments, ("model", "seed", *sizes))
+    )
     if key and data.key is None:
         raise InputError("these items have no key or design. Leave --key out.")
     if key and data.key is not None:
@@ -93,6 +108,11 @@ def check_model(
     checked = simstudy.check_model(model, **_settings(assignments, ("model",)))
     print(checked)
     raise typer.Exit(0 if checked else 1)
+
+
+def _model(written: str) -> Any:
+    """Mixed models are written as in a spec."""
+    return _settings([f"model={written}"], ())["model"] if written.startswith("{") else written
 
 
 def _settings(assignments: list[str] | None, taken: tuple[str, ...]) -> dict[str, Any]:

@@ -11,9 +11,9 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.errors import InputError
-from simstudy.files.table import Table, place, read_table
+from simstudy.files.table import MOST_CELLS, Table, place, read_table
 
-MOST_RESPONSES = 200_000_000
+MOST_RESPONSES = MOST_CELLS
 LARGEST_CODE = 999
 _ID_NAME = re.compile(
     r"unnamed: 0|row ?names?|index|"
@@ -100,7 +100,7 @@ def _from_table(table: Table) -> Codes:
 
 def word_codes(table: Table, cells: Ints) -> Floats:
     """Return each word's number. Where `cells` hold letters and no numbers, A is 1, B is 2 and so on."""
-    letters = [re.fullmatch("[A-La-l]", word) is not None for word in table.words]
+    letters = [re.fullmatch("[A-Pa-p]", word) is not None for word in table.words]
     if not any(letters) or np.isfinite(table.numbers)[cells].any():
         return table.numbers
     return np.array([ord(w.upper()) - 64 if ok else np.nan for w, ok in zip(table.words, letters, strict=True)])

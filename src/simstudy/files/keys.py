@@ -22,7 +22,14 @@ class Key:
     rows: list[tuple[int, ...]]
     names: list[str] | None = None
     item_types: list[str] | None = None
-    lettered: bool = False
+    first_code: int | None = None
+    """That of an item's first option, where letters or a column of that name tell."""
+
+    @property
+    def options(self) -> list[tuple[int, ...]]:
+        """The rows, with single answers counted from 1."""
+        first = int(all(row != (0,) for row in self.rows)) if self.first_code is None else self.first_code
+        return [row if len(row) > 1 else (row[0] + 1 - first,) for row in self.rows]
 
 
 def read_key(key: Any) -> Key:
@@ -48,9 +55,9 @@ def key_table(items: tuple[Item, ...], names: list[str]) -> list[dict[str, Any]]
         if item.kind in SELECTIONS:
             row |= {f"option{number}": keyed for number, keyed in enumerate(item.key, 1)}
         elif item.key:
-            row["key"] = item.key[0]
+            row |= {"key": item.key[0], "first_code": int(item.kind == "omissions")}
         rows.append({"item": name} | row | {f"trait{number}": trait for number, trait in enumerate(item.traits, 1)})
-    return rows if len(rows[0]) > 1 else []
+    return rows if max(map(len, rows)) > 1 else []
 
 
 def _table_of(names: list[str], rows: list[list[Any]]) -> Table:
@@ -63,6 +70,9 @@ def _from_table(table: Table) -> Key:
     columns = [column for column, name in enumerate(table.names) if pattern.fullmatch(name)]
     if not columns:
         raise InputError(f"{table.source} is not a key. Its header must be {LAYOUTS}.")
+    if not len(table.cells):
+        raise InputError(f"{table.source} has no rows of data.")
+    columns.sort(key=lambda column: int(re.sub(r"\D", "", table.names[column])[:9] or 0))
     cells = table.cells[:, columns]
     codes, blank = word_codes(table, cells)[cells], table.blank[cells]
     # An item with fewer options leaves its last cells empty.
@@ -73,4 +83,7 @@ def _from_table(table: Table) -> Key:
         None if column is None else table.texts(column) for column in map(table.find, ("item", "item_type"))
     )
     rows = [tuple(row[own].astype(int).tolist()) for row, own in zip(codes, needed, strict=True)]
-    return Key(table.source, rows, names, types, bool(np.isnan(table.numbers[cells[0, 0]])))
+    first = 1 if np.isnan(table.numbers[cells[0, 0]]) else None
+    if first is None and (stated := table.find("first_code")) is not None:
+        first = int(table.column(stated)[0] != 0)
+    return Key(table.source, rows, names, types, first)

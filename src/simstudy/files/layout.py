@@ -1,6 +1,6 @@
 """Between the codes of a data file and the categories of items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import Any
 
@@ -15,8 +15,10 @@ from simstudy.files.keys import Key
 from simstudy.model.contract import Model
 from simstudy.model.items import FORCED_CHOICES, MOST_SELECTABLE, SELECTIONS, Item, written_forms
 from simstudy.model.loadings import MOST_TRAITS
+from simstudy.model.mixed import Mixed
 
 MOST_CATEGORIES = 100
+MOST_ITEMS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +32,33 @@ def decode(codes: Codes, model: Model, key: Key | None, settings: dict[str, list
     """Read `codes` as responses to the items that `model` describes. `settings` are recycled over the items."""
     if codes.values.max() == MISSING:
         raise InputError(f"{codes.source} holds no responses.")
+    if len(codes.names) > MOST_ITEMS * (MOST_SELECTABLE if key else 1):
+        raise InputError(f"{codes.source} has {len(codes.names):,} columns, but a test may have {MOST_ITEMS:,} items.")
+    if isinstance(model, Mixed):
+        return _decode_mixed(codes, model, key, settings)
     try:
         return (_decode_blocks if "item_type" in model.item_settings else _decode_columns)(codes, model, key, settings)
     except ValueError as error:
         raise error if isinstance(error, InputError) or not key else InputError(f"{key.source}: {error}.") from None
+
+
+def _decode_mixed(codes: Codes, model: Mixed, key: Key | None, settings: dict[str, list[Any]]) -> Data:
+    """Each model's columns are read as a file of their own, so that some may count from 0 and others from 1."""
+    if key or any("item_type" in member.item_settings for member in model.members):
+        raise InputError("a data file for mixed models must have one column for each item, and no key.")
+    if objection := model.design_objection((Item("", 0),) * len(codes.names)):
+        raise InputError(f"{model.name} {objection} in {codes.source}. Make them agree.")
+    items: dict[int, Item] = {}
+    responses = np.empty_like(codes.values)
+    for member, own in model.sections(len(codes.names)):
+        part = replace(codes, names=[codes.names[column] for column in own], values=codes.values[:, own])
+        taken = (name for name in settings if name in member.item_settings)
+        data = decode(
+            part, member, None, {name: [settings[name][n % len(settings[name])] for n in own] for name in taken}
+        )
+        items.update(zip(own.tolist(), data.items, strict=True))
+        responses[:, own] = data.responses
+    return Data(codes.names, tuple(items[column] for column in range(len(items))), responses)
 
 
 def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
@@ -77,6 +102,7 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
         counts = list(islice(cycle(settings["options"]), len(highest)))
     elif model.counts_categories or (omits and key):
         _refuse_stray_codes(codes, first, top)
+        _refuse_odd_columns(codes, highest, omits)
         counts = np.maximum(highest - first + 1 - omits, 2).tolist()
     rows = list(zip(counts, keyed, strict=True))
     made = {row: model.item(options=row[0], attempts=None, **dict(row[1])) for row in set(rows)}
@@ -108,15 +134,15 @@ def _keyed(codes: Codes, model: Model, key: Key | None, first_option: int) -> li
     found: list[tuple[tuple[str, Any], ...]] = [()] * len(codes.names)
     for number, column in enumerate(match_items(codes.names, key, codes.source)) if key else ():
         assert key
-        row = key.rows[number]
+        row, first = key.rows[number], first_option if key.first_code is None else key.first_code
         if "design" in model.item_settings:
             found[column] = (("design", _design(row, number)),)
         elif model.kind not in ("nominal", "omissions"):
             raise InputError(f"{model.name} takes no key. Leave it out, or add scoring: dichotomous to score answers.")
-        elif len(row) > 1 or row[0] < first_option:
-            raise ValueError(f"row {number + 1} must have one answer, from {first_option}")
+        elif len(row) > 1 or row[0] < first:
+            raise ValueError(f"row {number + 1} (item {codes.names[column]}) must have one answer, from {first}")
         else:
-            found[column] = (("key", row[0] + (0 if key.lettered else 1 - first_option)),)
+            found[column] = (("key", row[0] + 1 - first),)
     return found
 
 
@@ -128,6 +154,25 @@ def _refuse_stray_codes(codes: Codes, first: int, top: int) -> None:
                 f"looks like a stray code, since no item has a response of {code}. "
                 "Leave missing responses empty, or set options if it is a real category.",
             )
+
+
+def _refuse_odd_columns(codes: Codes, highest: Ints, omits: bool) -> None:
+    """Name a total score, and a code that only a cell or two of a large file have."""
+    values, widest, others = codes.values, int(highest.argmax()), np.sort(highest)[:-1]
+    if len(others) < 3:
+        return
+    way_out = "or set options if it is a real category."
+    if highest[widest] > 2 * others[-1] + 3:
+        raise InputError(
+            f"{codes.source}, column {codes.names[widest]}: it goes up to {highest[widest]}, and no other beyond "
+            f"{others[-1]}, so it does not look like an item. Remove it, or set options."
+        )
+    if len(values) < 100:
+        return
+    if others[0] == others[-1] > 1 and 0 < (values[:, widest] > others[-1]).sum() <= 2:
+        codes.fail(values > others[-1], f"looks like a stray code, since no other item has it. Empty it, {way_out}")
+    if not omits and others[0] > 1 and 0 < np.count_nonzero(values == 0) <= 2:
+        codes.fail(values == 0, f"looks like a stray code, since the other responses count from 1. Empty it, {way_out}")
 
 
 def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Floats | Ints]:

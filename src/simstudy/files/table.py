@@ -1,6 +1,7 @@
 """Tables as people save them: any common separator, a title, empty rows, decimal commas."""
 
 import csv
+import io
 import math
 import re
 from array import array
@@ -18,6 +19,7 @@ from simstudy.errors import InputError
 from simstudy.files.text import read_text
 
 MOST_BYTES = 500_000_000
+MOST_CELLS = 200_000_000
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "."}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
 
@@ -42,9 +44,16 @@ class Table:
     def blank(self) -> Bools:
         return np.array([word.lower() in BLANKS for word in self.words])
 
+    @cached_property
+    def _columns(self) -> dict[str, list[int]]:
+        columns: dict[str, list[int]] = {}
+        for column, name in enumerate(self.names):
+            columns.setdefault(bare(name), []).append(column)
+        return columns
+
     def find(self, name: str) -> int | None:
         """Return the column with this name, whatever its letter case, spaces or underscores."""
-        found = [column for column, own in enumerate(self.names) if _bare(own) == _bare(name)]
+        found = self._columns.get(bare(name), [])
         if len(found) > 1:
             raise InputError(f"{self.source} has {len(found)} columns named {name}. Keep one.")
         return found[0] if found else None
@@ -76,8 +85,8 @@ def place(source: str, lines: Ints | None, row: int) -> str:
 
 def read_table(path: Path, column: str = "") -> Table:
     """If the header must have a `column`, it alone tells the separator, since cells of text may hold the others."""
-    lines = read_text(path, MOST_BYTES).splitlines(keepends=True)
-    header = [line for line in lines[:60] if column and column in map(_bare, re.split('[\t;|,"]', line))]
+    lines = io.StringIO(read_text(path, MOST_BYTES), newline="").readlines()
+    header = [line for line in lines[:60] if column and column in map(bare, re.split('[\t;|,"]', line))]
     try:
         return _parse(str(path), lines, _separator(header[:1] or lines))
     except csv.Error as error:
@@ -102,6 +111,8 @@ def _parse(source: str, lines: list[str], separator: str) -> Table:
     positions: defaultdict[str, int] = defaultdict(count().__next__)
     cells, numbers = array("i"), array("i")
     width = len(names)
+    if width * (len(lines) - 50) > MOST_CELLS:
+        raise InputError(f"{source} has more than the limit of {MOST_CELLS:,} cells.")
     needed = max((column + 1 for column, name in enumerate(names) if name), default=width)
     for part in (head, rows):
         for line, row in part:
@@ -171,5 +182,5 @@ def _number(word: str) -> float:
     return {"true": 1.0, "false": 0.0}.get(word.lower(), math.nan)
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     return re.sub(r"[\s_.]", "", name.lower())

@@ -9,11 +9,12 @@ from simstudy.errors import InputError
 
 def read_text(path: Path, most_bytes: int) -> str:
     try:
+        size = path.stat().st_size
         with path.open("rb") as file:
-            content = file.read(min(most_bytes, path.stat().st_size or most_bytes) + 1)
+            content = b"" if size > most_bytes else file.read((size or most_bytes) + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    if len(content) > most_bytes:
+    if max(size, len(content)) > most_bytes:
         raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB.")
     decoded = from_bytes(content, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1).best()
     if decoded is None or "\0" in str(decoded):

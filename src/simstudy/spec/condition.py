@@ -8,6 +8,7 @@ from simstudy.arrays import Ints
 from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.data import MOST_RESPONSES
+from simstudy.files.layout import MOST_ITEMS
 from simstudy.model.contract import Model
 from simstudy.model.form import item_models
 from simstudy.model.items import SELECTIONS
@@ -15,12 +16,15 @@ from simstudy.model.multiple_response import Mrm
 from simstudy.simulate.generator import Condition, Section
 from simstudy.spec.breaches import parse_breaches
 from simstudy.spec.items import parse_booklets, parse_item_settings
-from simstudy.spec.models import MOST_ITEMS, check_own_items, is_mix, named_model, parse_mix, with_structure
+from simstudy.spec.models import check_own_items, is_mix, named_model, parse_mix, with_structure
 from simstudy.spec.settings import Settings
+from simstudy.spec.tables import table_rows
 from simstudy.spec.traits import parse_traits, trait_fields
-from simstudy.spec.values import parse_value, table_rows
+from simstudy.spec.values import parse_value
+from simstudy.spec.whole_table import check_origin, with_table
 
 MOST_PERSONS = 10_000_000
+MOST_TEST_CATEGORIES = 10_000_000
 
 
 def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
@@ -31,6 +35,7 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
         model = with_structure(named_model(name), settings)
         if not model.defaults():
             name.fail(f"is {model.name}, which only scores data. Put it under fit.")
+        settings = with_table(settings, model)
         spread = _parse_spread(model, settings)
         describer = spread[0] if spread else model
         fields = _parameter_fields(model, settings)
@@ -65,6 +70,7 @@ def _section(describer: Model, settings: Settings, fields: dict[str, Field], ite
 
 def _mixed_sections(name: Field, settings: Settings) -> tuple[Model, tuple[Section, ...], int]:
     model, each = parse_mix(name, settings)
+    settings = with_table(settings, model)
     items = settings.take("J", len(model.pattern) if name.has("counts") else None).integer(1, MOST_ITEMS)
     if items < len(model.pattern) or (name.has("counts") and items != len(model.pattern)):
         name.fail(f"lists the models of {len(model.pattern)} items, but J is {items}. Make them agree.")
@@ -99,7 +105,7 @@ def _parse_spread(model: Model, settings: Settings) -> tuple[Model, str] | None:
     if (
         of_scores
         and "item_type" in settings
-        and any(kind in str(settings.given["item_type"]).lower() for kind in SELECTIONS)
+        and any(kind in str(settings.peek("item_type")).lower() for kind in SELECTIONS)
     ):
         return Mrm(), settings.take("spread", "even").choice(["even", "random"])
     return None
@@ -115,6 +121,8 @@ def _parameter_fields(model: Model, settings: Settings) -> dict[str, Field]:
             settings.take(given[0]).fail(f"sets the same thing as {given[1]}. Give only one of them.")
         way = given[0] if given else name
         fields[name if way == "local_dependence" else way] = settings.take(way, default)
+        if settings.take(way, default).has("file"):
+            check_origin(settings.take(way), model)
     return fields
 
 
@@ -128,6 +136,8 @@ def _check_by_drawing(condition: Condition, settings: Settings) -> None:
         items = condition.draw_design(1)
     except ValueError as error:
         name.fail(f"is {model.name}, but {error}.")
+    if sum(item.categories for item in items) > MOST_TEST_CATEGORIES:
+        name.fail(f"has items with more than {MOST_TEST_CATEGORIES:,} possible responses in all. Use fewer options.")
     describers = item_models(condition.spread[0] if condition.spread else model, len(items))
     for item, own in dict.fromkeys(zip(items, describers, strict=True)):
         if objection := own.objection(item):

@@ -14,6 +14,7 @@ from simstudy.model.loadings import MOST_TRAITS
 from simstudy.simulate.booklets import Booklets
 from simstudy.simulate.values import Listed
 from simstudy.spec.settings import Settings
+from simstudy.spec.tables import from_key
 from simstudy.spec.values import parse_listed
 
 MOST_BOOKLETS = 1000
@@ -50,6 +51,12 @@ ITEM_SETTINGS: dict[str, Callable[[Field], Any]] = {
 
 
 def parse_item_settings(model: Model, settings: Settings, items: int) -> dict[str, Listed]:
+    for key in ("key", "design") if "item_type" in model.item_settings and "item_type" not in settings else ():
+        if key in model.item_settings and key in settings and (field := settings.take(key)).has("file"):
+            stated = from_key(field, lambda own: own.item_types)
+            settings = settings.within(
+                {"item_type": Field.of({"each": stated}, field.path, field.place)} if stated else {}
+            )
     found = {
         key: parse_listed(settings.take(key, default), key, items, ITEM_SETTINGS[key])
         for key, default in model.item_settings.items()
@@ -61,7 +68,8 @@ def parse_item_settings(model: Model, settings: Settings, items: int) -> dict[st
             found["item_type"].origin.refuse(f"{', '.join(kinds)} for {model.name}")
         _drop_replaced(found, settings, items)
         if "graded" not in found["item_type"].entries and "categories" in found:
-            del found["categories"], settings.read["categories"]
+            del found["categories"]
+            settings.forget("categories")
     # A limit on attempts that no item reaches must give the same data as none.
     if "attempts" in found and np.min(found["attempts"].entries) >= np.max(found["options"].entries) - 1:
         del found["attempts"]

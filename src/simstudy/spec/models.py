@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from simstudy.fields import Field
+from simstudy.files.layout import MOST_ITEMS
 from simstudy.model import MODELS
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
@@ -16,8 +17,6 @@ from simstudy.spec.own_model import check_probabilities, own_model
 from simstudy.spec.settings import Settings
 from simstudy.streams import stream
 from simstudy.usercode.code import Code, names_code
-
-MOST_ITEMS = 5_000
 
 
 def named_model(field: Field) -> Model:

@@ -25,6 +25,16 @@ class Settings:
     def __contains__(self, key: str) -> bool:
         return key in self.given or (self._outer is not None and key in self._outer)
 
+    def forget(self, key: str) -> None:
+        """Count a setting as unread, since it turned out not to apply."""
+        if self._outer and key not in self.given:
+            self._outer.forget(key)
+        self.read.pop(key, None)
+
+    def peek(self, key: str) -> Field:
+        """Return a setting without counting it as read."""
+        return self._outer.peek(key) if self._outer and key not in self.given else self.given[key]
+
     def within(self, own: Mapping[str, Field]) -> "Settings":
         """Return the settings of a part of the test, whose `own` go before these."""
         return Settings(own, self.origin, self)

@@ -1,15 +1,11 @@
 """Read a number, a distribution, per-item values or a table."""
 
 from collections.abc import Callable
-from functools import lru_cache
-from pathlib import Path
 
 from simstudy.distributions import parse_distribution
-from simstudy.errors import InputError
 from simstudy.fields import Field
-from simstudy.files.keys import read_key
-from simstudy.files.parameters import Rows, read_parameter
 from simstudy.simulate.values import Drawn, Entry, Listed, Value
+from simstudy.spec.tables import table_rows
 
 FORMS = "{each: [...]}, {mix: [...], counts: [...]} or {file: items.csv}"
 
@@ -65,22 +61,3 @@ def parse_listed(field: Field, name: str, count: int, read: Callable[[Field], En
     if len(entries) > count:
         listed.fail(f"has {len(entries)} values, but there are only {count} to fill. Shorten it.")
     return Listed(field, tuple(entries), shuffled)
-
-
-def table_rows(field: Field, name: str) -> Rows:
-    given = field.mapping(["file", "column"])
-    path = given["file"].folder / given["file"].text()
-    try:
-        version = path.stat().st_mtime_ns, path.stat().st_size
-        return _read_once(path.resolve(), given["column"].text() if "column" in given else name, version)
-    except OSError as error:
-        field.fail(f"names {path}, which cannot be read: {error.strerror}. The path is relative to the spec.")
-    except InputError as error:
-        field.fail(f"cannot be read. {error}")
-
-
-@lru_cache(maxsize=32)
-def _read_once(path: Path, name: str, version: tuple[int, int]) -> Rows:
-    if name in ("key", "design"):
-        return list(read_key(path).rows)
-    return read_parameter(path, name)

@@ -1,0 +1,119 @@
+"""A fit as a table to read: a row for each item, below the statistics of the whole."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simstudy.diagnose.key_check import KEY_VERDICTS
+from simstudy.errors import InputError
+from simstudy.report.terminal import cell_text, text_table
+
+if TYPE_CHECKING:
+    from simstudy.api.fitting import Fitted
+
+WIDEST = 8
+"""With more values than this, an item gets a row for each option."""
+MOST_TESTED_ITEMS = 60
+MOST_TESTED_CATEGORIES = 600
+"""Tests of fit for a longer test can take many seconds, so they wait to be asked for."""
+
+
+def summary_text(fitted: Fitted) -> str:
+    head, table, notes = _summary(fitted)
+    body = [text_table(table[0], table[1:], 1 + (table[0][1] == "index"))] if table else []
+    return "\n\n".join(filter(None, ["\n".join(head), *body, "\n".join(notes)]))
+
+
+def summary_html(fitted: Fitted) -> str:
+    head, table, notes = _summary(fitted)
+    above, below = (f"<p>{'<br>'.join(map(escape, lines))}</p>" for lines in (head, notes))
+    rows = (
+        "<tr>" + "".join(f"<{'td' if number else 'th'}>{escape(cell)}</{'td' if number else 'th'}>" for cell in row)
+        for number, row in enumerate(table)
+    )
+    return f"{above}<table>{''.join(f'{row}</tr>' for row in rows)}</table>{below}"
+
+
+def _summary(fitted: Fitted) -> tuple[list[str], list[list[str]], list[str]]:
+    model, estimates = fitted.settings.model, fitted.result.estimates
+    structure = "".join(f", {k} {v}" for k, v in model.content().items() if k not in ("model", "members", "pattern"))
+    head = [f"{model.name}{structure}: {fitted.n_persons:,} persons, {len(fitted.data.items)} items; {fitted.status}"]
+    head[0] += f": {fitted.message}" * bool(fitted.message)
+    if fitted.divergences is not None:
+        head[0] += f"; {fitted.iterations:,} draws, {fitted.divergences} divergent"
+    if estimates is None:
+        return head, [], []
+    criteria = f"log-likelihood {fitted.log_likelihood:.3f}, AIC {fitted.aic:.2f}, BIC {fitted.bic:.2f}"
+    head.append(f"{fitted.n_parameters} parameters, {'no likelihood' if np.isnan(fitted.log_likelihood) else criteria}")
+    rows = fitted.parameter_rows()
+    found = _statistics(fitted) if fitted.with_errors else {}
+    if "m2star" in found:
+        test = "M2" if max(item.categories for item in fitted.data.items) == 2 else "M2*"
+        head.append(f"{test} {found['m2star']:.2f} on {found['m2star_df']:.0f} df, p {found['m2star_p']:.3f}")
+        head[-1] += f", RMSEA {found['rmsea']:.3f}" + f", SRMSR {found.get('srmsr', 0):.3f}" * ("srmsr" in found)
+    if "reliability" in found:
+        head.append("reliability " + ", ".join(f"{t} {value:.3f}" for t, value in found["reliability"].items()))
+    if of_traits := [f"{_title(row)} {_cell(row)}" for row in rows if row["item"] is None]:
+        head.append(", ".join(of_traits))
+    table = _by_item([row for row in rows if row["item"] is not None], found)
+    return head, table, _notes(fitted, rows)
+
+
+def _statistics(fitted: Fitted) -> dict[str, Any]:
+    items, found = fitted.data.items, {}
+    short = len(items) <= MOST_TESTED_ITEMS and sum(item.categories for item in items) <= MOST_TESTED_CATEGORIES
+    tests = ("m2star", "m2star_df", "m2star_p", "rmsea", "srmsr", "s_x2", "s_x2_df", "s_x2_p")
+    for name in ("reliability", *(tests if short and len(fitted.settings.model.traits) < 3 else ())):
+        with suppress(InputError):
+            found[name] = fitted.statistic(name)
+    return found
+
+
+def _title(row: dict[str, Any]) -> str:
+    return f"{row['parameter']}{'' if row['index'] is None else row['index']}"
+
+
+def _cell(row: dict[str, Any]) -> str:
+    mark = "!" * (row["flag"] == "runaway")
+    return cell_text(row["estimate"]) + mark + ("" if np.isnan(row["se"]) else f" ({row['se']:.3f})")
+
+
+def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str]]:
+    by_option = len(set(map(_title, rows))) > WIDEST
+    firsts = {row["item"]: row["index"] for row in reversed(rows) if row["index"] is not None}
+    lines: dict[tuple[str, ...], dict[str, str]] = {}
+    for row in rows:
+        index = firsts.get(row["item"], "") if row["index"] is None else row["index"]
+        key = (row["item"], str(index))[: 1 + by_option]
+        lines.setdefault(key, {})[row["parameter"] if by_option else _title(row)] = _cell(row)
+    titles = list(dict.fromkeys(title for cells in lines.values() for title in cells))
+    if "s_x2" in found and found["s_x2"].notna().any():
+        titles += ["S-X2", "df", "p"]
+        for item, cells in {key[0]: cells for key, cells in reversed(lines.items())}.items():
+            for title, name, digits in (("S-X2", "s_x2", 2), ("df", "s_x2_df", 0), ("p", "s_x2_p", 3)):
+                cells[title] = cell_text(found[name].get(item), digits)
+    body = [[*key, *(cells.get(title, "") for title in titles)] for key, cells in lines.items()]
+    return [["item", *["index"] * by_option, *titles], *body]
+
+
+def _notes(fitted: Fitted, rows: list[dict[str, Any]]) -> list[str]:
+    estimates, notes = fitted.result.estimates, []
+    assert estimates
+    if estimates.posterior:
+        notes.append("Posterior means, with their SDs in brackets.")
+    elif fitted.with_errors and fitted.converged and np.isnan(estimates.covariance).all():
+        notes.append("The information matrix is singular, so these data do not identify the model.")
+    elif fitted.with_errors:
+        notes.append("Standard errors are in brackets.")
+    if estimates.runaway.any():
+        notes.append("!: a runaway estimate, which these data do not determine.")
+    verdicts: dict[str, list[str]] = {}
+    for row in rows:
+        verdicts.setdefault(row.get("key_check", ""), []).append(f"{row['item']} {_title(row)}")
+    if against := verdicts.get(KEY_VERDICTS[-1]):
+        notes.append(f"These slopes go against the key: {', '.join(against)}.")
+    return notes

@@ -1,0 +1,138 @@
+"""`parameters`: one table, from a fit or from mirt, as every true item parameter of a cell."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from simstudy.fields import Field
+from simstudy.files.parameters import Parameters, Rows
+from simstudy.model.contract import Model
+from simstudy.model.form import item_models
+from simstudy.model.population import CORRELATION
+from simstudy.spec.settings import Settings
+from simstudy.spec.tables import from_parameters
+
+MIRT_CONSTANTS = {"g": 0.0, "u": 1.0}
+"""mirt lists both asymptotes even where they are fixed."""
+
+
+def with_table(settings: Settings, model: Model) -> Settings:
+    """Return the settings with those that the table gives."""
+    if "parameters" not in settings:
+        return settings
+    field = settings.take("parameters")
+    field = field if isinstance(field.value, dict) else field.holding({"file": field})
+    field.mapping(["file"], ["file"])
+    table = from_parameters(field, lambda table: table)
+    members = [member for member, _ in model.sections(1)]
+    for member in members:
+        check_origin(field, member, len(members) > 1)
+    sources = dict(_source(table, member, name) for member in members for name in member.defaults())
+    rows = {name: from_parameters(field, lambda own: own.rows(source)) for name, source in sources.items()}  # noqa: B023
+    count = len(next(iter(rows.values())))
+    if "J" in settings and settings.take("J").plain() != count:
+        settings.take("J").fail(f"is {settings.take('J')}, but {field.get('file')} has {count} items. Leave J out.")
+    _refuse_leftovers(field, table, model, set(sources.values()), settings)
+    found: dict[str, Any] = _population(table, model)
+    if "design" in model.item_settings and not table.is_long and "item_type" not in model.item_settings:
+        found |= _design(field, rows, settings)
+    _require_key(field, model, settings, CORRELATION in found and "design" not in found)
+    found |= {name: {"each": own} for name, own in rows.items()}
+    ways = {way for member in members for pair in member.alternatives.items() for way in pair}
+    for key in (*found, *ways, *["local_dependence"] * bool(model.dependence_parameter)):
+        if key in settings:
+            settings.take(key).fail(f"is set by {field.get('file')} too. Give only one of them.")
+    if "options" not in settings and any(_counts_options(member) for member in members):
+        found["options"] = {"each": [_options(own, n, rows) for n, own in enumerate(item_models(model, count))]}
+    own = {key: Field.of(value, f"{field.path}.{key}", field.place) for key, value in found.items()}
+    return settings.within(own | {"J": field.holding(str(count))})
+
+
+def check_origin(field: Field, model: Model, mixed: bool = False) -> None:
+    origin = from_parameters(field, lambda table: table.model)
+    if origin and origin != model.name and not model.codes and not (mixed and not model.counts_categories):
+        field.fail(f"is mirt's table of a {origin}, whose parameters mean something else in {model.name}.")
+
+
+def _source(table: Parameters, model: Model, name: str) -> tuple[str, str]:
+    """Return the way in which the table gives a parameter, and its name there."""
+    ways = next(([own, other] for other, own in model.alternatives.items() if name in (own, other)), [name])
+    if model.name == "nrm" and name == "d" and not table.has("d") and table.has("c"):
+        return name, "c"
+    return (next((way for way in ways if table.has(way)), name),) * 2
+
+
+def _refuse_leftovers(field: Field, table: Parameters, model: Model, used: set[str], settings: Settings) -> None:
+    """Dropping a parameter would give another test than the table describes."""
+    unused = [name for name in table.names if table.is_long and name not in used and not table.of_population(name)]
+    unused += [n for n in table.names if model.takes(n.lower()) and n.lower() not in (*used, "b", "d") and n != "c"]
+    for name, usual in MIRT_CONSTANTS.items():
+        if name not in used and not table.is_long and table.has(name):
+            values = [row[0] for row in from_parameters(field, lambda own: own.rows(name)) if row]  # noqa: B023
+            if model.name == "2.5pl" and name == "g" and "options" in settings:
+                continue
+            unused += [name] * (not np.allclose(values, 1 / 4 if (model.name, name) == ("2.5pl", "g") else usual))
+    if table.has("c") and not table.is_long and "c" not in used and model.kind == "ordered":
+        unused += ["c"] * any(map(any, from_parameters(field, lambda own: own.rows("c"))))
+    if unused:
+        field.fail(f"has values of {unused[0]}, which {model.name} lacks here. Change the model or its settings.")
+
+
+def _population(table: Parameters, model: Model) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if pairs := table.of_population(CORRELATION):
+        matrix = np.eye(round((1 + np.sqrt(1 + 8 * len(pairs))) / 2))
+        upper = np.triu_indices(len(matrix), 1)
+        matrix[upper] = matrix.T[upper] = np.resize(pairs, len(upper[0]))
+        found[CORRELATION] = {"matrix": matrix}
+    mean, variance = (table.of_population(f"{model.absolute_trait}_{moment}") for moment in ("mean", "variance"))
+    if mean or variance:
+        found[str(model.absolute_trait)] = {
+            "dist": "normal",
+            "mean": [*mean, 0][0],
+            "sd": abs([*variance, 1][0]) ** 0.5,
+        }
+    return found
+
+
+def _design(field: Field, rows: dict[str, Rows], settings: Settings) -> dict[str, Any]:
+    """mirt gives every item a slope on every trait, and 0 where it has none."""
+    if max(map(len, rows["a"])) < 2:
+        return {}
+    if CORRELATION not in settings:
+        field.fail(f"has slopes on several traits, but not their {CORRELATION}. Set it.")
+    design = [[int(np.sign(a)) * trait for trait, a in enumerate(own, 1) if a] for own in rows["a"]]
+    rows["a"] = [tuple(abs(a) for a in own if a) for own in rows["a"]]
+    return {"design": {"each": design}}
+
+
+def _require_key(field: Field, model: Model, settings: Settings, correlated: bool) -> None:
+    in_blocks = "item_type" in model.item_settings
+    keyed = in_blocks or model.kind == "omissions" or ("a" in model.defaults() and "lambda" in model.defaults())
+    for key, needed in (("key", keyed or model.name == "mcm"), ("design", in_blocks or correlated)):
+        if needed and key in model.item_settings and key not in settings:
+            field.fail(f"needs the {key} that goes with it. Add {key}: {{file: key.csv}}.")
+
+
+def _counts_options(model: Model) -> bool:
+    return (
+        "options" in model.item_settings
+        and "item_type" not in model.item_settings
+        and _width(model, 3) > _width(model, 2)
+    )
+
+
+def _options(model: Model, number: int, rows: dict[str, Rows]) -> int:
+    """Return the number of options that gives an item as many values as its row has."""
+    if not _counts_options(model):
+        return model.item_settings.get("options") or 2
+    names = [name for name in rows if model.takes(name) and not ("design" in model.item_settings and name == "a")]
+    return max(2, max(len(rows[name][number]) for name in names) + 3 - _width(model, 3))
+
+
+def _width(model: Model, options: int) -> int:
+    described: dict[str, Any] = dict.fromkeys(model.item_settings) | {"options": options}
+    described |= {"design": (1,)} if "design" in described else {}
+    items: Sequence[Any] = model.describe([described], np.random.default_rng(0))
+    return max(parameter.size for parameter in model.block(items).parameters)
