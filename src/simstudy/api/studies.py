@@ -15,6 +15,7 @@ import pandas as pd
 
 from simstudy.aggregate.frames import nested_frame, replications_frame, status_frame
 from simstudy.aggregate.summary import summarise_folder
+from simstudy.api.notebook import summary_html
 from simstudy.errors import InputError
 from simstudy.estimate.result import Status
 from simstudy.execute.driver import Connect, Connection, Driver
@@ -72,6 +73,9 @@ class Results:
 
     def __repr__(self) -> str:
         return summary_text(self.summary, self.manifest.factors)
+
+    def _repr_html_(self) -> str:
+        return summary_html(self.summary, self.manifest.factors)
 
 
 def run(

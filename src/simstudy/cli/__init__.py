@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from simstudy.cli import data, reports, studies
+from simstudy.cli import data, reports, specs, studies
 from simstudy.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (*studies.COMMANDS, *reports.COMMANDS, *data.COMMANDS):
+for command in (*studies.COMMANDS, *reports.COMMANDS, *data.COMMANDS, *specs.COMMANDS):
     app.command()(command)
 
 

@@ -32,7 +32,7 @@ def fit(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Fit one model to a data file. Exits with 1 if it does not converge."""
-    _refuse_to_overwrite(parameters, scores, figures)
+    refuse_to_overwrite(parameters, scores, figures)
     if out:
         from simstudy.api.saving import require_empty
 
@@ -69,7 +69,7 @@ def generate(
     """Draw one data set."""
     from simstudy.report.csv_file import csv_text, write_csv
 
-    _refuse_to_overwrite(out, truth, key)
+    refuse_to_overwrite(out, truth, key)
     sizes = {key: size for key, size in (("N", persons), ("J", items)) if size is not None}
     data = simstudy.generate(
         model=_model(model), seed=seed, **sizes, **_settings(assignments, ("model", "seed", *sizes))
@@ -129,7 +129,7 @@ def _settings(assignments: list[str] | None, taken: tuple[str, ...]) -> dict[str
     return settings
 
 
-def _refuse_to_overwrite(*paths: Path | None) -> None:
+def refuse_to_overwrite(*paths: Path | None) -> None:
     for path in filter(None, paths):
         if path.exists():
             raise InputError(f"{path} exists already. Remove it or choose another name.")

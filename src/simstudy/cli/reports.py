@@ -9,7 +9,7 @@ import typer
 from simstudy.fields import Field
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
-_AGAINST = "A published table, a summary or a baseline."
+_AGAINST = "A published table or a shipped study's name, a summary or a baseline."
 
 
 def report(
@@ -23,7 +23,7 @@ def report(
     from simstudy.api import analysis, reports
 
     results = analysis.opened(folder)
-    reports.write_report(results, against=against, formats=formats or "pdf")
+    reports.write_report(results, against=against and _published(against), formats=formats or "pdf")
     if missing := analysis.findings_of(results).missing:
         print(f"The run is unfinished: {missing:,} fits are missing.", file=sys.stderr)
     print(f"Wrote {folder / 'report.html'}.")
@@ -59,7 +59,7 @@ def check(
     """Compare a run with other numbers, allowing for Monte Carlo error. Exits with 1 if they differ."""
     from simstudy.api import checking
 
-    result = checking.check(folder, against, strict=strict, tolerance=tolerance)
+    result = checking.check(folder, _published(against), strict=strict, tolerance=tolerance)
     if out:
         result.save(out)
     print(result)
@@ -72,6 +72,12 @@ def baseline(folder: Folder, out: Annotated[Path, typer.Option(metavar="FILE.csv
 
     save_baseline(folder, out)
     print(f"Wrote {out}.")
+
+
+def _published(against: Path) -> Path:
+    from simstudy.spec.shipped import find_file
+
+    return find_file(against, ".published.csv")
 
 
 COMMANDS = (report, table, check, baseline)

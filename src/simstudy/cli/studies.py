@@ -11,12 +11,12 @@ from typing import Annotated
 import typer
 
 import simstudy
-from simstudy.cli.data import _refuse_to_overwrite
+from simstudy.cli.data import refuse_to_overwrite
 from simstudy.errors import InputError
 from simstudy.execute.stopped import RunStopped
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
-SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="The study's YAML file.")]
+SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML file, or a name from `simstudy studies`.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="By default results/<name>.")]
 Workers = Annotated[int | None, typer.Option(help="By default one for each CPU.")]
 Replications = Annotated[int | None, typer.Option(help="Overrides the spec, and any target of precision.")]
@@ -87,7 +87,7 @@ def replay(
     from simstudy.report.csv_file import write_csv
     from simstudy.usercode.code import CodeError
 
-    _refuse_to_overwrite(data, truth)
+    refuse_to_overwrite(data, truth)
     again = simstudy.replay(folder, cell=_levels(cell or []), fit=fit, replication=replication, spec=spec)
     print(again, end="\n\n", flush=True)
     if (data or truth) and not isinstance(again.data, simstudy.Generated):

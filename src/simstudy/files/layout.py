@@ -70,10 +70,11 @@ def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[s
     grades = settings.get("categories", [int(codes.values.max())])
     items = []
     for number, (row, kind, count) in enumerate(zip(key.rows, cycle(stated or kinds[:1]), cycle(grades))):
+        where = f"row {number + 1}" + (f" (item {key.names[number]})" if key.names else "")
         kind = Field(kind, f"row {number + 1} of item_type", key.source).choice(kinds)
         if selecting and not (set(row) <= {0, 1} and 2 <= len(row) <= MOST_SELECTABLE):
-            raise ValueError(f"row {number + 1} must have 0 or 1 for each of 2 to {MOST_SELECTABLE} options")
-        items.append(model.item(item_type=kind, key=row, design=_design(row, number, selecting), categories=count))
+            raise ValueError(f"{where} must have 0 or 1 for each of 2 to {MOST_SELECTABLE} options")
+        items.append(model.item(item_type=kind, key=row, design=_design(row, where, selecting), categories=count))
     names, columns = group_columns(codes, key, [1 if item.kind == "graded" else item.options for item in items])
     responses = read_blocks(codes, names, columns, tuple(items))
     if selecting and not stated and not (responses == 0).any():
@@ -81,9 +82,9 @@ def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[s
     return Data(names, tuple(items), responses)
 
 
-def _design(row: tuple[int, ...], number: int, unused: bool = False) -> tuple[int, ...]:
+def _design(row: tuple[int, ...], where: str, unused: bool = False) -> tuple[int, ...]:
     if not unused and (0 in row or max(map(abs, row)) > MOST_TRAITS or len(set(map(abs, row))) < len(row)):
-        raise ValueError(f"row {number + 1} must name different traits from 1 to {MOST_TRAITS}, negative if reversed")
+        raise ValueError(f"{where} must name different traits from 1 to {MOST_TRAITS}, negative if reversed")
     return row
 
 
@@ -135,12 +136,13 @@ def _keyed(codes: Codes, model: Model, key: Key | None, first_option: int) -> li
     for number, column in enumerate(match_items(codes.names, key, codes.source)) if key else ():
         assert key
         row, first = key.rows[number], first_option if key.first_code is None else key.first_code
+        where = f"row {number + 1} (item {codes.names[column]})"
         if "design" in model.item_settings:
-            found[column] = (("design", _design(row, number)),)
+            found[column] = (("design", _design(row, where)),)
         elif model.kind not in ("nominal", "omissions"):
             raise InputError(f"{model.name} takes no key. Leave it out, or add scoring: dichotomous to score answers.")
         elif len(row) > 1 or row[0] < first:
-            raise ValueError(f"row {number + 1} (item {codes.names[column]}) must have one answer, from {first}")
+            raise ValueError(f"{where} must have one answer, from {first}")
         else:
             found[column] = (("key", row[0] + 1 - first),)
     return found

@@ -21,7 +21,7 @@ from simstudy.spec.settings import Settings
 from simstudy.spec.tables import table_rows
 from simstudy.spec.traits import parse_traits, trait_fields
 from simstudy.spec.values import parse_value
-from simstudy.spec.whole_table import check_origin, with_table
+from simstudy.spec.whole_table import check_column, check_origin, with_table
 
 MOST_PERSONS = 10_000_000
 MOST_TEST_CATEGORIES = 10_000_000
@@ -44,9 +44,7 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
         sections = (_section(describer, settings, fields, items),)
         if (design := sections[0].item_settings.get("design")) and "traits" not in settings:
             model = model.with_settings({"traits": int(max(np.abs(row).max() for row in design.entries))})
-    persons = settings.take("N", _rows_in_tables(trait_fields(model, settings))).integer(1, MOST_PERSONS)
-    if persons * items > MOST_RESPONSES:
-        settings.take("N").fail(f"is {persons} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")
+    persons = check_size(settings.take("N", _rows_in_tables(trait_fields(model, settings))), Field(str(items)))
     condition = Condition(
         model,
         persons,
@@ -61,6 +59,13 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
     )
     _check_by_drawing(condition, settings)
     return condition
+
+
+def check_size(persons: Field, items: Field) -> int:
+    """Return the number of persons."""
+    if items.integer(1, MOST_ITEMS) * (count := persons.integer(1, MOST_PERSONS)) > MOST_RESPONSES:
+        persons.fail(f"is {count} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")
+    return count
 
 
 def _section(describer: Model, settings: Settings, fields: dict[str, Field], items: int) -> Section:
@@ -123,6 +128,7 @@ def _parameter_fields(model: Model, settings: Settings) -> dict[str, Field]:
         fields[name if way == "local_dependence" else way] = settings.take(way, default)
         if settings.take(way, default).has("file"):
             check_origin(settings.take(way), model)
+            check_column(settings.take(way), model, way)
     return fields
 
 

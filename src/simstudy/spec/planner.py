@@ -9,7 +9,7 @@ from simstudy.own.plain import PlainCondition
 from simstudy.simulate.generator import Condition
 from simstudy.simulate.spread import SCORING
 from simstudy.spec.cells import Design, Layout, level_name, selects
-from simstudy.spec.condition import resolve_condition
+from simstudy.spec.condition import check_size, resolve_condition
 from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
 from simstudy.spec.items import ITEM_SETTINGS
 from simstudy.spec.keys import Keys
@@ -57,6 +57,8 @@ class Planner:
 
     def cells(self) -> tuple[Cell, ...]:
         self.exclusions = [self.design.selector(e) for e in (self.excluded.entries() if self.excluded.value else [])]
+        for baseline in () if self.plain else self.design.baselines():
+            self._check_size(baseline)
         layouts = (layout for baseline in self.design.baselines() for layout in self._variations(baseline))
         cells = [self._cell(layout) for layout in layouts if not self._is_excluded(layout)]
         if not cells:
@@ -68,6 +70,12 @@ class Planner:
             if number not in self.fitted:
                 entry.get("where").fail("matches no cell.")
         return tuple(cell for cell in cells if cell.fits)
+
+    def _check_size(self, baseline: Layout) -> None:
+        """Refuse a cell that is too large before time goes into the others."""
+        sizes = [baseline.resolve(baseline.settings[key]) for key in ("N", "J") if key in baseline.settings]
+        if len(sizes) == 2 and not self._is_excluded(baseline):
+            check_size(*sizes)
 
     def _is_excluded(self, layout: Layout) -> bool:
         return any(selects(selector, layout) for selector in self.exclusions)

@@ -15,6 +15,7 @@ from simstudy.spec.execution import EXECUTION_KEYS, Execution, parse_execution
 from simstudy.spec.metrics import DEFAULT_METRICS, PLAIN_METRICS, MetricReader, needs
 from simstudy.spec.planner import Cell, Planner
 from simstudy.spec.presentation import PRESENTATION_KEYS, check_presentation
+from simstudy.spec.shipped import find_file
 from simstudy.spec.yaml_file import read_yaml
 from simstudy.usercode.code import Call
 
@@ -25,10 +26,15 @@ POLICIES = {
     "failures": ("drop", "drop-all", "keep"),
     "boundary": ("drop", "keep", "fail"),
 }
-KEYS = ("name", "description", "seed", "replications", "conditions", "vary", "exclude", "fit", "metrics")
+KEYS = (
+    *("name", "description", "seed", "replications", "conditions", "vary", "exclude", "fit", "metrics", "keep_scores"),
+    *POLICIES,
+    *EXECUTION_KEYS,
+    *PRESENTATION_KEYS,
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Study:
     name: str
     description: str
@@ -43,12 +49,17 @@ class Study:
 
     @classmethod
     def read(cls, source: str | PathLike[str] | Mapping[str, Any] | Study) -> Study:
-        """Read and check a YAML file or a dictionary of the same form."""
+        """Read and check a YAML file, a dictionary of the same form, or a shipped study by its name."""
         if isinstance(source, Study):
             return source
         if isinstance(source, Mapping):
             return _parse(Field.of(source), "study")
-        return _parse(read_yaml(Path(source)), re.sub(r"[^\w. -]", "_", Path(source).stem))
+        path = find_file(Path(source))
+        return _parse(read_yaml(path), re.sub(r"[^\w. -]", "_", path.stem))
+
+    def __repr__(self) -> str:
+        fits = dict.fromkeys(planned.label for cell in self.cells for planned in cell.fits)
+        return f"{self.name}: {len(self.cells):,} cells, {self.replications:,} replications; fits {', '.join(fits)}"
 
     def with_replications(self, replications: int | None) -> Study:
         if replications is None:
@@ -57,9 +68,7 @@ class Study:
 
 
 def _parse(root: Field, default_name: str) -> Study:
-    given = root.mapping(
-        [*KEYS, *POLICIES, *EXECUTION_KEYS, *PRESENTATION_KEYS, "keep_scores"], required=["conditions"]
-    )
+    given = root.mapping(KEYS, required=["conditions"])
     name = given["name"].text() if "name" in given else default_name
     if "name" in given and not re.fullmatch(r"\w[^/\\:*?\"<>|\x00-\x1f]{0,99}", name):
         given["name"].refuse("usable as a folder's name")

@@ -1,6 +1,7 @@
 """`parameters`: one table, from a fit or from mirt, as every true item parameter of a cell."""
 
 from collections.abc import Sequence
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from simstudy.fields import Field
 from simstudy.files.parameters import Parameters, Rows
 from simstudy.model.contract import Model
 from simstudy.model.form import item_models
+from simstudy.model.items import Item
 from simstudy.model.population import CORRELATION
 from simstudy.spec.settings import Settings
 from simstudy.spec.tables import from_parameters
@@ -28,6 +30,8 @@ def with_table(settings: Settings, model: Model) -> Settings:
     members = [member for member, _ in model.sections(1)]
     for member in members:
         check_origin(field, member, len(members) > 1)
+        for name in member.defaults():
+            check_column(field, member, name)
     sources = dict(_source(table, member, name) for member in members for name in member.defaults())
     rows = {name: from_parameters(field, lambda own: own.rows(source)) for name, source in sources.items()}  # noqa: B023
     count = len(next(iter(rows.values())))
@@ -53,6 +57,18 @@ def check_origin(field: Field, model: Model, mixed: bool = False) -> None:
     origin = from_parameters(field, lambda table: table.model)
     if origin and origin != model.name and not model.codes and not (mixed and not model.counts_categories):
         field.fail(f"is mirt's table of a {origin}, whose parameters mean something else in {model.name}.")
+
+
+def check_column(field: Field, model: Model, name: str) -> None:
+    """A column lambda2 may be that parameter, or the second value of lambda."""
+    stem, table = name.rstrip("0123456789"), from_parameters(field, lambda table: table)
+    if stem != name and stem in model.defaults() and not table.is_long and not field.has("column"):
+        numbered = [own for own in table.names if re.fullmatch(rf"{stem}[ _.]?\d+", own, re.IGNORECASE)]
+        if len(numbered) > 1:
+            field.fail(
+                f"cannot tell the column {name} from a value of {stem}. Give it another name, as in "
+                f"{name}: {{file: {field.get('file')}, column: other}}."
+            )
 
 
 def _source(table: Parameters, model: Model, name: str) -> tuple[str, str]:
@@ -109,8 +125,8 @@ def _design(field: Field, rows: dict[str, Rows], settings: Settings) -> dict[str
 
 def _require_key(field: Field, model: Model, settings: Settings, correlated: bool) -> None:
     in_blocks = "item_type" in model.item_settings
-    keyed = in_blocks or model.kind == "omissions" or ("a" in model.defaults() and "lambda" in model.defaults())
-    for key, needed in (("key", keyed or model.name == "mcm"), ("design", in_blocks or correlated)):
+    keyed = "key" in model.item_settings and (in_blocks or bool(_example(model, 3)[0].key))
+    for key, needed in (("key", keyed), ("design", in_blocks or correlated)):
         if needed and key in model.item_settings and key not in settings:
             field.fail(f"needs the {key} that goes with it. Add {key}: {{file: key.csv}}.")
 
@@ -132,7 +148,9 @@ def _options(model: Model, number: int, rows: dict[str, Rows]) -> int:
 
 
 def _width(model: Model, options: int) -> int:
+    return max(parameter.size for parameter in model.block(_example(model, options)).parameters)
+
+
+def _example(model: Model, options: int) -> tuple[Item, ...]:
     described: dict[str, Any] = dict.fromkeys(model.item_settings) | {"options": options}
-    described |= {"design": (1,)} if "design" in described else {}
-    items: Sequence[Any] = model.describe([described], np.random.default_rng(0))
-    return max(parameter.size for parameter in model.block(items).parameters)
+    return model.describe([described | ({"design": (1,)} if "design" in described else {})], np.random.default_rng(0))
