@@ -51,10 +51,12 @@ def _summary(fitted: Fitted) -> tuple[list[str], list[list[str]], list[str]]:
     head.append(f"{fitted.n_parameters} parameters, {'no likelihood' if np.isnan(fitted.log_likelihood) else criteria}")
     rows = fitted.parameter_rows()
     found = _statistics(fitted) if fitted.with_errors else {}
+    overall = []
     if "m2star" in found:
         test = "M2" if max(item.categories for item in fitted.data.items) == 2 else "M2*"
-        head.append(f"{test} {found['m2star']:.2f} on {found['m2star_df']:.0f} df, p {found['m2star_p']:.3f}")
-        head[-1] += f", RMSEA {found['rmsea']:.3f}" + f", SRMSR {found.get('srmsr', 0):.3f}" * ("srmsr" in found)
+        overall.append(f"{test} {found['m2star']:.2f} on {found['m2star_df']:.0f} df, p {found['m2star_p']:.3f}")
+    overall += [f"{name.upper()} {found[name]:.3f}" for name in ("rmsea", "srmsr") if name in found]
+    head += [", ".join(overall)] * bool(overall)
     if "reliability" in found:
         head.append("reliability " + ", ".join(f"{t} {value:.3f}" for t, value in found["reliability"].items()))
     if of_traits := [f"{_title(row)} {_cell(row)}" for row in rows if row["item"] is None]:

@@ -16,7 +16,7 @@ from simstudy.model.items import Item
 from simstudy.simulate.booklets import Booklets
 from simstudy.simulate.breaches import Careless, NotReached, chances
 from simstudy.simulate.omission_rate import DRAWS, solve_shift
-from simstudy.simulate.responses import Testlets
+from simstudy.simulate.responses import Testlets, draw_responses
 from simstudy.simulate.spread import Spread
 from simstudy.simulate.traits import Traits
 from simstudy.simulate.truth import draw_item_values

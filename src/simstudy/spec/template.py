@@ -42,7 +42,10 @@ def new_spec(name: str = "2pl", path: str | None = None) -> str:
         _line("  J", 20, conditions["J"]),
         *_settings(model),
         "  # True values: a number, a distribution, {each: [...]} for each item in turn, or {file: items.csv}.",
-        *(_line(f"  {'# ' * (key == model.omission_parameter)}{key}", Field.of(default)) for key, default in model.defaults().items()),
+        *(
+            _line(f"  {'# ' * (key == model.omission_parameter)}{key}", Field.of(default))
+            for key, default in model.defaults().items()
+        ),
         *(_line(f"  {trait}", "{dist: normal, mean: 0, sd: 1}") for trait in _trait_names(model)),
         "  # Ways to break the model's assumptions:",
         *(

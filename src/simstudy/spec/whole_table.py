@@ -1,6 +1,5 @@
 """`parameters`: one table, from a fit or from mirt, as every true item parameter of a cell."""
 
-from collections.abc import Sequence
 import re
 from typing import Any
 

@@ -1,0 +1,56 @@
+"""The manual's examples work. A block whose first line is `# NAME.ext` is that file."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+import simstudy
+
+DOCS = Path(__file__).parents[1] / "docs"
+WALKED_THROUGH = ("tutorial", "extending", "coming-from-r", "usage")
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+SPECS = {
+    f"{page.stem} {number}": text
+    for page in sorted(DOCS.glob("*.md"))
+    for number, (language, text) in enumerate(BLOCK.findall(page.read_text()))
+    if language == "yaml" and page.stem not in WALKED_THROUGH and re.search("^conditions:", text, re.MULTILINE)
+}
+
+
+def walk_through(page, command):
+    blocks = BLOCK.findall((DOCS / f"{page}.md").read_text())
+    assert blocks
+    for language, text in blocks:
+        if named := re.match(r"# (\w+\.\w+)\n", text):
+            Path(named[1]).write_text(text)
+        elif language == "python":
+            exec(text, {})
+        elif language == "sh":
+            for line in (line for line in text.splitlines() if line.startswith("simstudy ")):
+                status, _, errors = command(*shlex.split(line, comments=True)[1:])
+                assert status == 0 and "error" not in errors, (line, errors)
+
+
+@pytest.mark.parametrize("page", WALKED_THROUGH)
+def test_a_page_can_be_followed_from_top_to_bottom(page, command):
+    walk_through(page, command)
+
+
+def test_the_regression_check_can_be_followed(command, tmp_path):
+    blocks = BLOCK.findall((DOCS / "checking.md").read_text())
+    first = dict(reversed(blocks))
+    Path("published.csv").write_text(first["text"])
+    Path("study.yaml").write_text("replications: 30\nconditions: {model: 2pl, N: [500, 1000], J: 20}\nfit: 2pl")
+    command("run", "study.yaml", "--out", "results/recovery")
+    assert [command(*shlex.split(line)[1:])[0] for line in first["sh"].splitlines()] == [0, 0]
+    names = {"simstudy": simstudy}
+    exec(first["python"], names)
+    names["test_estimator_is_as_accurate_as_before"](tmp_path / "again")
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_a_spec_in_the_reference_is_valid(name):
+    assert simstudy.Study.read(yaml.safe_load(SPECS[name])).cells
