@@ -1,0 +1,33 @@
+"""Every model and method at one usual size, and how its time grows."""
+
+from argparse import Namespace
+
+from benchmarks.timed_fit import timed_fit
+from benchmarks.tools import duration, markdown
+from simstudy.model import MODELS
+
+USUAL = {"N": 1000, "J": 20}
+OTHER_METHODS = {"2pl": "bayes", "grm": "bayes", "nrm": "bayes", "mrm": "mml", "mrm-ld": "mml", "mgppm": "bayes"}
+WITHOUT_AVX_512 = {
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "OPENBLAS_CORETYPE": "Haswell",
+}
+
+
+def measure(arguments: Namespace) -> str:
+    fits = [(name, model.methods[0]) for name, model in MODELS.items() if model().defaults()]
+    header = ["model", "method", "draw", "fit", "standard errors", "10 x N", "10 x J", "20% missing", "no AVX-512"]
+    return markdown(header, [_row(*fit) for fit in [*fits, *OTHER_METHODS.items()]])
+
+
+def _row(model: str, method: str) -> list[str]:
+    conditions, settings = USUAL | {"model": model}, {"method": method}
+    usual = timed_fit(conditions, settings, 3)
+    row = [model, method, *map(duration, usual[:3])]
+    for change in ({"N": 10_000}, {"J": 200}, {"omission_rate": 0.2}):
+        row.append(duration(timed_fit(conditions | change, settings, 3 if usual.fit < 0.02 else 1, errors=False).fit))
+    row.append(duration(timed_fit(conditions, settings, 3, errors=False, **WITHOUT_AVX_512).fit))
+    print(*row, flush=True)
+    return row
