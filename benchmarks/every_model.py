@@ -6,7 +6,6 @@ from benchmarks.timed_fit import timed_fit
 from benchmarks.tools import duration, markdown
 from simstudy.model import MODELS
 
-USUAL = {"N": 1000, "J": 20}
 OTHER_METHODS = {"2pl": "bayes", "grm": "bayes", "nrm": "bayes", "mrm": "mml", "mrm-ld": "mml", "mgppm": "bayes"}
 WITHOUT_AVX_512 = {
     "NUMBA_CPU_NAME": "haswell",
@@ -23,10 +22,13 @@ def measure(arguments: Namespace) -> str:
 
 
 def _row(model: str, method: str) -> list[str]:
-    conditions, settings = USUAL | {"model": model}, {"method": method}
+    conditions, settings = (
+        {"model": model, "N": 1000, "J": 10 if MODELS[model].kind == "mtf" else 20},
+        {"method": method},
+    )
     usual = timed_fit(conditions, settings, 3)
     row = [model, method, *map(duration, usual[:3])]
-    for change in ({"N": 10_000}, {"J": 200}, {"omission_rate": 0.2}):
+    for change in ({"N": 10_000}, {"J": 10 * conditions["J"]}, {"omission_rate": 0.2}):
         row.append(duration(timed_fit(conditions | change, settings, 3 if usual.fit < 0.02 else 1, errors=False).fit))
     row.append(duration(timed_fit(conditions, settings, 3, errors=False, **WITHOUT_AVX_512).fit))
     print(*row, flush=True)

@@ -74,7 +74,7 @@ def _access(step: int) -> tuple[Callable[..., Any], ...]:
     )
 
 
-load, store, increase = _access(1)
+load, store, _ = _access(1)
 get, put, add = _access(LANES)
 """For work arrays, at a position that counts vectors."""
 
