@@ -10,8 +10,8 @@ from simstudy.estimate import table_kernels as kernels
 from simstudy.model.form import Form
 
 _NOTHING = np.empty((0, 0))
-CACHE_FLOATS = 100_000
-"""Bundles stay small enough that their tables and counts fit a processor's second-level cache."""
+CACHES = ((100_000, 1.0), (1_500_000, 4.0))
+"""The floats that a processor's second and third caches hold, and the extra cost of tables and counts beyond each."""
 
 
 class Rows:
@@ -104,7 +104,7 @@ def _plan_bundles(rows: Rows, incomplete: tuple[bool, ...], persons: int, nodes:
 
     def cost(plan: tuple[list[tuple[int, int, int]], int]) -> float:
         places, size = plan
-        beyond_cache = max(0.0, 1 - CACHE_FLOATS / (2 * size * nodes))
+        beyond_cache = sum(extra * max(0.0, 1 - floats / (2 * size * nodes)) for floats, extra in CACHES)
         return (persons * (places[-1][0] + 3) + 3 * size) * (1 + beyond_cache)
 
     places, size = min(plans, key=cost)
