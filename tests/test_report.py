@@ -12,6 +12,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from numpy.testing import assert_allclose
 from report_helpers import CROSSED, failing, rewritten, run, series_of, unfinished
@@ -244,3 +246,18 @@ def test_the_methods_paragraph_says_only_what_holds_for_the_study(tmp_path):
     assert not any(words in plain for words in ("EAP", "Item parameters", "ran to a bound"))
     given = page({"conditions": {"model": "2pl", "N": 200, "J": 6, "a": 1, "d": 0}, "metrics": "rmse"}, "given")
     assert "held at their given values" in given
+
+
+def test_p_values_too_small_to_square_are_reported(tmp_path):
+    def tiny(table):
+        lists = table["statistics"].combine_chunks()
+        fields = {field.name: lists.values.field(field.name) for field in lists.type.value_type}
+        rows = pa.StructArray.from_arrays(
+            list((fields | {"value": pc.multiply(fields["value"], 1e-200)}).values()), list(fields)
+        )
+        place = table.column_names.index("statistics")
+        return table.set_column(place, "statistics", pa.ListArray.from_arrays(lists.offsets, rows))
+
+    spec = {"replications": 3, "conditions": {"model": "2pl", "N": 300, "J": 6}, "metrics": "m2_p"}
+    results = rewritten(run(spec, tmp_path / "run"), tmp_path / "tiny", tiny)
+    assert 0 < simstudy.table(results, metric="m2_p").frame()["value"].item() < 1e-200

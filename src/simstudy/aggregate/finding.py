@@ -40,8 +40,8 @@ class Finding:
         own[places[: len(summary.own)]] = summary.own
         pulls[places[: len(summary.influence)]] = summary.influence
         pulls[~np.isfinite(pulls)] = 0
-        if pulls.any():
-            pulls *= summary.mcse / math.sqrt(pulls @ pulls)
+        if size := math.sqrt(pulls @ pulls):  # The squares of tiny p-values round to 0.
+            pulls *= summary.mcse / size
         labels = cell.levels | {key: "" if row.get(key) is None else row[key] for key in IDENTITY}
         stated = {key: row[key] for key in _STATED}
         return cls(labels, pulls={cell.data: pulls}, own=own, **stated)

@@ -17,7 +17,10 @@ from simstudy.metrics.whole_fit import RATES
 FAMILY_WISE = 0.01
 EQUIVALENCE = 0.05
 """The level of each of the two one-sided tests by which a result passes."""
-SIZES = ("rmse", "mse", "mae", "median_absolute_error", "rise", "empirical_se", "mean_se", "model_se", "interval_width")
+SIZES = (
+    *("rmse", "mse", "mae", "median_absolute_error", "rise", "empirical_se", "mean_se", "model_se", "interval_width"),
+    *("rmsea", "m2_rmsea", "srmsr"),
+)
 PAIRED_SHARE = 0.2
 PAIRED_LIKELIHOOD = 0.1
 """On the same data, a likelihood's change means the same whatever its size."""

@@ -93,6 +93,8 @@ def lay_out(findings: Findings, spec: TableSpec) -> Table:
     defined = [result for result in results if not result.blank]
     unplaced = [key for key in telling_apart(defined) if key not in placed]
     columns = list(spec.columns) if spec.columns is not None else _default_columns(defined, unplaced)
+    if "metric" in columns:  # A metric's settings stay with it.
+        columns += [key for key in ("average", "detail") if key in unplaced and key not in columns]
     rows += [key for key in unplaced if key not in columns]
     entries = {(labels_of(result, rows), labels_of(result, columns)): result for result in defined}
     averaged = [name for name in factors if name not in (*rows, *columns)]

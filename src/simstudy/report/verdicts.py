@@ -54,7 +54,8 @@ def verdicts_text(verdicts: pd.DataFrame, factors: Sequence[str]) -> str:
 def _subject(row: dict[Any, Any], factors: Sequence[str]) -> str:
     what = [str(row[key]) for key in ("fit", "parameter", "metric", "detail", "band") if row.get(key, "") != ""]
     named = [*factors, *IDENTITY[5:7], "anova", "versus", "contrast"]
-    where = [f"{key}={row[key]}" for key in dict.fromkeys(named) if row.get(key, "") != ""]
+    said = ["versus"] * (row.get("detail") == f"versus={row.get('versus')}")
+    where = [f"{key}={row[key]}" for key in dict.fromkeys(named) if row.get(key, "") != "" and key not in said]
     if row["over"] == "replications":
         where.append("share of replications in range")
     elif row["cells"] > 1 and not row.get("anova") and row.get("contrast") != "correlation":
