@@ -51,8 +51,13 @@ def with_cell(value):
         (CSV.replace("item2", "item1"), "grm", "more than one column named item1"),
         (DATA.assign(number=range(120)).to_csv(index=False), "grm", "Name the column id"),
         ("", "grm", "no rows of data"),
+        (with_cell(3), "grm", "column item3: 3 looks like a stray code, since no other item has it"),
+        ((DATA + 1).to_csv(index=False) + "1,0,1,1,1\n", "grm", "column item2: 0 looks like a stray code"),
+        (DATA.assign(score=DATA.sum(axis=1)).to_csv(index=False), "grm", "column score: it goes up to 9"),
+        (DATA.assign(remarks="late").to_csv(index=False), "grm", "column remarks: late is text"),
+        (DATA.to_csv() + "Mean,1,1,1,1,1\n", "grm", "Mean looks like a summary"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_a_bad_file_gets_its_place_value_and_way_out(text, model, message, command, tmp_path):
     (tmp_path / "data.csv").write_text(text)

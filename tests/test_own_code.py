@@ -1,5 +1,6 @@
 """Users' models, estimators, scoring rules, steps and metrics."""
 
+import random
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import simstudy
 
@@ -95,12 +97,13 @@ options = 3
         ("a * theta", "a.mean() * theta", 2, "an item alone"),
         ("(theta, a, d)", "(theta, a)", 2, "probabilities(theta, a, d)"),
         ('"bounds"', '"bound"', 2, "Did you mean bounds?"),
+        ("[-10, 10]", "[0.5, 2]", 2, "a must lie between 0.5 and 2"),
         ("def probabilities", "def curves", 2, "has no probabilities"),
         ("a * theta + d", "10 * a * theta + d", 1, "fail  probabilities at the bounds"),
         ("a * theta + d", "theta + a + d", 1, "may not identify"),
         ("def probabilities", DERIVATIVES.replace("* theta]", "]") + "def probabilities", 1, "the gradient in a is"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_faulty_model_is_explained(write, command, old, new, status, message):
     found, output, errors = command("check-model", write("m.py", TWO_PL.read_text().replace(old, new)))
@@ -270,3 +273,19 @@ def test_mirt_agrees_on_the_same_data(write):
         pytest.skip("needs Rscript with mirt")
     estimates = simstudy.run("versus-mirt", replications=1, workers=1, quiet=True).estimates
     assert_allclose(*(estimates.query(f"fit == '{own}'")["estimate"] for own in ("mirt", "simstudy")), atol=0.01)
+
+
+def test_global_generators_are_seeded_and_other_randomness_is_refused(write):
+    def generate(rng):
+        return stats.norm.rvs(), random.random(), rng.normal()
+
+    def drawn(folder, workers):
+        spec = {"conditions": {"generate": generate}, "fit": lambda data: {"x": data}, "replications": 40}
+        return simstudy.run(spec, folder, workers=workers, quiet=True).replications["data_hash"]
+
+    before = random.getstate(), np.random.get_bit_generator()
+    simstudy.Study.read({"conditions": {"generate": generate}, "fit": lambda data: {}})
+    assert (random.getstate(), np.random.get_bit_generator()) == before
+    assert drawn("one", 1).is_unique and drawn("one", 1).equals(drawn("two", 2))
+    with pytest.raises(simstudy.InputError, match="Draw its random numbers from rng"):
+        run(SMALL | {"step": lambda responses: np.random.default_rng().permutation(responses)})

@@ -168,3 +168,19 @@ def test_a_column_that_could_be_two_parameters_is_refused(tmp_path):
         simstudy.generate(**given, lambda2={"file": tmp_path / "p.csv"})
     data = simstudy.generate(**given, lambda2={"file": tmp_path / "p.csv", "column": "pull"})
     assert list(data.truth["lambda2"]) == [-0.5] * 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("item,a,b\nx,1,0\ny,2,1\nTotal,3,1\n", r"p.csv:4 .row 3., column item: Total looks like a summary"),
+        ("item,a,b\nx,1,0\ny,NA,1\n", r"p.csv:3 .row 2. has no value of a"),
+        ("item,a,b,c\nx,1,0,0.2\ny,1,1,0.1\n", "has values of c"),
+        ("item,parameter,estimate\nx,a,1\nx,d,1\ny,d,0\n", "item y has no value of a"),
+    ],
+    ids=range(4),
+)
+def test_a_fault_in_a_table_is_named(text, message, tmp_path):
+    (tmp_path / "p.csv").write_text(text)
+    with pytest.raises(simstudy.InputError, match=message):
+        simstudy.generate(model="2pl", N=9, parameters=tmp_path / "p.csv")

@@ -52,7 +52,7 @@ class Field:
         """Wrap a Python value. In a mapping, None stands for a key that was left out."""
         if isinstance(value, Field):
             return value
-        if callable(value) or isinstance(value, ModuleType):
+        if callable(value) or isinstance(value, ModuleType) or hasattr(type(value), "probabilities"):
             return cls(getattr(value, "__name__", type(value).__name__), path, place, folder, value)
         if depth > DEEPEST:
             raise InputError(f"{path[:80]} is nested more than {DEEPEST} deep.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy.arrays import MISSING
 from simstudy.diagnose.key_check import KEY_VERDICTS
 from simstudy.errors import InputError
 from simstudy.report.terminal import cell_text, text_table
@@ -113,6 +114,8 @@ def _notes(fitted: Fitted, rows: list[dict[str, Any]]) -> list[str]:
         notes.append("Standard errors are in brackets.")
     if estimates.runaway.any():
         notes.append("!: a runaway estimate, which these data do not determine.")
+    if unanswered := np.array(fitted.data.names)[fitted.data.responses.max(axis=0) == MISSING].tolist():
+        notes.append(f"Nobody answered {', '.join(unanswered)}.")
     verdicts: dict[str, list[str]] = {}
     for row in rows:
         verdicts.setdefault(row.get("key_check", ""), []).append(f"{row['item']} {_title(row)}")

@@ -57,7 +57,7 @@ class Replay:
         return Fitted(settings, data, True, self._drawn.fit(self._series)[1])
 
     def _check_data(self) -> None:
-        if self._data_hash and self._data_hash != self._drawn.checksum:
+        if self._data_hash and self._data_hash != self._drawn.sample.checksum:
             raise InputError("this installation draws other data than the run did. Use the versions in manifest.json.")
 
     def __repr__(self) -> str:

@@ -40,7 +40,16 @@ def fit(
     settings = _settings(assignments, taken=("model", "data", "key"))
     se = Field.of(settings.pop("se", True), "se").flag()
     fitted = simstudy.fit(data, _model(model), key=key, se=se, **settings)
-    print(json.dumps(_without_nan(_report(fitted)), indent=1) if as_json else fitted)
+    try:  # Saving comes first, since a pipe to head ends the command at its output.
+        _save(fitted, out, parameters, scores, figures)
+    finally:
+        print(json.dumps(_without_nan(_report(fitted)), indent=1) if as_json else fitted)
+    raise typer.Exit(0 if fitted.converged else 1)
+
+
+def _save(
+    fitted: "simstudy.Fitted", out: Path | None, parameters: Path | None, scores: Path | None, figures: Path | None
+) -> None:
     if out:
         fitted.save(out)
         print(f"Saved in {out}.", file=sys.stderr)
@@ -53,7 +62,6 @@ def fit(
         from simstudy.api.reports import save_fit_figures
 
         save_fit_figures(fitted, figures)
-    raise typer.Exit(0 if fitted.converged else 1)
 
 
 def generate(

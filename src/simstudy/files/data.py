@@ -83,6 +83,7 @@ def _clean_codes(array: np.ndarray) -> Responses | None:
 
 
 def _from_table(table: Table) -> Codes:
+    table.refuse_summary()
     columns = [column for column in range(len(table.names)) if not _identifies_persons(table, column)]
     if not columns:
         raise InputError(f"{table.source} has no columns of responses.")
@@ -92,6 +93,10 @@ def _from_table(table: Table) -> Codes:
     stray = ~valid[cells]
     if stray.any():
         row, column = divmod(int(stray.argmax()), len(columns))
+        if np.isnan(numbers[cells[:, column]]).all() and not np.isnan(numbers[cells]).all():
+            table.fail(
+                row, columns[column], "is text, like all of this column. Remove the column, or code it as an item."
+            )
         table.fail(row, columns[column], _NOT_A_CODE)
     values = np.where(valid & ~table.blank, numbers, MISSING).astype(np.int32)[cells]
     names = [table.names[column] or f"item{number + 1}" for number, column in enumerate(columns)]

@@ -72,6 +72,7 @@ def _from_table(table: Table) -> Key:
         raise InputError(f"{table.source} is not a key. Its header must be {LAYOUTS}.")
     if not len(table.cells):
         raise InputError(f"{table.source} has no rows of data.")
+    table.refuse_summary()
     columns.sort(key=lambda column: int(re.sub(r"\D", "", table.names[column])[:9] or 0))
     cells = table.cells[:, columns]
     codes, blank = word_codes(table, cells)[cells], table.blank[cells]

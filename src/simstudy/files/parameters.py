@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.errors import InputError, suggest
-from simstudy.files.table import Table, bare, read_table
+from simstudy.files.table import Table, bare, place, read_table
 
 Rows = list[tuple[float, ...]]
 """Each item's values, which are none if it lacks the parameter."""
@@ -26,6 +26,7 @@ class Parameters:
         table = read_table(path).without_empty_rows()
         if not len(table.cells):
             raise InputError(f"{path} has no rows of data.")
+        table.refuse_summary()
         # R prefixes the names when it saves the whole of mirt's list of coefficients.
         names = [name.removeprefix("items.") for name in table.names]
         return cls(Table(table.source, names, table.words, table.cells, table.lines))
@@ -50,19 +51,40 @@ class Parameters:
     def has(self, name: str) -> bool:
         return bare(name) in map(bare, self._long) if self._long else bool(self._columns(name))
 
-    def rows(self, name: str) -> Rows:
+    def rows(self, name: str, every_item: bool = True) -> Rows:
+        rows = self._rows(name)
+        if every_item and () in rows:
+            row, table = rows.index(()), self.table
+            where = f"{table.source}, item {self._items[row]}" if self._long else place(table.source, table.lines, row)
+            raise InputError(f"{where} has no value of {name}. Fill it in.")
+        return rows
+
+    @property
+    def _items(self) -> list[str]:
+        return list(dict.fromkeys(item for item in self._item_names if item))
+
+    @cached_property
+    def _item_names(self) -> list[str]:
+        table, column = self.table, self.table.find("item")
+        if column is None:
+            raise InputError(f"{table.source} has a column parameter, so it also needs item.")
+        return ["" if table.blank[word] else table.words[word] for word in table.cells[:, column]]
+
+    def _rows(self, name: str) -> Rows:
         if not self.has(name):
             kind = "parameter" if self._long else "column"
             raise InputError(f"{self.table.source} has no {kind} {name}. {suggest(name, self.names)}")
         if self._long:
-            items = dict.fromkeys(item for by_item in self._long.values() for item in by_item if item)
             by_item = next(own for key, own in self._long.items() if bare(key) == bare(name))
-            return [tuple(value for _, value in sorted(by_item.get(item, {}).items())) for item in items]
+            return [tuple(value for _, value in sorted(by_item.get(item, {}).items())) for item in self._items]
         rows = self._columns(name)
         if self.model:
             scores = self._columns("ak")
             if (self.model, name) == ("nrm", "a"):
-                return [tuple(a[0] * score for score in own or (0, 1)) for a, own in zip(rows, scores, strict=True)]
+                return [
+                    tuple(slope * score for slope in a[:1] for score in own or (0, 1))
+                    for a, own in zip(rows, scores, strict=True)
+                ]
             if (self.model, name) == ("gpcm", "d"):
                 return [row[1:] if len(row) == len(own) else row for row, own in zip(rows, scores, strict=True)]
         return rows
@@ -93,14 +115,12 @@ class Parameters:
     def _long(self) -> dict[str, dict[str, dict[float, float]]]:
         """Each value by parameter, item and index, if the table has a row for each value."""
         table = self.table
-        item, parameter, index = map(table.find, ("item", "parameter", "index"))
+        parameter, index = map(table.find, ("parameter", "index"))
         values = [column for column in map(table.find, ("estimate", "true", "value")) if column is not None]
         if parameter is None or not values:
             return {}
-        if item is None:
-            raise InputError(f"{table.source} has a column parameter, so it also needs item.")
         places = np.arange(len(table.cells)) if index is None else np.nan_to_num(table.column(index))
-        items = ["" if table.blank[word] else table.words[word] for word in table.cells[:, item]]
+        items = self._item_names
         found: dict[str, dict[str, dict[float, float]]] = {}
         for row, (name, value) in enumerate(zip(table.texts(parameter), table.column(values[0]).tolist(), strict=True)):
             own = found.setdefault(re.sub(r"\s+", "_", name.lower()), {}).setdefault(items[row], {})

@@ -21,6 +21,7 @@ from simstudy.files.text import read_text
 MOST_BYTES = 500_000_000
 MOST_CELLS = 200_000_000
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "."}
+_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|std)[:.]?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
 
 
@@ -72,6 +73,12 @@ class Table:
         word = self.words[self.cells[row, column]] or "an empty cell"
         name = self.names[column] or column + 1
         raise InputError(f"{place(self.source, self.lines, row)}, column {name}: {word[:40]} {problem}")
+
+    def refuse_summary(self) -> None:
+        """Refuse the totals or means that a spreadsheet has below its rows."""
+        for row in range(max(len(self.cells) - 5, 1), len(self.cells)):
+            if _SUMMARY.fullmatch(self.words[self.cells[row, 0]]):
+                self.fail(row, 0, "looks like a summary of the rows above. Remove that row.")
 
     def without_empty_rows(self) -> "Table":
         used = ~self.blank[self.cells].all(axis=1)

@@ -42,10 +42,9 @@ def estimate_with(
         "categories": lambda: np.array([item.categories for item in items]),
         "key": lambda: [item.key[0] if len(item.key) == 1 else item.key or None for item in items],
         "design": lambda: [item.traits for item in items],
-        "rng": lambda: rng,
     }
     code = estimator.code
-    returned = named_numbers(estimator(with_nan(responses), offered), code, '{"a": slopes, "d": intercepts}')
+    returned = named_numbers(estimator(with_nan(responses), offered, rng), code, '{"a": slopes, "d": intercepts}')
     result = Result(*take_status(returned))
     result.log_likelihood = _scalar(returned, "log_likelihood", code)
     result.scores = _scores(returned, model.traits, len(responses), code)

@@ -84,7 +84,8 @@ class PlainCondition:
         return fingerprint([self.seed, self.generate.code.name, self.generate.changed_settings()])
 
     def draw(self, replication: int) -> PlainSample:
-        data, truth, code = self.generate(self.stream(replication, "data"), {}), {}, self.generate.code
+        rng = self.stream(replication, "data")
+        data, truth, code = self.generate(rng, {}, rng), {}, self.generate.code
         if data is None:
             code.fail("must return the data, but returned nothing.")
         if isinstance(data, Mapping) and "truth" in data:

@@ -4,7 +4,6 @@ import hashlib
 import os
 import time
 import traceback
-import zlib
 from abc import ABC, abstractmethod
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -119,10 +118,6 @@ class Replication(_Recording):
         return self.condition.draw(self.number)
 
     @cached_property
-    def checksum(self) -> int:
-        return zlib.crc32(self.sample.responses.data)
-
-    @cached_property
     def respondents(self) -> int:
         responses = self.sample.responses
         return len(responses) if responses.min() != MISSING else int((responses != MISSING).any(axis=1).sum())
@@ -152,7 +147,7 @@ class Replication(_Recording):
             result.n_parameters,
             self.respondents,
             int(result.estimates.runaway.sum()) if result.estimates else 0,
-            self.checksum,
+            self.sample.checksum,
             _tables(result, series, truth, coding, responses, others),
         )
         return record, result
@@ -166,15 +161,11 @@ class PlainReplication(_Recording):
     def sample(self) -> PlainSample:
         return self.condition.draw(self.number)
 
-    @property
-    def checksum(self) -> int:
-        return self.sample.checksum
-
     def fit(self, series: Series) -> tuple[Record, Returned]:
         analyse, sample = series.fit.estimator, self.sample
         assert analyse
         started = _cpu_seconds()
-        answer = analyse(sample.data, {"rng": lambda: self.condition.stream(self.number, "estimator")})
+        answer = analyse(sample.data, {}, self.condition.stream(self.number, "estimator"))
         seconds, returned = _cpu_seconds() - started, named_numbers(answer, analyse.code, '{"p": 0.3}')
         record = Record(series.key, self.number, *take_status(returned), seconds, data_hash=sample.checksum)
         offered = {"truth": lambda: deepcopy(sample.truth), "data": lambda: sample.data}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -41,6 +42,10 @@ class Sample:
     def items(self) -> tuple[Item, ...]:
         """As the responses show them."""
         return self.spread.items if self.spread else self.form.items
+
+    @cached_property
+    def checksum(self) -> int:
+        return zlib.crc32(self.responses.data)
 
     @property
     def truth(self) -> dict[str, Floats]:
@@ -225,13 +230,8 @@ def with_nan(responses: Responses) -> Floats:
 def _take_step(step: Call, sample: Sample, rng: Generator) -> None:
     counts = np.array([item.categories for item in sample.items])
     theta = sample.theta[:, 0] if sample.theta.shape[1] == 1 else sample.theta
-    offered: dict[str, Any] = {
-        "theta": theta.copy,
-        "truth": lambda: sample.truth,
-        "categories": counts.copy,
-        "rng": lambda: rng,
-    }
-    returned = step(with_nan(sample.responses), offered)
+    offered: dict[str, Any] = {"theta": theta.copy, "truth": lambda: sample.truth, "categories": counts.copy}
+    returned = step(with_nan(sample.responses), offered, rng)
     if np.shape(returned) != sample.responses.shape:
         step.code.fail(f"must return the responses, shaped {sample.responses.shape}, not {np.shape(returned)}.")
     with step.code.blamed():

@@ -94,7 +94,7 @@ def _mixed_sections(name: Field, settings: Settings) -> tuple[Model, tuple[Secti
 def _narrowed(field: Field, name: str, numbers: Ints, items: int) -> Field:
     """Keep, of a value for each item of the test, those of one section."""
     if field.has("file"):
-        entries = [replace(field, value=Field.of(row, field.path).value) for row in table_rows(field, name)]
+        entries = [replace(field, value=Field.of(row, field.path).value) for row in table_rows(field, name, False)]
         if len(entries) != items:
             field.fail(f"has {len(entries)} rows in {field.get('file')}, but {items} are needed. Make them agree.")
     elif field.has("each") and not field.has("counts"):

@@ -14,7 +14,7 @@ from simstudy.fields import Field
 from simstudy.files.layout import MOST_CATEGORIES
 from simstudy.model import MODELS
 from simstudy.model.contract import INTERCEPT_BOUNDS, Model, Parameter
-from simstudy.own.model import RANGES, Declared, Definition, OwnModel
+from simstudy.own.model import EXAMPLES, RANGES, Declared, Definition, OwnModel
 from simstudy.spec.keys import GENERAL_KEYS, built_in_settings
 from simstudy.spec.values import parse_value
 from simstudy.usercode.code import Code, names_code
@@ -64,7 +64,7 @@ def own_model(code: Code) -> OwnModel:
 def check_probabilities(model: OwnModel, categories: int) -> None:
     """Refuse at once what would otherwise give wrong numbers. `simstudy check-model` looks further."""
     block = model.block([model.item(options=categories)])
-    values = block.examples(categories + 5)
+    values = block.examples(EXAMPLES)[: categories + 5]
     theta = np.linspace(-3, 3, categories + 7) * np.array([[1.0], [-0.5]])[: len(model.traits)]
     with np.errstate(all="ignore"):
         table, alone = block.table(values, theta), block.table(values[2:3], theta[:, 1:4])

@@ -17,6 +17,7 @@ from simstudy.spec.models import own_keys
 from simstudy.spec.plain import GENERATE, parse_analysis, plain_keys, resolve_plain
 from simstudy.spec.settings import Settings
 from simstudy.streams import fingerprint
+from simstudy.usercode.code import Code
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Planner:
         self.offered: dict[str, Field] = {}
         self.used: set[str] = set()
         self.fitted: set[int] = set()
+        self.repeatable: set[Code] = set()
+        for key in ("truth", "linking", "keep_scores") if self.plain else ():
+            if key in given:
+                given[key].fail("applies only to a study with a model. Remove it.")
 
     def cells(self) -> tuple[Cell, ...]:
         self.exclusions = [self.design.selector(e) for e in (self.excluded.entries() if self.excluded.value else [])]
@@ -115,9 +120,18 @@ class Planner:
         self.offered |= {field.path: field for field in layout.settings.values()}
         self.used |= {field.path for key, field in layout.settings.items() if key in settings.read}
 
+    def _check_repeatable(self, condition: Condition | PlainCondition) -> None:
+        """Each fit draws its data again, so a function that draws by other means would give each its own."""
+        call = condition.generate if isinstance(condition, PlainCondition) else condition.step
+        if call and call.code not in self.repeatable:
+            self.repeatable.add(call.code)
+            if condition.draw(1).checksum != condition.draw(1).checksum:
+                call.code.fail("gives other data when it is called again. Draw its random numbers from rng.")
+
     def _cell(self, layout: Layout) -> Cell:
         condition, settings = self._resolve(layout)
         planned: dict[str, PlannedFit] = {}
+        self._check_repeatable(condition)
         truths = tuple(condition.draw(1).truth) if isinstance(condition, PlainCondition) else ()
         for number, (label, entry, where) in enumerate(self.fits):
             if selects(where, layout):

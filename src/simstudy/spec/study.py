@@ -92,7 +92,7 @@ def _parse(root: Field, default_name: str) -> Study:
         needed.add("scores")
     return Study(
         name,
-        given["description"].text() if "description" in given else "",
+        given["description"].text() if str(given.get("description", "")).strip() else "",
         given["replications"].integer(1, MOST_REPLICATIONS) if "replications" in given else 100,
         cells,
         metrics,

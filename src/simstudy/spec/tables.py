@@ -13,7 +13,7 @@ from simstudy.files.parameters import Parameters, Rows
 Found = TypeVar("Found")
 
 
-def table_rows(field: Field, name: str) -> Rows:
+def table_rows(field: Field, name: str, every_item: bool = True) -> Rows:
     """Read `{file: ...}`, which gives the setting `name` unless it names another `column`."""
     given = field.mapping(["file", "column"])
     name = given["column"].text() if "column" in given else name
@@ -21,7 +21,7 @@ def table_rows(field: Field, name: str) -> Rows:
         return from_key(field, lambda key: list(key.options))
     if name == "design":
         return from_key(field, lambda key: list(key.rows))
-    return from_parameters(field, lambda table: table.rows(name))
+    return from_parameters(field, lambda table: table.rows(name, every_item))
 
 
 def from_key(field: Field, take: Callable[[Key], Found]) -> Found:

@@ -14,9 +14,6 @@ from simstudy.model.population import CORRELATION
 from simstudy.spec.settings import Settings
 from simstudy.spec.tables import from_parameters
 
-MIRT_CONSTANTS = {"g": 0.0, "u": 1.0}
-"""mirt lists both asymptotes even where they are fixed."""
-
 
 def with_table(settings: Settings, model: Model) -> Settings:
     """Return the settings with those that the table gives."""
@@ -32,11 +29,12 @@ def with_table(settings: Settings, model: Model) -> Settings:
         for name in member.defaults():
             check_column(field, member, name)
     sources = dict(_source(table, member, name) for member in members for name in member.defaults())
-    rows = {name: from_parameters(field, lambda own: own.rows(source)) for name, source in sources.items()}  # noqa: B023
+    rows = from_parameters(field, lambda own: {k: own.rows(v, len(members) == 1) for k, v in sources.items()})
     count = len(next(iter(rows.values())))
     if "J" in settings and settings.take("J").plain() != count:
         settings.take("J").fail(f"is {settings.take('J')}, but {field.get('file')} has {count} items. Leave J out.")
-    _refuse_leftovers(field, table, model, set(sources.values()), settings)
+    for name in from_parameters(field, lambda own: _leftovers(own, model, set(sources.values()), settings)):
+        field.fail(f"has values of {name}, which {model.name} lacks here. Change the model or its settings.")
     found: dict[str, Any] = _population(table, model)
     if "design" in model.item_settings and not table.is_long and "item_type" not in model.item_settings:
         found |= _design(field, rows, settings)
@@ -73,25 +71,27 @@ def check_column(field: Field, model: Model, name: str) -> None:
 def _source(table: Parameters, model: Model, name: str) -> tuple[str, str]:
     """Return the way in which the table gives a parameter, and its name there."""
     ways = next(([own, other] for other, own in model.alternatives.items() if name in (own, other)), [name])
-    if model.name == "nrm" and name == "d" and not table.has("d") and table.has("c"):
+    # Other programs call both guessing and the nominal model's intercepts c.
+    if (name == "g" or (model.name, name) == ("nrm", "d")) and not table.has(name) and table.has("c"):
         return name, "c"
     return (next((way for way in ways if table.has(way)), name),) * 2
 
 
-def _refuse_leftovers(field: Field, table: Parameters, model: Model, used: set[str], settings: Settings) -> None:
-    """Dropping a parameter would give another test than the table describes."""
-    unused = [name for name in table.names if table.is_long and name not in used and not table.of_population(name)]
-    unused += [n for n in table.names if model.takes(n.lower()) and n.lower() not in (*used, "b", "d") and n != "c"]
-    for name, usual in MIRT_CONSTANTS.items():
-        if name not in used and not table.is_long and table.has(name):
-            values = [row[0] for row in from_parameters(field, lambda own: own.rows(name)) if row]  # noqa: B023
-            if model.name == "2.5pl" and name == "g" and "options" in settings:
-                continue
-            unused += [name] * (not np.allclose(values, 1 / 4 if (model.name, name) == ("2.5pl", "g") else usual))
-    if table.has("c") and not table.is_long and "c" not in used and model.kind == "ordered":
-        unused += ["c"] * any(map(any, from_parameters(field, lambda own: own.rows("c"))))
-    if unused:
-        field.fail(f"has values of {unused[0]}, which {model.name} lacks here. Change the model or its settings.")
+def _leftovers(table: Parameters, model: Model, used: set[str], settings: Settings) -> list[str]:
+    """Return the parameters that the model would drop, and so give another test than the table describes."""
+    if table.is_long:
+        return [name for name in table.names if name not in used and not table.of_population(name)]
+    # Both b and d may be there, since one follows from the other.
+    unused = [name for name in map(str.lower, table.names) if model.takes(name) and name not in (*used, "b", "d")]
+    constants = {"g": 0.0, "c": 0.0, "u": 1.0}  # Programs list the asymptotes even where they are fixed.
+    if "options" in model.item_settings and not model.counts_categories:
+        options = settings.take("options", model.item_settings["options"]).plain()
+        constants = {"u": 1.0} | (dict.fromkeys("gc", 1 / options) if isinstance(options, int) and options else {})
+    for name, usual in constants.items():
+        if name not in used and name in map(str.lower, table.names):
+            values = [row[0] for row in table.rows(name, every_item=False) if row]
+            unused = [own for own in unused if own != name] + [name] * (not np.allclose(values, usual, atol=0.005))
+    return unused
 
 
 def _population(table: Parameters, model: Model) -> dict[str, Any]:

@@ -7,15 +7,19 @@ import inspect
 import re
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
+from numpy.random import Generator
+
 from simstudy.errors import InputError, suggest
 from simstudy.fields import Field
 from simstudy.usercode.held import Held, is_installed
+from simstudy.usercode.seeding import globally_seeded
 from simstudy.usercode.source import Source
 
 _REFERENCE = re.compile(r"(.+\.py)(?:::?(\w+))?", re.IGNORECASE)
@@ -152,12 +156,13 @@ class Call:
     def __getstate__(self) -> dict[str, Any]:
         return {"code": self.code, "settings": self.settings}
 
-    def __call__(self, first: Any, offered: Mapping[str, Callable[[], Any]]) -> Any:
-        """What is `offered` is worked out only if the function asks for it."""
+    def __call__(self, first: Any, offered: Mapping[str, Callable[[], Any]], rng: Generator | None = None) -> Any:
+        """What is `offered` is worked out only if the function asks for it. `rng` is offered too."""
+        offered = {**offered, "rng": lambda: rng} if rng else offered
         asked = {own.name: offered[own.name]() for own in self._arguments[1:] if own.name in offered}
         function = self.code.load()
-        with self.code.blamed():
-            return function(first, **asked, **dict(self.settings))
+        with globally_seeded(rng) if rng else nullcontext(), self.code.blamed():
+            return function(first, **asked, **deepcopy(dict(self.settings)))
 
     def asks_for(self, name: str) -> bool:
         return any(own.name == name for own in self._arguments[1:])
