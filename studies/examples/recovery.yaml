@@ -1,3 +1,4 @@
+# How well are the 2PL's items and persons recovered, and what does the 1PL lose?
 name: recovery
 seed: 1
 replications: 100

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 STUDY = """\
 # How well would this test's parameters be recovered, and by how many persons? `simstudy run` answers that.
-name: sample-size
+name: {name}-sample-size
 replications: 100
 conditions:
 {conditions}
@@ -48,7 +49,8 @@ def save_fit(fitted: Fitted, folder: Path) -> None:
     if keys := key_table(fitted.data.items, fitted.data.names):
         write_csv(pd.DataFrame(keys).convert_dtypes(), folder / "key.csv")
     lines = (f"  {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in _conditions(fitted, folder).items())
-    (folder / "study.yaml").write_text(STUDY.format(conditions="\n".join(lines)), encoding="utf-8")
+    name = re.sub(r"\W+", "-", folder.resolve().name).strip("-")[:80] or "test"
+    (folder / "study.yaml").write_text(STUDY.format(name=name, conditions="\n".join(lines)), encoding="utf-8")
     save_fit_figures(fitted, folder / "figures")
 
 

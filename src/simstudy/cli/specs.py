@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from textwrap import shorten
 from typing import Annotated
 
 import typer
@@ -47,11 +48,13 @@ def schema() -> None:
 def studies() -> None:
     """List the examples and the papers' studies, which run by name, and the folder that holds them."""
     from simstudy.spec.shipped import FOLDER, shipped
+    from simstudy.spec.yaml_file import read_yaml
 
     files = shipped()
     for name, path in files.items():
-        first = path.read_text(encoding="utf-8").partition("\n")[0]
-        print(f"{name:{max(map(len, files))}}  {first.lstrip('# ') if first.startswith('#') else ''}".rstrip())
+        spec, first = read_yaml(path), path.read_text(encoding="utf-8").partition("\n")[0]
+        about = spec.get("description").text() if spec.has("description") else first[1:] * first.startswith("#")
+        print(f"{name:{max(map(len, files))}}  {shorten(about, 110, placeholder=' ...')}".rstrip())
     print(f"\nThey are in {FOLDER}.")
 
 
