@@ -94,7 +94,7 @@ def test_two_traits_give_one_answer_on_the_grid_and_on_own_points(conditions, me
         other = ON_OWN_POINTS[method](grid.form, fit.data.responses, fit.settings.estimation)
     assert other.log_likelihood == pytest.approx(fit.log_likelihood, abs=0.3)
     assert (abs(other.estimates.values - grid.values) < allowed * grid.se).all()
-    assert_allclose(other.estimates.se, grid.se, rtol=0.15 if method == "bayes" else 0.3)
+    assert_allclose(other.estimates.se, grid.se, rtol=0.15)
     assert_allclose(other.scores.estimate, fit.scores, atol=0.05)
     assert_allclose(other.scores.se, fit.score_errors, rtol=0.1)
 

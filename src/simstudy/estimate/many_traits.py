@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.estimate.climb import Climber
 from simstudy.estimate.modes import modal_scores, positive_definite
 from simstudy.estimate.observed import covariance_of_values
@@ -13,6 +13,8 @@ from simstudy.estimate.result import Estimates, Options, Result, Scores, Status
 from simstudy.estimate.runaway import at_bounds, flag_runaways
 from simstudy.estimate.start import degeneracy, start_values
 from simstudy.model.form import Form
+from simstudy.simulate.responses import draw_responses
+from simstudy.streams import stream_of
 
 USUAL_POINTS = 128
 MOST_POINTS = 2048
@@ -21,6 +23,9 @@ LARGEST_SHIFT = 0.1
 LOOSEST_TOLERANCE = 1e-2
 """The last step gains the rest, down to the error of integration."""
 SPARE_BLOCK = 499
+FEW_PERSONS = 3
+"""For each parameter. With fewer, the cross-product of their own gradients is close to singular."""
+SIMULATED_PERSONS = 30
 
 
 def fit_many_traits(form: Form, responses: Responses, options: Options) -> Result:
@@ -33,7 +38,10 @@ def fit_many_traits(form: Form, responses: Responses, options: Options) -> Resul
     while True:
         converged = _climb_and_centre(climber, options.tolerance / Options.tolerance * LOOSEST_TOLERANCE, 8, options)
         values, held = surface.coordinates.values(climber.point.free), at_bounds(climber)[0]
-        information = surface.information(climber.point)[np.ix_(~held, ~held)]
+        if len(responses) < FEW_PERSONS * len(held):
+            information = _expected_information(surface, responses, values, FEW_PERSONS)[np.ix_(~held, ~held)]
+        else:
+            information = surface.information(climber.point)[np.ix_(~held, ~held)]
         first, second = Persons(*climber.point.kept), surface.persons(values, SPARE_BLOCK)
         differences = (second.gradients - first.gradients)[:, ~held] / 2
         covariance = np.linalg.inv(positive_definite(information + 1e-3 * np.eye(len(information))))
@@ -52,10 +60,15 @@ def fit_many_traits(form: Form, responses: Responses, options: Options) -> Resul
     free[~held] += covariance @ (climber.point.gradient[~held] + differences.sum(axis=0))
     if not problem and surface.is_proper(moved := surface.coordinates.values(surface.clip(free))):
         values = moved
+
+    def covariance_of_estimates() -> Floats:
+        expected = _expected_information(surface, responses, values, SIMULATED_PERSONS)[np.ix_(~held, ~held)]
+        return covariance_of_values(surface, free, expected, held, runaway)
+
     return Result(
         Status.NOT_CONVERGED if problem else Status.CONVERGED,
         problem,
-        Estimates(form, values, runaway, lambda: covariance_of_values(surface, free, information, held, runaway)),
+        Estimates(form, values, runaway, covariance_of_estimates),
         scores_of(surface, values, surface.mean_scores(values, first, second), options.scores),
         float(log_likelihood),
         surface.coordinates.count,
@@ -68,7 +81,10 @@ def approach_peak(surface: OwnPoints, start: Floats, options: Options) -> Climbe
     free = surface.starting_at(start)
     surface.centre(surface.coordinates.values(free))
     climber = Climber(surface, free)
-    climber.climb(1.0, 2)
+    for _ in range(8):
+        climber.climb(1.0, min(climber.iterations + 2, options.max_iterations))
+        if not _standardise(climber, surface):
+            break
     _climb_and_centre(climber, 0.05, 4, options)
     return climber
 
@@ -77,6 +93,21 @@ def scores_of(surface: OwnPoints, values: Floats, means: Scores, kind: str) -> S
     return (
         means if kind == "eap" else modal_scores(surface.form, values, surface.derivatives(values), surface.modes, kind)
     )
+
+
+def _standardise(climber: Climber, surface: OwnPoints) -> bool:
+    """Give the persons mean 0 and SD 1, if they are far from it. A long test would take many steps to get there."""
+    persons, values = Persons(*climber.point.kept), surface.coordinates.values(climber.point.free)
+    mean = persons.means.mean(axis=0)
+    sd = np.sqrt(persons.squares.mean(axis=0) - mean**2)
+    values = surface.form.rescale(values, mean, sd)
+    if not (np.abs([mean, sd - 1]).max() > 0.03 and np.isfinite(values).all()):
+        return False
+    free = surface.clip(surface.coordinates.free(values))
+    surface.modes = (surface.modes - mean) / sd
+    surface.centre(surface.coordinates.values(free))
+    climber.start_again(surface.at(free))
+    return True
 
 
 def _climb_and_centre(climber: Climber, tolerance: float, between: int, options: Options) -> bool:
@@ -92,6 +123,22 @@ def _climb_and_centre(climber: Climber, tolerance: float, between: int, options:
             return True
         if iterations == climber.iterations or climber.iterations >= min(options.max_iterations, 300):
             return converged
+
+
+def _expected_information(surface: OwnPoints, responses: Responses, values: Floats, each: int) -> Floats:
+    """From `each` simulated persons a parameter. The sample's own inflate standard errors by sqrt(N / (N - P))."""
+    form, rng, count = surface.form, stream_of(responses, "information"), surface.coordinates.count
+    copies, product = -(-each * max(count, 130) // len(responses)), np.zeros((count, count))
+    for _ in range(copies):
+        theta = form.population.place(values[form.moments], rng.standard_normal((surface.traits, len(responses))))
+        drawn = np.where(responses == MISSING, MISSING, draw_responses(form, values, theta.T, rng))
+        others = OwnPoints(form, drawn.astype(responses.dtype), ())
+        others.points = USUAL_POINTS // 2
+        others.centre(values)
+        # Two sets of points keep their errors out of the product.
+        product += others.persons(values).gradients.T @ others.persons(values, SPARE_BLOCK).gradients
+    unbiased = 1 - count / (copies * len(responses))
+    return (product + product.T) / (2 * copies * unbiased) + surface.prior_information(values)
 
 
 def _shift(covariance: Floats, errors: Floats) -> float:

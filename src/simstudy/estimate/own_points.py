@@ -119,8 +119,10 @@ class OwnPoints(Surface):
     def information(self, point: Point) -> Floats:
         """By the cross-product of the persons' gradients."""
         gradients = point.kept[1] - point.kept[1].mean(axis=0)
-        from_priors = self.prior.curvature(self.coordinates.values(point.free))[:, None] * self._linear
-        return gradients.T @ gradients + self._linear.T @ from_priors
+        return gradients.T @ gradients + self.prior_information(self.coordinates.values(point.free))
+
+    def prior_information(self, values: Floats) -> Floats:
+        return self._linear.T @ (self.prior.curvature(values)[:, None] * self._linear)
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
         return self.split_curvature(self.information(point), np.sqrt(len(point.free) / len(self.modes)))

@@ -13,6 +13,9 @@ def settle(climber: Climber, tolerance: float, most_iterations: int) -> bool:
 
 
 def unfinished(climber: Climber) -> str:
+    surface = climber.objective
+    if not surface.is_proper(surface.coordinates.values(climber.point.free), 2e-3):
+        return "the traits' correlations ran into a singular matrix"
     return f"the gradient was not zero after {climber.iterations} iterations"
 
 

@@ -46,9 +46,9 @@ class Surface(ABC):
     def starting_at(self, values: Floats) -> Floats:
         return self.clip(self.coordinates.free(self.prior.move_inside(values)))
 
-    def is_proper(self, values: Floats) -> bool:
+    def is_proper(self, values: Floats, margin: float = 1e-4) -> bool:
         """Whether the traits' correlations are possible together."""
-        return bool(np.linalg.eigvalsh(self.form.population.moments(values[self.form.moments])[2])[0] > 1e-4)
+        return bool(np.linalg.eigvalsh(self.form.population.moments(values[self.form.moments])[2])[0] > margin)
 
     def split_curvature(self, information: Floats, noise: float = 0.0) -> tuple[Floats, Floats]:
         """Return `curvature` from a whole matrix, whose eigenvalues may be too low by the factor (1 - noise)^2."""
@@ -59,7 +59,7 @@ class Surface(ABC):
             spectrum, axes = np.linalg.eigh(block[np.ix_(own, own)])
             whitener[np.ix_(slots[own], slots[own])] = axes / np.sqrt(np.maximum(spectrum, 0.1))
         spectrum, axes = np.linalg.eigh(whitener.T @ information @ whitener)
-        flat = spectrum < 0.8 * max(1 - noise, 0.0) ** 2
+        flat = (spectrum < 0.8 * (1 - noise) ** 2) & (noise < 0.6)
         return blocks, np.ascontiguousarray(
             (whitener @ axes[:, flat] * np.sqrt(1 / np.maximum(spectrum[flat], 0.003) - 1)).T
         )
