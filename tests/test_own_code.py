@@ -289,3 +289,11 @@ def test_global_generators_are_seeded_and_other_randomness_is_refused(write):
     assert drawn("one", 1).is_unique and drawn("one", 1).equals(drawn("two", 2))
     with pytest.raises(simstudy.InputError, match="Draw its random numbers from rng"):
         run(SMALL | {"step": lambda responses: np.random.default_rng().permutation(responses)})
+
+
+def test_an_error_in_a_function_given_in_python_shows_its_line():
+    def step(responses):
+        return responses.shuffled()
+
+    with pytest.raises(simstudy.InputError, match=r"test_own_code.py:\d+: AttributeError.*\n    return responses.shuf"):
+        simstudy.generate(**SMALL, step=step)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
@@ -21,7 +22,8 @@ def notifier(quiet: bool) -> Console:
 @contextmanager
 def progress_bar(console: Console, total: int) -> Iterator[Progress]:
     """Show a bar on a terminal or in a notebook, and an occasional line in a log."""
-    live = (console.is_terminal or console.is_jupyter) and not console.quiet
+    # In a notebook Rich draws it with ipywidgets, and warns if that is missing.
+    live = (bool(find_spec("ipywidgets")) if console.is_jupyter else console.is_terminal) and not console.quiet
     columns = (BarColumn(), MofNCompleteColumn(), TextColumn("fits, {task.description}"))
     with Bar(*columns, console=console, transient=True, disable=not live, refresh_per_second=2) as bar:
         task = bar.add_task("starting", total=total)

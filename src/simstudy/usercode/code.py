@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import linecache
 import re
 import traceback
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -92,7 +93,7 @@ class Code:
         try:
             yield
         except (Exception, SystemExit) as error:
-            raise CodeError(_located(error, self.name)) from error
+            raise CodeError(_located(error, self.name, self.holder)) from error
 
 
 def digests(codes: Iterable[Code]) -> dict[str, Any]:
@@ -103,16 +104,22 @@ def digests(codes: Iterable[Code]) -> dict[str, Any]:
     return {"files": {name: " ".join(own) for name, own in files.items()}} if files else {}
 
 
-def _located(error: BaseException, name: str) -> str:
+def _located(error: BaseException, name: str, holder: Source | Held | None = None) -> str:
     """Spell out an error with the user's own lines, the innermost first."""
     if isinstance(error, SyntaxError) and error.lineno:
         return f"{error.filename}:{error.lineno}: SyntaxError: {error.msg}\n    {(error.text or '').strip()}"
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_installed(frame.filename)][::-1]
+    frames: list[tuple[str, str]] = []
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        code = frame.f_code
+        if not is_installed(code.co_filename):
+            known = holder.texts.get((code.co_name, code.co_firstlineno)) if isinstance(holder, Held) else None
+            path, lines = known or (code.co_filename, linecache.getlines(code.co_filename))
+            frames.insert(0, (f"{path}:{number}", "".join(lines[number - 1 : number]).strip()))
     problem = f"{type(error).__name__}: {error}"
     if not frames:
         return f"{name}: {problem}"
-    lines = [f"{frames[0].filename}:{frames[0].lineno}: {problem}\n    {frames[0].line}"]
-    return "\n".join(lines + [f"  called from {f.filename}:{f.lineno}\n    {f.line}" for f in frames[1:6]])
+    callers = (f"  called from {place}\n    {line}" for place, line in frames[1:6])
+    return "\n".join([f"{frames[0][0]}: {problem}\n    {frames[0][1]}", *callers])
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import io
+import linecache
+import os
 import pickle
 import site
 import sys
@@ -11,6 +13,7 @@ import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -23,6 +26,8 @@ _INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getuse
 class Held:
     pickled: bytes
     digest: str
+    texts: dict[tuple[str, int], tuple[str, list[str]]]
+    """The file or cell of each piece of code and its lines, by name and first line, since pickling drops them."""
 
     @classmethod
     def of(cls, value: Any) -> Held:
@@ -34,7 +39,7 @@ class Held:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return cls(cloudpickle.dumps(value), hashlib.sha256(described.getvalue()).hexdigest()[:12])
+            return cls(cloudpickle.dumps(value), hashlib.sha256(described.getvalue()).hexdigest()[:12], describer.texts)
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
@@ -47,7 +52,7 @@ _unpickled = lru_cache(maxsize=64)(pickle.loads)
 
 
 def is_installed(path: str) -> bool:
-    return path.startswith((*_INSTALLED, __file__.removesuffix("held.py")[: -len("usercode/")], "<frozen"))
+    return path.startswith((*_INSTALLED, f"{Path(__file__).parents[1]}{os.sep}", "<frozen"))
 
 
 class _Describer(pickle.Pickler):
@@ -56,11 +61,13 @@ class _Describer(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
         self.modules: set[str] = set()
+        self.texts: dict[tuple[str, int], tuple[str, list[str]]] = {}
 
     def reducer_override(self, value: Any) -> Any:
         value = vars(value).get("py_func", value) if type(value).__module__.startswith("numba.") else value
         parts: list[Any]
         if isinstance(value, CodeType):
+            self.texts[value.co_name, value.co_firstlineno] = value.co_filename, linecache.getlines(value.co_filename)
             constants = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in value.co_consts]
             parts = [value.co_code, constants, value.co_names, value.co_varnames]
         elif isinstance(value, staticmethod | classmethod | property):
