@@ -31,7 +31,7 @@ def timed_fit(
 def _time(conditions: dict[str, Any], settings: dict[str, Any], sets: int, errors: bool) -> list[Any]:
     model, times, converged = settings.pop("model", conditions["model"]), [], 0
     small = simstudy.generate(**conditions | {"N": 300, "J": min(conditions["J"], 30)})
-    short = {"method": "mml"} if "method" in settings else {}
+    short = {"method": "mml"} if settings.get("method") == "bayes" else {}
     simstudy.fit(small.responses, model, key=small.key, max_iterations=2, **short).parameter_rows()
     for seed in range(1, sets + 1):
         marks = [time.process_time()]
