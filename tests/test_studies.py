@@ -51,7 +51,7 @@ def test_additions_run_only_what_is_new_and_keep_the_old_cells(run, capsys):
 def test_labels_and_defaults_written_out_change_no_data(run, capsys):
     run(spec())
     sizes = {"levels": {"small": {"N": 200.0}, "large": {"N": 400}}}
-    written = {"theta": {"dist": "normal", "sd": 1}, "omission_rate": 0, "d": {"dist": "normal"}}
+    written = {"theta": {"dist": "normal", "sd": 1}, "omission_rate": 0, "d": {"dist": "normal"}, "traits": 1}
     run(BASE | {"conditions": {"size": sizes, "J": 8, "model": "2PL"} | written, "truth": "redraw"})
     assert "0 fits to run, 12 done" in capsys.readouterr().err
 

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +50,13 @@ def private_folder(folder: Path) -> Iterator[Path]:
         owner = left.name.removeprefix(prefix).partition("-")[0]
         if owner.isdecimal() and not psutil.pid_exists(int(owner)):
             shutil.rmtree(left, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=f"{prefix}{os.getpid()}-", dir=folder, ignore_cleanup_errors=True) as name:
-        yield Path(name)
+    private = Path(tempfile.mkdtemp(prefix=f"{prefix}{os.getpid()}-", dir=folder))
+    try:
+        yield private
+    finally:
+        # Moved first, since jobs that are ending still leave their marks in it.
+        with suppress(OSError):
+            shutil.rmtree(private.rename(f"{private}-old"))
 
 
 def throw_away_keys(private: Path) -> Security:

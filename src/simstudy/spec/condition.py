@@ -44,6 +44,8 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
         sections = (_section(describer, settings, fields, items),)
         if (design := sections[0].item_settings.get("design")) and "traits" not in settings:
             model = model.with_settings({"traits": int(max(np.abs(row).max() for row in design.entries))})
+        elif not design and "traits" in model.settings and model.with_settings({"traits": None}).traits == model.traits:
+            model = model.with_settings({"traits": None})  # The default written out draws the same data.
     persons = check_size(settings.take("N", _rows_in_tables(trait_fields(model, settings))), Field(str(items)))
     condition = Condition(
         model,
