@@ -31,5 +31,4 @@ def _row(model: str, method: str) -> list[str]:
     for change in ({"N": 10_000}, {"J": 10 * conditions["J"]}, {"omission_rate": 0.2}):
         row.append(duration(timed_fit(conditions | change, settings, 3 if usual.fit < 0.02 else 1, errors=False).fit))
     row.append(duration(timed_fit(conditions, settings, 3, errors=False, **WITHOUT_AVX_512).fit))
-    print(*row, flush=True)
     return row

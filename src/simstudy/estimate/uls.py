@@ -1,8 +1,10 @@
 """Unweighted least squares on the thresholds and correlations of latent responses."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints, Responses
+from simstudy.arrays import MISSING, Floats, Ints, Responses, sum_by
 from simstudy.estimate.climb import Climber
 from simstudy.estimate.imputation import Imputer
 from simstudy.estimate.many_traits import scores_of
@@ -51,10 +53,26 @@ class LeastSquares(Surface):
         values = self.coordinates.values(free)
         if not self.is_proper(values):
             return Point(free, -np.inf, np.zeros(len(free)))
-        implied, jacobian = self._implied(values), np.zeros((len(free) + 1, len(self.observed)))
+        implied = self._implied(values)
+        weight = np.sqrt(len(self.levels)) * ~np.isnan(self.observed)
+        slots, moments, slopes = map(np.concatenate, zip(*self._slopes(free, implied), strict=True))
+        kept = (slots >= 0) & (slopes != 0)
+        jacobian = (slopes[kept] * weight[moments[kept]], slots[kept], moments[kept])
+        residuals = np.nan_to_num(self.observed - implied[0]) * weight
+        gradient = sum_by(jacobian[1], jacobian[0] * residuals[jacobian[2]], len(free))
+        return Point(free, -residuals @ residuals / 2, gradient, jacobian)
+
+    def curvature(self, point: Point) -> tuple[Floats, Floats]:
+        from scipy.sparse import csr_array
+
+        jacobian = csr_array((point.kept[0], point.kept[1:]), (len(point.free), len(self.observed)))
+        return self.split_curvature((jacobian @ jacobian.T).toarray())
+
+    def _slopes(self, free: Floats, implied: tuple[Floats, ...]) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Yield coordinates, moments and the slopes of those in these. A moment depends on at most two items."""
         rows, columns = self._pairs
         places = np.arange(len(self.observed))
-        thresholds, correlations = places[: -len(rows)].reshape(-1, self._count - 1), places[-len(rows) :]
+        thresholds, correlations = places[: -len(rows)], places[-len(rows) :]
         for chart, variables in zip(self.coordinates.charts, self.variables, strict=False):
             for slot, nudged in self.coordinates.nudges(chart, free, STEP):
                 # All items are nudged at once. The change of a correlation is shared between its two variables.
@@ -62,19 +80,12 @@ class LeastSquares(Surface):
                 owners = np.full(len(cuts), -1)
                 owners[variables] = chart.slots[:, slot, None]
                 changes = ((loadings - implied[1]) @ implied[2] + (residuals - implied[3]) / 2) / STEP
-                jacobian[owners[:, None], thresholds] = (cuts - implied[4]) / STEP
-                jacobian[owners[rows], correlations] += changes[rows, columns]
-                jacobian[owners[columns], correlations] += changes[columns, rows]
+                yield np.repeat(owners, self._count - 1), thresholds, (cuts - implied[4]).ravel() / STEP
+                yield owners[rows], correlations, changes[rows, columns]
+                yield owners[columns], correlations, changes[columns, rows]
         for slot in range(len(free) - self.form.population.width, len(free)):
             nudged = self.coordinates.values(free + STEP * (np.arange(len(free)) == slot))
-            jacobian[slot] = (self._implied(nudged)[0] - implied[0]) / STEP
-        weight = np.sqrt(len(self.levels)) * ~np.isnan(self.observed)
-        jacobian = jacobian[:-1] * weight
-        residuals = np.nan_to_num(self.observed - implied[0]) * weight
-        return Point(free, -residuals @ residuals / 2, jacobian @ residuals, (jacobian,))
-
-    def curvature(self, point: Point) -> tuple[Floats, Floats]:
-        return self.split_curvature(point.kept[0] @ point.kept[0].T)
+            yield np.full(len(places), slot), places, (self._implied(nudged)[0] - implied[0]) / STEP
 
     def _implied(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         loadings, thresholds, residuals = self._standardised(values)
