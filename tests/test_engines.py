@@ -126,3 +126,14 @@ def test_models_that_the_data_or_constraints_cannot_identify_say_so():
     fit = simstudy.fit(y.replace(0, 1), "mcmo", key=[3] * 8)
     assert fit.status == "degenerate"
     assert "no response is an omission" in fit.message
+
+
+def test_draws_stay_in_one_mirror_image_while_a_correlation_crosses_zero():
+    data = simstudy.generate(
+        model="nlm-2d", N=600, J=8, correlation=0, **{"lambda": {"each": [[-1.5, -0.5, 0.5, 1.5]]}}
+    )
+    fit = simstudy.fit(data.responses, "nlm-2d", key=data.key, method="bayes")
+    estimates = fit.result.estimates
+    draws, slopes = estimates.posterior.draws, estimates.form.labels.name == "lambda"
+    assert draws[:, -1].min() < 0 < draws[:, -1].max()
+    assert (draws[:, slopes] @ estimates.values[slopes] > 0).all()

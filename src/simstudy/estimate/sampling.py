@@ -34,7 +34,7 @@ def sample_posterior(
         trace = Trace(*map(np.concatenate, zip(*traces, strict=True)))
         divergences = int(trace.divergences.sum())
         draws = whitening(trace.positions.reshape(-1, whitening.size))[0]
-        reflected = _orient(surface, draws)
+        reflected = _orient(surface, draws, whitening(np.zeros((1, whitening.size)))[0][0])
         rhat, ess = rhat_and_ess(draws.reshape(-1, shape[1], draws.shape[1]))
         rhat[surface.form.labels.fixed] = ess[surface.form.labels.fixed] = np.nan
         problem = _problem(rhat, ess, divergences, len(draws), options)
@@ -81,18 +81,16 @@ def _problem(rhat: Floats, ess: Floats, divergences: int, count: int, options: O
     return f"after {count} draws the largest R-hat was {np.nanmax(rhat):.3f} and the smallest ESS {np.nanmin(ess):.0f}"
 
 
-def _orient(surface: Surface, draws: Floats) -> bool:
-    """Reflect the draws that have crossed to a mirror image of equal prior density. Return whether any had."""
-    form = surface.form
-    if all(form.direction(draw).min() > 0 for draw in draws[:: max(1, len(draws) // 40) | 1]):
-        return False
-    reflected = False
-    for draw in draws:
-        signs = form.direction(draw)
-        if signs.min() < 0:
-            both = np.array([draw, form.rescale(draw, 0 * signs, signs)])
+def _orient(surface: Surface, draws: Floats, centre: Floats) -> bool:
+    """Reflect the draws that lie nearer a mirror image of `centre` with equal prior density. Return whether any did."""
+    form, reflected = surface.form, False
+    for signs in (1 - 2 * np.eye(form.population.traits))[form.movable]:
+        # The items decide. A correlation near 0 changes its sign within one image.
+        away = (centre - form.rescale(centre, 0 * signs, signs))[: form.moments.start]
+        for row in np.flatnonzero(draws[:, : form.moments.start] @ away < 0):
+            both = np.array([draws[row], form.rescale(draws[row], 0 * signs, signs)])
             if np.ptp(surface.prior.add_to(both.copy(), both)) < 1e-6:
-                draw[:], reflected = both[1], True
+                draws[row], reflected = both[1], True
     return reflected
 
 
