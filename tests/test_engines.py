@@ -1,6 +1,7 @@
 """The engines for several traits and for posteriors, against brute force and against one another."""
 
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,3 +138,12 @@ def test_draws_stay_in_one_mirror_image_while_a_correlation_crosses_zero():
     draws, slopes = estimates.posterior.draws, estimates.form.labels.name == "lambda"
     assert draws[:, -1].min() < 0 < draws[:, -1].max()
     assert (draws[:, slopes] @ estimates.values[slopes] > 0).all()
+
+
+def test_two_traits_that_merge_at_a_lower_peak_are_parted():
+    items = Path(__file__).parents[1] / "studies" / "sequential-choice" / "items"
+    truth = dict.fromkeys(["a", "d", "lambda", "zeta"], {"file": str(items / "nlm-2d.csv")})  # noqa: RUF024
+    key = {"file": str(items / "table-8.csv")}
+    data = simstudy.generate(model="nlm-2d", N=5848, options=5, key=key, correlation=0.124, replication=46, **truth)
+    free, nested = (simstudy.fit(data.responses, "nlm-2d", key=data.key, correlation=own) for own in ("free", 0))
+    assert free.log_likelihood >= nested.log_likelihood
