@@ -54,6 +54,7 @@ def published(verdicts: pd.DataFrame) -> Captioned:
 
 
 def _title(row: "pd.Series[str]") -> str:
-    kind = "partial η²" if row.get("anova") else (row.get("contrast") or "difference") if row.get("versus") else ""
+    contrasted = row.get("versus") and row.get("detail") != f"versus={row['versus']}"  # Agreement is no contrast.
+    kind = "partial η²" if row.get("anova") else (row.get("contrast") or "difference") if contrasted else ""
     kind = "share of replications" if row["over"] == "replications" else kind
     return ", ".join(filter(None, [wording.label_text("metric", row["metric"]), kind]))
