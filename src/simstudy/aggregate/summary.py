@@ -52,12 +52,12 @@ class Summariser:
 def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
     summariser = Summariser(manifest)
 
-    def rows() -> Iterator[Row]:
-        for cell in manifest.cells:
-            outcomes = read_cell(folder, manifest, cell, summariser.tables)
-            yield from (cell.levels | row for outcome in outcomes for row in summariser.rows(outcome, outcomes))
+    def rows(cell: StoredCell) -> list[Row]:
+        """One cell's records are let go before the next are read."""
+        outcomes = read_cell(folder, manifest, cell, summariser.tables)
+        return [cell.levels | row for outcome in outcomes for row in summariser.rows(outcome, outcomes)]
 
-    return summary_frame(rows(), manifest.factors)
+    return summary_frame((row for cell in manifest.cells for row in rows(cell)), manifest.factors)
 
 
 def summary_frame(rows: Iterable[Row], factors: Sequence[str]) -> pd.DataFrame:

@@ -99,10 +99,6 @@ class Records:
     def __len__(self) -> int:
         return self._table.num_rows
 
-    @property
-    def bytes_in_memory(self) -> int:
-        return self._table.nbytes
-
     def nested(self, name: str) -> Nested:
         if name not in self._nested:
             lists = self._table[name].combine_chunks()
@@ -138,6 +134,8 @@ def read_records(
         rows = np.flatnonzero((keys.indices.to_numpy() == positions.get(key, -1)) & (numbers <= replications))[::-1]
         rows = rows[np.argsort(faulty[rows], kind="stable")]
         found[key] = Records(table.take(rows[np.unique(numbers[rows], return_index=True)[1]]))
+    del table
+    pa.default_memory_pool().release_unused()  # NumPy, which works on them next, cannot reuse Arrow's memory.
     return found
 
 
