@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats
+from simstudy.arrays import Floats
 from simstudy.diagnose.evidence import Evidence
-from simstudy.simulate.responses import draw_responses
+from simstudy.simulate.responses import draw_like
 from simstudy.streams import stream_of
 
 DRAWS = 200
@@ -18,7 +18,7 @@ def predictive_p_values(evidence: Evidence) -> dict[str, Floats]:
     for draw in draws:
         cumulative = objective.patterns.posterior_means(objective.table(draw, grid), grid.weights, up_to)[1]
         theta = objective.nodes(draw, grid).T[(cumulative[:, :-1] < rng.random((len(responses), 1))).sum(axis=1)]
-        replicated = np.where(responses == MISSING, MISSING, draw_responses(form, draw, theta, rng))
+        replicated = draw_like(responses, form, draw, rng, theta)
         theirs, ours = (
             np.exp(-form.log_probabilities(draw, theta, own)).sum(axis=0) for own in (replicated, responses)
         )

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Responses
+from simstudy.arrays import Floats, Responses
 from simstudy.diagnose.evidence import Evidence, Undefined, chi_square_p
 from simstudy.estimate.mml import find_peak
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.patterns import Patterns, stack
 from simstudy.estimate.priors import proper_priors
 from simstudy.model.form import Form
-from simstudy.simulate.responses import draw_responses
+from simstudy.simulate.responses import draw_like
 from simstudy.streams import stream_of
 
 POINTS = np.linspace(-3, 3, 11)
@@ -21,7 +21,7 @@ def stone(evidence: Evidence, samples: int) -> dict[str, Floats]:
     """Each bootstrap sample is refitted, since the statistic is smaller on the data that the items were fitted to."""
     form, responses, options = evidence.form, evidence.responses, replace(evidence.options, tolerance=1e-2)
     priors = proper_priors(options.priors, form) if evidence.estimates.posterior else options.priors
-    traits, rng = len(evidence.grid.points), stream_of(responses, "bootstrap")
+    _, rng = evidence.grid, stream_of(responses, "bootstrap")  # A fit that has no grid is refused here.
     if max(item.categories for item in form.items) > len(responses):
         raise Undefined("an item has more categories than there are persons")
 
@@ -32,8 +32,7 @@ def stone(evidence: Evidence, samples: int) -> dict[str, Floats]:
     values = refitted(responses, evidence.estimates.values)
     null = []
     for _ in range(samples):
-        theta = form.population.place(values[form.moments], rng.standard_normal((traits, len(responses))))
-        data = np.where(responses == MISSING, MISSING, draw_responses(form, values, theta.T, rng))
+        data = draw_like(responses, form, values, rng)
         null.append(chi_square_star(form, refitted(data, values), data))
     statistic, mean, variance = (
         chi_square_star(form, values, responses),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Responses
+from simstudy.arrays import Floats, Responses
 from simstudy.estimate.climb import Climber
 from simstudy.estimate.modes import modal_scores, positive_definite
 from simstudy.estimate.observed import covariance_of_values
@@ -13,7 +13,7 @@ from simstudy.estimate.result import Estimates, Options, Result, Scores, Status
 from simstudy.estimate.runaway import at_bounds, flag_runaways
 from simstudy.estimate.start import degeneracy, start_values
 from simstudy.model.form import Form
-from simstudy.simulate.responses import draw_responses
+from simstudy.simulate.responses import draw_like
 from simstudy.streams import stream_of
 
 USUAL_POINTS = 128
@@ -65,11 +65,12 @@ def fit_many_traits(form: Form, responses: Responses, options: Options) -> Resul
         expected = _expected_information(surface, responses, values, SIMULATED_PERSONS)[np.ix_(~held, ~held)]
         return covariance_of_values(surface, free, expected, held, runaway)
 
+    means = surface.mean_scores(values, first, second) if options.scores == "eap" else first.scores()
     return Result(
         Status.NOT_CONVERGED if problem else Status.CONVERGED,
         problem,
         Estimates(form, values, runaway, covariance_of_estimates),
-        scores_of(surface, values, surface.mean_scores(values, first, second), options.scores),
+        scores_of(surface, values, means, options.scores),
         float(log_likelihood),
         surface.coordinates.count,
         climber.iterations,
@@ -130,9 +131,7 @@ def _expected_information(surface: OwnPoints, responses: Responses, values: Floa
     form, rng, count = surface.form, stream_of(responses, "information"), surface.coordinates.count
     copies, product = -(-each * max(count, 130) // len(responses)), np.zeros((count, count))
     for _ in range(copies):
-        theta = form.population.place(values[form.moments], rng.standard_normal((surface.traits, len(responses))))
-        drawn = np.where(responses == MISSING, MISSING, draw_responses(form, values, theta.T, rng))
-        others = OwnPoints(form, drawn.astype(responses.dtype), ())
+        others = OwnPoints(form, draw_like(responses, form, values, rng), ())
         others.points = USUAL_POINTS // 2
         others.centre(values)
         # Two sets of points keep their errors out of the product.

@@ -40,17 +40,18 @@ def sample_posterior(
         problem = _problem(rhat, ess, divergences, len(draws), options)
         if not problem or len(draws) >= options.max_draws:
             break
-        if divergences > DIVERGING_SHARE * len(draws):
+        diverging = divergences > DIVERGING_SHARE * len(draws)
+        if diverging:
             chains.acceptance = (1 + chains.acceptance) / 2
         # Along a curved ridge the chains diffuse, and a trajectory twice as long is then worth four short ones.
         longer = np.sqrt(len(draws) / np.nanmin(ess) / SLOWEST)
-        if longer > 1 or divergences > DIVERGING_SHARE * len(draws):
+        if longer > 1 or diverging:
             chains.adapt(trace, rescale=len(draws) > whitening.size)
             chains.run(10, tuning=True)
             chains.length = min(chains.length * np.clip(1.5 * longer, 1, 4), LONGEST)
         done = len(trace.positions)
         # Chains that clearly disagree may have been stuck in their older draws, so those are dropped.
-        dropped = done // 2 if divergences > DIVERGING_SHARE * len(draws) or np.nanmax(rhat) > APART else 0
+        dropped = done // 2 if diverging or np.nanmax(rhat) > APART else 0
         kept = Trace(*(each[dropped:] for each in trace))
         traces = [kept, chains.run(min(done * 3 // 2, -(-options.max_draws // shape[1])) - done + dropped)]
 

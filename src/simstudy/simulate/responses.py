@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.model.form import Form, Part, Span, table_pieces
 
 
@@ -37,6 +37,16 @@ def draw_responses(
                 own = part.of(values)[rows].ravel()
                 _draw_part(Span(block, numbers, slice(None)), own, shifted, uniforms, rng, responses)
     return responses
+
+
+def draw_like(
+    responses: Responses, form: Form, values: Floats, rng: Generator, theta: Floats | None = None
+) -> Responses:
+    """Draw data with the gaps of `responses`. Without `theta` the persons are new ones from the fitted population."""
+    if theta is None:
+        standard = rng.standard_normal((form.population.traits, len(responses)))
+        theta = form.population.place(values[form.moments], standard).T
+    return np.where(responses == MISSING, MISSING, draw_responses(form, values, theta, rng))
 
 
 def _draw_part(
