@@ -1,6 +1,7 @@
 """Marginal maximum likelihood, or the posterior mode under priors, on a grid."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from simstudy.estimate.grid import grid_with
 from simstudy.estimate.integration import Integral, integrate, needed_spacing
 from simstudy.estimate.modes import by_differences, modal_scores
 from simstudy.estimate.objective import Objective
-from simstudy.estimate.observed import covariance_of_values, observed_information
+from simstudy.estimate.observed import covariance_at_peak
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.peak import settle, unfinished
 from simstudy.estimate.result import Estimates, Options, Result, Status
@@ -25,22 +26,16 @@ def fit_mml(form: Form, responses: Responses, options: Options, start: Floats | 
     if reason := degeneracy(form, objective.patterns):
         return Result(Status.DEGENERATE, reason)
     climber, integral, problem = find_peak(objective, responses, options, start)
-    point, runaway = climber.point, flag_runaways(climber)
-    values = objective.coordinates.values(point.free)
+    runaway = flag_runaways(climber)
+    values = objective.coordinates.values(climber.point.free)
     scores = integral.scores
     if options.scores != "eap":
         scores = modal_scores(form, values, by_differences(form, values, responses), scores.estimate, options.scores)
 
-    def covariance() -> Floats:
-        held = at_bounds(climber)[0]
-        with np.errstate(all="ignore"):
-            information = observed_information(objective, point, np.flatnonzero(~held))
-        return covariance_of_values(objective, point.free, information, held, runaway)
-
     return Result(
         Status.NOT_CONVERGED if problem else Status.CONVERGED,
         problem,
-        Estimates(form, values, runaway, covariance, objective.grid),
+        Estimates(form, values, runaway, partial(covariance_at_peak, climber, runaway), objective.grid),
         scores,
         integral.log_likelihood,
         objective.coordinates.count,

@@ -3,7 +3,16 @@
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
+from simstudy.estimate.climb import Climber
+from simstudy.estimate.runaway import at_bounds
 from simstudy.estimate.surface import STEP, Point, Surface
+
+
+def covariance_at_peak(climber: Climber, runaway: Bools) -> Floats:
+    held = at_bounds(climber)[0]
+    with np.errstate(all="ignore"):
+        information = observed_information(climber.objective, climber.point, np.flatnonzero(~held))
+    return covariance_of_values(climber.objective, climber.point.free, information, held, runaway)
 
 
 def observed_information(objective: Surface, point: Point, slots: Ints) -> Floats:

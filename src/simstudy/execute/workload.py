@@ -46,8 +46,8 @@ def _stored_cell(study: Study, cell: Cell, own: list[Series]) -> StoredCell:
     fits = []
     for planned, series in zip(cell.fits, own, strict=True):
         shown = [*planned.parameters, *(name for name in planned.derived if name in cell.stated)]
-        traits = list(planned.fit.model.traits)
-        fits.append(StoredFit(planned.label, series.key, planned.coding, shown, list(planned.derived), traits))
+        derived, traits, keyed = list(planned.derived), list(planned.fit.model.traits), list(planned.keyed)
+        fits.append(StoredFit(planned.label, series.key, planned.coding, shown, derived, traits, keyed))
     condition, target = _as_stored(cell.condition.content()), OPEN if study.execution.precision else ""
     return StoredCell(cell.levels, cell.condition.key, condition, fits, study.replications, target)
 

@@ -1,58 +1,29 @@
 """Fit one series to one replication's data, whatever happens."""
 
-import hashlib
-import os
-import time
 import traceback
 from abc import ABC, abstractmethod
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from simstudy.arrays import MISSING, Floats, Responses
-from simstudy.diagnose.catalogue import Diagnosis
+from simstudy.arrays import MISSING
 from simstudy.estimate.engines import estimate
 from simstudy.estimate.result import Result, Status
-from simstudy.model.scoring import Coding
 from simstudy.own.estimator import estimate_with, fill_in
 from simstudy.own.plain import PlainCondition, PlainSample
 from simstudy.own.returned import Returned, named_numbers, take_status
-from simstudy.replicate.align import Truth, link
-from simstudy.replicate.own import metric_rows, own_metrics, plain_estimates, returned_rows
-from simstudy.replicate.record import Columns, Record
-from simstudy.replicate.statistics import Statistician
-from simstudy.replicate.tables import estimates_table, join_rows, person_tables
+from simstudy.replicate.align import link
+from simstudy.replicate.clock import cpu_seconds
+from simstudy.replicate.own import metric_rows, plain_estimates, returned_rows
+from simstudy.replicate.record import Record
+from simstudy.replicate.reduction import record_tables
+from simstudy.replicate.tables import join_rows
+from simstudy.replicate.version import code_version
 from simstudy.simulate.generator import Condition, Sample
 from simstudy.spec.fits import Fit
 from simstudy.streams import fingerprint
 from simstudy.usercode.code import Call, Code, CodeError
-
-NUMERICAL_PARTS = (
-    "distributions.py",
-    "streams.py",
-    "compiled",
-    "model",
-    "simulate",
-    "estimate",
-    "diagnose",
-    "metrics",
-    "own",
-    "replicate",
-)
-
-
-@cache
-def code_version() -> str:
-    """Identify the source of everything that decides a record."""
-    digest = hashlib.sha256()
-    for part in (Path(__file__).parents[1] / name for name in NUMERICAL_PARTS):
-        for source in sorted(part.glob("*.py")) if part.is_dir() else [part]:
-            digest.update(source.read_text(encoding="utf-8").encode())
-    return digest.hexdigest()[:12]
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,15 +97,15 @@ class Replication(_Recording):
         fit = series.fit
         coding = fit.coding(self.sample.items)
         responses = coding.responses(self.sample.responses)
-        started, others = _cpu_seconds(), {}
+        started, others = cpu_seconds(), {}
         if fit.estimator:
             rng = self.condition.stream(self.number, "estimator")
             result, returned = estimate_with(fit.estimator, fit.model, coding.items, responses, rng)
-            seconds, others = _cpu_seconds() - started, returned_rows(returned, fit.estimator.code)
+            seconds, others = cpu_seconds() - started, returned_rows(returned, fit.estimator.code)
             fill_in(result, responses)
         else:
             result = estimate(fit.model, coding.items, responses, fit.estimation)
-            seconds = _cpu_seconds() - started
+            seconds = cpu_seconds() - started
         truth = link(self.sample, self.condition, fit.model, series.linking)
         record = Record(
             series.key,
@@ -148,7 +119,7 @@ class Replication(_Recording):
             self.respondents,
             int(result.estimates.runaway.sum()) if result.estimates else 0,
             self.sample.checksum,
-            _tables(result, series, truth, coding, responses, others),
+            record_tables(result, fit, list(series.needs), series.metrics, truth, coding, responses, others),
         )
         return record, result
 
@@ -164,9 +135,9 @@ class PlainReplication(_Recording):
     def fit(self, series: Series) -> tuple[Record, Returned]:
         analyse, sample = series.fit.estimator, self.sample
         assert analyse
-        started = _cpu_seconds()
+        started = cpu_seconds()
         answer = analyse(sample.data, {}, self.condition.stream(self.number, "estimator"))
-        seconds, returned = _cpu_seconds() - started, named_numbers(answer, analyse.code, '{"p": 0.3}')
+        seconds, returned = cpu_seconds() - started, named_numbers(answer, analyse.code, '{"p": 0.3}')
         record = Record(series.key, self.number, *take_status(returned), seconds, data_hash=sample.checksum)
         offered = {"truth": lambda: deepcopy(sample.truth), "data": lambda: sample.data}
         own = metric_rows(series.metrics, lambda: deepcopy(returned), offered)
@@ -175,43 +146,3 @@ class PlainReplication(_Recording):
             "statistics": join_rows([returned_rows(returned, analyse.code), own]),
         }
         return record, returned
-
-
-def _cpu_seconds() -> float:
-    """Those of an outside program count too."""
-    return time.thread_time() + sum(os.times()[2:4])
-
-
-def _tables(
-    result: Result, series: Series, truth: Truth, coding: Coding, responses: Responses, others: Columns
-) -> dict[str, Columns]:
-    fit, needs = series.fit, list(series.needs)
-    scores, estimates, traits = result.scores, result.estimates, fit.model.traits
-    if scores is None:
-        return {}
-    tables = {}
-    values: Floats = np.empty(0)
-    if estimates is not None:
-        values = estimates.values
-        signs = np.where(estimates.form.movable, _directions(scores.estimate, traits, truth), 1.0)
-        # A model that has no mirror image is left as it is.
-        if signs.min() < 0 and not np.isnan(estimates.form.rescale(np.nan_to_num(values), 0 * signs, signs)).any():
-            values = estimates.form.rescale(values, 0 * signs, signs)
-            scores = scores._replace(estimate=scores.estimate * signs)
-        tables["estimates"] = estimates_table(estimates, values, truth, coding, "se" in needs)
-    diagnosis = Diagnosis(result, responses, fit.estimation, truth.sample.items, coding)
-    statistics = [Statistician(truth, coding, traits, scores, estimates, values, diagnosis).table(needs), others]
-    if series.metrics:
-        statistics.append(own_metrics(series.metrics, tables.get("estimates", {}), scores, traits, truth, responses))
-    tables["statistics"] = join_rows(statistics)
-    return tables | person_tables(scores, traits, truth, estimates is not None, needs)
-
-
-def _directions(scores: Floats, traits: tuple[str, ...], truth: Truth) -> Floats:
-    """The likelihood cannot tell a trait from its mirror image, so take the one that the truth has."""
-    signs = np.ones(len(traits))
-    for number, trait in enumerate(traits):
-        true = truth.traits.get(trait)
-        if true is not None and scores[:, number] @ (true - true.mean()) < 0:
-            signs[number] = -1
-    return signs

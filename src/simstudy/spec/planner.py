@@ -28,6 +28,8 @@ class PlannedFit:
     """Fits with the same coding saw the same data, so their likelihoods compare."""
     parameters: tuple[str, ...]
     derived: tuple[str, ...]
+    keyed: tuple[str, ...] = ()
+    """The parameters to which a key gives directions."""
 
 
 @dataclass(frozen=True)
@@ -173,5 +175,5 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings
     if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
     form = form_of(fit.model, coding.items)
-    names = (tuple(dict.fromkeys(labels.name)) for labels in (form.labels, form.derived_labels))
-    return PlannedFit(label, fit, fingerprint(coding.partition), *names)
+    names = (form.labels.name, form.derived_labels.name, form.labels.name[form.labels.sign != 0])
+    return PlannedFit(label, fit, fingerprint(coding.partition), *(tuple(dict.fromkeys(own)) for own in names))

@@ -42,6 +42,8 @@ class StoredFit:
     """The families that get a row when a metric names none."""
     derived: list[str]
     traits: list[str]
+    keyed: list[str] = field(default_factory=list)
+    """The families to which a key gives directions."""
 
 
 @dataclass(frozen=True)
