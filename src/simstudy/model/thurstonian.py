@@ -123,8 +123,13 @@ class Thurstonian(ForcedChoice):
     name = "tirt"
     summary = "Thurstonian IRT, fitted to the pairs of statements by unweighted least squares"
     methods = ("uls",)
-    settings: ClassVar = ForcedChoice.settings | {"thresholds": lambda field: field.choice(["implied", "free"])}
+    settings: ClassVar = ForcedChoice.settings | {
+        "thresholds": lambda field: field.choice(["implied", "free"]),
+        "pairs": lambda field: field.choice(["dependent", "independent"]),
+    }
     thresholds: str = "implied"
+    pairs: str = "dependent"
+    """`independent` scores persons and tests fit as Furr and Fu (2025) do, with each pair as a logistic item."""
 
     def block(self, items: Sequence[Item]) -> Block:
         return ThurstonianBlock(items, len(self.traits), self.thresholds == "free")
