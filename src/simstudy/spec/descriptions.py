@@ -60,6 +60,7 @@ CONDITIONS = {
     "form": "Whether intercepts belong to statements, or to statements and ranks.",
     "rank_scores": "The score of each rank, or of each statement in each category.",
     "thresholds": "Whether pairs' thresholds follow from the statements' intercepts.",
+    "pairs": "Whether scores and tests of fit allow for the dependence among a block's pairs.",
 }
 FIT = {
     "model": "A name, generating, a Python file, or {each: [...]} for a mixed test.",

@@ -30,6 +30,7 @@ CHOICES = {
     "constraint": ("reference", "sum-zero"),
     "form": ("primary", "alternative"),
     "thresholds": ("implied", "free"),
+    "pairs": ("dependent", "independent"),
     "scores": ("eap", "map", "ml"),
     "method": ("mml", "bayes", "uls"),
 }
