@@ -1,6 +1,7 @@
 """Set simstudy up in .venv if it is not there yet, then run it: `python start.py run SPEC`, `python start.py test`."""
 
 import os
+import signal
 import subprocess
 import sys
 import venv
@@ -8,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin") / "python"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 INSTALLED = ENVIRONMENT / "installed-pyproject.toml"
 
 if sys.version_info < (3, 11):  # noqa: UP036
@@ -17,10 +18,20 @@ project = (ROOT / "pyproject.toml").read_bytes()
 if not INSTALLED.exists() or INSTALLED.read_bytes() != project:
     print("Installing simstudy into .venv ...", file=sys.stderr)
     venv.create(ENVIRONMENT, with_pip=True)
-    if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "--editable", f"{ROOT}[test]"]):
+    # On an older system pip would otherwise try to compile the newest libraries, and not take those built for it.
+    install = [PYTHON, "-m", "pip", "install", "--quiet", "--only-binary", ":all:", "--editable", f"{ROOT}[test]"]
+    if subprocess.call(install):
         sys.exit("The installation failed; pip's message is above.")
     INSTALLED.write_bytes(project)
 
-testing = sys.argv[1:2] == ["test"]
-arguments = ["pytest", *sys.argv[2:]] if testing else ["simstudy", *sys.argv[1:]]
-sys.exit(subprocess.call([PYTHON, "-m", *arguments], cwd=ROOT if testing else None))
+if sys.argv[1:2] == ["test"]:
+    os.chdir(ROOT)
+    command = [PYTHON, "-X", "utf8", "-m", "pytest", *sys.argv[2:]]
+else:
+    command = [PYTHON, "-m", "simstudy", *sys.argv[1:]]
+
+if sys.platform == "win32":
+    # Windows cannot replace a process. Ctrl-C reaches simstudy too, which needs time to stop its workers.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    sys.exit(subprocess.call(command))
+os.execv(PYTHON, command)

@@ -20,7 +20,7 @@ def reference():
     def find(case):
         for folder in (ROOT / "tests" / "reference", os.environ.get("SIMSTUDY_REFERENCE")):
             if folder and Path(folder, case).is_dir():
-                return Path(folder, case), json.loads(Path(folder, case, "expected.json").read_text())
+                return Path(folder, case), json.loads(Path(folder, case, "expected.json").read_bytes())
         pytest.skip(f"{case} is outside data; set SIMSTUDY_REFERENCE")
 
     return find

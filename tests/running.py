@@ -79,7 +79,7 @@ class Rig:
         return set((self.folder / "hosts").read_text().split())
 
     def summary(self):
-        return (self.out / "summary.csv").read_text()
+        return (self.out / "summary.csv").read_text("utf-8")
 
 
 @pytest.fixture
@@ -101,4 +101,6 @@ def rig(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def undisturbed(tmp_path_factory):
     """The summary of the study, from one process that meets no fault."""
-    return (simstudy.run(STUDY, tmp_path_factory.mktemp("undisturbed"), workers=1).folder / "summary.csv").read_text()
+    return (simstudy.run(STUDY, tmp_path_factory.mktemp("undisturbed"), workers=1).folder / "summary.csv").read_text(
+        "utf-8"
+    )

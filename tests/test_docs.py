@@ -15,17 +15,17 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SPECS = {
     f"{page.stem} {number}": text
     for page in sorted(DOCS.glob("*.md"))
-    for number, (language, text) in enumerate(BLOCK.findall(page.read_text()))
+    for number, (language, text) in enumerate(BLOCK.findall(page.read_text(encoding="utf-8")))
     if language == "yaml" and page.stem not in WALKED_THROUGH and re.search("^conditions:", text, re.MULTILINE)
 }
 
 
 def walk_through(page, command):
-    blocks = BLOCK.findall((DOCS / f"{page}.md").read_text())
+    blocks = BLOCK.findall((DOCS / f"{page}.md").read_text(encoding="utf-8"))
     assert blocks
     for language, text in blocks:
         if named := re.match(r"# (\w+\.\w+)\n", text):
-            Path(named[1]).write_text(text)
+            Path(named[1]).write_text(text, encoding="utf-8")
         elif language == "python":
             exec(text, {})
         elif language == "sh":
@@ -40,9 +40,9 @@ def test_a_page_can_be_followed_from_top_to_bottom(page, command):
 
 
 def test_the_regression_check_can_be_followed(command, tmp_path):
-    blocks = BLOCK.findall((DOCS / "checking.md").read_text())
+    blocks = BLOCK.findall((DOCS / "checking.md").read_text(encoding="utf-8"))
     first = dict(reversed(blocks))
-    Path("published.csv").write_text(first["text"])
+    Path("published.csv").write_text(first["text"], encoding="utf-8")
     Path("study.yaml").write_text("replications: 30\nconditions: {model: 2pl, N: [500, 1000], J: 20}\nfit: 2pl")
     command("run", "study.yaml", "--out", "results/recovery")
     assert [command(*shlex.split(line)[1:])[0] for line in first["sh"].splitlines()] == [0, 0]

@@ -59,8 +59,9 @@ def test_a_run_in_which_every_fit_fails_stops_early(rig, command, undisturbed, f
     assert rig.summary() == undisturbed
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda sent: sent.name)
-def test_a_stopped_driver_leaves_no_process_and_resumes(rig, undisturbed, capsys, sent):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_stopped_driver_leaves_no_process_and_resumes(rig, undisturbed, capsys, name):
+    sent = signal.Signals[name]
     rig.plant(stall_after=6)
     driver = rig.start("--workers", 2)
     rig.stalled(1)

@@ -3,7 +3,6 @@
 import ctypes
 import json
 import os
-import resource
 import socket
 import time
 from collections import Counter
@@ -30,7 +29,7 @@ def sabotaged(real):
 def stall(folder):
     (folder / f"stalled-{os.getpid()}").write_text(os.environ.get("SLURM_JOB_ID", ""))
     while "stall_after" in (folder / "plan.json").read_text():
-        ctypes.PyDLL(None).usleep(20_000)
+        time.sleep(0.02) if os.name == "nt" else ctypes.PyDLL(None).usleep(20_000)
 
 
 def error(folder):
@@ -38,6 +37,8 @@ def error(folder):
 
 
 def segfault(folder):
+    import resource  # Not on Windows.
+
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     ctypes.string_at(0)
 
@@ -62,6 +63,8 @@ def dawdle(folder):
 
 
 def fill_disk(folder):
+    import resource
+
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -27,6 +28,10 @@ def main() -> None:
     # Collecting garbage among the libraries' objects slows both start-up and exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Windows gives redirected output a code page that lacks Greek letters and the minus sign.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="simstudy")
     except InputError as error:

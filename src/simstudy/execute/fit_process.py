@@ -79,7 +79,7 @@ class FitProcess:
             self._process.terminate()  # It writes its stack first.
         self._process.join(1)
         self.kill()
-        position, stack = self._shared[POSITION], self._stack_file.read_text(errors="replace")
+        position, stack = self._shared[POSITION], self._stack_file.read_text("utf-8", errors="replace")
         return Death(position, position == overdue, self._process.exitcode, time.perf_counter() - started, stack)
 
     def kill(self) -> None:
@@ -131,7 +131,7 @@ def _serve(pipe: Any, shared: Any, stack_file: Path, parent: int) -> None:
     stopwatch.install()
     # One thread, so that results do not depend on where a batch runs.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    with stack_file.open("w") as stack, threadpool_limits(1), suppress(EOFError, ConnectionError):
+    with stack_file.open("wb") as stack, threadpool_limits(1), suppress(EOFError, ConnectionError):
         faulthandler.enable(stack, all_threads=False)
         if sys.platform != "win32":
             faulthandler.register(signal.SIGTERM, stack, all_threads=False, chain=True)

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import locket
 from numba.core import event
 
 POSITION, COMPILING, IMPORTS = range(3)
@@ -14,7 +15,7 @@ BETWEEN_FITS = -1
 
 class Stopwatch(event.Listener):
     def __init__(self, shared: Any, lock: Path) -> None:
-        self._shared, self._lock_path = shared, lock
+        self._shared, self._lock = shared, locket.lock_file(lock)
         self._started = self._paused = 0.0
 
     def install(self) -> None:
@@ -34,15 +35,11 @@ class Stopwatch(event.Listener):
         self._shared[COMPILING] += 1
         if self._shared[COMPILING] == 1:
             self._paused = time.perf_counter()
-            self._lock = self._lock_path.open("a")
-            if sys.platform != "win32":
-                import fcntl
-
-                fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self._lock.acquire()
 
     def on_end(self, _: Any) -> None:
         if self._shared[COMPILING] == 1:
-            self._lock.close()
+            self._lock.release()
             self._started += time.perf_counter() - self._paused
         self._shared[COMPILING] -= 1
 

@@ -2,8 +2,28 @@
 
 import os
 import time
+from functools import cache
+from itertools import pairwise
+
+LONGEST_USEFUL_TICK = 0.0005
 
 
 def cpu_seconds() -> float:
-    """Those of an outside program count too."""
+    """Those of an outside program count too.
+
+    The CPU clock of Windows ticks every 15.6 ms, which is longer than many fits, and leaves out other programs.
+    With such a clock the time that passes stands in, as a fit keeps one core busy.
+    """
+    if _tick() > LONGEST_USEFUL_TICK:
+        return time.perf_counter()
     return time.thread_time() + sum(os.times()[2:4])
+
+
+@cache
+def _tick() -> float:
+    """Measured, since the resolution that Windows states is that of its unit, 100 ns."""
+    readings = [time.thread_time()]
+    while len(readings) < 4:
+        if (now := time.thread_time()) != readings[-1]:
+            readings.append(now)
+    return min(later - earlier for earlier, later in pairwise(readings))

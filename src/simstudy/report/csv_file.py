@@ -25,4 +25,4 @@ def csv_text(frame: pd.DataFrame) -> str:
 
 def write_csv(frame: pd.DataFrame, path: Path) -> None:
     with replacing(path) as temporary:
-        temporary.write_text(csv_text(frame), encoding="utf-8")
+        temporary.write_text(csv_text(frame), encoding="utf-8", newline="")
