@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from running import rig, undisturbed  # noqa: F401
+from schedulers import commands  # noqa: F401
 
 from simstudy import cli
 

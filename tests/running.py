@@ -51,9 +51,9 @@ class Rig:
     def run(self, changes=None, **options):
         return simstudy.run(STUDY | (changes or {}), self.out, **options)
 
-    def start(self, *options):
-        command = [sys.executable, "-m", "simstudy", "run", self.spec, "--out", self.out, *map(str, options)]
-        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    def start(self, *options, behind=()):
+        command = [*behind, sys.executable, "-m", "simstudy", "run", self.spec, "--out", self.out, *map(str, options)]
+        pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         self.started.append(subprocess.Popen(command, start_new_session=True, **pipes))
         return self.started[-1]
 

@@ -135,7 +135,8 @@ def batch_system(rig, monkeypatch):
     tools = rig.folder / "bin"
     tools.mkdir()
     scripts = {
-        "qsub": 'setsid bash -c "$(cat "$1")" </dev/null >/dev/null 2>&1 &\necho $! | tee -a "$SABOTAGE/jobs"',
+        "qsub": 'script=$(<"$1")\nsetsid bash -c "$script" </dev/null >/dev/null 2>&1 &\n'
+        'echo $! | tee -a "$SABOTAGE/jobs"',
         "qdel": 'kill -- "-$1"',
     }
     for name, script in scripts.items():

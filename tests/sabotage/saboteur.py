@@ -69,10 +69,10 @@ def fill_disk(folder):
 
 
 def allow_loopback_only(event, arguments):
-    """Note the host of every socket, and refuse one that is not this machine's own."""
+    """Note the host of every socket, and refuse one that is neither loopback nor on the test's own network."""
     if event in ("socket.connect", "socket.bind", "socket.sendto") and arguments[0].family != socket.AF_UNIX:
         host = arguments[1][0]
-        with Path(os.environ["SABOTAGE"], "hosts").open("a") as log:
+        with Path(os.environ["SABOTAGE"], "hosts").open("a", encoding="utf-8") as log:
             print(host or "any", file=log)
-        if host not in ("127.0.0.1", "::1"):
+        if host not in ("127.0.0.1", "::1", *os.environ.get("SABOTAGE_NETWORK", "").split()):
             raise PermissionError(f"{host} is not loopback")

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ OWN_KEYS = {
     "lsf": ("queue", "account", "walltime"),
     "htcondor": ("disk",),
 }
+WALLTIME_OPTIONS = {"slurm": r"(^| )(-t|--time[= ])", "pbs": r"\bwalltime=", "sge": r"\bh_rt=", "lsf": r"(^| )-W(?!e)"}
 REQUIRED = ("scheduler", "jobs", "cores", "memory")
 COMMON = ("directives", "setup", "python", "interface", "host")
 
@@ -49,6 +50,12 @@ class Profile:
     interface: str | None = None
     host: str | None = None
 
+    @property
+    def has_walltime(self) -> bool:
+        """It may also stand among the directives or the resources."""
+        others = " ".join([*self.directives, self.resources or ""])
+        return bool(self.walltime or re.search(WALLTIME_OPTIONS.get(self.scheduler, ""), others))
+
 
 def read_profile(source: str | PathLike[str] | Mapping[str, Any]) -> Profile:
     root = Field.of(source, "cluster") if isinstance(source, Mapping) else read_yaml(_find(Path(source)))
@@ -56,7 +63,7 @@ def read_profile(source: str | PathLike[str] | Mapping[str, Any]) -> Profile:
     scheduler = root.get("scheduler").choice(OWN_KEYS)
     given = root.mapping([*REQUIRED, *COMMON, *OWN_KEYS[scheduler]], required=REQUIRED)
     directive = (r"[\w+.]+ *= *[^\x00-\x1f]+", "name = value") if scheduler == "htcondor" else _LINE
-    return Profile(
+    profile = Profile(
         scheduler,
         given["jobs"].integer(1, 10_000),
         given["cores"].integer(1, 1024),
@@ -64,6 +71,20 @@ def read_profile(source: str | PathLike[str] | Mapping[str, Any]) -> Profile:
         [_matching(line, *_LINE) for line in given["setup"].entries()] if "setup" in given else [],
         **{key: _matching(given[key], *form) for key, form in FORMS.items() if key in given},
     )
+    return replace(profile, walltime=profile.walltime and _as_written_for(scheduler, profile.walltime))
+
+
+def _as_written_for(scheduler: str, walltime: str) -> str:
+    """Only Slurm takes days, and LSF takes no seconds. A shorter form is left to the scheduler's own reading."""
+    days, _, clock = walltime.rpartition("-")
+    parts = [int(part) for part in clock.split(":")]
+    if scheduler == "slurm" or not (days or len(parts) == 3):
+        return walltime
+    hours, minutes, seconds = [*parts, 0, 0][:3]
+    hours += 24 * int(days or 0)
+    if scheduler == "lsf":
+        return "{:02d}:{:02d}".format(*divmod(60 * hours + minutes + (seconds > 0), 60))
+    return f"{hours:02d}:{minutes:02d}:{seconds:02d}"
 
 
 def _find(path: Path) -> Path:
