@@ -1,7 +1,9 @@
 """What all figures share: a journal's page width, and marks that differ in shape as well as in colour."""
 
 import math
+import sys
 import textwrap
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -12,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from simstudy.errors import InputError
+from simstudy.report.fonts import add_fallbacks
 from simstudy.store.atomic import replacing
 
 FORMATS = ("pdf", "svg", "png")
@@ -59,9 +62,21 @@ def styled(draw: Callable[Arguments, Drawn]) -> Callable[Arguments, Drawn]:
 class _StyledFigure(Figure):
     """Ticks and fonts are settled only when a figure is saved, which may be outside `styled`."""
 
+    _lacking = ""
+
     @styled
     def savefig(self, *arguments: Any, **settings: Any) -> None:
         super().savefig(*arguments, **settings)
+
+    def draw(self, renderer: Any) -> None:
+        lacking, told = add_fallbacks(self), self._lacking
+        self._lacking = lacking
+        if lacking and lacking != told:
+            advice = "Install a font that has them, or change the labels."
+            print(f"warning: a figure shows boxes for {lacking}, which no font here has. {advice}", file=sys.stderr)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
+            super().draw(renderer)
 
 
 def literal(text: object, width: int = 0) -> str:

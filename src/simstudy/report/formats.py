@@ -1,24 +1,16 @@
 """A table of text for the terminal, Markdown and LaTeX. Whatever a label holds, it is printed as written."""
 
 import re
+import sys
 import textwrap
-import unicodedata
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
+from simstudy.report.latex_text import beyond_pdflatex, latex_escaped
 from simstudy.report.terminal import text_table
 
 MOST_ROWS_ON_A_PAGE = 40
 MOST_CHARACTERS_IN_A_LINE = 125
-_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa mu nu xi pi rho sigma tau upsilon phi chi psi omega"
-_LATEX = str.maketrans(
-    {character: "\\" + character for character in "&%$#{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {unicodedata.lookup(f"greek small letter {name}"): f"$\\{name}$" for name in _GREEK.split()}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "_": r"\_", "`": r"\`{}"}
-    | {"<": "$<$", ">": "$>$", "|": "$|$", "\N{MINUS SIGN}": "$-$", "\N{PRIME}": "$'$", "∞": r"$\infty$"}
-    | {"λ": r"$\lambda$", "≤": r"$\le$", "≥": r"$\ge$"}
-)
 
 
 @dataclass(frozen=True)
@@ -81,21 +73,26 @@ def latex(grid: Grid) -> str:
     pieces = [grid.columns(first, end) for first, end in pairwise([*starts, len(widths)])]
     for number, piece in enumerate(pieces[1:], 1):
         pieces[number] = replace(piece, name=f"{grid.name}:{number + 1}", caption=f"{grid.caption} (continued)")
-    return "\n".join(map(_latex_table, pieces))
+    source = "\n".join(map(_latex_table, pieces))
+    if lacking := beyond_pdflatex(source):
+        advice = f"Compile it with XeLaTeX or LuaLaTeX and a font that has {lacking}, or change the labels."
+        print(f"warning: plain pdflatex cannot print the table {grid.name}. {advice}", file=sys.stderr)
+        return f"% Plain pdflatex cannot print this table. {advice}\n{source}"
+    return source
 
 
 def _latex_table(grid: Grid) -> str:
     """A table too long for a page is a longtable, and one too wide for the line is scaled down."""
     stubs = len(grid.stub_names)
     columns = "l" * stubs + "r" * (len(grid.flat_header()) - stubs) or "l"
-    caption = f"\\caption{{{_escaped(grid.caption)}}}\\label{{tab:{grid.name}}}"
-    note = f"\\footnotesize\\textit{{Note.}} {_escaped(' '.join(grid.notes))}"
+    caption = f"\\caption{{{latex_escaped(grid.caption)}}}\\label{{tab:{grid.name}}}"
+    note = f"\\footnotesize\\textit{{Note.}} {latex_escaped(' '.join(grid.notes))}"
     head = [r"\toprule", *_latex_header(grid), r"\midrule"]
     body = []
     for number, row in enumerate(grid.body()):
-        entries = (_escaped(entry.replace("-", "\N{MINUS SIGN}")) for entry in row[stubs:])
+        entries = (latex_escaped(entry.replace("-", "\N{MINUS SIGN}")) for entry in row[stubs:])
         body += [r"\addlinespace"] * bool(number and stubs > 1 and row[0])
-        body.append(" & ".join([*map(_escaped, row[:stubs]), *entries]) + r" \\")
+        body.append(" & ".join([*map(latex_escaped, row[:stubs]), *entries]) + r" \\")
     if len(grid.entries) > MOST_ROWS_ON_A_PAGE:
         lines = [r"% Needs \usepackage{booktabs,longtable}", r"{\scriptsize\setlength{\tabcolsep}{3pt}"]
         lines += [f"\\begin{{longtable}}{{{columns}}}", caption + r"\\", *head, r"\endfirsthead", *head, r"\endhead"]
@@ -112,8 +109,8 @@ def _latex_header(grid: Grid) -> list[str]:
     lines = []
     for row in grid.header:
         last = row is grid.header[-1]
-        cells = [_escaped(name) * last for name in grid.stub_names]
-        cells += [f"\\multicolumn{{{span}}}{{c}}{{{_escaped(text)}}}" for text, span in row]
+        cells = [latex_escaped(name) * last for name in grid.stub_names]
+        cells += [f"\\multicolumn{{{span}}}{{c}}{{{latex_escaped(text)}}}" for text, span in row]
         lines.append(" & ".join(cells) + r" \\")
         if not last:
             ends = list(accumulate((span for _, span in row), initial=len(grid.stub_names)))
@@ -123,7 +120,3 @@ def _latex_header(grid: Grid) -> list[str]:
                 )
             )
     return lines
-
-
-def _escaped(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", " ".join(text.split()).translate(_LATEX))
