@@ -49,7 +49,7 @@ def run(spec, raw, workers, replications):
 
 
 def publish(spec, raw, folder):
-    """Report on a run, copy what is kept to `folder`, and return whether it agrees with the paper."""
+    """Report on a run, copy what is kept to `folder`, and return whether nothing failed its check."""
     published, results = spec.with_suffix(".published.csv"), simstudy.load(raw)
     simstudy.write_report(results, against=published if published.exists() else None, formats="svg")
     for pattern in KEPT:
@@ -66,7 +66,7 @@ def publish(spec, raw, folder):
     if not published.exists():
         return True
     check = simstudy.check(results, published)
-    print(f"{folder}: {check.tally}", flush=True)
+    print(f"{folder}: {check.tally} {check.conclusion}", flush=True)
     return check.passed
 
 

@@ -128,8 +128,9 @@ def test_the_replications_that_are_named_would_settle_the_row(difference):
     assert judged(int(0.95 * needed)).verdict == Verdict.INCONCLUSIVE
 
 
-def test_a_known_difference_passes_and_stays_visible(against):
-    check = against(THETA | {"value": "0.900", "known": "The paper did not link"}, strict=True)
+def test_a_known_difference_fails_nothing_and_stays_visible(against, ours):
+    known = {"known": "The paper did not link", "expected": ours.value, "expected_mcse": ours.mcse}
+    check = against(THETA | {"value": "0.900"} | known, strict=True)
     assert check and verdict(check) == "known difference" and "The paper did not link" in repr(check)
 
 
@@ -250,7 +251,8 @@ def test_the_regression_studies_cover_every_model_and_method():
 def test_published_numbers_use_the_labels_of_their_study(path):
     study = simstudy.Study.read(path.with_name(path.name.replace(".published.csv", ".yaml")))
     vocabulary = vocabulary_of(Field.of(study.spec).named(), study.cells, study.metrics)
-    assert read_references(path, vocabulary)
+    references, ignored = read_references(path, vocabulary)
+    assert references and not ignored
 
 
 def test_a_mean_over_cells_that_have_not_all_run_is_inconclusive(results, tmp_path):
@@ -263,10 +265,11 @@ def test_a_mean_over_cells_that_have_not_all_run_is_inconclusive(results, tmp_pa
 
 def test_one_command_reruns_a_paper_and_says_if_it_was_cut_short(tmp_path):
     command = [sys.executable, ROOT / "studies/reproduce.py", "multiple-attempts/selection", "--out", tmp_path]
-    subprocess.run([*command, "--replications", "3", "--workers", "1"], check=True)
+    done = subprocess.run([*command, "--replications", "3", "--workers", "1"], capture_output=True, text=True)
+    assert done.returncode == 1 and "too small to show a gross difference" in done.stdout
     folder = tmp_path / "multiple-attempts/selection"
     assert set(pd.read_csv(folder / "summary.csv")["n_attempted"]) == {3}
     assert "3 of the study's 100" in (folder / "SHORTENED.md").read_text()
-    assert "15 comparisons" in (folder / "check.md").read_text(encoding="utf-8")
+    assert "17 comparisons" in (folder / "check.md").read_text(encoding="utf-8")
     assert json.loads((folder / "cost.json").read_text())["peak_mb"] > 50
     assert (folder / "figures/selection.svg").exists() and not (folder / "records").exists()

@@ -3,6 +3,7 @@ description: >-
   The study of Furr and Fu (2025), with stand-in trait correlations.
   How do the MGPPM, the Triplet-2PLM and Thurstonian IRT compare on triplets from the MGPPM?
 replications: 35
+boundary: fail    # The paper leaves out whole runs whose estimates broke down, and counts them as not converged.
 conditions:      # The triplets of recovery.yaml, and so the same data sets.
   model: mgppm
   N: 1000
@@ -15,7 +16,7 @@ conditions:      # The triplets of recovery.yaml, and so the same data sets.
 fit:
   - {model: mgppm, scores: map, label: MGPPM}
   - {model: rank-2pl, scores: map, label: Triplet-2PLM}
-  - {model: tirt, scores: map, label: TIRT}
+  - {model: tirt, pairs: independent, scores: map, label: TIRT}    # The paper's procedure, whose M2* is not valid.
 metrics:
   - {metric: [bias, mae, rmse, correlation], parameter: theta, average: by-replication}
   - {metric: [aic, selected_aic, m2star, m2star_df, m2star_p, rmsea, srmsr, true_reliability, reliability]}

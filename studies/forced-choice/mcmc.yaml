@@ -3,6 +3,7 @@ description: >-
   The study of Furr and Fu (2025), with stand-in trait correlations.
   How well do posterior means recover the MGPPM from triplets?
 replications: 35
+boundary: keep    # The paper takes posterior means, and leaves out only runs whose chains did not converge.
 conditions:      # The triplets of recovery.yaml, and so the same data sets.
   model: mgppm
   N: 1000

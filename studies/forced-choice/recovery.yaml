@@ -3,6 +3,7 @@ description: >-
   The study of Furr and Fu (2025), with stand-in trait correlations.
   How well does marginal likelihood recover the MGPPM from triplets and tetrads?
 replications: 35
+boundary: fail    # The paper leaves out whole runs whose estimates broke down, and counts them as not converged.
 conditions:
   model: mgppm
   N: 1000

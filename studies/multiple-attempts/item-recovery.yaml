@@ -2,6 +2,7 @@ name: multiple-attempts-item-recovery
 description: Study 2 of Lu, Fowler and Cheng (2025). How well are SIRT-MM's item parameters recovered?
 replications: 100
 linking: none    # The paper compares raw estimates.
+boundary: fail   # The paper averages over converged runs, and its package calls no run converged whose estimates still move.
 conditions:
   model: sirt-mm
   N: [250, 500, 1000, 2000, 4000, 8000, 16000]

@@ -2,6 +2,7 @@ name: multiple-attempts-person-recovery
 description: Study 3 of Lu, Fowler and Cheng (2025). Do later attempts improve trait scores?
 replications: 100
 linking: none    # The paper compares raw estimates.
+boundary: keep   # The paper averages the scores' errors over all 100 replications.
 conditions:
   model: sirt-mm
   gammas: 1

@@ -1,6 +1,7 @@
 name: multiple-attempts-selection
 description: Study 1 of Lu, Fowler and Cheng (2025). How often do AIC and BIC find the generating model?
 replications: 100
+boundary: keep    # The paper counts a choice in each of its 100 data sets.
 conditions:
   model: sirt-mm
   N: [500, 4000]

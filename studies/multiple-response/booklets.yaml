@@ -3,6 +3,7 @@ description: >-
   Study 1 of Zhou and Guo (2025), with stand-in items, since the paper's own are not available.
   Does the design of the real test recover items and persons?
 replications: 30
+boundary: keep    # The paper takes posterior means and leaves no estimate out.
 conditions:
   model: mrm-ld
   N: 876

@@ -1,6 +1,7 @@
 name: multiple-response-misspecification
 description: Study 4 of Zhou and Guo (2025). How much do MRM-LD and MRM lose when a model of partial scores is true?
 replications: 30
+boundary: keep    # The paper takes posterior means and leaves no estimate out.
 conditions:
   generator:
     levels:

@@ -1,6 +1,7 @@
 name: multiple-response-no-dependence
 description: Study 3 of Zhou and Guo (2025). Does MRM-LD find dependence where there is none?
 replications: 30
+boundary: keep    # The paper takes posterior means and leaves no estimate out.
 conditions:
   model: mrm
   item_type: [mtf, cms, select-n]

@@ -1,6 +1,7 @@
 name: multiple-response-recovery
 description: Study 2 of Zhou and Guo (2025). How well are items and persons recovered when options depend on each other?
 replications: 30
+boundary: keep    # The paper takes posterior means and leaves no estimate out.
 conditions:
   model: mrm-ld
   item_type: [mtf, cms, select-n]

@@ -1,6 +1,7 @@
 name: omissions-recovery
 description: The study of Kreitchmann, Abad and Ponsoda (2018). How well are the MCMO's items and traits recovered?
 replications: 100
+boundary: keep    # The paper's Equations 9 and 10 sum over every item of all 100 replications.
 conditions:
   model: mcmo
   N: [500, 1000, 2000]

@@ -3,6 +3,7 @@ description: >-
   Our addition: Deng and Bolt (2016) have no simulation. With stand-in items calibrated to their test,
   does their analysis by DIC find the two-trait SRM-MC where it is true?
 replications: 10
+boundary: keep    # The paper takes posterior means and leaves no estimate out.
 conditions:      # calibrate.py writes the items.
   model: srm-mc-2d
   N: 5848

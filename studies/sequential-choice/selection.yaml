@@ -3,6 +3,7 @@ description: >-
   Our addition: Deng and Bolt (2016) have no simulation. With stand-in items calibrated to their test,
   how often do AIC and BIC find the generating model among their six?
 replications: 50
+boundary: keep    # The paper has no simulation to match, and every data set should count.
 conditions:      # calibrate.py writes the items.
   N: 5848
   J: 23

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from simstudy.aggregate.findings import Findings
-from simstudy.aggregate.reference import PAIRED
+from simstudy.aggregate.reference_columns import PAIRED
 from simstudy.aggregate.summary import summary_frame
 from simstudy.aggregate.verdict import held_digits
 from simstudy.spec.query import Query

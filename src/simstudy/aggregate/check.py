@@ -1,9 +1,11 @@
 """Match each row of a reference file with a run's results, and give it a verdict."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,39 +13,64 @@ from simstudy.aggregate.anova import effects
 from simstudy.aggregate.finding import Finding, margin, share_within
 from simstudy.aggregate.findings import Findings, group_by, varying
 from simstudy.aggregate.policies import NOT_RUN, Row
-from simstudy.aggregate.reference import NUMBERS, WORDS, Reference, describe, read_references
-from simstudy.aggregate.verdict import OTHER_DATA, Comparison, Judgement, Verdict, compare, compare_paired
+from simstudy.aggregate.reference import Reference, describe, read_references
+from simstudy.aggregate.reference_columns import NUMBERS, WORDS
+from simstudy.aggregate.verdict import OTHER_DATA, Comparison, Judgement, Verdict, compare, compare_paired, statement
 from simstudy.errors import InputError, suggest
 from simstudy.metrics.recovery import RECOVERY
 from simstudy.spec.query import IDENTITY
 
 QUALIFIERS = ("versus", "contrast", "anova")
 RESULT_COLUMNS = (
-    *("over", "cells", "at", "reference", "low", "high", "value", "mcse", "difference", "difference_mcse"),
-    *("tolerance", "paired", "verdict", "needed", "remark", "known", "source", "note", "line"),
+    *("over", "cells", "at", "statement", "reference", "low", "high", "value", "mcse", "difference", "difference_mcse"),
+    *("tolerance", "paired", "verdict", "beyond_error", "looks_gross", "would_miss_gross", "needed", "remark"),
+    *("known", "expected", "expected_mcse", "source", "note", "line"),
 )
+FLAGS = ("paired", "beyond_error", "looks_gross", "would_miss_gross")
+
+
+class Judged(NamedTuple):
+    ours: Finding
+    judgement: Judgement
+    comparison: Comparison | None = None
+    would_miss_gross: bool = False
 
 
 def check_frame(findings: Findings, path: Path, tolerance: float) -> pd.DataFrame:
-    """Return a verdict for each statement of the file, and for each fit, parameter and metric that it names."""
+    """Return a verdict for each statement of the file, and for each fit, parameter and metric that it names.
+
+    `attrs["ignored"]` lists the file's columns that were taken for remarks.
+    """
     for factor in findings.factors:
         if factor.lower() in (*NUMBERS, *WORDS, *RESULT_COLUMNS):
             raise InputError(f"the factor {factor} has the name of a check's column. Rename it; no fit is run again.")
-    references = read_references(path, findings.vocabulary)
+    references, ignored = read_references(path, findings.vocabulary)
     matched = [(reference, list(_matches(findings, reference))) for reference in references]
+    _require_one_result_for_expected(matched)
     comparisons = sum(len(results) for reference, groups in matched for results in groups if _states(reference))
     if not comparisons:
         raise InputError(f"{path} has no row that can be checked. Give at least one a value or a bound.")
     rows = []
     for reference, groups in matched:
         written = {key: reference.written.get(key, "") for key in (*findings.factors, *IDENTITY, *QUALIFIERS)}
-        shared = written | _stated(reference) | {"at": "", "remark": "", "paired": False, "cells": 0}
+        shared = written | _stated(reference) | dict.fromkeys(FLAGS, False)
+        shared |= {"at": "", "statement": "", "remark": "", "cells": 0}
         rows += [shared | _worst(findings, reference, results, tolerance, comparisons) for results in groups]
         if not groups:
             rows.append(shared | {"verdict": Verdict.NOT_CHECKED, "remark": reference.written["skip"]})
     named = [key for key in (*IDENTITY, *QUALIFIERS) if key in IDENTITY[:3] or any(row[key] != "" for row in rows)]
     frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*findings.factors, *named, *RESULT_COLUMNS])))
-    return frame.astype({"verdict": str, "needed": "Int64", "cells": int, "paired": bool})
+    frame.attrs["ignored"] = ignored
+    return frame.astype({"verdict": str, "statement": str, "needed": "Int64", "cells": int})
+
+
+def _require_one_result_for_expected(matched: list[tuple[Reference, list[list[Finding]]]]) -> None:
+    statements = Counter(reference.place for reference, groups in matched if reference.expected for _ in groups)
+    for place, count in statements.items():
+        if count > 1:
+            raise InputError(
+                f"{place}: the row makes {count} statements, but has one expected value. Give each a row of its own."
+            )
 
 
 def _states(reference: Reference) -> bool:
@@ -55,6 +82,8 @@ def _stated(reference: Reference) -> Row:
         key: end if math.isfinite(end) else math.nan for key, end in (("low", reference.low), ("high", reference.high))
     }
     words = {key: reference.written.get(key, "") for key in ("known", "source", "note")}
+    if reference.expected:
+        ends |= {"expected": reference.expected.value, "expected_mcse": reference.expected.mcse}
     line = int(reference.place.rpartition(":")[2])
     return ends | words | {"over": reference.over, "reference": reference.value, "line": line}
 
@@ -128,13 +157,13 @@ def _effect(findings: Findings, reference: Reference, cells: list[Finding]) -> F
 def _worst(findings: Findings, reference: Reference, results: list[Finding], tolerance: float, comparisons: int) -> Row:
     """A statement about several cells gets the verdict of the one that agrees least."""
     tolerance = tolerance if math.isnan(reference.tolerance) else reference.tolerance
-    judged = [(*_judge(findings, reference, ours, tolerance, comparisons), ours) for ours in results]
-    judgement, comparison, ours = min(
-        judged, key=lambda entry: (list(Verdict).index(entry[0].verdict), entry[1].room if entry[1] else -math.inf)
-    )
-    if judgement.verdict == Verdict.DIFFERS and "known" in reference.written:
-        judgement = judgement._replace(verdict=Verdict.KNOWN)
+    judged = [_judge(findings, reference, ours, tolerance, comparisons) for ours in results]
+    worst = min(judged, key=_rank)
+    if reference.expected and all(each.comparison for each in judged):
+        worst = _as_expected(judged, reference.expected, tolerance, comparisons)
+    ours, judgement, comparison, would_miss_gross = worst
     row = {key: ours.labels[key] for key in IDENTITY if key in ours.labels} | judgement._asdict()
+    row |= {"statement": statement(ours, reference), "would_miss_gross": would_miss_gross}
     if reference.fit_from:
         row["fit"] = reference.written["fit"]
     row |= {"value": ours.value, "mcse": ours.mcse, "cells": sum(result.cells for result in results), "at": ""}
@@ -144,19 +173,45 @@ def _worst(findings: Findings, reference: Reference, results: list[Finding], tol
     if reference.within:
         row["at"] = describe(reference.written, ["low", "high"])
     if comparison:
-        row |= {key: getattr(comparison, key) for key in ("difference", "tolerance", "paired")}
+        row |= {
+            key: getattr(comparison, key)
+            for key in ("difference", "tolerance", "paired", "beyond_error", "looks_gross")
+        }
         row["difference_mcse"] = comparison.error
     return row
 
 
-def _judge(
-    findings: Findings, reference: Reference, ours: Finding, tolerance: float, comparisons: int
-) -> tuple[Judgement, Comparison | None]:
+def _rank(judged: Judged) -> tuple[float, ...]:
+    """The lowest rank is the worst."""
+    verdict, comparison = list(Verdict).index(judged.judgement.verdict), judged.comparison
+    if comparison is None:
+        return (verdict,)
+    return verdict, not comparison.looks_gross, not comparison.beyond_error, comparison.room
+
+
+def _as_expected(cells: list[Judged], expected: Reference, tolerance: float, comparisons: int) -> Judged:
+    """Check a known difference against its expected value, in the cell that lies farthest from the reference."""
+    farthest = max(cells, key=lambda cell: abs(cell.comparison.difference) if cell.comparison else 0)
+    with_expected = compare(farthest.ours, expected, tolerance)
+    judgement, worst = with_expected.judge(comparisons), min(cells, key=_rank)
+    shown = judgement.verdict != Verdict.INCONCLUSIVE or with_expected.would_show_gross(comparisons)
+    if judgement.verdict == Verdict.DIFFERS:
+        judgement = Judgement(Verdict.DIFFERS, remark="it is not the expected value")
+    elif with_expected.looks_gross:
+        return Judged(farthest.ours, judgement._replace(remark="the difference is from expected"), with_expected, True)
+    elif worst.judgement.verdict == Verdict.DIFFERS or (worst.comparison and worst.comparison.looks_gross):
+        judgement = Judgement(Verdict.KNOWN)
+    else:
+        return worst._replace(judgement=worst.judgement._replace(remark="this run does not show the known difference"))
+    return Judged(farthest.ours, judgement, farthest.comparison, not shown)
+
+
+def _judge(findings: Findings, reference: Reference, ours: Finding, tolerance: float, comparisons: int) -> Judged:
     if not _states(reference):
-        return Judgement(Verdict.NOT_CHECKED, remark="the reference is blank"), None
+        return Judged(ours, Judgement(Verdict.NOT_CHECKED, remark="the reference is blank"))
     if ours.blank:
         verdict = Verdict.INCONCLUSIVE if findings.missing and NOT_RUN in ours.note else Verdict.DIFFERS
-        return Judgement(verdict, remark=f"the run has no value: {ours.note}"), None
+        return Judged(ours, Judgement(verdict, remark=f"the run has no value: {ours.note}"))
     paired = None
     if reference.own is not None and ours.cells == 1:
         paired = compare_paired(ours, findings.source(ours.labels).hashes, reference, tolerance)
@@ -164,4 +219,6 @@ def _judge(
     judgement = comparison.judge(comparisons)
     if reference.own is not None and not paired:
         judgement = judgement._replace(remark=", ".join(filter(None, [judgement.remark, OTHER_DATA])))
-    return judgement, comparison
+    # Two rates of 0, or of 1, pass without any error, however few the replications.
+    unproven = judgement.verdict == Verdict.INCONCLUSIVE or comparison.error == 0
+    return Judged(ours, judgement, comparison, unproven and not comparison.would_show_gross(comparisons))

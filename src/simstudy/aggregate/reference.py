@@ -8,16 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from simstudy.aggregate.reference_columns import NUMBERS, column_names
 from simstudy.arrays import Floats
-from simstudy.errors import InputError, suggest
+from simstudy.errors import InputError
 from simstudy.fields import Field, Scalar
-from simstudy.files.table import Table, read_table
+from simstudy.files.table import read_table
 from simstudy.spec.query import CONTRASTS, IDENTITY, Query, Vocabulary, parse_query
 
-NUMBERS = ("value", "low", "high", "mcse", "n_used", "rounding", "tolerance")
-WORDS = ("over", "versus", "contrast", "anova", "known", "skip", "source", "note")
-PAIRED = ("by_replication", "data_hashes")
-IGNORED = ("n_attempted", "n_dropped")
 OVER = ("mean", "each", "min", "max", "replications")
 MOST_ROUNDING_OF_WHOLE = 0.005
 """A rate printed as 1 or 1.0 does not mean 1 +- 0.5 or 1 +- 0.05."""
@@ -44,13 +41,18 @@ class Reference:
     tolerance: float = math.nan
     own: Floats | None = None
     hashes: dict[int, int] = field(default_factory=dict)
+    expected: "Reference | None" = None
+    """For a known difference, the value that a run must reproduce in place of this one."""
 
 
-def read_references(path: Path, vocabulary: Vocabulary) -> list[Reference]:
+def read_references(path: Path, vocabulary: Vocabulary) -> tuple[list[Reference], list[str]]:
+    """Return the file's statements, and the names of the columns that were ignored."""
     table = read_table(path, "metric").without_empty_rows()
     assert table.lines is not None
-    names = _column_names(table, vocabulary)
-    texts = {name: table.texts(column) for column, name in enumerate(names)}
+    headings = [_unquoted(name) for name in table.names]
+    names = column_names(table, headings, vocabulary)
+    ignored = [heading for heading, name in zip(headings, names, strict=True) if heading and not name]
+    texts = {name: table.texts(column) for column, name in enumerate(names) if name}
     numbers = {name: table.column(column) for column, name in enumerate(names) if name in NUMBERS}
     references: list[Reference] = []
     for row, line in enumerate(table.lines.tolist()):
@@ -60,26 +62,9 @@ def read_references(path: Path, vocabulary: Vocabulary) -> list[Reference]:
         if "n_attempted" in names and written.get("metric") == "time":
             written["skip"] = "times depend on the machine"
         for other in _other_sides(written, vocabulary):
-            references += _statements(Reference(f"{path}:{line}", other), own, vocabulary, "n_attempted" in names)
-    return references
-
-
-def _column_names(table: Table, vocabulary: Vocabulary) -> list[str]:
-    allowed = (*IGNORED, *PAIRED, *WORDS, *NUMBERS, *IDENTITY, *vocabulary.factors)
-    by_lower_case = {name.lower(): name for name in allowed}
-    names: list[str] = []
-    for written in map(_unquoted, table.names):
-        if written.lower() not in by_lower_case:
-            raise InputError(
-                f"{table.source} has the column {written or '(no name)'}, which is neither a factor of this study nor "
-                f"a column of a check. {suggest(written, reversed(allowed))}"
-            )
-        if by_lower_case[written.lower()] in names:
-            raise InputError(f"{table.source} has two columns named {written}. Keep one.")
-        names.append(by_lower_case[written.lower()])
-    if "metric" not in names or not {"value", "low", "high"} & set(names):
-        raise InputError(f"{table.source} needs the column metric, and one of value, low and high. Add them.")
-    return names
+            statements = _statements(Reference(f"{path}:{line}", other), own, vocabulary, "n_attempted" in names)
+            references += [_with_expected(statement, own) for statement in statements]
+    return references, ignored
 
 
 def _other_sides(written: dict[str, str], vocabulary: Vocabulary) -> list[dict[str, str]]:
@@ -113,7 +98,7 @@ def _statements(
         raise InputError(f"{row.place}: the row needs a metric, and a value or a bound. Or say under skip why not.")
     if numbers.get("low", -math.inf) > numbers.get("high", math.inf):
         cells["low"].refuse(f"at most high, {cells['high']}")
-    for name in numbers.keys() & {"mcse", "rounding", "tolerance", "n_used"}:
+    for name in numbers.keys() & {"mcse", "expected_mcse", "rounding", "tolerance", "n_used"}:
         if numbers[name] < 0 or (name == "n_used" and numbers[name] < 1 and stated):
             cells[name].refuse("at least 1" if name == "n_used" else "at least 0")
     row = replace(
@@ -141,6 +126,23 @@ def _statements(
             yield replace(row, over=over or "each", low=low, high=high)
     if not stated:
         yield row
+
+
+def _with_expected(row: Reference, numbers: dict[str, float]) -> Reference:
+    """A reason alone would excuse a difference of any size."""
+    needed = ("known", "expected", "expected_mcse")
+    lacking = [name for name in needed if name not in row.written]
+    if len(lacking) == len(needed) or "skip" in row.written:
+        return row
+    if lacking:
+        raise InputError(
+            f"{row.place}: a known difference needs its reason under known, the value that a right run gives under "
+            f"expected, and that value's Monte Carlo error under expected_mcse. Add {' and '.join(lacking)}."
+        )
+    value, half = numbers["expected"], _rounding(row.written["expected"])
+    mcse = numbers["expected_mcse"] or math.nan  # A rate of 0 or 1 shows no error, and yet is not exact.
+    expected = replace(row, value=value, low=value - half, high=value + half, mcse=mcse, replications=math.nan)
+    return replace(row, expected=expected)
 
 
 def _rounding(printed: str) -> float:

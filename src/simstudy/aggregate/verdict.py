@@ -17,6 +17,9 @@ from simstudy.metrics.whole_fit import RATES
 FAMILY_WISE = 0.01
 EQUIVALENCE = 0.05
 """The level of each of the two one-sided tests by which a result passes."""
+MANY_ERRORS = 2.58
+"""A row by itself lies beyond Monte Carlo error, at 1%, if it is off by more errors than this."""
+GROSS_RATE = 0.4
 SIZES = (
     *("rmse", "mse", "mae", "median_absolute_error", "rise", "empirical_se", "mean_se", "model_se", "interval_width"),
     *("rmsea", "m2_rmsea", "srmsr"),
@@ -42,6 +45,22 @@ class Verdict(StrEnum):
     NOT_CHECKED = "not checked"
 
 
+class Statement(StrEnum):
+    """What a reference says. Agreement with a point value shows far more than agreement with the others."""
+
+    POINT = "point value"
+    RANGE = "range"
+    BOUND = "bound"
+    TRIVIAL_RATE = "rate of 0 or 1"
+
+
+class Scale(NamedTuple):
+    """Sizes of a difference: the largest that does not matter, and one that no check may miss."""
+
+    tolerance: float
+    gross: float
+
+
 class Judgement(NamedTuple):
     verdict: Verdict
     needed: float = math.nan
@@ -61,6 +80,9 @@ class Comparison:
     replications: float
     tolerance: float
     paired: bool = False
+    gross: float = math.inf
+    error_if_gross: float = 0
+    """A rate's error depends on the rate, so a gross difference may have a larger error than the present one."""
 
     @property
     def error(self) -> float:
@@ -70,6 +92,19 @@ class Comparison:
     def room(self) -> float:
         """How far within the tolerance the result lies."""
         return self.tolerance + self.inside - abs(self.difference)
+
+    @property
+    def beyond_error(self) -> bool:
+        return abs(self.difference) > MANY_ERRORS * self.error
+
+    @property
+    def looks_gross(self) -> bool:
+        return self.beyond_error and abs(self.difference) > max(self.gross, self.tolerance)
+
+    def would_show_gross(self, comparisons: int) -> bool:
+        """Whether a gross difference would get the verdict `differs`."""
+        critical = self._quantile(FAMILY_WISE / 2 / comparisons, 1)
+        return bool(critical * np.maximum(self.error, self.error_if_gross) <= max(self.gross, self.tolerance))
 
     def judge(self, comparisons: int) -> Judgement:
         if math.isnan(self.error):
@@ -107,9 +142,11 @@ def compare(ours: Finding, reference: Reference, tolerance: float) -> Comparison
     exact |= all(map(math.isnan, (reference.value, reference.mcse, reference.replications)))
     their_count = math.inf if exact else count if math.isnan(reference.replications) else reference.replications
     errors = ours.mcse, ours.mcse * math.sqrt(count / their_count)
-    freedom = ours.degrees_of_freedom
+    freedom, error_if_gross = ours.degrees_of_freedom, 0.0
     if _is_rate(ours, reference) and 0 <= nearest <= 1:
-        errors = _rate_errors(ours, nearest, reference.mcse, their_count * ours.cells)
+        theirs = nearest, reference.mcse, their_count * ours.cells
+        errors = _rate_errors(ours, ours.value, *theirs)
+        error_if_gross = math.hypot(*_rate_errors(ours, nearest + math.copysign(GROSS_RATE, 0.5 - nearest), *theirs))
         if reference.mcse > 0 and math.isnan(reference.replications):
             errors = errors[0], reference.mcse
     elif reference.mcse > 0:
@@ -117,11 +154,20 @@ def compare(ours: Finding, reference: Reference, tolerance: float) -> Comparison
         spread = errors[0] ** 4 / max(freedom, 1) + errors[1] ** 4 / max(their_count * ours.cells - 1, 1)
         freedom = math.hypot(*errors) ** 4 / spread
     if math.isclose(ours.value, reference.value) and math.isclose(ours.mcse, reference.mcse):
-        errors = 0.0, 0.0  # The reference is this very run.
+        errors, error_if_gross = (0.0, 0.0), 0.0  # The reference is this very run.
+    scale = _scale(ours, reference, min(reference.low, reference.high, key=lambda end: abs(end - ours.value)))
     if math.isnan(tolerance):
-        edge = min(reference.low, reference.high, key=lambda end: abs(end - ours.value))
-        tolerance = _default_tolerance(ours, reference, edge)
-    return Comparison(ours.value - nearest, inside, *errors, freedom, count, tolerance)
+        tolerance = scale.tolerance
+    return Comparison(
+        ours.value - nearest,
+        inside,
+        *errors,
+        freedom,
+        count,
+        tolerance,
+        gross=scale.gross,
+        error_if_gross=error_if_gross,
+    )
 
 
 def compare_paired(ours: Finding, hashes: dict[int, int], reference: Reference, tolerance: float) -> Comparison | None:
@@ -138,11 +184,19 @@ def compare_paired(ours: Finding, hashes: dict[int, int], reference: Reference, 
     mean = monte_carlo.mean(differences)
     if not mean.replications:
         return None
+    scale, count = _scale(ours, reference, reference.value), mean.replications
     if math.isnan(tolerance) and is_likelihood(ours.labels["metric"]):
         tolerance = PAIRED_LIKELIHOOD
     elif math.isnan(tolerance):
-        tolerance = PAIRED_SHARE * _default_tolerance(ours, reference, reference.value)
-    return Comparison(mean.value, 0, mean.mcse, 0, mean.replications - 1, mean.replications, tolerance, paired=True)
+        tolerance = PAIRED_SHARE * scale.tolerance
+    return Comparison(mean.value, 0, mean.mcse, 0, count - 1, count, tolerance, paired=True, gross=scale.gross)
+
+
+def statement(ours: Finding, reference: Reference) -> Statement:
+    low, high = reference.within or (reference.low, reference.high)
+    if reference.within or math.isnan(reference.value):
+        return Statement.RANGE if math.isfinite(high - low) else Statement.BOUND
+    return Statement.TRIVIAL_RATE if _is_rate(ours, reference) and reference.value in (0, 1) else Statement.POINT
 
 
 def held_digits(finding: Finding) -> int:
@@ -150,12 +204,13 @@ def held_digits(finding: Finding) -> int:
     return 9 if is_likelihood(finding.labels["metric"]) else 6
 
 
-def _default_tolerance(ours: Finding, reference: Reference, size: float) -> float:
+def _scale(ours: Finding, reference: Reference, size: float) -> Scale:
     if reference.query.versus and reference.query.contrast == "percent":
-        return 1.0
+        return Scale(1, 20)
     if ours.labels["metric"] in SIZES and _is_plain(reference):
-        return 0.05 * abs(size)
-    return 0.01 * max(1, abs(size))
+        return Scale(0.05 * abs(size), 0.5 * abs(size))
+    unit = max(1, abs(size))
+    return Scale(0.01 * unit, GROSS_RATE if _is_rate(ours, reference) else 0.2 * unit)
 
 
 def _is_plain(reference: Reference) -> bool:
@@ -172,13 +227,15 @@ def _is_rate(ours: Finding, reference: Reference) -> bool:
     return bool(reference.within) or (named and _is_plain(reference))
 
 
-def _rate_errors(ours: Finding, theirs: float, their_mcse: float, their_count: float) -> tuple[float, float]:
+def _rate_errors(
+    ours: Finding, our_rate: float, theirs: float, their_mcse: float, their_count: float
+) -> tuple[float, float]:
     """Take both errors at the pooled rate, as a score test does, since a rate of 0 or 1 shows no error of its own."""
     sides = [(ours.value, ours.mcse, ours.n_used), (theirs, their_mcse, their_count)]
     # A replication with many trials, one for each item, varies less than a single trial does.
     shares = [mcse**2 * count / (rate * (1 - rate)) for rate, mcse, count in sides if mcse > 0 and 0 < rate < 1]
     if ours.cells > 1 and math.isnan(their_mcse) and _is_one_trial(ours):
         shares = []  # Cells at 0 and 1 have a mean with no error, but the reference's cells may lie between.
-    pooled = theirs + (ours.value - theirs) * ours.n_used / (ours.n_used + their_count)
+    pooled = theirs + (our_rate - theirs) * ours.n_used / (ours.n_used + their_count)
     variance = min(max(shares, default=1), 1) * max(pooled * (1 - pooled), 0)
     return math.sqrt(variance / ours.n_used), math.sqrt(variance / their_count)

@@ -12,8 +12,8 @@ import pandas as pd
 
 from simstudy.aggregate.baseline import baseline_frame
 from simstudy.aggregate.check import check_frame
-from simstudy.aggregate.reference import PAIRED
-from simstudy.aggregate.verdict import Verdict
+from simstudy.aggregate.conclusion import conclude
+from simstudy.aggregate.reference_columns import PAIRED
 from simstudy.api.analysis import Run, findings_of
 from simstudy.errors import InputError
 from simstudy.fields import Field
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
-    """It is true if it passed, so that a test can assert it."""
+    """It is true unless it failed, so that a test can assert it."""
 
     verdicts: pd.DataFrame
     factors: list[str]
@@ -37,9 +37,13 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        verdict = self.verdicts["verdict"]
-        unsettled = (verdict == Verdict.INCONCLUSIVE) & (self.verdicts["known"] == "")
-        return not (self.missing or (verdict == Verdict.DIFFERS).any() or (self.strict and unsettled.any()))
+        """Whether nothing failed the check. `conclusion` says whether agreement was shown too."""
+        return not conclude(self.verdicts, self.missing, self.strict).failed
+
+    @property
+    def conclusion(self) -> str:
+        """The closing line: that the check passes, is inconclusive or fails, and why."""
+        return conclude(self.verdicts, self.missing, self.strict).text
 
     @property
     def tally(self) -> str:
@@ -50,9 +54,7 @@ class Check:
         return self.passed
 
     def __repr__(self) -> str:
-        unfinished = f"The run is unfinished: {self.missing:,} fits are missing. " * bool(self.missing)
-        outcome = "The check passes." if self.passed else "The check fails."
-        return f"{verdicts_text(self.verdicts, self.factors)}\n{unfinished}{outcome}"
+        return f"{verdicts_text(self.verdicts, self.factors)}\n{self.conclusion}"
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the verdicts as CSV. Only an earlier file of verdicts is replaced."""

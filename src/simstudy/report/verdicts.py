@@ -5,22 +5,46 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.aggregate.verdict import OTHER_DATA, Verdict
+from simstudy.aggregate.verdict import MANY_ERRORS, OTHER_DATA, Statement, Verdict
 from simstudy.report.terminal import text_table
 from simstudy.spec.query import IDENTITY
 
 HEADER = ("Result", "Reference", "This run", "Difference", "Tolerance", "Verdict", "Remark")
 MOST_LISTED = 40
+PLURALS = {
+    Statement.POINT: "Point values",
+    Statement.RANGE: "Ranges",
+    Statement.BOUND: "Bounds",
+    Statement.TRIVIAL_RATE: "Rates of 0 or 1",
+}
 
 
 def tally(verdicts: pd.DataFrame) -> str:
-    counts = verdicts["verdict"].value_counts()
+    return " ".join(_tally_sentences(verdicts))
+
+
+def _tally_sentences(verdicts: pd.DataFrame) -> list[str]:
     paired = int(verdicts["paired"].sum())
-    listed = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in reversed(Verdict) if verdict in counts)
-    text = f"{len(verdicts):,} comparisons{f', {paired:,} of them paired' * bool(paired)}: {listed}."
+    sentences = [f"{len(verdicts):,} comparisons{f', {paired:,} of them paired' * bool(paired)}: {_counts(verdicts)}."]
+    checked = verdicts[verdicts["verdict"] != Verdict.NOT_CHECKED]
+    for statement, plural in PLURALS.items():
+        if len(rows := checked[checked["statement"] == statement]):
+            sentences.append(f"{plural}: {_counts(rows)}.")
+    if len(rows := checked[checked["beyond_error"] & checked["verdict"].isin([Verdict.PASS, Verdict.INCONCLUSIVE])]):
+        sentences.append(f"Off by over {MANY_ERRORS} Monte Carlo errors, yet not shown to differ: {_counts(rows)}.")
     if unpaired := int(verdicts["remark"].str.endswith(OTHER_DATA).sum()):
-        text += f" The baseline saw other data for {unpaired:,}, so their test is weaker. Save it again to pair them."
-    return text
+        sentences.append(
+            f"The baseline saw other data for {unpaired:,}, so their test is weaker. Save it again to pair them."
+        )
+    if ignored := verdicts.attrs.get("ignored"):
+        sentences.append(f"Columns ignored as remarks: {', '.join(ignored)}.")
+    return sentences
+
+
+def _counts(verdicts: pd.DataFrame) -> str:
+    counts = verdicts["verdict"].value_counts()
+    order = (Verdict.PASS, Verdict.INCONCLUSIVE, Verdict.KNOWN, Verdict.DIFFERS, Verdict.NOT_CHECKED)
+    return ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in order if verdict in counts)
 
 
 def verdict_rows(verdicts: pd.DataFrame, factors: Sequence[str]) -> list[list[str]]:
@@ -44,11 +68,11 @@ def verdict_rows(verdicts: pd.DataFrame, factors: Sequence[str]) -> list[list[st
 def verdicts_text(verdicts: pd.DataFrame, factors: Sequence[str]) -> str:
     """List all that did not pass. Only a long list of inconclusive rows is cut short."""
     inconclusive = verdicts["verdict"] == Verdict.INCONCLUSIVE
-    hidden = inconclusive & (inconclusive.cumsum() > MOST_LISTED) & (verdicts["known"] == "")
+    hidden = inconclusive & (inconclusive.cumsum() > MOST_LISTED) & (verdicts["known"] == "") & ~verdicts["looks_gross"]
     listed = verdicts[~hidden & ((verdicts["verdict"] != Verdict.PASS) | (verdicts["known"] != ""))]
     parts = [text_table(HEADER, verdict_rows(listed, factors), len(HEADER))] * bool(len(listed))
     parts += [f"... and {hidden.sum():,} more inconclusive rows; --out saves them all."] * bool(hidden.any())
-    return "\n\n".join([*parts, tally(verdicts)])
+    return "\n\n".join([*parts, "\n".join(_tally_sentences(verdicts))])
 
 
 def _subject(row: dict[Any, Any], factors: Sequence[str]) -> str:
@@ -72,7 +96,11 @@ def _reference(row: dict[Any, Any]) -> str:
 
 def _remark(row: dict[Any, Any]) -> str:
     needed = f"about {row['needed']:,} replications would settle it" if pd.notna(row["needed"]) else ""
-    parts = [row["at"] and f"at {row['at']}", needed, row["remark"], row["known"]]
+    far = ""
+    if row["beyond_error"] and row["verdict"] in (Verdict.PASS, Verdict.INCONCLUSIVE):
+        far = "it looks like a gross difference" if row["looks_gross"] else "beyond Monte Carlo error"
+    expected = row["known"] and f"expected {_with_error(row['expected'], row['expected_mcse'])}"
+    parts = [row["at"] and f"at {row['at']}", far, needed, row["remark"], expected, row["known"]]
     return "; ".join(filter(None, parts))
 
 
