@@ -17,6 +17,7 @@ from simstudy.replicate.replication import Replication
 
 STUDY = {"seed": 5, "replications": 30, "conditions": {"model": "2pl", "N": [100, 150], "J": 5}, "fit": ["2pl", "1pl"]}
 FITS = 120
+SIMSTUDY = (sys.executable, "-m", "simstudy")
 PATIENCE = 180
 """Seconds. Only a broken test waits so long."""
 
@@ -51,8 +52,8 @@ class Rig:
     def run(self, changes=None, **options):
         return simstudy.run(STUDY | (changes or {}), self.out, **options)
 
-    def start(self, *options, behind=()):
-        command = [*behind, sys.executable, "-m", "simstudy", "run", self.spec, "--out", self.out, *map(str, options)]
+    def start(self, *options, program=SIMSTUDY):
+        command = [*program, "run", self.spec, "--out", self.out, *map(str, options)]
         pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "encoding": "utf-8"}
         self.started.append(subprocess.Popen(command, start_new_session=True, **pipes))
         return self.started[-1]

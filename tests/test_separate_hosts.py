@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import psutil
 import pytest
-from running import FITS, is_gone, wait_until
+from running import FITS, SIMSTUDY, is_gone, wait_until
 from schedulers import KILL, RUN_HERE
 
 import simstudy
@@ -63,7 +63,9 @@ def test_a_host_that_is_cut_off_costs_no_fit_and_doubles_none(site, rig, command
     profile = {"scheduler": "slurm", "jobs": 2, "cores": 1, "memory": "1GB", "host": DRIVER}
     (rig.folder / "slurm.yaml").write_text(json.dumps(profile), encoding="utf-8")
     rig.plant(stall_after=6)
-    driver = rig.start("--cluster", rig.folder / "slurm.yaml", behind=["ip", "netns", "exec", f"{site}-login"])
+    driver = rig.start(
+        "--cluster", rig.folder / "slurm.yaml", program=["ip", "netns", "exec", f"{site}-login", *SIMSTUDY]
+    )
     fitting = [psutil.Process(pid) for pid in rig.stalled(2)]
     workers = [process.parent() for process in fitting]
     (on_node2,) = [process for process in fitting if str(os.getpgid(process.pid)) == commands.jobs()[1]]
