@@ -92,8 +92,10 @@ def test_the_default_workers_are_the_jobs_cpus(monkeypatch):
 
 
 def test_a_client_and_a_running_scheduler_give_the_same_summary(rig, undisturbed):
-    own = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
-    cluster = LocalCluster(n_workers=1, threads_per_worker=1, silence_logs=logging.CRITICAL, **own)
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    cluster = LocalCluster(
+        n_workers=1, threads_per_worker=1, protocol="tcp://", silence_logs=logging.CRITICAL, **loopback
+    )
     with cluster, Client(cluster, set_as_default=False) as client:
         rig.run(client=client, replications=10)
         rig.run(cluster=cluster.scheduler_address)
