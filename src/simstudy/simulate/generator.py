@@ -14,6 +14,7 @@ from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.model.contract import Model
 from simstudy.model.form import Form, by_name, form_of
 from simstudy.model.items import Item
+from simstudy.model.scoring import Coding
 from simstudy.simulate.booklets import Booklets
 from simstudy.simulate.breaches import Careless, NotReached, chances
 from simstudy.simulate.omission_rate import DRAWS, solve_shift
@@ -151,6 +152,13 @@ class Condition:
         if self.step:
             _take_step(self.step, sample, self.stream(replication, "step"))
         return sample
+
+    def scored(self, sample: Sample, coding: Coding) -> Responses:
+        """Return the responses as a fit sees them. An item outside a person's booklet was not omitted."""
+        responses = coding.responses(sample.responses)
+        if self.booklets and coding.scores_missing:
+            self.booklets.blank(responses)
+        return responses
 
     def _disturb(self, sample: Sample, replication: int) -> None:
         responses, (mean, sd, _) = sample.responses, self.population
