@@ -1,5 +1,7 @@
 """The observed information of the marginal posterior, by differencing its gradient."""
 
+from statistics import NormalDist
+
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
@@ -7,12 +9,37 @@ from simstudy.estimate.climb import Climber
 from simstudy.estimate.runaway import at_bounds
 from simstudy.estimate.surface import STEP, Point, Surface
 
+Z = NormalDist().inv_cdf(0.975)
+RIDGE = 1e-3
+
 
 def covariance_at_peak(climber: Climber, runaway: Bools) -> Floats:
-    held = at_bounds(climber)[0]
+    surface, point = climber.objective, climber.point
+    held, stopped = at_bounds(climber)
     with np.errstate(all="ignore"):
-        information = observed_information(climber.objective, climber.point, np.flatnonzero(~held))
-    return covariance_of_values(climber.objective, climber.point.free, information, held, runaway)
+        information = observed_information(surface, point, np.flatnonzero(~stopped))
+    moving = ~held[~stopped]
+    covariance = covariance_of_values(surface, point.free, information[np.ix_(moving, moving)], held, runaway)
+    if not moving.all() and np.isfinite(covariance).all():
+        errors = _errors_on_limits(surface, point, information, moving, np.flatnonzero(held & ~stopped))
+        covariance += np.diag(np.where(np.diag(covariance) == 0, errors**2, 0))
+    return covariance
+
+
+def _errors_on_limits(surface: Surface, point: Point, information: Floats, moving: Bools, slots: Ints) -> Floats:
+    """Return for each value on a natural limit, such as g = 0, the distance to its 95% likelihood bound over 1.96.
+
+    At a distance u from the limit the profile log-likelihood has fallen by about s u + c u^2 / 2, where s is the
+    slope at the limit and c the information that the other parameters leave. The bound is where that is 1.96^2 / 2.
+    With s = 0 this gives the usual standard error. `slots` are those of `information` that are not `moving`.
+    """
+    among, across = information[np.ix_(moving, moving)], information[np.ix_(moving, ~moving)]
+    explained = (across * np.linalg.solve(among + RIDGE * np.eye(len(among)), across)).sum(axis=0)
+    curvature, slope = np.maximum(np.diag(information)[~moving] - explained, 0), np.abs(point.gradient[slots])
+    distance = Z**2 / (slope + np.sqrt(slope**2 + curvature * Z**2) + 1e-12)
+    bound = point.free.copy()
+    bound[slots] += np.where(point.free[slots] <= surface.lower[slots], distance, -distance)
+    return np.abs(surface.coordinates.values(surface.clip(bound)) - surface.coordinates.values(point.free)) / Z
 
 
 def observed_information(objective: Surface, point: Point, slots: Ints) -> Floats:
@@ -31,7 +58,7 @@ def covariance_of_values(surface: Surface, free: Floats, information: Floats, he
     # A faint ridge keeps an undetermined value from taking the other standard errors with it.
     only_runaway = ~jacobian[~runaway].any(axis=0)
     try:
-        factor = np.linalg.cholesky(information + np.diag(1e-3 * only_runaway))
+        factor = np.linalg.cholesky(information + np.diag(RIDGE * only_runaway))
     except np.linalg.LinAlgError:
         return np.full((len(jacobian), len(jacobian)), np.nan)
     whitened = np.linalg.solve(factor, jacobian.T)
