@@ -84,7 +84,7 @@ def test_single_parameters_match_the_reference(case):
         for row in rows(metric, by="item"):
             theirs = expected["by_parameter"][f"{row['parameter']}{row['item']}"]
             if name in theirs and theirs[name] is None:
-                assert row["note"] == "a true value is 0"
+                assert row["note"] == "true values lie near 0"
             elif name in theirs and not (name == "rejection" and row["note"]):
                 mcse = theirs.get(f"{name}_mcse", theirs["rmse_mcse_delta"])
                 assert (row["value"], row["mcse"]) == pytest.approx((theirs[name], mcse), abs=1e-10)

@@ -188,7 +188,8 @@ def test_an_estimator_is_judged_like_an_engine(write):
     metrics = ["rmse", "rise", "aic", "rejection_rate", {"metric": "coverage", "parameter": "a"}]
     results = run({"model": "grm", "N": 500, "J": 6, "options": 3}, fit=["grm", again], metrics=metrics)
     ours, theirs = (results.summary.query(f"fit == '{own}' and metric != 'rejection_rate'") for own in ("grm", "again"))
-    assert_allclose(theirs["value"], ours["value"], rtol=1e-3)
+    # The function returns no scores, so it has no results for them.
+    assert_allclose(theirs["value"], ours["value"].mask(ours["parameter"] == "theta"), rtol=1e-3)
     assert value(results, fit="again", metric="rejection_rate", parameter="level") == 1
 
 

@@ -72,7 +72,7 @@ def test_the_page_of_an_unfinished_run_with_failures(results, tmp_path, command)
     assert all(address.startswith(("#", "data:")) for address in re.findall(r'(?:src|href)="([^"]*)', page))
     drawn = {path.stem for path in (partial.folder / "figures").glob("*.pdf")}
     assert drawn == {"rmse", "bias", "rmse-by-theta", "selection", "recovery", "zip"}
-    assert "unfinished" in (partial.folder / "tables" / "rmse.tex").read_text()
+    assert "unfinished" in (partial.folder / "tables" / "rmse.tex").read_text(encoding="utf-8")
     assert set(pd.read_csv(partial.folder / "summary.csv")["n_attempted"]) == {9}
 
 
@@ -82,13 +82,17 @@ def test_the_design_spells_out_what_named_levels_set(awkward):
 
 
 def test_a_report_rewrites_the_summary_that_the_run_wrote(awkward, tmp_path):
-    assert (awkward.folder / "summary.csv").read_text() == (run(AWKWARD, tmp_path).folder / "summary.csv").read_text()
+    assert (awkward.folder / "summary.csv").read_text(encoding="utf-8") == (
+        run(AWKWARD, tmp_path).folder / "summary.csv"
+    ).read_text()
 
 
 def test_a_folder_without_records_keeps_its_summary(results, tmp_path, command):
     shutil.copytree(results.folder, tmp_path / "bare", ignore=shutil.ignore_patterns("records"))
     assert command("report", "bare")[0] == 2
-    assert (tmp_path / "bare" / "summary.csv").read_text() == (results.folder / "summary.csv").read_text()
+    assert (tmp_path / "bare" / "summary.csv").read_text(encoding="utf-8") == (
+        results.folder / "summary.csv"
+    ).read_text()
 
 
 def test_other_metrics_and_tables_need_no_refit(results, tmp_path):
@@ -144,7 +148,9 @@ def test_labels_stay_text_in_html_markdown_latex_and_csv(awkward):
     assert all(text in table.markdown() for text in (r"\<b\>", r"50%\_a\&b", r"\_a\|b"))
     assert all(text in table.latex() for text in ("$<$b$>$", r"50\%\_a\&b", r"\$\textbackslash{}frac\{\$"))
     for path in awkward.folder.rglob("*.csv"):
-        assert not any(cell.startswith("=") for row in csv.reader(path.read_text().splitlines()) for cell in row), path
+        assert not any(
+            cell.startswith("=") for row in csv.reader(path.read_text(encoding="utf-8").splitlines()) for cell in row
+        ), path
     assert simstudy.check(awkward, awkward.folder / "summary.csv", strict=True)
 
 
@@ -164,9 +170,9 @@ def test_a_figure_saved_by_its_user_has_no_type_three_font(awkward, tmp_path):
 def test_the_latex_compiles(awkward, results, tmp_path):
     long = simstudy.table(results, rows=["N", "J", "fit"], columns=[])
     wide = simstudy.table(results, metric=["bias", "rmse"], rows="N", columns=["parameter", "metric", "J", "fit"])
-    tables = [long.latex(), wide.latex(), *(path.read_text() for path in awkward.folder.rglob("*.tex"))]
+    tables = [long.latex(), wide.latex(), *(path.read_text(encoding="utf-8") for path in awkward.folder.rglob("*.tex"))]
     opening = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
-    (tmp_path / "paper.tex").write_text("\n".join([opening, *tables, r"\end{document}"]))
+    (tmp_path / "paper.tex").write_text("\n".join([opening, *tables, r"\end{document}"]), encoding="utf-8")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper.tex"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout
 
@@ -185,7 +191,7 @@ def test_the_page_opens_in_a_browser(awkward, tmp_path):
     )
     flags = ["--headless", "--disable-gpu", "--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}"]
     flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = ["chromium", *flags, "--dump-dom", (tmp_path / "frame.html").as_uri()]
     dump = subprocess.run(command, capture_output=True, text=True, timeout=180, check=True).stdout
     seen = html.unescape(re.search("<pre>(.*)</pre>", dump, re.DOTALL)[1])
@@ -199,7 +205,7 @@ def test_a_figure_draws_the_summarys_values_and_intervals(results):
     axes = figure.axes[1]
     assert axes.get_title() == "J = 10"
     assert_allclose(axes.lines[1].get_ydata(), expected["value"])
-    assert_allclose([np.ptp(bar[:, 1]) for bar in axes.collections[1].get_segments()], 2 * 1.96 * expected["mcse"])
+    assert_allclose([bar[:, 1] for bar in axes.collections[1].get_segments()], expected[["ci_low", "ci_high"]])
 
 
 def test_the_figures_of_a_two_parameter_fit_follow_its_formulas():

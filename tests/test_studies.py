@@ -177,7 +177,7 @@ def test_boundary_policies(run):
 
 def test_runaway_ml_scores_follow_the_boundary_policy(run):
     study = spec({"N": 400}, fit=[{"model": "2pl", "scores": "ml"}], keep_scores=True)
-    drop, keep = run(study), run(study | {"boundary": "keep"})
+    drop, keep = run(study | {"boundary": "drop"}), run(study)
     errors, runaway = drop.scores.eval("estimate - true"), drop.scores["flag"] == "runaway"
     assert value(drop, "bias", "theta", "n_dropped") == runaway.sum() > 0
     assert_allclose([value(r, "bias", "theta") for r in (drop, keep)], [errors[~runaway].mean(), errors.mean()])

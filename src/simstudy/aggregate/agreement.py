@@ -7,6 +7,8 @@ import numpy as np
 from simstudy.aggregate.policies import Outcome, Row, in_common
 from simstudy.arrays import Bools, Floats
 from simstudy.metrics import monte_carlo
+from simstudy.metrics.intervals import Scale
+from simstudy.metrics.monte_carlo import Summary
 from simstudy.metrics.recovery import RECOVERY, TERMS, Pairs, trait_family
 from simstudy.metrics.request import Request
 from simstudy.replicate.record import Flag
@@ -25,20 +27,36 @@ def agreement_rows(versus: Sequence[str], outcome: Outcome, cell: list[Outcome])
         shared = [trait for trait in outcome.fit.traits if trait in other.fit.traits]
         for family in dict.fromkeys(map(trait_family, shared)):
             traits = [trait for trait in shared if trait_family(trait) == family]
-            correlations = [_correlations(*map(_scores, pair, common, [trait] * 2)) for trait in traits]
-            records = np.tile(np.flatnonzero(common[0]), len(traits))
-            summary = monte_carlo.mean_within(np.concatenate(correlations), records)
             labels = {"fit": outcome.fit.label, "parameter": family, "metric": AGREEMENT}
-            yield labels | outcome.row(summary, NO_SCORES, average="by-replication", detail=f"versus={other.fit.label}")
+            yield labels | _row(pair, common, traits) | {"detail": f"versus={other.fit.label}"}
+
+
+def _row(pair: list[Outcome], common: list[Bools], traits: list[str]) -> Row:
+    sides = [
+        np.hstack([_scores(side, chosen, trait) for trait in traits]) for side, chosen in zip(pair, common, strict=True)
+    ]
+    (first, first_runs), (second, second_runs) = sides
+    runaway, records = (first_runs > 0) | (second_runs > 0), np.tile(np.flatnonzero(common[0]), len(traits))
+
+    def summary(with_runaways: bool) -> Summary:
+        kept = first if with_runaways else np.where(runaway, np.nan, first)
+        return monte_carlo.mean_within(_correlations(kept, second), records)
+
+    return pair[0].row_with_runaways(
+        summary, int(runaway.sum()), NO_SCORES, Scale.CORRELATION, average="by-replication"
+    )
 
 
 def _scores(outcome: Outcome, chosen: Bools, trait: str) -> Floats:
-    """Return the scores of the chosen records, shaped (records, persons), with NaN for any that is left out."""
+    """Return the scores of the chosen records, and 1 for each runaway, shaped (2, records, persons)."""
     table = outcome.records.nested("scores")
-    rows = table.equals("trait", trait) & (outcome.keeps_runaways | (table["flag"] != Flag.RUNAWAY))
-    scores = np.full((len(outcome.records), table["person"].max(initial=1)), np.nan)
-    scores[table.record[rows], table["person"][rows] - 1] = table["estimate"][rows]
-    return scores[chosen]
+    rows = table.equals("trait", trait)
+    found = np.full((2, len(outcome.records), table["person"].max(initial=1)), np.nan)
+    found[:, table.record[rows], table["person"][rows] - 1] = (
+        table["estimate"][rows],
+        table["flag"][rows] == Flag.RUNAWAY,
+    )
+    return found[:, chosen]
 
 
 def _correlations(first: Floats, second: Floats) -> Floats:

@@ -1,13 +1,15 @@
 """Which records and estimates count, under a study's policies for failures and runaways."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from simstudy.arrays import Bools, Ints
+from simstudy.arrays import Bools, Floats, Ints
 from simstudy.estimate.result import Status
-from simstudy.metrics.monte_carlo import Summary
+from simstudy.metrics.intervals import Scale, interval
+from simstudy.metrics.monte_carlo import UNDEFINED, Summary
 from simstudy.store.manifest import StoredFit
 from simstudy.store.records import Records
 
@@ -25,19 +27,46 @@ class Outcome:
     used: Bools
     keeps_runaways: bool
 
-    def row(self, summary: Summary, reason: str, dropped: int = 0, **details: Any) -> Row:
+    def row(self, summary: Summary, reason: str, scale: Scale = Scale.ANY, **details: Any) -> Row:
         """Return a row of the summary, whose arrays follow the records. `reason` says why it is blank, if it is."""
         if not self.used.any():
             reason = "no fit converged" if len(self.records) else NOT_RUN
-        return details | {
+        count = summary.replications
+        low, high = interval(scale, summary.value, summary.mcse, summary.shares, count, count - 1)
+        return {
             "value": summary.value,
             "mcse": summary.mcse,
-            "n_used": summary.replications,
+            "n_used": count,
             "n_attempted": len(self.records),
-            "n_dropped": dropped,
+            "n_dropped": 0,
+            "n_runaway": 0,
+            "value_without_runaways": np.nan,
+            "mcse_without_runaways": np.nan,
+            "ci_low": low,
+            "ci_high": high,
             "note": reason if np.isnan(summary.value) else "",
             "summary": summary,
-        }
+            "scale": scale,
+        } | details
+
+    def row_with_runaways(
+        self, summarise: Callable[[bool], Summary], runaways: int, reason: str, scale: Scale, **details: Any
+    ) -> Row:
+        """Return a row under the policy for runaways. `summarise` is told whether they count."""
+        if not runaways or not self.keeps_runaways:
+            return self.row(summarise(False), reason, scale, n_dropped=runaways, **details)
+        without = summarise(False)
+        beside = {"value_without_runaways": without.value, "mcse_without_runaways": without.mcse, "without": without}
+        return self.row(summarise(True), reason, scale, n_runaway=runaways, **beside, **details)
+
+    def blank(self, reason: str, **details: Any) -> Row:
+        return self.row(UNDEFINED, reason, **details)
+
+    def stored(self, name: str) -> tuple[Floats, Ints, Ints]:
+        """Return the values of a statistic in the records that are used, with their records and items."""
+        table = self.records.nested("statistics")
+        chosen = table.equals("name", name) & self.used[table.record]
+        return table["value"][chosen], table.record[chosen], table["item"][chosen]
 
     def within(self, replications: Ints) -> Self:
         """Return the outcome of only these replications."""

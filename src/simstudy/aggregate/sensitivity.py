@@ -39,7 +39,7 @@ class Sensitivity:
     def visit(self, cell: StoredCell, outcomes: list[Outcome], findings: list[Finding]) -> None:
         records = {outcome.fit.series: outcome.records for outcome in outcomes}
         reported = {tuple(finding.labels.values()): finding for finding in findings}
-        runaways = {finding.labels["fit"] for finding in findings if finding.n_dropped}
+        runaways = {finding.labels["fit"] for finding in findings if finding.n_dropped or finding.n_runaway}
         for (key, policy), shifts in self.shifts.items():
             others = apply_policies(cell.fits, records, self.manifest.policies | {key: policy})
             # Selection rates and agreement depend on the other fits too.
@@ -47,9 +47,7 @@ class Sensitivity:
                 not np.array_equal(a.converged, b.converged) for a, b in zip(outcomes, others, strict=True)
             )
             for before, after in zip(outcomes, others, strict=True):
-                held = before.keeps_runaways != after.keeps_runaways and (
-                    before.keeps_runaways or before.fit.label in runaways
-                )
+                held = before.keeps_runaways != after.keeps_runaways and before.fit.label in runaways
                 if held or rivals_change or not np.array_equal(before.used, after.used):
                     for row in self._summariser.rows(after, others):
                         moved = Finding.from_row(row, cell, after)

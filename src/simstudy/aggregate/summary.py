@@ -61,7 +61,8 @@ def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
 
 
 def summary_frame(rows: Iterable[Row], factors: Sequence[str]) -> pd.DataFrame:
-    rows = [{key: value for key, value in row.items() if key != "summary"} for row in rows]
+    columns = {*factors, *SUMMARY_COLUMNS, *DETAIL_COLUMNS}
+    rows = [{key: value for key, value in row.items() if key in columns} for row in rows]
     present = {"average", "note"} | {key for row in rows for key, value in row.items() if value not in (None, "")}
     details = [column for column in DETAIL_COLUMNS if column in present]
     summary = pd.DataFrame(rows, columns=[*factors, *SUMMARY_COLUMNS, *details])

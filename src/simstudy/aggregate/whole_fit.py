@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.aggregate.policies import Outcome, Row, in_common
+from simstudy.aggregate.statistics import statistic_rows
 from simstudy.arrays import Floats
+from simstudy.estimate.result import Status
 from simstudy.metrics import monte_carlo, statistics
-from simstudy.metrics.monte_carlo import UNDEFINED
+from simstudy.metrics.intervals import Scale
 from simstudy.metrics.request import Request
 from simstudy.metrics.whole_fit import MEANS, SELECTIONS, selected
 
@@ -18,34 +20,18 @@ NO_LIKELIHOOD = "this fit has no likelihood"
 def whole_fit_rows(request: Request, outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
     scalars = outcome.records.scalars
     if statistics.is_statistic(request):
-        yield from _statistic_rows(request, outcome)
+        yield from statistic_rows(request, outcome)
     elif request.metric == "convergence_rate":
-        yield outcome.row(monte_carlo.rate(outcome.converged.astype(float)), "")
+        yield outcome.row(monte_carlo.rate(outcome.converged.astype(float)), "", Scale.RATE)
     elif request.metric == "boundary_rate":
-        fitted = np.isfinite(scalars["log_likelihood"])
-        yield outcome.row(monte_carlo.rate(np.where(fitted, scalars["n_runaway"] > 0, np.nan)), NO_LIKELIHOOD)
+        fitted = np.isin(scalars["status"], (Status.CONVERGED, Status.NOT_CONVERGED)) & bool(outcome.fit.parameters)
+        share = monte_carlo.rate(np.where(fitted, scalars["n_runaway"] > 0, np.nan))
+        yield outcome.row(share, "this fit has no item estimates", Scale.RATE)
     elif request.metric in MEANS:
         counted = np.ones_like(outcome.used) if request.metric == "time" else outcome.used
         yield outcome.row(monte_carlo.mean(np.where(counted, MEANS[request.metric](scalars), np.nan)), NO_LIKELIHOOD)
     elif not request.among or outcome.fit.label in request.among:
         yield _selection_row(request, outcome, cell)
-
-
-def _statistic_rows(request: Request, outcome: Outcome) -> Iterator[Row]:
-    table = outcome.records.nested("statistics")
-    name, reason = statistics.stored_name(request), statistics.why_blank(request)
-    parts = [word for word in table.words["name"] if word.startswith(f"{name}|") and statistics.shows_parts(request)]
-    for word in parts or [name]:
-        chosen = table.equals("name", word) & outcome.used[table.record] & ~np.isnan(table["value"])
-        records, items = table.record[chosen], table["item"][chosen]
-        values = statistics.outcomes(request, table["value"][chosen])
-        details: Row = {"parameter": word.partition("|")[2], "average": "by-replication"}
-        if request.by == "item" and items.any():
-            for item in np.unique(items).tolist():
-                summary = monte_carlo.mean_within(values[items == item], records[items == item])
-                yield outcome.row(summary, reason, item=item, **details)
-        else:
-            yield outcome.row(monte_carlo.mean_within(values, records), reason, **details)
 
 
 def _criterion(request: Request, outcome: Outcome) -> Floats:
@@ -66,11 +52,11 @@ def _selection_row(request: Request, outcome: Outcome, cell: list[Outcome]) -> R
     criteria = {other: _criterion(request, other) for other in alike}
     rivals = [other for other in alike if not (other.converged.any() and np.isnan(criteria[other]).all())]
     if outcome not in rivals:
-        return outcome.row(UNDEFINED, "this fit has no such criterion")
+        return outcome.blank("this fit has no such criterion")
     if len(rivals) < 2:
-        return outcome.row(UNDEFINED, "no other fit has the same coding of the data")
+        return outcome.blank("no other fit has the same coding of the data")
     common = in_common([o.records for o in rivals], [o.converged & ~np.isnan(criteria[o]) for o in rivals])
     wins = selected(np.array([criteria[other][rows] for other, rows in zip(rivals, common, strict=True)]))
     own = np.full(len(outcome.records), np.nan)
     own[common[rivals.index(outcome)]] = wins[rivals.index(outcome)]
-    return outcome.row(monte_carlo.rate(own), "in no replication did every compared fit converge")
+    return outcome.row(monte_carlo.rate(own), "in no replication did every compared fit converge", Scale.RATE)

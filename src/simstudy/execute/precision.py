@@ -1,13 +1,14 @@
 """Replications by precision. A cell grows in stages, each decided by the whole of the last and by nothing else."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
-from simstudy.aggregate.summary import cell_rows, read_cell, summary_frame
+from simstudy.aggregate.policies import Row
+from simstudy.aggregate.summary import cell_rows, read_cell
 from simstudy.errors import InputError, suggest
+from simstudy.metrics.intervals import Scale, Z
 from simstudy.metrics.recovery import trait_family
 from simstudy.spec.execution import Precision
 from simstudy.store.files import OnDamage
@@ -42,7 +43,7 @@ def current_stage(
     requests = [request for request in manifest.metrics if request.metric in precision.mcse]
     records = read_records(records_folder(folder, cell.data), series, manifest.replications, [], on_damage).values()
     while all((own.scalars["replication"] <= cell.replications).sum() == cell.replications for own in records):
-        excess = _excess(summary_frame(cell_rows(requests, read_cell(folder, manifest, cell, tables)), []), precision)
+        excess = _excess(cell_rows(requests, read_cell(folder, manifest, cell, tables)), precision)
         if excess is None or excess <= 1 or cell.replications == precision.max_replications:
             return replace(cell, target=UNDEFINED if excess is None else MET if excess <= 1 else CAPPED)
         growth = min(max(excess**2, LEAST_GROWTH), MOST_GROWTH)
@@ -52,11 +53,22 @@ def current_stage(
     return replace(cell, target=OPEN)
 
 
-def _excess(rows: pd.DataFrame, precision: Precision) -> float | None:
+def _excess(rows: Iterable[Row], precision: Precision) -> float | None:
     """Return the largest ratio of a Monte Carlo error to its target."""
-    if precision.parameters:
-        rows = rows[rows["parameter"].isin(["", *precision.parameters])]
-    # A row that is blank for want of converged fits may yet get a value. Other blanks never will.
-    rows = rows[rows["value"].notna() | (rows["note"] == "no fit converged")]
-    ratios = (rows["mcse"] / rows["metric"].map(precision.mcse)).fillna(math.inf)
-    return float(ratios.max()) if len(ratios) else None
+    ratios = [
+        _error(row) / precision.mcse[row["metric"]]
+        for row in rows
+        if not precision.parameters or row["parameter"] in ("", *precision.parameters)
+        # A row that is blank for want of converged fits may yet get a value. Other blanks never will.
+        if not math.isnan(row["value"]) or row["note"] == "no fit converged"
+    ]
+    return max(ratios, default=None)
+
+
+def _error(row: Row) -> float:
+    if math.isnan(row["mcse"]):
+        return math.inf
+    if row["scale"] is not Scale.RATE:
+        return row["mcse"]
+    # A rate shows too small an error, or none, until enough of its rarer outcome has been seen.
+    return max(row["mcse"], (row["ci_high"] - row["ci_low"]) / (2 * Z))

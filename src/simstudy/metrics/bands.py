@@ -23,6 +23,10 @@ class Bands(NamedTuple):
             return f"bands equal {self.trait} {self.cuts}"
         return f"bands cut {self.trait} {' '.join(str(float(cut)) for cut in self.cuts)}"
 
+    def standardised(self, mean: float, sd: float) -> Self:
+        """Return the same groups for a trait that has been standardised. Cut points are on the generating scale."""
+        return self if isinstance(self.cuts, int) else self._replace(cuts=tuple((c - mean) / sd for c in self.cuts))
+
     def assign(self, true: Floats) -> Ints:
         if isinstance(self.cuts, int):
             return np.argsort(np.argsort(true, kind="stable")) * self.cuts // len(true)

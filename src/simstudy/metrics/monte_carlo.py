@@ -20,6 +20,13 @@ class Summary(NamedTuple):
     influence: Floats = np.empty(0)
     """Proportional to each replication's pull on the value. It tells how two summaries of the same data covary."""
 
+    @property
+    def shares(self) -> Floats:
+        """Each replication's share in the error. Their squares add up to mcse squared."""
+        influence = np.where(np.isfinite(self.influence), self.influence, 0.0)
+        size = math.sqrt(influence @ influence)  # The squares of tiny p-values round to 0.
+        return influence * (self.mcse / size) if size else influence
+
 
 UNDEFINED = Summary(math.nan, math.nan, 0)
 

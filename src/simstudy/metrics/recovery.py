@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import Floats, Ints
 from simstudy.metrics import monte_carlo
+from simstudy.metrics.intervals import Scale
 from simstudy.metrics.monte_carlo import UNDEFINED, Summary
 from simstudy.metrics.request import Request
 
@@ -25,6 +26,27 @@ class Pairs(NamedTuple):
     se: Floats
     posterior_interval: tuple[Floats, Floats] | None = None
     """At the default level. It takes the place of estimate +- z se."""
+    p_value: Floats | None = None
+    """Of a test of the null value. It takes the place of the interval's test."""
+
+    def take(self, chosen: Ints) -> "Pairs":
+        ends, p_value = self.posterior_interval, self.p_value
+        return Pairs(
+            self.true[chosen],
+            self.estimate[chosen],
+            self.error[chosen],
+            self.se[chosen],
+            None if ends is None else (ends[0][chosen], ends[1][chosen]),
+            None if p_value is None else p_value[chosen],
+        )
+
+    def turned(self, signs: Floats) -> "Pairs":
+        """Return the pairs with each multiplied by its sign."""
+        turned = self._replace(true=self.true * signs, estimate=self.estimate * signs, error=self.error * signs)
+        if self.posterior_interval is None:
+            return turned
+        lower, upper = (end * signs for end in self.posterior_interval)
+        return turned._replace(posterior_interval=(np.minimum(lower, upper), np.maximum(lower, upper)))
 
 
 def interval(pairs: Pairs, level: float) -> tuple[Floats, Floats]:
@@ -42,7 +64,9 @@ def _covers(pairs: Pairs, value: Floats | float, level: float) -> Floats:
 
 def _rejected(pairs: Pairs, request: Request) -> Floats:
     if request.above is not None:
-        return (pairs.estimate > request.above).astype(float)
+        return np.where(np.isnan(pairs.estimate), np.nan, pairs.estimate > request.above)
+    if pairs.p_value is not None:
+        return np.where(np.isnan(pairs.p_value), np.nan, pairs.p_value < request.alpha)
     return 1 - _covers(pairs, request.null, 1 - request.alpha)
 
 
@@ -87,6 +111,7 @@ class Recovery:
     of_traits: bool = True
     """Whether traits get a row when no parameter is named."""
     undefined: str = "there are no estimates to compare"
+    scale: Scale = Scale.SIZE
 
     def value(self, sums: Floats) -> Floats:
         if self.formula:
@@ -96,8 +121,8 @@ class Recovery:
 
 _NO_SE = "there are no standard errors"
 RECOVERY = {
-    "bias": Recovery(("error",)),
-    "relative_bias": Recovery(("relative",), of_traits=False, undefined="a true value is 0"),
+    "bias": Recovery(("error",), scale=Scale.ANY),
+    "relative_bias": Recovery(("relative",), of_traits=False, scale=Scale.ANY),
     "mse": Recovery(("squared",)),
     "rmse": Recovery(("squared",), root=True),
     "mae": Recovery(("absolute",)),
@@ -107,8 +132,9 @@ RECOVERY = {
         "by-replication",
         formula=_correlation,
         undefined="the true values or the estimates do not vary",
+        scale=Scale.CORRELATION,
     ),
-    "coverage": Recovery(("covered",), undefined=_NO_SE),
+    "coverage": Recovery(("covered",), undefined=_NO_SE, scale=Scale.RATE),
     "interval_width": Recovery(("width",), of_traits=False, undefined=_NO_SE),
     "empirical_se": Recovery(
         ("error", "squared"),
@@ -119,13 +145,18 @@ RECOVERY = {
     ),
     "mean_se": Recovery(("se",), undefined=_NO_SE),
     "model_se": Recovery(("variance",), root=True, undefined=_NO_SE),
-    "false_positive_rate": Recovery(("rejected",), of_traits=False, undefined="no true value is the null value"),
-    "power": Recovery(("rejected",), of_traits=False, undefined="every true value is the null value"),
+    "false_positive_rate": Recovery(("rejected",), of_traits=False, undefined=_NO_SE, scale=Scale.RATE),
+    "power": Recovery(("rejected",), of_traits=False, undefined=_NO_SE, scale=Scale.RATE),
 }
 
 
 def is_recovery(request: Request) -> bool:
     return request.metric in RECOVERY and not request.test
+
+
+def is_test(request: Request) -> bool:
+    """Whether it counts the estimates of a parameter that reject a null value."""
+    return is_recovery(request) and RECOVERY[request.metric].terms == ("rejected",)
 
 
 def trait_family(trait: str) -> str:
@@ -159,7 +190,7 @@ def summarise(metric: Recovery, sums: Floats, average: str) -> Summary:
     with np.errstate(all="ignore"):
         if average == "by-replication":
             summary = monte_carlo.mean(metric.value(sums)[:, 0])
-        elif alone and metric.terms[0] in ("covered", "rejected"):
+        elif alone and metric.scale is Scale.RATE:
             summary = monte_carlo.rate(sums[1].sum(axis=1))
         elif average == "pooled" and not metric.formula:
             summary = _pooled_mean(metric, sums[..., 0])

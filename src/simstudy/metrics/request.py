@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 AVERAGES = ("pooled", "by-parameter", "by-replication")
+DIRECTIONS = ("keyed", "signed")
 
 
 @dataclass(frozen=True)
@@ -13,10 +14,12 @@ class Request:
     """Empty for all that the metric suits."""
     average: str | None = None
     by: str | None = None
-    """`item`, or the trait whose true value defines the bands."""
+    """`item`, `index`, `category`, or the trait whose true value defines the bands."""
     bands: tuple[float, ...] | int = 5
     """Cut points, or a number of groups of equal size."""
     include_fixed: bool = False
+    direction: str = "keyed"
+    """`keyed` turns reverse-keyed slopes round, so that their errors do not cancel those of the others."""
     level: float = 0.95
     alpha: float = 0.05
     null: float = 0.0
@@ -35,6 +38,10 @@ class Request:
     """The stored name of a user's metric, which changes with its code."""
     settings: str = ""
     """Of that function, spelt out."""
+
+    @property
+    def banded(self) -> bool:
+        return self.by not in (None, "item", "index", "category")
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:

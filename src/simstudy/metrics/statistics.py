@@ -6,6 +6,7 @@ Each part gets a row of its own.
 
 from simstudy.arrays import Floats
 from simstudy.diagnose.catalogue import DIAGNOSTICS
+from simstudy.metrics.intervals import Scale
 from simstudy.metrics.request import Request
 from simstudy.metrics.rise import RiseGrid
 
@@ -21,6 +22,19 @@ REJECTION_RATES = ("rejection_rate", "false_positive_rate", "power")
 MEAN, OWN_TEST = "mean", "p"
 RETURNED = {MEAN: "no function returned other numbers", OWN_TEST: "no function returned a p-value"}
 """What users' estimators return is always stored."""
+WHY_BLANK, WITHOUT_RUNAWAYS = "why blank", "without runaways"
+"""A statistic's name after the first has its reason as the part.
+
+After the second it leaves runaway scores out, and their number stands in the place of the item.
+"""
+MISFIT = "misfit"
+"""Before the name of a p-value: 1 where the truth makes its null hypothesis false, 0 where true, NaN where unknown."""
+LIMIT_TEST = "limit_test"
+"""With a null value, and a parameter as the part: the p-values of a parameter that has its natural limit there."""
+TRUTH_ON_LIMIT = "truth on limit"
+"""With a parameter as the part: a true value lies on a natural limit, which a posterior interval never holds."""
+GENERATED_MEAN, GENERATED_SD = "generated mean", "generated sd"
+"""With a trait as the part: the moments by which its truth was standardised, unless they are 0 and 1."""
 
 
 def is_statistic(request: Request) -> bool:
@@ -41,6 +55,21 @@ def stored_name(request: Request) -> str:
         )
     settings = DIAGNOSTICS[name].settings if name in DIAGNOSTICS else ()
     return " ".join([name, *(f"{key}={getattr(request, key)}" for key in settings if getattr(request, key))])
+
+
+def limit_test_name(request: Request) -> str:
+    return f"{LIMIT_TEST} {float(request.null)}"
+
+
+def needs_misfit(request: Request) -> bool:
+    """Whether the truth decides which tests count. What a user's p-value tests is not known."""
+    return request.metric in ("false_positive_rate", "power") and request.test not in (None, OWN_TEST)
+
+
+def scale_of(request: Request) -> Scale:
+    if request.test or request.above is not None:
+        return Scale.RATE
+    return Scale.SIZE if request.metric in ("rise", "srmsr", "rmsea", "m2_rmsea", "omission_rate") else Scale.ANY
 
 
 def shows_parts(request: Request) -> bool:

@@ -10,6 +10,7 @@ from simstudy.arrays import Floats, Responses
 from simstudy.estimate.coordinates import coordinates_of
 from simstudy.estimate.engines import MOST_GRID_TRAITS
 from simstudy.estimate.integration import integrate
+from simstudy.estimate.modes import SCORE_BOUND
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.result import Estimates, Result, Scores
 from simstudy.model.contract import Model, Parameter
@@ -27,6 +28,8 @@ class Reported(Estimates):
     """Standard errors without their covariances, which leaves derived values with none."""
 
     errors: Floats | None = None
+    implied_scores: Scores | None = None
+    """EAP scores at these values, if the function gave none. They tell which way the traits point, and no more."""
 
     @cached_property
     def se(self) -> Floats:
@@ -57,9 +60,11 @@ def estimate_with(
 
 
 def fill_in(result: Result, responses: Responses) -> None:
-    """From whole estimates, find the scores and the log-likelihood that the function left out."""
+    """From whole estimates, find the log-likelihood if the function left it out, and the way that the traits point."""
     estimates = result.estimates
-    if not estimates or not np.isfinite(estimates.values).all() or estimates.form.population.traits > MOST_GRID_TRAITS:
+    if not isinstance(estimates, Reported) or estimates.form.population.traits > MOST_GRID_TRAITS:
+        return
+    if not np.isfinite(estimates.values).all():
         return
     objective = Objective(estimates.form, responses)
     with np.errstate(all="ignore"):
@@ -67,7 +72,7 @@ def fill_in(result: Result, responses: Responses) -> None:
             objective.grid = integral.better_grid or objective.grid
     estimates.grid = objective.grid
     if result.scores is None or np.isnan(result.scores.estimate).all():
-        result.scores = integral.scores
+        estimates.implied_scores = integral.scores
     if np.isnan(result.log_likelihood):
         result.log_likelihood = integral.log_likelihood
 
@@ -86,7 +91,8 @@ def _scores(returned: Returned, traits: tuple[str, ...], persons: int, code: Cod
         for name, columns in [("theta", slice(None))] * numbered + [(t, slice(n, n + 1)) for n, t in enumerate(traits)]:
             if name + suffix in returned:
                 own[:, columns] = _shaped(returned.pop(name + suffix), own[:, columns].shape, name + suffix, code)
-    return Scores(found[0], found[1], np.isinf(found[0]))
+    infinite = np.isinf(found[0])
+    return Scores(np.where(infinite, np.sign(found[0]) * SCORE_BOUND, found[0]), found[1], infinite)
 
 
 def _estimates(returned: Returned, form: Form, code: Code) -> Estimates:

@@ -17,6 +17,7 @@ from simstudy.simulate.generator import Condition, Sample
 class Truth:
     """The generating values, on the scale that one fit assumes."""
 
+    condition: Condition
     sample: Sample
     values: Floats
     traits: dict[str, Floats]
@@ -25,6 +26,12 @@ class Truth:
     """Of the traits as generated, or 0 and 1 if they are not linked."""
     moments: Floats
     """The true values of the fit's population."""
+
+    @property
+    def standardised(self) -> dict[str, tuple[float, float]]:
+        """The generating mean and SD of each trait that was moved or stretched."""
+        moments = zip(self.traits, self.sample.form.movable, self.mean.tolist(), self.sd.tolist(), strict=True)
+        return {trait: (mean, sd) for trait, movable, mean, sd in moments if movable and (mean, sd) != (0, 1)}
 
 
 def link(sample: Sample, condition: Condition, model: Model, linking: str) -> Truth:
@@ -40,7 +47,8 @@ def link(sample: Sample, condition: Condition, model: Model, linking: str) -> Tr
         movable = sample.form.movable
         values = sample.form.rescale(values, mean * movable, np.where(movable, sd, 1.0))
         theta = np.where([trait == model.absolute_trait for trait in generating.traits], theta, (theta - mean) / sd)
-    return Truth(sample, values, dict(zip(generating.traits, theta.T, strict=True)), mean, sd, moments)
+    traits = dict(zip(generating.traits, theta.T, strict=True))
+    return Truth(condition, sample, values, traits, mean, sd, moments)
 
 
 def true_values(truth: Truth, form: Form, coding: Coding, derived: bool) -> Floats:

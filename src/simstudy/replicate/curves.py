@@ -26,16 +26,23 @@ def curve_errors(truth: Truth, form: Form, values: Floats, coding: Coding, grid:
     step = max(8, MOST_FLOATS // sum(item.categories for item in sample.items))
     squares = np.zeros(sum(item.categories for item in form.items))
     for at in (slice(first, first + step) for first in range(0, len(weights), step)):
-        true = sample.form.item_tables(sample.values, true_nodes[:, at])
-        if sample.spread:
-            true = sample.spread.curves(true)
-        if coding.changes_data:
-            true = [merging @ own for merging, own in zip(coding.mergings, true, strict=True)]
+        true = true_curves(truth, coding, true_nodes[:, at])
         squares += (
             rise(np.concatenate(form.item_tables(values, own_nodes[:, at])), np.concatenate(true), weights[at]) ** 2
         )
     errors, ends = np.sqrt(squares), np.cumsum([item.categories for item in form.items]).tolist()
     return [errors[end - item.categories : end] for item, end in zip(form.items, ends, strict=True)]
+
+
+def true_curves(truth: Truth, coding: Coding, theta: Floats) -> list[Floats]:
+    """Return each item's true table after the fit's scoring, at traits on the scale that they were generated on."""
+    sample = truth.sample
+    tables = sample.form.item_tables(sample.values, theta)
+    if sample.spread:
+        tables = sample.spread.curves(tables)
+    if coding.changes_data:
+        tables = [merging @ table for merging, table in zip(coding.mergings, tables, strict=True)]
+    return tables
 
 
 def by_category_type(errors: list[Floats], items: tuple[Item, ...]) -> dict[str, Floats]:

@@ -6,6 +6,7 @@ from simstudy.arrays import Floats, Responses
 from simstudy.diagnose.catalogue import Diagnosis
 from simstudy.estimate.result import Result
 from simstudy.model.scoring import Coding
+from simstudy.own.estimator import Reported
 from simstudy.replicate.align import Truth
 from simstudy.replicate.own import own_metrics
 from simstudy.replicate.record import Columns
@@ -32,14 +33,16 @@ def record_tables(
     values: Floats = np.empty(0)
     if estimates is not None:
         values = estimates.values
-        signs = np.where(estimates.form.movable, _directions(scores.estimate, traits, truth), 1.0)
+        pointing = estimates.implied_scores if isinstance(estimates, Reported) else None
+        signs = np.where(estimates.form.movable, _directions((pointing or scores).estimate, traits, truth), 1.0)
         # A model that has no mirror image is left as it is.
         if signs.min() < 0 and not np.isnan(estimates.form.rescale(np.nan_to_num(values), 0 * signs, signs)).any():
             values = estimates.form.rescale(values, 0 * signs, signs)
             scores = scores._replace(estimate=scores.estimate * signs)
         tables["estimates"] = estimates_table(estimates, values, truth, coding, "se" in needs)
     diagnosis = Diagnosis(result, responses, fit.estimation, truth.sample.items, coding)
-    statistics = [Statistician(truth, coding, traits, scores, estimates, values, diagnosis).table(needs), others]
+    statistician = Statistician(truth, fit, coding, responses, scores, estimates, values, diagnosis, needs)
+    statistics = [statistician.table(), others]
     if metrics:
         statistics.append(own_metrics(metrics, tables.get("estimates", {}), scores, traits, truth, responses))
     tables["statistics"] = join_rows(statistics)

@@ -46,14 +46,20 @@ def estimates_table(estimates: Estimates, values: Floats, truth: Truth, coding: 
     if not len(form.derived_labels.item):
         return own
     errors = estimates.derived_se if se else None
-    return join_rows([own, rows(form.derived_labels, True, form.derive(values), errors, estimates.derived_runaway)])
+    # A difficulty has no limit as its slope nears 0, so it too is held at its bound.
+    derived = np.clip(form.derive(values), -form.derived_labels.bound, form.derived_labels.bound)
+    return join_rows([own, rows(form.derived_labels, True, derived, errors, estimates.derived_runaway)])
 
 
 def person_tables(
     scores: Scores, traits: tuple[str, ...], truth: Truth, scaled: bool, needs: list[str]
 ) -> dict[str, Columns]:
-    groups = {need: Bands.from_token(need) for need in needs if need.startswith("bands")}
-    bands = {need: own.assign(truth.traits[own.trait]) for need, own in groups.items() if own.trait in truth.traits}
+    bands = {}
+    for need in (need for need in needs if need.startswith("bands")):
+        groups = Bands.from_token(need)
+        if groups.trait in truth.traits:
+            cut = groups.standardised(*truth.standardised.get(groups.trait, (0.0, 1.0)))
+            bands[need] = cut.assign(truth.traits[groups.trait])
     keys, sums, everyone = [], [], []
     for trait, estimate, se, runaway in zip(traits, *(array.T for array in scores), strict=True):
         if trait not in truth.traits:

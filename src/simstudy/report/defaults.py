@@ -1,9 +1,10 @@
 """The tables, figures and analyses of a report whose spec names none."""
 
-from simstudy.aggregate.findings import Findings, group_by, varying
+from simstudy.aggregate.findings import Findings, at_breakdown, group_by, varying
 from simstudy.metrics.recovery import RECOVERY
 from simstudy.metrics.whole_fit import MEANS
-from simstudy.report.metric_figures import main_factor
+from simstudy.report.canvas import MOST_PANELS
+from simstudy.report.metric_figures import generating_factors, main_factor
 from simstudy.spec.presentation import AnovaSpec, FigureSpec, Presentation, TableSpec, parse_presentation
 from simstudy.spec.query import Query
 
@@ -43,13 +44,21 @@ def _leading_metrics(findings: Findings) -> list[str]:
 def _figures(findings: Findings) -> list[FigureSpec]:
     results = [result for result in findings.select(Query()) if not result.blank]
     metrics, figures = _leading_metrics(findings)[:MOST_METRIC_FIGURES], []
+    looped = metrics[:1] if len(findings.manifest.cells) >= FEWEST_CELLS_TO_LOOP else []
+    lines = _lines(findings)
     for metric in metrics:
-        figures.append(FigureSpec(metric, "metric", Query({"metric": (metric,)}), lines=_lines(findings)))
-    if metrics and len(findings.manifest.cells) >= FEWEST_CELLS_TO_LOOP:
-        figures.append(FigureSpec(f"{metrics[0]}-nested-loop", "nested-loop", Query({"metric": (metrics[0],)})))
+        query = Query({"metric": (metric,)})
+        free = [name for name in varying(findings.select(query), findings.factors) if name not in (lines or ())]
+        facets = _facets(findings, query, [main_factor(findings, free), *(lines or ())])
+        if facets is not None:
+            figures.append(FigureSpec(metric, "metric", query, main_factor(findings, free), lines, facets))
+        elif metric not in looped:
+            looped.append(metric)
+    figures += [FigureSpec(f"{metric}-nested-loop", "nested-loop", Query({"metric": (metric,)})) for metric in looped]
     if banded := next((result.labels for result in results if result.labels["band"]), None):
         query = Query({key: (banded[key],) for key in ("metric", "parameter")})
-        figures.append(FigureSpec(f"{banded['metric']}-by-theta", "by-theta", query))
+        if (facets := _facets(findings, query, [])) is not None:
+            figures.append(FigureSpec(f"{banded['metric']}-by-theta", "by-theta", query, facets=facets))
     if any(str(result.labels["metric"]).startswith("selected_") for result in results):
         figures.append(FigureSpec("selection", "selection", Query()))
     item_parameters = {name for cell in findings.manifest.cells for fit in cell.fits for name in fit.parameters}
@@ -59,6 +68,14 @@ def _figures(findings: Findings) -> list[FigureSpec]:
             first = {key: own[0].labels[key] for key in (*findings.factors, "fit")}
             figures.append(FigureSpec(kind, kind, Query().narrowed(first)))
     return figures
+
+
+def _facets(findings: Findings, query: Query, placed: list[str | None]) -> tuple[str, ...] | None:
+    """Give each way of generating the data its own panel, or return None if those would be too many."""
+    results = [result for result in at_breakdown(findings.select(query), query.where) if not result.blank]
+    facets = tuple(name for name in varying(results, generating_factors(findings)) if name not in placed)
+    panels = group_by(results, [*facets, "parameter", "average", "detail", "index"])
+    return facets if len(panels) <= MOST_PANELS else None
 
 
 def _lines(findings: Findings) -> tuple[str, ...] | None:

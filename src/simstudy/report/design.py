@@ -22,7 +22,7 @@ _POLICIES = {
     ("failures", "drop-all"): "Summaries use the replications in which every fit converged",
     ("failures", "keep"): "Summaries use every fit that gave estimates",
     ("boundary", "drop"): "estimates that ran to a bound were left out",
-    ("boundary", "keep"): "estimates that ran to a bound were kept at that bound",
+    ("boundary", "keep"): "estimates that ran to a bound were kept there, and results are also given without them",
     ("boundary", "fail"): "a fit with an estimate that ran to a bound counts as failed",
 }
 _METHODS = {

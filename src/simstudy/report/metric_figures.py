@@ -1,6 +1,6 @@
 """Figures of summarised results: by factor, by band of a trait, in nested loops, and selection rates."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from simstudy.report.tables import in_order, labels_of, telling_apart
 from simstudy.spec.presentation import FigureSpec
 
 MOST_LINES = 24
+SIZES = ("N", "J")
 MOST_SELECTION_ROWS = 36
 Captioned = tuple[Figure, str]
 
@@ -31,6 +32,10 @@ class Layout:
 
     def __post_init__(self) -> None:
         spec, factors = self.spec, self.findings.factors
+        if spec.facets is None and spec.kind != "nested-loop":
+            # A mean over generating models, such as one of size and power, means nothing.
+            models = varying(self.findings.select(spec.query), factors_that_change(self.findings, ["model"]))
+            spec = replace(spec, facets=tuple(key for key in models if key not in (*self.along, *(spec.lines or ()))))
         placed = [*self.along, *(spec.lines or ()), *(spec.facets or ())]
         chosen = at_breakdown(self.findings.select(spec.query), [*placed, *spec.query.where])
         everything = self.findings.margins(chosen, placed, spec.query)
@@ -52,16 +57,16 @@ class Layout:
     def titles(self) -> list[str]:
         return [wording.headings(self.facets, facet) for facet in self.levels(self.facets)]
 
-    def arrays(self) -> list[Any]:
-        """Return the values and their errors, each shaped (facets, lines, places along the axis)."""
+    def arrays(self, *fields: str) -> list[Any]:
+        """Return these columns of the summary, each shaped (facets, lines, places along the axis)."""
         axes = [
             (keys, {own: n for n, own in enumerate(self.levels(keys))})
             for keys in (self.facets, self.lines, self.along)
         ]
-        table = np.full((2, *(len(places) for _, places in axes)), np.nan)
+        table = np.full((len(fields), *(len(places) for _, places in axes)), np.nan)
         for result in self.results:
             facet, line, place = (places[labels_of(result, keys)] for keys, places in axes)
-            table[:, facet, line, place] = result.value, result.mcse
+            table[:, facet, line, place] = [*map(result.row().get, fields)]
         return list(table)
 
     def quantity(self) -> str:
@@ -73,6 +78,25 @@ class Layout:
             add_legend(figure, handles, [wording.headings(self.lines, line) for line in self.levels(self.lines)])
         title = self.spec.caption or wording.title(self.results, self.spec.query, self.findings.factors)
         return figure, " ".join([title.removesuffix(".") + ".", remark, *self.notes])
+
+
+def generating_factors(findings: Findings) -> list[str]:
+    """Return the factors that change how the data arise, and not only how many there are."""
+    keys = {key for cell in findings.manifest.cells for key in cell.condition}
+    return [name for name in factors_that_change(findings, keys - set(SIZES)) if name not in SIZES]
+
+
+def factors_that_change(findings: Findings, settings: Collection[str]) -> list[str]:
+    """Return the factors that cannot be averaged over without mixing cells that differ in these settings."""
+    cells = findings.manifest.cells
+    kinds = [str([cell.condition.get(key) for key in sorted(settings)]) for cell in cells]
+    needed = list(findings.factors)
+    for name in sorted(findings.factors, key=lambda name: name not in SIZES):
+        others = [other for other in needed if other != name]
+        groups = [tuple(cell.levels[other] for other in others) for cell in cells]
+        if len(set(zip(groups, kinds, strict=True))) == len(set(groups)):
+            needed = others
+    return needed
 
 
 def main_factor(findings: Findings, candidates: Sequence[str]) -> str | None:
@@ -95,20 +119,24 @@ def by_factor(findings: Findings, spec: FigureSpec) -> Captioned:
     figure, grid = panels(layout.titles(), columns, sharex=True, sharey=one_scale or ("row" if scale_by_row else False))
     places, joined = _places(levels), x == "band" or _numeric(levels)
     handles: list[Any] = []
-    for axes, values, errors in zip(grid, *layout.arrays(), strict=True):
+    shown = layout.arrays("value", "ci_low", "ci_high", "value_without_runaways")
+    for axes, values, *others in zip(grid, *shown, strict=True):
         handles = []
-        for line, (value, error) in enumerate(zip(values, errors, strict=True)):
+        for line, (value, low, high, without) in enumerate(zip(values, *others, strict=True)):
             # Lines are set slightly apart, so that their bars do not hide each other.
             shift = (line - (len(values) - 1) / 2) * min(0.04 if joined else 0.12, 0.6 / len(values))
             style = line_style(line) | ({} if joined else {"linestyle": "none"})
             handles += axes.plot(places + shift, value, **style)
-            axes.vlines(places + shift, value - 1.96 * error, value + 1.96 * error, style["color"], linewidth=0.7)
+            axes.vlines(places + shift, low, high, style["color"], linewidth=0.7)
+            if not np.isnan(without).all():
+                axes.plot(places + shift, without, "x", color=style["color"], markersize=4)
         axes.set_xlim(places[0] - 0.4, places[-1] + 0.4)
         _draw_target(axes, layout)
     _mark_levels(grid, x, levels, places)
     name = f"True {wording.parameter_name(str(levels[0]).split()[0])}" if x == "band" else wording.key_name(x)
     label_axes(figure, name, layout.quantity())
-    return layout.finish(figure, handles, "Bars are 95% Monte Carlo intervals.")
+    crosses = " Crosses are the values without runaway estimates." * (not np.isnan(shown[-1]).all())
+    return layout.finish(figure, handles, f"Bars are 95% Monte Carlo intervals.{crosses}")
 
 
 def by_theta(findings: Findings, spec: FigureSpec) -> Captioned:
@@ -158,7 +186,7 @@ def nested_loop(findings: Findings, spec: FigureSpec) -> Captioned:
     figure, (*grid, legend) = panels([*titles, ""], 1, sharex=True, height_ratios=heights)
     figure.set_size_inches(WIDTH, sum(heights) + 0.4)
     edges, handles = np.arange(len(cells) + 1), []
-    for axes, values in zip(grid, layout.arrays()[0], strict=True):
+    for axes, values in zip(grid, layout.arrays("value")[0], strict=True):
         handles = [
             axes.step(edges, [*value, value[-1]], where="post", linewidth=0.9, **line_style(line, marked=False))[0]
             for line, value in enumerate(values)
@@ -182,14 +210,15 @@ def selection(findings: Findings, spec: FigureSpec) -> Captioned:
     spec = replace(spec, query=replace(spec.query, where={"metric": rates, **spec.query.where}), lines=("fit",))
     chosen = findings.select(spec.query)
     rows = [name for name in varying(chosen, findings.factors) if name not in (spec.facets or ())]
-    while len(group_by(chosen, rows)) > MOST_SELECTION_ROWS:
-        rows.pop()
+    sizes = [name for name in rows if name not in generating_factors(findings)]
+    while sizes and len(group_by(chosen, rows)) > MOST_SELECTION_ROWS:
+        rows.remove(sizes.pop())
     layout = Layout(findings, spec, rows)
     fits, cells, titles = layout.levels(["fit"]), layout.levels(rows), layout.titles()
     columns = min(len(titles), 2 if len(fits) <= 7 else 1)
     figure, grid = panels(titles, columns, sharey=True)
     figure.set_size_inches(WIDTH, -(-len(titles) // columns) * (0.24 * len(cells) + 1.1))
-    for axes, values in zip(grid, layout.arrays()[0], strict=True):
+    for axes, values in zip(grid, layout.arrays("value")[0], strict=True):
         axes.pcolormesh(values.T, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
         for line, row in np.argwhere(~np.isnan(values)):
             ink = "white" if values[line, row] > 0.6 else "black"

@@ -10,6 +10,7 @@ import jinja2
 import pandas as pd
 
 from simstudy.aggregate.anova import anova_frame
+from simstudy.aggregate.conclusion import conclude
 from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.sensitivity import Sensitivity
 from simstudy.aggregate.verdict import TOLERANCES
@@ -64,7 +65,7 @@ def write_page(
         _write_text(formats.markdown(sections.check_grid(findings, check, against)), folder / "check.md")
         comparison = {
             "file": against,
-            "tally": verdicts.tally(check),
+            "tally": f"{verdicts.tally(check)} {conclude(check, findings.missing).text}",
             "header": verdicts.HEADER,
             "rows": verdicts.verdict_rows(check, findings.factors),
             "tolerances": TOLERANCES,

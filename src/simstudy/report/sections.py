@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from simstudy.aggregate.conclusion import conclude
 from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.sensitivity import Sensitivity, Shift
 from simstudy.report import verdicts, wording
@@ -66,7 +67,12 @@ def _subject(findings: Findings, shift: Shift) -> str:
 
 def check_grid(findings: Findings, check: pd.DataFrame, against: str) -> Grid:
     rows = verdicts.verdict_rows(check, findings.factors)
-    notes = [*caveat(findings), verdicts.tally(check), "Monte Carlo errors are in brackets."]
+    notes = [
+        *caveat(findings),
+        verdicts.tally(check),
+        conclude(check, findings.missing).text,
+        "Monte Carlo errors are in brackets.",
+    ]
     return _grid("check", f"This run beside {against}", list(verdicts.HEADER), 1, rows, *notes)
 
 

@@ -13,10 +13,12 @@ from simstudy.fields import Scalar
 from simstudy.report import formats, wording
 from simstudy.report.csv_file import csv_text
 from simstudy.report.formats import Grid
+from simstudy.report.summary_layout import INTERVALS, MARK, with_interval
 from simstudy.spec.presentation import TableSpec
 from simstudy.spec.query import IDENTITY
 
 MOST_DEFAULT_COLUMNS = 7
+MARKED = f"{MARK} counts runaway estimates at their bounds. The value after the slash leaves them out."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,15 +35,17 @@ class Table:
     entries: dict[tuple[Key, Key], Finding]
 
     def frame(self) -> pd.DataFrame:
-        """Return the values unrounded, each column followed by its Monte Carlo errors."""
-        names = [" ".join(filter(None, map(_plain, self.column_keys, column))) or "value" for column in self.columns]
-        fields = ["value", "mcse"] if self.spec.errors else ["value"]
-        body = [
-            [*row, *(getattr(self.entries.get((row, c)), name, math.nan) for c in self.columns for name in fields)]
-            for row in self.rows
-        ]
-        headers = [name + " mcse" * (field == "mcse") for name in names for field in fields]
-        return pd.DataFrame(body, columns=[*self.row_keys, *headers])
+        """Return the values unrounded, each column followed by its Monte Carlo errors and any without runaways."""
+        suffixes = {"value": "", "mcse": " mcse"} if self.spec.errors else {"value": ""}
+        headers, columns = list(self.row_keys), [[row[k] for row in self.rows] for k in range(len(self.row_keys))]
+        for column in self.columns:
+            name = " ".join(filter(None, map(_plain, self.column_keys, column))) or "value"
+            entries = [self.entries.get((row, column)) for row in self.rows]
+            without = [entry and entry.without_runaways for entry in entries]
+            for title, results in [(name, entries), *[(f"{name} without runaways", without)] * any(without)]:
+                headers += [title + suffix for suffix in suffixes.values()]
+                columns += [[getattr(result, field, math.nan) for result in results] for field in suffixes]
+        return pd.DataFrame(list(zip(*columns, strict=True)), columns=headers)
 
     def csv(self) -> str:
         return csv_text(self.frame())
@@ -74,12 +78,23 @@ class Table:
         )
 
     def _entry(self, finding: Finding | None) -> str:
-        if finding is None or finding.blank:
+        if finding is None:
+            return ""
+        without = finding.without_runaways
+        return self._value(finding) if without is None else self._marked(finding, without)
+
+    def _marked(self, *sides: Finding) -> str:
+        return f"{MARK} / ".join(self._value(side) or "blank" for side in sides)
+
+    def _value(self, finding: Finding) -> str:
+        if finding.blank:
             return ""
         digits = self.spec.digits
         text = f"{finding.value:z.{digits}f}"
         if not self.spec.errors or math.isnan(finding.mcse):
             return text
+        if finding.needs_interval:
+            return with_interval(finding.value, finding.ci_low, finding.ci_high, digits)
         unseen = 0 < finding.mcse < 0.5 * 10**-digits
         return f"{text} ({'<' * unseen}{10**-digits if unseen else finding.mcse:.{digits}f})"
 
@@ -90,7 +105,7 @@ def lay_out(findings: Findings, spec: TableSpec) -> Table:
     factors = varying(chosen, findings.factors)
     rows = list(spec.rows) if spec.rows is not None else [name for name in factors if name not in placed]
     results = findings.margins(chosen, [*rows, *placed], spec.query)
-    defined = [result for result in results if not result.blank]
+    defined = [result for result in results if result.has_value]
     unplaced = [key for key in telling_apart(defined) if key not in placed]
     columns = list(spec.columns) if spec.columns is not None else _default_columns(defined, unplaced)
     if "metric" in columns:  # A metric's settings stay with it.
@@ -103,6 +118,8 @@ def lay_out(findings: Findings, spec: TableSpec) -> Table:
         spec.caption or wording.title(defined or results, spec.query, findings.factors),
         caveat(findings)
         + ["Monte Carlo errors are in brackets."] * (spec.errors and bool(defined))
+        + [INTERVALS] * (spec.errors and any(result.needs_interval for result in defined))
+        + [MARKED] * any(result.without_runaways for result in defined)
         + (wording.notes(results, averaged) or ["No result matches this choice."]),
         rows,
         columns,

@@ -6,8 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.metrics.recovery import RECOVERY
-
 MOST_ROWS = 120
 
 
@@ -32,7 +30,7 @@ def cell_text(value: Any, digits: int = 3) -> str:
 
 def frame_text(frame: pd.DataFrame, labels: int) -> str:
     rows = [
-        [_label(value) if column < labels else cell_text(value) for column, value in enumerate(row)]
+        [label_text(value) if column < labels else cell_text(value) for column, value in enumerate(row)]
         for row in frame.itertuples(index=False)
     ]
     return text_table([str(name) for name in frame.columns], rows, labels)
@@ -45,39 +43,11 @@ def with_error(value: float, mcse: float) -> str:
     return cell_text(value, digits) + ("" if math.isnan(mcse) else f" ({mcse:.{digits}f})")
 
 
-def summary_text(summary: pd.DataFrame, factors: list[str]) -> str:
-    """Lay a summary out with a column for each metric: parameters first, then whole fits."""
-    defined = summary[summary["value"].notna()]
-    of_parameters = defined["parameter"] != ""
-    sections = [_section(rows, factors) for rows in (defined[of_parameters], defined[~of_parameters]) if len(rows)]
-    notes = ["Monte Carlo errors are in brackets. used: replications counted; dropped: runaway estimates left out."]
-    blank = summary[summary["value"].isna()]
-    for (fit, note), rows in blank.groupby(["fit", "note"], sort=False):
-        names = ", ".join(filter(None, rows["parameter"].unique()))
-        notes.append(f"Blank for {fit}: {', '.join(rows['metric'].unique())}{' of ' * bool(names)}{names}; {note}.")
-    return "\n\n".join([*sections, "\n".join(notes)])
-
-
-def _section(rows: pd.DataFrame, factors: list[str]) -> str:
-    details = [name for name in ("parameter", "item", "index", "band") if name in rows]
-    keys = [*factors, "fit", *(name for name in details if any(map(_label, rows[name])))]
-    lines: dict[tuple[str, ...], dict[str, str]] = {}
-    counts: dict[tuple[str, ...], list[tuple[int, int, int]]] = {}
-    titles: dict[str, None] = {}
-    for row in rows.to_dict("records"):
-        key = tuple(_label(row[name]) for name in keys)
-        usual = row["metric"] not in RECOVERY or row["average"] == RECOVERY[row["metric"]].average
-        title = " ".join(filter(None, [row["metric"], "" if usual else row["average"], row.get("detail")]))
-        titles[title] = None
-        lines.setdefault(key, {})[title] = with_error(row["value"], row["mcse"])
-        counts.setdefault(key, []).append((row["n_used"], row["n_attempted"], row["n_dropped"]))
-    body = []
-    for key, cells in list(lines.items())[:MOST_ROWS]:
-        used, attempted, dropped = zip(*counts[key], strict=True)
-        body.append([*key, *(cells.get(t, "") for t in titles), f"{min(used)}/{max(attempted)}", str(max(dropped))])
-    more = f"\n... and {len(lines) - MOST_ROWS:,} more rows in summary.csv" if len(lines) > MOST_ROWS else ""
-    return text_table([*keys, *titles, "used", "dropped"], body, len(keys)) + more
-
-
-def _label(value: Any) -> str:
+def label_text(value: Any) -> str:
     return "" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def summary_text(summary: pd.DataFrame, factors: list[str]) -> str:
+    from simstudy.report import summary_layout
+
+    return summary_layout.summary_text(summary, factors)

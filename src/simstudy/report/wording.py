@@ -118,10 +118,13 @@ def notes(findings: Sequence[Finding], averaged: Sequence[str]) -> list[str]:
     if defined:
         used, run = ([round(getattr(f, count) / f.cells) for f in defined] for count in ("n_used", "n_attempted"))
         said.append(f"Replications used in a cell: {span(min(used), max(used))} of {span(min(run), max(run))}.")
-        if dropped := max(finding.n_dropped for finding in defined):
-            fewest = min(finding.n_dropped for finding in defined)
-            said.append(f"Estimates left out of a value as runaways or without an error: {span(fewest, dropped)}.")
-        elif distinct(defined, "parameter"):
+        counts = {
+            "Runaway estimates counted in a value": [finding.n_runaway for finding in defined],
+            "Estimates or tests left out of a value": [finding.n_dropped for finding in defined],
+        }
+        said += [f"{what}: {span(min(found), max(found))}." for what, found in counts.items() if any(found)]
+        if not any(finding.n_dropped for finding in defined) and distinct(defined, "parameter"):
             said.append("No estimate was left out.")
+        said += [f"{sentence_case(note)}." for note in dict.fromkeys(finding.note for finding in defined) if note]
     reasons = dict.fromkeys(finding.note for finding in findings if finding.blank)
     return said + [f"Blank where {', or '.join(reasons)}."] * bool(reasons)

@@ -10,7 +10,8 @@ from simstudy.fields import Field, Scalar, read_scalar
 from simstudy.spec.keys import Keys
 
 MOST_CELLS = 10_000
-SUMMARY_COLUMNS = ("fit", "parameter", "metric", "value", "mcse", "n_used", "n_attempted", "n_dropped")
+SUMMARY_COLUMNS: tuple[str, ...] = ("fit", "parameter", "metric", "value", "mcse", "n_used", "n_attempted", "n_dropped")
+SUMMARY_COLUMNS += ("n_runaway", "value_without_runaways", "mcse_without_runaways", "ci_low", "ci_high")
 DETAIL_COLUMNS = ("average", "detail", "item", "index", "band", "note")
 RECORD_COLUMNS = (
     "replication",

@@ -8,16 +8,19 @@ from typing import Any
 from simstudy.diagnose.catalogue import DIAGNOSTICS, TESTS
 from simstudy.fields import Field
 from simstudy.metrics.bands import Bands
-from simstudy.metrics.recovery import RECOVERY, needs_every_score, needs_se, trait_family
-from simstudy.metrics.request import AVERAGES, Request
+from simstudy.metrics.recovery import RECOVERY, is_test, needs_every_score, needs_se, trait_family
+from simstudy.metrics.request import AVERAGES, DIRECTIONS, Request
 from simstudy.metrics.statistics import (
     MEAN,
+    MISFIT,
     OWN_TEST,
     REJECTION_RATES,
     RETURNED,
     STATISTICS,
     STORED_CRITERIA,
     is_statistic,
+    limit_test_name,
+    needs_misfit,
     statistic_of,
     stored_name,
 )
@@ -53,7 +56,7 @@ def _keys(metric: str, entry: Field) -> list[str]:
         return []
     tests = ["alpha", "null", "above"] if RECOVERY[metric].terms == ("rejected",) else []
     intervals = ["level"] if metric in ("coverage", "interval_width") else []
-    return ["parameter", "average", "by", "bands", "include_fixed", *tests, *intervals]
+    return ["parameter", "average", "by", "bands", "include_fixed", "direction", *tests, *intervals]
 
 
 def _statistic_keys(name: str) -> list[str]:
@@ -100,10 +103,9 @@ class MetricReader:
         if self.tests and of_p_values and not entry.has("test"):
             entry = entry.holding(entry.named() | {"test": entry.holding(OWN_TEST)})
         given = entry.mapping(["metric", *_keys(metric, entry)])
-        dividers = [
-            "item",
-            *(["category"] if metric == "rise" else traits if metric in RECOVERY and "test" not in given else []),
-        ]
+        dividers = ["item", "category"] if metric == "rise" else ["item"]
+        if metric in RECOVERY and "test" not in given:
+            dividers += ["index", *traits]
         readers: dict[str, Any] = STATISTIC_READERS | {
             "test": lambda f: f.choice([*TESTS, OWN_TEST]),
             "parameter": lambda f: tuple(
@@ -113,6 +115,7 @@ class MetricReader:
             "by": partial(Field.choice, choices=dividers),
             "bands": _parse_bands,
             "include_fixed": Field.flag,
+            "direction": lambda f: f.choice(DIRECTIONS),
             "level": lambda f: f.number(0.5, 0.9999),
             "alpha": lambda f: f.number(0.0001, 0.5),
             "null": Field.number,
@@ -145,7 +148,7 @@ def _check_combination(request: Request, given: dict[str, Field], traits: Collec
     if "above" in given and "alpha" in given:
         given["above"].fail("is a threshold, and alpha is for a test. Give one of them.")
     for name in request.parameters if request.by else ():
-        if (name in (*traits, *map(trait_family, traits))) == (request.by == "item"):
+        if (name in (*traits, *map(trait_family, traits))) != request.banded:
             given["by"].fail(f"is {request.by}, which does not divide {name}. Use item for items, a trait for traits.")
 
 
@@ -153,17 +156,21 @@ def needs(request: Request, traits: Collection[str]) -> set[str]:
     """Return what a worker must compute for this request, beyond what every record holds."""
     if statistic_of(request) in RETURNED:
         return set()
+    if needs_misfit(request):
+        return {stored_name(request), MISFIT}
     if is_statistic(request) or request.metric in STORED_CRITERIA:
         return {stored_name(request)}
     if request.metric not in RECOVERY:
         return set()
     named = set(request.parameters)
-    banded = request.by in traits
+    banded = request.banded
     traits = {*traits, *map(trait_family, traits)}
     of_traits = bool(named & set(traits)) or banded or (not named and RECOVERY[request.metric].of_traits)
     of_items = not banded and (not named or bool(named - set(traits)))
     needed = {"se"} if of_items and needs_se(request) else set()
-    if of_traits and request.by != "item" and needs_every_score(request):
+    if of_items and is_test(request) and request.above is None:
+        needed.add(limit_test_name(request))
+    if of_traits and (banded or not request.by) and needs_every_score(request):
         needed.add("scores")
     if request.by and banded:
         needed.add(Bands(request.by, request.bands).token())

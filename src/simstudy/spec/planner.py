@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from simstudy.fields import Field, Scalar
-from simstudy.model.form import form_of
+from simstudy.model.form import Form, form_of
 from simstudy.own.plain import PlainCondition
 from simstudy.simulate.generator import Condition
 from simstudy.simulate.spread import SCORING
+from simstudy.simulate.values import Listed
 from simstudy.spec.cells import Design, Layout, level_name, selects
 from simstudy.spec.condition import check_size, resolve_condition
 from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
@@ -18,6 +21,9 @@ from simstudy.spec.plain import GENERATE, parse_analysis, plain_keys, resolve_pl
 from simstudy.spec.settings import Settings
 from simstudy.streams import fingerprint
 from simstudy.usercode.code import Code
+
+EQUAL_DATA_SETS = 40
+"""Small samples of a rare event may be equal by chance, so it takes this many to be sure."""
 
 
 @dataclass(frozen=True)
@@ -123,12 +129,21 @@ class Planner:
         self.used |= {field.path for key, field in layout.settings.items() if key in settings.read}
 
     def _check_repeatable(self, condition: Condition | PlainCondition) -> None:
-        """Each fit draws its data again, so a function that draws by other means would give each its own."""
+        """Each fit draws its data again, so a function that draws by other means would give each its own.
+
+        One that sets its own seed would give every replication the same, and the Monte Carlo errors would be 0.
+        """
         call = condition.generate if isinstance(condition, PlainCondition) else condition.step
         if call and call.code not in self.repeatable:
             self.repeatable.add(call.code)
-            if condition.draw(1).checksum != condition.draw(1).checksum:
+            first = condition.draw(1).checksum
+            if condition.draw(1).checksum != first:
                 call.code.fail("gives other data when it is called again. Draw its random numbers from rng.")
+            if all(condition.draw(number).checksum == first for number in range(2, EQUAL_DATA_SETS + 1)):
+                call.code.fail(
+                    f"gives the same data in each of the first {EQUAL_DATA_SETS} replications. "
+                    "Draw its random numbers from rng, and set no seed inside it."
+                )
 
     def _cell(self, layout: Layout) -> Cell:
         condition, settings = self._resolve(layout)
@@ -175,5 +190,14 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings
     if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
     form = form_of(fit.model, coding.items)
-    names = (form.labels.name, form.derived_labels.name, form.labels.name[form.labels.sign != 0])
+    keyed = (form.labels.sign != 0) | np.isin(form.labels.name, _listed_in_reverse(condition, form))
+    names = (form.labels.name, form.derived_labels.name, form.labels.name[keyed])
     return PlannedFit(label, fit, fingerprint(coding.partition), *(tuple(dict.fromkeys(own)) for own in names))
+
+
+def _listed_in_reverse(condition: Condition, form: Form) -> list[str]:
+    """Return the items' slopes that a spec lists with negative values, which is to key those items in reverse."""
+    slopes = {p.name for part in form.parts for p in part.block.parameters if p.size == 1 and "slope" in p.meaning}
+    given = [(name, value) for section in condition.sections for name, value in section.parameters.items()]
+    listed = [(name, value.entries) for name, value in given if name in slopes and isinstance(value, Listed)]
+    return [name for name, entries in listed if min(map(np.min, entries)) < 0]

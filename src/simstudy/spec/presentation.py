@@ -10,6 +10,7 @@ from simstudy.spec.planner import Cell
 from simstudy.spec.query import IDENTITY, QUERY_KEYS, Query, Vocabulary, parse_query
 
 PRESENTATION_KEYS: tuple[str, ...] = ("tables", "figures", "anova", "agreement")
+WINDOWS_DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 _CHOICE_KEYS = (*IDENTITY, "where")
 _ESTIMATE_KEYS = ("fit", "parameter", "where")
 FIGURE_KEYS = {
@@ -104,6 +105,8 @@ def _named(written: Field) -> dict[str, Field]:
     for name, entry in entries.items():
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}", name) or name.lower() in seen:
             entry.fail("names a file, so it must be unique and hold only letters, digits, - and _. Rename it.")
+        if re.fullmatch(WINDOWS_DEVICES, name):
+            entry.fail("names a file, and Windows keeps that name for a device. Rename it.")
         seen.add(name.lower())
     return entries
 

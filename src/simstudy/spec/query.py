@@ -54,7 +54,7 @@ class Vocabulary:
     ) -> None:
         self.factors = list(cells[0])
         traits = list(dict.fromkeys(traits))
-        banded = [Bands(r.by, r.bands) for r in metrics if r.by and r.by != "item" and is_recovery(r)]
+        banded = [Bands(r.by, r.bands) for r in metrics if r.by and r.banded and is_recovery(r)]
         labels: dict[str, Iterable[Scalar]] = {name: [cell[name] for cell in cells] for name in self.factors}
         labels |= {
             "fit": fits,

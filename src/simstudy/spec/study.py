@@ -14,17 +14,18 @@ from simstudy.metrics.request import Request
 from simstudy.spec.execution import EXECUTION_KEYS, Execution, parse_execution
 from simstudy.spec.metrics import DEFAULT_METRICS, PLAIN_METRICS, MetricReader, needs
 from simstudy.spec.planner import Cell, Planner
-from simstudy.spec.presentation import PRESENTATION_KEYS, check_presentation
+from simstudy.spec.presentation import PRESENTATION_KEYS, WINDOWS_DEVICES, check_presentation
 from simstudy.spec.shipped import find_file
 from simstudy.spec.yaml_file import read_yaml
 from simstudy.usercode.code import Call
 
 MOST_REPLICATIONS = 10_000_000
+FOLDER_NAME = r"\w[^/\\:*?\"<>|\x00-\x1f]{0,99}"
 POLICIES = {
     "truth": ("redraw", "fixed-items", "fixed"),
     "linking": ("population", "none"),
     "failures": ("drop", "drop-all", "keep"),
-    "boundary": ("drop", "keep", "fail"),
+    "boundary": ("keep", "drop", "fail"),
 }
 KEYS = (
     *("name", "description", "seed", "replications", "conditions", "vary", "exclude", "fit", "metrics", "keep_scores"),
@@ -70,7 +71,7 @@ class Study:
 def _parse(root: Field, default_name: str) -> Study:
     given = root.mapping(KEYS, required=["conditions"])
     name = given["name"].text() if "name" in given else default_name
-    if "name" in given and not re.fullmatch(r"\w[^/\\:*?\"<>|\x00-\x1f]{0,99}", name):
+    if "name" in given and (not re.fullmatch(FOLDER_NAME, name) or re.fullmatch(WINDOWS_DEVICES, name)):
         given["name"].refuse("usable as a folder's name")
     policies = {key: given[key].choice(own) if key in given else own[0] for key, own in POLICIES.items()}
     seed = given["seed"].integer(0, 2**63 - 1) if "seed" in given else 1
