@@ -84,7 +84,7 @@ def test_the_design_spells_out_what_named_levels_set(awkward):
 def test_a_report_rewrites_the_summary_that_the_run_wrote(awkward, tmp_path):
     assert (awkward.folder / "summary.csv").read_text(encoding="utf-8") == (
         run(AWKWARD, tmp_path).folder / "summary.csv"
-    ).read_text()
+    ).read_text(encoding="utf-8")
 
 
 def test_a_folder_without_records_keeps_its_summary(results, tmp_path, command):
@@ -92,7 +92,7 @@ def test_a_folder_without_records_keeps_its_summary(results, tmp_path, command):
     assert command("report", "bare")[0] == 2
     assert (tmp_path / "bare" / "summary.csv").read_text(encoding="utf-8") == (
         results.folder / "summary.csv"
-    ).read_text()
+    ).read_text(encoding="utf-8")
 
 
 def test_other_metrics_and_tables_need_no_refit(results, tmp_path):
