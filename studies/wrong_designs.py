@@ -43,7 +43,7 @@ TRIALS = {
         "slopes from 0.44 to 0.75", conditions(a={"dist": "uniform", "low": 0.44, "high": 0.75}), 20, {"N": 4000}
     ),
     "multiple-attempts/item-recovery": Trial(
-        "slopes from 0.2 to 0.4", baseline_level("a", "high", low=0.2, high=0.4), 8, {"generator": "G0"}
+        "slopes from 0.2 to 0.4", baseline_level("a", "high", low=0.2, high=0.4), 4
     ),
     "multiple-attempts/person-recovery": Trial(
         "abilities with a mean of 0.3",
@@ -52,14 +52,14 @@ TRIALS = {
         {"theta": "normal", "a": "high", "b": "all", "attempts": 4},
     ),
     "multiple-response/booklets": Trial(
-        "slopes from lognormal(-2, 0.5)", conditions(a={"meanlog": -2}), 8, fits=("MRM",)
+        "slopes from lognormal(-2, 0.5)", conditions(a={"meanlog": -2}), 8, fits=("MRM-LD",)
     ),
     "multiple-response/recovery": Trial(
         "slopes from lognormal(-0.5, 0.5)",
         conditions(a={"meanlog": -0.5}),
         10,
         {"item_type": "mtf", "options": 5, "J": 10, "N": 500},
-        ("MRM", "GRM-PS"),
+        ("MRM-LD",),
     ),
     "multiple-response/no-dependence": Trial(
         "options that depend on each other",
@@ -75,7 +75,7 @@ TRIALS = {
         {"generator": "GRM-PS"},
         ("MRM", "GRM-PS"),
     ),
-    "omissions/recovery": Trial("a mean of -1.5 for c0", conditions(c0={"mean": -1.5}), 2, {"omitted": 15}),
+    "omissions/recovery": Trial("a mean of -1 for c0", conditions(c0={"mean": {15: -1}}), 2, {"omitted": 15}),
     "forced-choice/recovery": Trial(
         "slopes with a mean of 0.9",
         conditions(a={"mean": 0.9}),

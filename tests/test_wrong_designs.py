@@ -14,7 +14,7 @@ def test_every_study_with_published_numbers_has_a_wrong_design():
     assert set(SCRIPT["TRIALS"]) == {f"{path.parent.name}/{path.name.partition('.')[0]}" for path in paths}
 
 
-@pytest.mark.parametrize("name", ["multiple-attempts/selection", "multiple-response/booklets"])
+@pytest.mark.parametrize("name", ["multiple-attempts/selection", "multiple-attempts/person-recovery"])
 def test_a_row_differs_under_the_wrong_design_alone(name):
     right, wrong = SCRIPT["check_both"](name)
     assert "differs" not in set(right.verdicts["verdict"])
