@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from simstudy.arrays import MISSING
+from simstudy.diagnose.evidence import answer_patterns
 from simstudy.diagnose.key_check import KEY_VERDICTS
 from simstudy.errors import InputError
 from simstudy.report.terminal import cell_text, text_table
@@ -20,7 +20,8 @@ WIDEST = 8
 """With more values than this, an item gets a row for each option."""
 MOST_TESTED_ITEMS = 60
 MOST_TESTED_CATEGORIES = 600
-"""Tests of fit for a longer test can take many seconds, so they wait to be asked for."""
+MOST_TESTED_PATTERNS = 5000
+"""Of missing responses. Beyond these sizes, tests of fit can take many seconds, so they wait to be asked for."""
 
 
 def summary_text(fitted: Fitted) -> str:
@@ -51,29 +52,64 @@ def _summary(fitted: Fitted) -> tuple[list[str], list[list[str]], list[str]]:
     criteria = f"log-likelihood {fitted.log_likelihood:.3f}, AIC {fitted.aic:.2f}, BIC {fitted.bic:.2f}"
     head.append(f"{fitted.n_parameters} parameters, {'no likelihood' if np.isnan(fitted.log_likelihood) else criteria}")
     rows = fitted.parameter_rows()
-    found = _statistics(fitted) if fitted.with_errors else {}
+    found, absences = _statistics(fitted) if fitted.with_errors else ({}, [])
     overall = []
     if "m2star" in found:
-        test = "M2" if max(item.categories for item in fitted.data.items) == 2 else "M2*"
-        overall.append(f"{test} {found['m2star']:.2f} on {found['m2star_df']:.0f} df, p {found['m2star_p']:.3f}")
+        p = f", p {found['m2star_p']:.3f}" if "m2star_p" in found else ""
+        overall.append(f"{_m2_title(fitted)} {found['m2star']:.2f} on {found['m2star_df']:.0f} df{p}")
     overall += [f"{name.upper()} {found[name]:.3f}" for name in ("rmsea", "srmsr") if name in found]
     head += [", ".join(overall)] * bool(overall)
     if "reliability" in found:
         head.append("reliability " + ", ".join(f"{t} {value:.3f}" for t, value in found["reliability"].items()))
+        if fitted.result.scores and (unscored := fitted.result.scores.runaway.any(axis=1).sum()):
+            head[-1] += f" (without the {unscored:,} with no finite score)"
     if of_traits := [f"{_title(row)} {_cell(row)}" for row in rows if row["item"] is None]:
         head.append(", ".join(of_traits))
     table = _by_item([row for row in rows if row["item"] is not None], found)
-    return head, table, _notes(fitted, rows)
+    return head, table, _notes(fitted, rows) + absences
 
 
-def _statistics(fitted: Fitted) -> dict[str, Any]:
-    items, found = fitted.data.items, {}
-    short = len(items) <= MOST_TESTED_ITEMS and sum(item.categories for item in items) <= MOST_TESTED_CATEGORIES
-    tests = ("m2star", "m2star_df", "m2star_p", "rmsea", "srmsr", "s_x2", "s_x2_df", "s_x2_p")
-    for name in ("reliability", *(tests if short and len(fitted.settings.model.traits) < 3 else ())):
-        with suppress(InputError):
+def _statistics(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
+    """Return the statistics that exist, and a line for each reason why others do not."""
+    found: dict[str, Any] = {}
+    m2, blank = _m2_title(fitted), {}
+    titles = {"m2star": m2, "m2star_p": f"{m2} p-value", "rmsea": "RMSEA", "srmsr": "SRMSR"}
+    titles |= {"s_x2": "S-X2", "s_x2_p": "S-X2 p-values"}
+    slow = _too_slow(fitted)
+    for name, title in ({"reliability": "reliability"} | ({} if slow else titles)).items():
+        if name.endswith("_p") and name.removesuffix("_p") not in found:
+            continue
+        try:
             found[name] = fitted.statistic(name)
-    return found
+        except InputError as error:
+            blank[title] = str(error).removeprefix(f"{name} is undefined: ")
+    found |= {f"{test}_df": fitted.statistic(f"{test}_df") for test in ("m2star", "s_x2") if test in found}
+    if fitted.result.stand_in and found.pop("m2star_p", None) is not None:
+        blank[titles["m2star_p"]] = "it would take the pairs of a block as independent, and they are not."
+    if "s_x2" in found and (untested := found["s_x2"].index[found["s_x2"].isna()].tolist()):
+        blank[f"S-X2 for {', '.join(untested)}"] = "no degrees of freedom are left."
+    if slow:
+        blank["tests of fit"] = f"they can be slow with {slow}. In Python, fit.statistic gives them."
+    lines = []
+    for reason in dict.fromkeys(blank.values()):
+        *others, last = (title for title in blank if blank[title] == reason)
+        lines.append(f"No {', '.join(others)}{' or ' * bool(others)}{last}: {reason}")
+    return found, lines
+
+
+def _too_slow(fitted: Fitted) -> str:
+    items = fitted.data.items
+    if len(fitted.settings.model.traits) > 2:
+        return "more than two traits"
+    if len(items) > MOST_TESTED_ITEMS or sum(item.categories for item in items) > MOST_TESTED_CATEGORIES:
+        return f"more than {MOST_TESTED_ITEMS} items or {MOST_TESTED_CATEGORIES} categories"
+    if len(answer_patterns(fitted.data.responses != MISSING)[0]) > MOST_TESTED_PATTERNS:
+        return f"more than {MOST_TESTED_PATTERNS:,} patterns of missing responses"
+    return ""
+
+
+def _m2_title(fitted: Fitted) -> str:
+    return "M2" if max(item.categories for item in fitted.data.items) == 2 else "M2*"
 
 
 def _title(row: dict[str, Any]) -> str:
@@ -94,11 +130,12 @@ def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str
         key = (row["item"], str(index))[: 1 + by_option]
         lines.setdefault(key, {})[row["parameter"] if by_option else _title(row)] = _cell(row)
     titles = list(dict.fromkeys(title for cells in lines.values() for title in cells))
-    if "s_x2" in found and found["s_x2"].notna().any():
-        titles += ["S-X2", "df", "p"]
-        for item, cells in {key[0]: cells for key, cells in reversed(lines.items())}.items():
-            for title, name, digits in (("S-X2", "s_x2", 2), ("df", "s_x2_df", 0), ("p", "s_x2_p", 3)):
-                cells[title] = cell_text(found[name].get(item), digits)
+    for title, name, digits in (("S-X2", "s_x2", 2), ("df", "s_x2_df", 1), ("p", "s_x2_p", 3)):
+        if name in found:
+            titles.append(title)
+            whole = (found[name].dropna() % 1 == 0).all() and title == "df"
+            for item, cells in {key[0]: cells for key, cells in reversed(lines.items())}.items():
+                cells[title] = cell_text(found[name].get(item), 0 if whole else digits)
     body = [[*key, *(cells.get(title, "") for title in titles)] for key, cells in lines.items()]
     return [["item", *["index"] * by_option, *titles], *body]
 

@@ -1,25 +1,42 @@
 """A fit together with its data, as every diagnostic needs them."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Responses
-from simstudy.estimate.coordinates import coordinates_of
+from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
+from simstudy.estimate.climb import Climber
 from simstudy.estimate.grid import Grid
+from simstudy.estimate.many_traits import USUAL_POINTS
 from simstudy.estimate.objective import Objective
+from simstudy.estimate.own_points import OwnPoints
 from simstudy.estimate.result import Estimates, Options, Posterior, Scores
+from simstudy.estimate.surface import Surface
 from simstudy.model.form import Form
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 from simstudy.streams import sobol_normals
 
 MANY_TRAIT_POINTS = 4096
+STEPS_TO_PEAK = 20
+POSTERIOR_FLOATS = 200_000
 
 
 class Undefined(Exception):
     """A statistic does not exist for this fit. The message says why."""
+
+
+Found = dict[str, Floats | Undefined]
+"""Statistics by name. One that is blank while the others are not holds its reason."""
+
+
+class Peak(NamedTuple):
+    values: Floats
+    gain: float
+    """How much higher the log-likelihood is there than at the estimates."""
 
 
 @dataclass(eq=False)
@@ -31,6 +48,9 @@ class Evidence:
     uncoded: tuple[Item, ...]
     coding: Coding
     """What made the fit's items out of the `uncoded` ones."""
+    converged: bool = True
+    stands_in: bool = False
+    """Whether the estimates and responses are those of a result's stand-in."""
 
     @property
     def form(self) -> Form:
@@ -71,13 +91,71 @@ class Evidence:
     def tables_at(self, values: Floats) -> list[Floats]:
         return self.form.item_tables(values, self.form.population.place(values[self.form.moments], self.rule[0]))
 
+    @property
+    def by_likelihood(self) -> bool:
+        """Whether the estimates are simstudy's own maximum of the likelihood, with no priors."""
+        return self.options.method == "mml" and not self.options.priors
+
     @cached_property
-    def item_parameters(self) -> Floats:
-        """How many parameters each item has to itself."""
-        counts = np.empty(len(self.form.items))
-        for part, chart in zip(self.form.parts, coordinates_of(self.form).charts, strict=False):
-            counts[part.items] = ((chart.slots >= 0) & ~chart.shared).sum(axis=1)
-        return counts
+    def peak(self) -> Peak:
+        """Values near the likelihood's peak, from which priors or a user's estimator may have kept the estimates.
+
+        The climb stops early, so values about which the data say little stay where they were.
+        """
+        values = self.estimates.values
+        if self.by_likelihood:
+            return Peak(values, 0.0)
+        surface: Surface
+        if self.estimates.grid:
+            surface = self.objective
+        else:
+            surface = OwnPoints(self.form, self.responses, ())
+            surface.points = USUAL_POINTS
+            surface.centre(values)
+        climber = Climber(surface, surface.starting_at(values))
+        start = climber.point.height
+        climber.climb(0.5, STEPS_TO_PEAK)
+        return Peak(surface.coordinates.values(climber.point.free), climber.point.height - start)
+
+    @cached_property
+    def at_peak(self) -> "Evidence":
+        """The same data with the values of the `peak`."""
+        return self if self.by_likelihood else replace(self, estimates=replace(self.estimates, values=self.peak.values))
+
+    def posteriors(self) -> Iterator[tuple[slice, Floats]]:
+        """Yield some persons at a time, with their posteriors on the `rule`, shaped (persons, nodes)."""
+        weights = self.rule[1]
+        # MISSING is -1, so it picks the added row of zeros.
+        logs = [np.vstack([np.log(table + 1e-300), np.zeros(len(weights))]) for table in self.tables]
+        step = POSTERIOR_FLOATS // len(weights) + 1
+        for first in range(0, len(self.responses), step):
+            responses = self.responses[first : first + step]
+            heights = np.tile(np.log(weights), (len(responses), 1))
+            for log, column in zip(logs, responses.T, strict=True):
+                heights += log[column]
+            posterior = np.exp(heights - heights.max(axis=1, keepdims=True))
+            yield slice(first, first + step), posterior / posterior.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def gaps_by_trait(self) -> list[Floats]:
+        """The z of each trait's link with the number of items that a person lacks, and then with lacking each item.
+
+        If responses are missing completely at random, posterior means average 0 in every pattern of gaps.
+        """
+        missing = self.responses == MISSING
+        if not missing.any():
+            return []
+        means = np.vstack([posterior @ self.rule[0].T for _, posterior in self.posteriors()])
+        means -= means.mean(axis=0)
+        centred = (gaps - gaps.mean(axis=0) for gaps in (missing.sum(axis=1, keepdims=True), missing))
+        return [gaps.T @ means / np.sqrt((gaps**2).T @ means**2 + 1e-300) for gaps in centred]
+
+
+def answer_patterns(given: Bools) -> tuple[Bools, Ints]:
+    """Return the distinct rows of `given`, and which of them each person has."""
+    packed = np.ascontiguousarray(np.packbits(given, axis=1))
+    _, firsts, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    return given[firsts], pattern
 
 
 def chi_square_p(statistic: Floats | float, df: Floats | float) -> Floats:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from simstudy.arrays import Floats
-from simstudy.estimate.result import Estimates, Scores
+from simstudy.arrays import Bools, Floats
+from simstudy.diagnose.evidence import Evidence, Undefined
+from simstudy.estimate.result import Estimates
 
 STEP = 1e-4
 
@@ -30,8 +31,21 @@ def conditional_reliability(estimates: Estimates, information: Floats) -> Floats
     return 1 - np.diagonal(posterior, axis1=1, axis2=2) / (factor**2).sum(axis=1)
 
 
-def empirical_reliability(scores: Scores) -> Floats:
-    """Return var(scores) / (var(scores) + mean(SE^2)) for each trait."""
-    estimate, se = (np.ma.array(each, mask=scores.runaway) for each in scores[:2])
-    spread = estimate.var(axis=0, ddof=1)
-    return np.ma.filled(spread / (spread + (se**2).mean(axis=0)), np.nan)
+def empirical_reliability(evidence: Evidence) -> dict[str, Floats]:
+    """Return the share of true variance for each trait, from the scores' variance V and their mean squared SE, E.
+
+    EAP and MAP scores vary less than the trait, and the share is V / (V + E). ML scores vary more, by their errors,
+    and it is (V - E) / V or else 0. A person with a runaway score has no SE, and is left out of both V and E.
+    """
+    scores, form = evidence.scores, evidence.form
+    finite = ~scores.runaway.any(axis=1)
+    if finite.sum() < 2:
+        raise Undefined("fewer than two persons have a finite score")
+    spread, error = scores.estimate[finite].var(axis=0, ddof=1), (scores.se[finite] ** 2).mean(axis=0)
+    if np.isnan(error).all():
+        raise Undefined("the scores have no standard errors")
+    unshrunken: bool | Bools = evidence.options.scores == "ml"
+    if evidence.options.method == "function":
+        # A user's scores do not name their kind. V is the trait's variance less E if they are shrunken.
+        unshrunken = spread + error / 2 > form.population.moments(evidence.estimates.values[form.moments])[1] ** 2
+    return {"reliability": np.where(unshrunken, np.maximum(1 - error / spread, 0.0), spread / (spread + error))}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.diagnose.evidence import Evidence, Undefined, chi_square_p
 from simstudy.estimate.mml import find_peak
 from simstudy.estimate.objective import Objective
@@ -18,7 +18,10 @@ POINTS = np.linspace(-3, 3, 11)
 
 
 def stone(evidence: Evidence, samples: int) -> dict[str, Floats]:
-    """Each bootstrap sample is refitted, since the statistic is smaller on the data that the items were fitted to."""
+    """Each bootstrap sample is refitted, since the statistic is smaller on the data that the items were fitted to.
+
+    The samples come from the likelihood's peak, so that a prior pulls their fits away as it does that of the data.
+    """
     form, responses, options = evidence.form, evidence.responses, replace(evidence.options, tolerance=1e-2)
     priors = proper_priors(options.priors, form) if evidence.estimates.posterior else options.priors
     _, rng = evidence.grid, stream_of(responses, "bootstrap")  # A fit that has no grid is refused here.
@@ -32,19 +35,25 @@ def stone(evidence: Evidence, samples: int) -> dict[str, Floats]:
     values = refitted(responses, evidence.estimates.values)
     null = []
     for _ in range(samples):
-        data = draw_like(responses, form, values, rng)
+        data = draw_like(responses, form, evidence.peak.values, rng)
         null.append(chi_square_star(form, refitted(data, values), data))
-    statistic, mean, variance = (
-        chi_square_star(form, values, responses),
-        np.mean(null, axis=0),
-        np.var(null, axis=0, ddof=1),
-    )
-    scale = variance / (2 * mean)
+    statistic = chi_square_star(form, values, responses)
+    statistic[(responses == MISSING).all(axis=0)] = np.nan
     return {
         "stone": statistic,
-        "stone_ratio": statistic / mean,
-        "stone_p": chi_square_p(statistic / scale, mean / scale),
+        "stone_ratio": statistic / np.mean(null, axis=0),
+        "stone_p": _bootstrap_p(statistic, np.array(null)),
     }
+
+
+def _bootstrap_p(statistic: Floats, null: Floats) -> Floats:
+    """Return (1 + samples that reach the statistic) / (1 + samples), for `null` shaped (samples, items).
+
+    Beyond every sample, a scaled chi-square with their mean and variance tells how much smaller p is.
+    """
+    reached, mean = (null >= statistic).sum(axis=0), null.mean(axis=0)
+    counted, scale = (1 + reached) / (1 + len(null)), null.var(axis=0, ddof=1) / (2 * mean)
+    return np.where(reached > 0, counted, np.minimum(counted, chi_square_p(statistic / scale, mean / scale)))
 
 
 def chi_square_star(form: Form, values: Floats, responses: Responses) -> Floats:
