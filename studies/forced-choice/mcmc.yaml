@@ -21,7 +21,9 @@ fit:
   rhat: 1.01
   ess: 400
 metrics:
-  - {metric: [bias, mae, rmse, correlation], parameter: [a, b, correlation, theta], average: by-replication}
+  - {metric: [bias, correlation], parameter: a, average: by-replication, direction: signed}    # As in the paper.
+  - {metric: [bias, correlation], parameter: [b, correlation, theta], average: by-replication}
+  - {metric: [mae, rmse], parameter: [a, b, correlation, theta], average: by-replication}
   - {metric: relative_bias, parameter: [a, b, correlation], average: by-replication}
   - convergence_rate
   - time

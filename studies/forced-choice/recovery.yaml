@@ -19,7 +19,9 @@ conditions:
   correlation: {file: stand-in-correlations.csv}    # A mean of 0.35, in place of the paper's Table 3.
 fit: {model: mgppm, scores: map, label: MGPPM}
 metrics:
-  - {metric: [bias, mae, rmse, correlation], parameter: [a, b, correlation, theta], average: by-replication}
+  - {metric: [bias, correlation], parameter: a, average: by-replication, direction: signed}    # As in the paper.
+  - {metric: [bias, correlation], parameter: [b, correlation, theta], average: by-replication}
+  - {metric: [mae, rmse], parameter: [a, b, correlation, theta], average: by-replication}
   - {metric: relative_bias, parameter: [a, b, correlation], average: by-replication}
   - convergence_rate
   - time

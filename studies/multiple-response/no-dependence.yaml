@@ -20,7 +20,9 @@ fit:             # The paper prints no priors for the GRM and NRM, so they get t
   - {model: nrm, scoring: ripkey, method: bayes, rhat: 1.1, label: NRM-RS}
   - {model: grm, scoring: dichotomous, method: bayes, rhat: 1.1, label: GRM-DS}
 metrics:
-  - {metric: [bias, rmse], parameter: [a, d, a_star, theta]}
+  - {metric: bias, parameter: a, direction: signed}    # As in the paper, where errors of opposite slopes cancel.
+  - {metric: bias, parameter: [d, a_star, theta]}
+  - {metric: rmse, parameter: [a, d, a_star, theta]}
   - {metric: false_positive_rate, parameter: a_star, above: 0.25}
   - {metric: false_positive_rate, parameter: a_star, above: 0.5}
   # The paper's Table 8 counts the four select-N items whose a_star is fixed at 0 as free of error.

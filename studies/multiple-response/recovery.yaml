@@ -23,7 +23,9 @@ fit:             # The paper prints no priors for the GRM and NRM, so they get t
   - {model: nrm, scoring: ripkey, method: bayes, rhat: 1.1, label: NRM-RS}
   - {model: grm, scoring: dichotomous, method: bayes, rhat: 1.1, label: GRM-DS}
 metrics:
-  - {metric: [bias, rmse], parameter: [a, d, a_star, theta]}
+  - {metric: bias, parameter: a, direction: signed}    # As in the paper, where errors of opposite slopes cancel.
+  - {metric: bias, parameter: [d, a_star, theta]}
+  - {metric: rmse, parameter: [a, d, a_star, theta]}
   - {metric: correlation, parameter: theta, average: pooled}
   - convergence_rate
 tables:

@@ -22,7 +22,7 @@ def conclude(verdicts: pd.DataFrame, missing: int = 0, strict: bool = False) -> 
     apart = f", apart from {_counted(known, 'known difference')}" * bool(known)
     for noun, rows in (("point value", agrees[checked["statement"] == Statement.POINT]), ("comparison", agrees)):
         if len(rows) and rows.mean() <= 0.5:
-            shown = f"agreement is shown for only {rows.sum():,} of {_counted(len(rows), noun)}"
+            shown = f"agreement is shown for {rows.sum():,} of {_counted(len(rows), noun)}"
             return Conclusion(False, f"The check is inconclusive: nothing is shown to differ{apart}, but {shown}.")
     return Conclusion(False, f"The check passes{apart}.")
 
