@@ -24,7 +24,8 @@ def whole_fit_rows(request: Request, outcome: Outcome, cell: list[Outcome]) -> I
     elif request.metric == "convergence_rate":
         yield outcome.row(monte_carlo.rate(outcome.converged.astype(float)), "", Scale.RATE)
     elif request.metric == "boundary_rate":
-        fitted = np.isin(scalars["status"], (Status.CONVERGED, Status.NOT_CONVERGED)) & bool(outcome.fit.parameters)
+        has_items = bool(outcome.fit.parameters and outcome.fit.traits)
+        fitted = np.isin(scalars["status"], (Status.CONVERGED, Status.NOT_CONVERGED)) & has_items
         share = monte_carlo.rate(np.where(fitted, scalars["n_runaway"] > 0, np.nan))
         yield outcome.row(share, "this fit has no item estimates", Scale.RATE)
     elif request.metric in MEANS:

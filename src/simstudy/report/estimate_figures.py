@@ -26,12 +26,14 @@ class Panel(NamedTuple):
     title: str
     pairs: Pairs
     dropped: int
+    counted: int
+    """The estimates that the summary counts, which include any that have no interval."""
 
 
 def recovery(findings: Findings, spec: FigureSpec) -> Captioned:
     shown, caption = _gather(findings, spec, "Estimates against true values")
     figure, grid = panels([panel.title for panel in shown], shape=1)
-    for axes, (_, pairs, _) in zip(grid, shown, strict=True):
+    for axes, (_, pairs, _, _) in zip(grid, shown, strict=True):
         some = np.random.Generator(np.random.PCG64(0)).permutation(len(pairs.true))[:MOST_POINTS]
         ink = {"color": COLOURS[0], "alpha": 0.45, "markersize": 2.2, "markeredgewidth": 0}
         axes.plot(pairs.true[some], pairs.estimate[some], "o", **ink)  # type: ignore[arg-type]
@@ -47,7 +49,7 @@ def zip_plot(findings: Findings, spec: FigureSpec) -> Captioned:
     """Intervals ranked by how far they are from missing the truth (Morris, White and Crowther, 2019)."""
     shown, caption = _gather(findings, spec, "Zip plot of 95% intervals", needs_errors=True)
     figure, grid = panels([panel.title for panel in shown], sharey=True)
-    for axes, (_, pairs, _) in zip(grid, shown, strict=True):
+    for axes, (_, pairs, _, counted) in zip(grid, shown, strict=True):
         lower, upper = (end - pairs.true for end in interval(pairs, Request.level))
         covered = TERMS["covered"](pairs, Request("coverage")) == 1
         order = np.argsort(np.abs(lower + upper) / (upper - lower))
@@ -57,7 +59,7 @@ def zip_plot(findings: Findings, spec: FigureSpec) -> Captioned:
         axes.hlines(100 * (ranks + 0.5) / len(order), lower[some], upper[some], colours, linewidth=0.5)
         axes.axvline(0, **GUIDE | {"zorder": 3})
         axes.axhline(100 * Request.level, color=COLOURS[1], linewidth=0.8, linestyle="--")
-        axes.set(title=f"{axes.get_title()}: {covered.mean():.1%} cover", ylim=(0, 101))
+        axes.set(title=f"{axes.get_title()}: {covered.sum() / counted:.1%} cover", ylim=(0, 101))
     label_axes(figure, "Interval minus true value", "Centile of |error| / standard error")
     marks = [
         Line2D([], [], color=COLOURS[6]),
@@ -92,7 +94,7 @@ def _gather(findings: Findings, spec: FigureSpec, subject: str, needs_errors: bo
     levels = cells[0].levels
     place = ", ".join(filter(None, [wording.listing(fits), wording.headings(levels, levels.values())]))
     dropped = sum(panel.dropped for panel in shown)
-    return shown, f"{(spec.caption or subject).removesuffix('.')} ({place}). Estimates left out: {dropped:,}."
+    return shown, f"{(spec.caption or subject).removesuffix('.')} ({place}). Estimates not drawn: {dropped:,}."
 
 
 def _panels(outcome: Outcome, spec: FigureSpec, needs_errors: bool) -> Iterator[Panel]:
@@ -118,4 +120,6 @@ def _panels(outcome: Outcome, spec: FigureSpec, needs_errors: bool) -> Iterator[
             if not traits and not np.isnan(table["lower"][rows]).any():
                 pairs = pairs._replace(posterior_interval=(table["lower"][rows], table["upper"][rows]))
             title = f"{fit.label}, " * (len(where.get("fit", ())) > 1) + wording.parameter_name(name)
-            yield Panel(title, pairs, int(wanted.sum() - rows.sum()))
+            yield Panel(
+                title, pairs, int(wanted.sum() - rows.sum()), int((wanted if outcome.keeps_runaways else rows).sum())
+            )
