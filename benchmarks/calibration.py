@@ -15,9 +15,9 @@ import simstudy
 from benchmarks.fit_designs import GAPS, LIMITS, Run, levels, others
 from benchmarks.fit_rates import Tally, extend
 from benchmarks.tools import HERE, markdown
-from simstudy.diagnose.catalogue import TESTS
 
 COUNTS, PAGE = HERE / "calibration.json", HERE / "calibration.md"
+TESTS = ("m2", "m2star", "s_x2", "stone", "ld_x2", "ppp")
 FEWEST, MOST = 4, 1000
 """Replications of a run, whatever they cost."""
 LIMIT_REPLICATIONS = 200
