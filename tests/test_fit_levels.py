@@ -156,7 +156,7 @@ def test_zh_is_not_offered_as_a_test():
 
 def test_reliability_of_ml_scores_is_that_of_the_persons_who_have_one():
     data = simstudy.generate(model="2pl", N=4000, J=20, omission_rate=0.1)
-    responses = data.responses.to_numpy(float)
+    responses = data.responses.to_numpy(float, copy=True)
     responses[:40] = np.nan
     fit = simstudy.fit(responses, "2pl", scores="ml")
     finite = fit.score_errors["theta"].notna().to_numpy()
