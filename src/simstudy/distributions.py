@@ -34,6 +34,10 @@ class Distribution(ABC):
     def moments(self) -> tuple[Any, Any]:
         """Return the mean and the standard deviation."""
 
+    def cdf(self, x: Floats) -> Floats:
+        """Return P(X <= x), for a distribution of one variable."""
+        raise NotImplementedError
+
     @property
     def width(self) -> int | None:
         """The number of values in one draw of a multivariate distribution."""
@@ -80,6 +84,11 @@ class Normal(Density):
     def moments(self) -> tuple[float, float]:
         return self.mean, self.sd
 
+    def cdf(self, x: Floats) -> Floats:
+        from scipy.special import ndtr
+
+        return ndtr((x - self.mean) / self.sd)
+
     def log_density(self, x: Floats) -> tuple[Floats, Floats]:
         slope = (self.mean - x) / self.sd**2
         return -0.5 * self.sd**2 * slope * slope, slope
@@ -113,6 +122,9 @@ class Lognormal(Density):
         mean = math.exp(self.meanlog + self.sdlog**2 / 2)
         return mean, mean * math.sqrt(math.expm1(self.sdlog**2))
 
+    def cdf(self, x: Floats) -> Floats:
+        return Normal(self.meanlog, self.sdlog).cdf(np.log(np.maximum(x, 1e-300)))
+
     def log_density(self, x: Floats) -> tuple[Floats, Floats]:
         log_x = np.log(x)
         density, slope = Normal(self.meanlog, self.sdlog).log_density(log_x)
@@ -143,6 +155,9 @@ class Uniform(Density):
     def moments(self) -> tuple[float, float]:
         return (self.low + self.high) / 2, (self.high - self.low) / math.sqrt(12)
 
+    def cdf(self, x: Floats) -> Floats:
+        return np.clip((x - self.low) / (self.high - self.low), 0, 1)
+
     def log_density(self, x: Floats) -> tuple[Floats, Floats]:
         return np.zeros_like(x), np.zeros_like(x)
 
@@ -168,6 +183,11 @@ class Beta(Density):
     def moments(self) -> tuple[float, float]:
         total = self.shape1 + self.shape2
         return self.shape1 / total, math.sqrt(self.shape1 * self.shape2 / (total + 1)) / total
+
+    def cdf(self, x: Floats) -> Floats:
+        from scipy.special import betainc
+
+        return betainc(self.shape1, self.shape2, np.clip(x, 0, 1))
 
     def log_density(self, x: Floats) -> tuple[Floats, Floats]:
         first, second = self.shape1 - 1, self.shape2 - 1
@@ -228,6 +248,46 @@ class SkewNormal(Distribution):
         shift = self.shape / math.hypot(1, self.shape) * math.sqrt(2 / math.pi)
         return self.location + self.scale * shift, self.scale * math.sqrt(1 - shift**2)
 
+    def cdf(self, x: Floats) -> Floats:
+        from scipy.special import ndtr, owens_t
+
+        z = (x - self.location) / self.scale
+        return ndtr(z) - 2 * owens_t(z, self.shape)
+
+
+@dataclass(frozen=True)
+class TruncatedNormal(Distribution):
+    """A normal distribution between `low` and `high`. `mean` and `sd` are those before it is cut."""
+
+    name = "truncated-normal"
+    mean: float
+    sd: float
+    low: float
+    high: float
+
+    @classmethod
+    def parse(cls, given: dict[str, Field]) -> Self:
+        mean, sd = _number(given, "mean", 0.0), _scale(given, "sd")
+        # Beyond 40 SDs a normal density is 0 in floating point, and finite ends can be stored as JSON.
+        low, high = _number(given, "low", mean - 40 * sd), _number(given, "high", mean + 40 * sd)
+        if min(high, mean + 8 * sd) - max(low, mean - 8 * sd) < 0.001 * sd:
+            given["high" if "high" in given else "low"].fail("leaves no values. Give low below high, near the mean.")
+        return cls(mean, sd, low, high)
+
+    def draw(self, rng: Generator, shape: Shape) -> Floats:
+        return self._frozen().ppf(rng.random(shape))
+
+    def moments(self) -> tuple[float, float]:
+        return float(self._frozen().mean()), float(self._frozen().std())
+
+    def cdf(self, x: Floats) -> Floats:
+        return self._frozen().cdf(x)
+
+    def _frozen(self) -> Any:
+        from scipy.stats import truncnorm
+
+        return truncnorm((self.low - self.mean) / self.sd, (self.high - self.mean) / self.sd, self.mean, self.sd)
+
 
 @dataclass(frozen=True)
 class Mixture(Distribution):
@@ -260,6 +320,9 @@ class Mixture(Distribution):
         means, sds = np.array([component.moments() for component in self.components]).T
         mean = float(means @ self.weights)
         return mean, math.sqrt((sds**2 + (means - mean) ** 2) @ self.weights)
+
+    def cdf(self, x: Floats) -> Floats:
+        return np.average([component.cdf(x) for component in self.components], axis=0, weights=self.weights)
 
     def content(self) -> dict[str, Any]:
         return super().content() | {"components": [component.content() for component in self.components]}
@@ -323,7 +386,8 @@ def _positive_definite(matrix: Floats, field: Field) -> Floats:
 
 
 DISTRIBUTIONS: dict[str, type[Distribution]] = {
-    kind.name: kind for kind in (Normal, Lognormal, Uniform, Beta, Lkj, SkewNormal, Mixture, MultivariateNormal)
+    kind.name: kind
+    for kind in (Normal, TruncatedNormal, Lognormal, Uniform, Beta, Lkj, SkewNormal, Mixture, MultivariateNormal)
 }
 
 
@@ -332,6 +396,9 @@ def parse_distribution(field: Field, also: tuple[str, ...] = ()) -> Distribution
     if not field.has("dist"):
         field.refuse("a distribution, such as {dist: normal, mean: 0, sd: 1}")
     kind = DISTRIBUTIONS[field.get("dist").choice(DISTRIBUTIONS)]
+    for end in ("low", "high") if kind is Normal else ():
+        if field.has(end):
+            field.get(end).fail(f"does not apply to normal. To cut it off, use dist: {TruncatedNormal.name}.")
     arguments = [*(argument.name for argument in fields(kind)), *kind.other_arguments]
     given = field.mapping(["dist", *arguments, *also], kind.required)
     return kind.parse({key: entry for key, entry in given.items() if key in arguments})
