@@ -1,25 +1,55 @@
 import ast
 from pathlib import Path
 
+import pytest
+
 import simstudy
 from simstudy.model import MODELS
+from simstudy.usercode.syntax import imported_names
 
 SOURCE = Path(simstudy.__file__).parent
 LAYERS = """errors arrays fields streams usercode compiled distributions model simulate estimate diagnose metrics files
     own spec replicate store aggregate execute report api cli __init__ __main__""".split()  # noqa: SIM905
 
 
+def upward_imports(text, place):
+    """Return the later parts that a module imports. The package's own names, such as `run`, are the API's."""
+    names = imported_names(ast.parse(text), ".".join(["simstudy", *place.parts[:-1]]))
+    parts = {name.split(".")[1] for name in names if name.startswith("simstudy.")}
+    parts = {part if part in LAYERS else "api" for part in parts}
+    if any(
+        isinstance(node, ast.Attribute) and ast.unparse(node.value) == "simstudy" for node in ast.walk(ast.parse(text))
+    ):
+        parts.add("api")
+    return parts - set(LAYERS[: LAYERS.index(place.parts[0].removesuffix(".py")) + 1])
+
+
 def test_each_part_imports_only_from_those_before_it():
     for path in SOURCE.rglob("*.py"):
-        own = path.relative_to(SOURCE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("simstudy."):
-                assert LAYERS.index(node.module.split(".")[1]) <= LAYERS.index(own), f"{path} imports {node.module}"
+        assert not upward_imports(path.read_text(encoding="utf-8"), path.relative_to(SOURCE)), path
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import simstudy.report",
+        "import simstudy.report.page as page",
+        "from simstudy import report",
+        "from simstudy import run",
+        "import simstudy\nsimstudy.run",
+        "from .. import report",
+        "from ..report.page import write_page",
+        "def late():\n    from simstudy.report import page",
+    ],
+)
+def test_an_upward_import_is_seen_however_it_is_written(line):
+    assert upward_imports(line, Path("model", "form.py"))
+    assert not upward_imports(line, Path("cli", "data.py"))
 
 
 def test_no_engine_names_a_model():
-    modules = {model.__module__ for model in MODELS.values()} | {"simstudy.model"}
+    modules = {model.__module__ for model in MODELS.values()} | {"simstudy.model.MODELS"}
     for path in (SOURCE / "estimate").glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            assert not (isinstance(node, ast.ImportFrom) and node.module in modules), path
-            assert not (isinstance(node, ast.Constant) and node.value in MODELS), path
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        assert not modules & set(imported_names(tree, "simstudy.estimate")), path
+        assert not any(isinstance(node, ast.Constant) and node.value in MODELS for node in ast.walk(tree)), path
