@@ -1,9 +1,10 @@
 """Work through backlogs, on Dask unless there is too little to repay starting it."""
 
 import queue
+import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,7 @@ class Driver(ExitStack):
         return self._workers in (None, 1)
 
     def _start(self) -> Connection:
+        _revive_dask_after_fork()
         if self._connect:
             connection = self.enter_context(self._connect())
             self.callback(_release_workers, connection.client, self._run)
@@ -99,6 +101,14 @@ class Driver(ExitStack):
         backlog.settle(batch, report)
         self.done += report.fits
         return report.fits
+
+
+def _revive_dask_after_fork() -> None:
+    """Dask keeps one thread for each process. A forked child inherits it dead, and would wait for it for ever."""
+    utilities: Any = sys.modules.get("distributed.utils")
+    threads = getattr(getattr(utilities, "_offload_executor", None), "_threads", ())
+    if not all(thread.is_alive() for thread in threads):
+        utilities._offload_executor = ThreadPoolExecutor(1, "Dask-Offload")
 
 
 def _count_workers(client: Any) -> int:

@@ -1,5 +1,6 @@
 """Files of records. Each is written once, and its name ends in a checksum of all its bytes."""
 
+import re
 import time
 import uuid
 import zlib
@@ -12,6 +13,7 @@ from simstudy.store.atomic import replacing
 
 OnDamage = Callable[[Path], None]
 ABANDONED_SECONDS = 3600
+_NAME = re.compile(r"\d{20}-[0-9a-f]{8}-[0-9a-f]{8}")
 
 
 def add_file(folder: Path, content: bytes) -> None:
@@ -21,17 +23,31 @@ def add_file(folder: Path, content: bytes) -> None:
         path.write_bytes(content)
 
 
+def record_files(folder: Path) -> dict[str, list[Path]]:
+    """Return each file by the name that it was given, oldest first, with any copies such as `NAME (1).parquet`."""
+    found: dict[str, list[Path]] = {}
+    for path in folder.glob("[!.]*.parquet"):
+        if name := _NAME.search(path.name):
+            found.setdefault(name[0], []).append(path)
+    return dict(sorted(found.items()))
+
+
 def whole_files(folder: Path, on_damage: OnDamage) -> Iterator[bytes]:
-    """Yield the content of each undamaged file, oldest first."""
-    for path in sorted(folder.glob("[!.]*.parquet")):
-        try:
-            content = path.read_bytes()
-        except FileNotFoundError:
-            continue  # Another run has just set it aside.
-        if path.stem.endswith(_checksum(content)):
-            yield content
+    """Yield the content of each undamaged file once, oldest first. One whole copy of a file is enough."""
+    for name, copies in record_files(folder).items():
+        damaged = []
+        for path in copies:
+            try:
+                content = path.read_bytes()
+            except FileNotFoundError:
+                continue  # Another run has just set it aside.
+            if name.endswith(_checksum(content)):
+                yield content
+                break
+            damaged.append(path)
         else:
-            on_damage(path)
+            for path in damaged:
+                on_damage(path)
 
 
 def refuse_damaged(path: Path) -> None:
