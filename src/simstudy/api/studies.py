@@ -26,7 +26,7 @@ from simstudy.execute.progress import notifier
 from simstudy.execute.run import Run
 from simstudy.fields import Field
 from simstudy.report.csv_file import write_csv
-from simstudy.report.terminal import summary_text
+from simstudy.report.summary_layout import summary_text
 from simstudy.spec.study import Study
 from simstudy.store.manifest import Manifest, records_folder
 from simstudy.store.records import read_records

@@ -56,7 +56,7 @@ def check(
     tolerance: Annotated[float | None, typer.Option(help="For the rows that state none.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save every verdict.")] = None,
 ) -> None:
-    """Compare a run with other numbers, allowing for Monte Carlo error. Exits with 1 if they differ."""
+    """Compare a run with other numbers, within Monte Carlo error. Exits with 1 if they differ or it is too small."""
     from simstudy.api import checking
 
     result = checking.check(folder, _published(against), strict=strict, tolerance=tolerance)

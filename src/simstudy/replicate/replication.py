@@ -96,7 +96,7 @@ class Replication(_Recording):
     def fit(self, series: Series) -> tuple[Record, Result]:
         fit = series.fit
         coding = fit.coding(self.sample.items)
-        responses = coding.responses(self.sample.responses)
+        responses = self.condition.scored(self.sample, coding)
         started, others = cpu_seconds(), {}
         if fit.estimator:
             rng = self.condition.stream(self.number, "estimator")
