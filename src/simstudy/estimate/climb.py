@@ -14,8 +14,8 @@ STALE_AFTER = 0.25
 class Climber:
     """Keeps what it has learnt about the curvature, so that it can go on after the grid is refined."""
 
-    def __init__(self, objective: Surface, free: Floats) -> None:
-        self.objective = objective
+    def __init__(self, objective: Surface, free: Floats, stale_after: float = STALE_AFTER) -> None:
+        self.objective, self._stale_after = objective, stale_after
         self.iterations = 0
         self._moves, self._changes = np.empty((2, MEMORY, len(free)))
         self.start_again(objective.at(free))
@@ -82,7 +82,7 @@ class Climber:
         np.subtract(self.point.gradient, point.gradient, out=self._changes[self._pairs])
         self._pairs += 1
         self.point = point
-        if np.abs(point.free - self._refreshed_at).max() > STALE_AFTER:
+        if np.abs(point.free - self._refreshed_at).max() > self._stale_after:
             self.refresh()
 
     def refresh(self) -> None:

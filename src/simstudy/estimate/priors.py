@@ -72,7 +72,7 @@ class LogPrior:
     """The sum of the priors over one form, and the bounds that remain within their supports."""
 
     def __init__(self, priors: tuple[Prior, ...], coordinates: Coordinates, measure: str = "own") -> None:
-        self.measure = measure
+        self.measure, self._size = measure, coordinates.form.size
         lower, upper = (coordinates.unwarp(bound).copy() for bound in (coordinates.lower, coordinates.upper))
         self.terms: list[Term] = []
         labels = coordinates.form.labels
@@ -105,6 +105,18 @@ class LogPrior:
             log_prior += density.sum(axis=-1)
             gradient[..., positions] += slope * signs
         return log_prior
+
+    def add_by_row(self, gradient: Floats, values: Floats, positions: Ints) -> Floats:
+        """As `add_to`, for rows of values that stand at `positions` in the form's. Return each row's log prior."""
+        log_prior = np.zeros(values.shape)
+        for term in self.terms:
+            signs = np.zeros(self._size)
+            signs[term.positions] = term.signs
+            signs = signs[positions]
+            covered = signs != 0
+            log_prior[covered], slope = term.prior.log_density((values * signs)[covered], self.measure)
+            gradient[covered] += slope * signs[covered]
+        return log_prior.sum(axis=1)
 
     def curvature(self, values: Floats) -> Floats:
         """Return minus the second derivative for each value, or zero where that is negative."""

@@ -32,6 +32,8 @@ class Options:
     scores: str = "eap"
     tolerance: float = 1e-6
     max_iterations: int = 2000
+    restarts: int | None = None
+    """None leaves it to the model, and 0 allows one climb only."""
     draws: int = 400
     max_draws: int = 20_000
     rhat: float = 1.05
@@ -39,6 +41,8 @@ class Options:
 
     def content(self) -> dict[str, Any]:
         used = {key: value for key, value in vars(self).items() if self.method == "bayes" or key not in SAMPLING_KEYS}
+        if self.restarts is None:
+            del used["restarts"]
         return used | {"priors": {k: v for prior in self.priors for k, v in prior.content().items()}}
 
 

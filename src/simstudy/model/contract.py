@@ -135,6 +135,9 @@ class Block(Parameterised, ABC):
     monotone = True
     """False if the expected score can rise and then fall, so that a summed score says little about the trait."""
 
+    other_starts = 0
+    """How many draws of `scatter` a fit tries for each item at a time. It is 0 unless an item can have local peaks."""
+
     def __init__(self, items: Sequence[Item]) -> None:
         self.items = tuple(items)
         self.categories = items[0].categories
@@ -153,6 +156,11 @@ class Block(Parameterised, ABC):
     @abstractmethod
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats | None:
         """Return the values that give the same curves in (theta - mean) / sd. A negative sd reflects."""
+
+    def scatter(self, values: Floats, rng: Generator) -> Floats:
+        """Return random start values, which differ from `values` enough to lead to other peaks."""
+        spans = np.concatenate([np.full(p.size, p.bounds[1] - p.bounds[0]) for p in self.parameters])
+        return values + np.minimum(spans / 6, 1.0) * rng.standard_normal(values.shape)
 
     def direction(self, values: Floats) -> Floats:
         """Return a number for each trait that is positive if the trait points the conventional way."""
@@ -193,6 +201,21 @@ class Block(Parameterised, ABC):
         return None
 
 
+class Nested(NamedTuple):
+    """A model that another contains, on the same items."""
+
+    model: Model
+    embed: Callable[[Any, Floats], Floats]
+    """From a block of the larger model and the values of the smaller, to values that give the same curves."""
+    moments: Mapping[str, float]
+    """The values that it implies for the moments of the traits that only the larger model estimates."""
+
+
+def same_values(_: Block, values: Floats) -> Floats:
+    """Embed a nested model that differs only in its traits."""
+    return values
+
+
 @dataclass(frozen=True)
 class Model(ABC):
     """A model for a whole test. Its dataclass fields are the settings that choose its structure."""
@@ -219,6 +242,8 @@ class Model(ABC):
     """The parameter that `local_dependence` sets, if the model has one."""
     omission_parameter: ClassVar[str | None] = None
     """The intercept that sets the rate of omissions, if the model has its own process for them."""
+    restarts: ClassVar[int] = 0
+    """Climbs from random starts that a fit makes by default, because several items can share a local peak."""
     codes: ClassVar[tuple[Code, ...]] = ()
     """The users' Python that it runs."""
 
@@ -255,6 +280,10 @@ class Model(ABC):
     def moments(self) -> dict[str, float | None]:
         """Return the traits' correlation, mean or variance where it is fixed, and None where it is estimated."""
         return {}
+
+    def nested(self) -> tuple[Nested, ...]:
+        """Return the models that it contains, if a climb from its usual start can end below them."""
+        return ()
 
     def takes(self, name: str) -> bool:
         """Whether `name` is a parameter under some structure of this model."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
 from simstudy.model.contract import INTERCEPT_BOUNDS, Margins
@@ -74,6 +75,26 @@ def rescale_linear(values: Floats, slopes: slice, intercepts: slice, mean: float
     rescaled[:, intercepts] += values[:, slopes] * mean
     rescaled[:, slopes] *= sd
     return rescaled
+
+
+def random_tail(rng: Generator, count: int) -> tuple[Floats, Floats]:
+    """Return slopes and places, shaped (count, 1), of logistic curves that rise towards either end of a trait."""
+    side = rng.choice([-1.0, 1.0], (count, 1))
+    # Some draws are all steep and far out. Items gain together from such curves, if the same few persons lie there.
+    gentlest, nearest = (5.0, 2.0) if rng.random() < 0.4 else (0.4, -0.5)
+    steepness = np.exp(rng.uniform(np.log(gentlest), np.log(10), (count, 1)))
+    return side * steepness, side * rng.uniform(nearest, 3.2, (count, 1))
+
+
+def redraw_state(slopes: Floats, intercepts: Floats, state: Ints, rng: Generator) -> tuple[Floats, Floats]:
+    """Return a softmax's values with one `state` of each item redrawn, so that it takes over one end of the trait."""
+    steepness, place = random_tail(rng, len(state))
+    redrawn = np.arange(slopes.shape[1]) == state[:, None]
+    logits = slopes * place + intercepts
+    others = softmax(np.where(redrawn, -np.inf, logits))
+    slope = np.clip((others * slopes).sum(axis=1, keepdims=True) + steepness, -10, 10)
+    intercept = (others * logits).sum(axis=1, keepdims=True) - 0.5 - slope * place
+    return np.where(redrawn, slope, slopes), np.where(redrawn, intercept, intercepts)
 
 
 def centred(rows: Floats | Ints) -> Floats:

@@ -5,14 +5,25 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints, Responses
-from simstudy.model.contract import SLOPE_BOUNDS, Block, Curves, Margins, Model, Parameter
+from simstudy.model.contract import (
+    INTERCEPT_BOUNDS,
+    SLOPE_BOUNDS,
+    Block,
+    Curves,
+    Margins,
+    Model,
+    Nested,
+    Parameter,
+    same_values,
+)
 from simstudy.model.items import Item
-from simstudy.model.links import TINY, rescale_linear, softmax, softmax_residuals
+from simstudy.model.links import TINY, redraw_state, rescale_linear, softmax, softmax_residuals
 from simstudy.model.logistic import STANDARD_NORMAL, USUAL_SLOPES
 from simstudy.model.mixture import Mixture, Runs
-from simstudy.model.nominal import SingleAnswer, nominal_curves, nominal_gradient
+from simstudy.model.nominal import Nominal, SingleAnswer, nominal_curves, nominal_gradient
 from simstudy.model.ordinal import PartialCreditBlock
 from simstudy.model.population import CORRELATION, MOMENT_READERS, Moment, free_as_none
 
@@ -24,6 +35,8 @@ class MultipleChoiceBlock(Block):
 
     P(option k) = T_k + T_0 softmax(d_prime)_k, with the key's a, c and d_prime at 0.
     """
+
+    other_starts = 8
 
     def __init__(self, items: Sequence[Item], first_option: int = 0) -> None:
         super().__init__(items)
@@ -72,6 +85,22 @@ class MultipleChoiceBlock(Block):
         intercepts -= intercepts[:, 1:][self.keyed][:, None]
         return np.hstack([slopes, intercepts, np.zeros(shares.shape)])
 
+    def scatter(self, values: Floats, rng: Generator) -> Floats:
+        """The peaks differ in who is taken not to know, and in which belief takes over an end of the trait."""
+        states = rng.integers(-1, self.options + 1, len(values)).clip(0)
+        return self.from_states(*redraw_state(values[:, self.slopes], values[:, self.intercepts], states, rng))
+
+    def from_states(self, slopes: Floats, intercepts: Floats) -> Floats:
+        """Return the values for these logits of the states, with guesses spread evenly."""
+        from_key = [each - each[:, 1:][self.keyed][:, None] for each in (slopes, intercepts)]
+        return np.hstack([*from_key, np.zeros(self.keyed.shape)])
+
+    def from_nominal(self, values: Floats) -> Floats:
+        """Without omissions, the NRM is the case in which everybody believes in some option."""
+        slopes, intercepts = np.hsplit(values, 2)
+        never = intercepts[self.keyed] + INTERCEPT_BOUNDS[0]
+        return self.from_states(np.column_stack([slopes[self.keyed], slopes]), np.column_stack([never, intercepts]))
+
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         return rescale_linear(values, self.slopes, self.intercepts, mean[0], sd[0])
 
@@ -81,6 +110,8 @@ class MultipleChoiceBlock(Block):
 
 class OmittingBlock(MultipleChoiceBlock):
     """Those who do not know omit with probability logistic(xi), and otherwise guess."""
+
+    other_starts = 14
 
     def __init__(self, items: Sequence[Item]) -> None:
         super().__init__(items, first_option=1)
@@ -103,6 +134,10 @@ class OmittingBlock(MultipleChoiceBlock):
     def start(self, margins: Margins) -> Floats:
         omitted = margins.shares[:, :1]
         return self.start_from(margins, np.minimum(2 * omitted, (1 + omitted) / 2), omitted)
+
+    def from_nominal(self, values: Floats) -> Floats:
+        """If all who do not know omit, each state is a category of the NRM."""
+        return self.from_states(*np.hsplit(values, 2))
 
     def direction(self, values: Floats) -> Floats:
         return np.r_[super().direction(values), 1.0]
@@ -157,9 +192,13 @@ class MultipleChoice(SingleAnswer):
     name = "mcm"
     summary = "Multiple-choice model: those who do not know guess"
     item_settings: ClassVar = {"options": 3, "key": None}
+    restarts = 6
 
     def block(self, items: Sequence[Item]) -> Block:
         return MultipleChoiceBlock(items)
+
+    def nested(self) -> tuple[Nested, ...]:
+        return (Nested(Nominal(), MultipleChoiceBlock.from_nominal, {}),)
 
     def item(self, **described: Any) -> Item:
         return super().item(**described | {"key": described.get("key") or described["options"]})
@@ -197,12 +236,19 @@ class Mcmo(WithXi, MultipleChoice):
     settings: ClassVar = MOMENT_READERS
     absolute_trait = "xi"
     omission_parameter = "c0"
+    restarts = 0
     correlation: Moment = 0.0
     xi_mean: Moment = "free"
     xi_variance: Moment = "free"
 
     def block(self, items: Sequence[Item]) -> Block:
         return OmittingBlock(items)
+
+    def nested(self) -> tuple[Nested, ...]:
+        if self.correlation == "free":
+            return (Nested(replace(self, correlation=0.0), same_values, {CORRELATION: 0.0}),)
+        always_omitting = Nested(Nominal(), OmittingBlock.from_nominal, {"xi_mean": np.inf, "xi_variance": 0.0})
+        return (always_omitting,) if self.xi_mean == "free" else ()
 
     def item(self, **described: Any) -> Item:
         options = described["options"]

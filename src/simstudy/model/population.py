@@ -34,8 +34,10 @@ class Population(Parameterised):
         self._names = (CORRELATION, f"{model.absolute_trait}_mean", f"{model.absolute_trait}_variance")
         self._moments = dict(zip(self._names, (0.0, 0.0, 1.0), strict=True)) | model.moments()
         indices = range(1, len(self.pairs[0]) + 1) if self.traits > 2 else None
+        # Where a correlation of 1 gives a nested model, a fit must come close enough to match its likelihood.
+        largest = 0.99999 if any(each.moments.get(CORRELATION) == 1 for each in model.nested()) else _LARGEST
         every = (
-            Parameter(CORRELATION, CORRELATION, (-_LARGEST, _LARGEST), indices, natural=(True, True), limits=(-1, 1)),
+            Parameter(CORRELATION, CORRELATION, (-largest, largest), indices, natural=(True, True), limits=(-1, 1)),
             Parameter(self._names[1], self._names[1], (-10.0, 10.0)),
             Parameter(self._names[2], self._names[2], (1e-4, 25.0), natural=(True, False)),
         )

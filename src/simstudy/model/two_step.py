@@ -8,19 +8,30 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Bools, Floats
-from simstudy.model.contract import Block, Curves, Margins
+from simstudy.model.contract import INTERCEPT_BOUNDS, Block, Curves, Margins, Nested, same_values
 from simstudy.model.items import Item
 from simstudy.model.links import (
     TINY,
     cumulative_start,
     key_lean,
     keys_of,
+    random_tail,
+    redraw_state,
     rescale_linear,
     softmax_residuals,
 )
 from simstudy.model.logistic import INTERCEPT, SLOPE, STANDARD_NORMAL, USUAL_SLOPES
 from simstudy.model.mixture import Mixture, Runs
-from simstudy.model.nominal import SingleAnswer, WithEta, centred_pair, centred_start, nominal_curves, nominal_gradient
+from simstudy.model.nominal import (
+    Nominal,
+    SingleAnswer,
+    WithEta,
+    centred_pair,
+    centred_start,
+    nominal_curves,
+    nominal_gradient,
+)
+from simstudy.model.population import CORRELATION
 
 
 class TwoStepBlock(Block):
@@ -73,6 +84,7 @@ class SequentialBlock(TwoStepBlock):
     """Those who do not pass the step take the first option. The others compare all the options."""
 
     step_leads_to_choice = True
+    other_starts = 8
 
     def __init__(self, items: Sequence[Item], dimensions: int) -> None:
         super().__init__(items, dimensions)
@@ -91,6 +103,21 @@ class SequentialBlock(TwoStepBlock):
         shares = np.maximum(margins.shares - stopped * self.sure, margins.shares / 2) / (1 - stopped)
         step = np.hstack([np.full_like(stopped, 0.8), 1.1 * np.log(1 / stopped - 1)])
         return np.hstack([step, centred_start(Margins(shares, margins.trends))])
+
+    def scatter(self, values: Floats, rng: Generator) -> Floats:
+        """The peaks differ in which end of the trait stops at the step, and in who takes the first option after it."""
+        steepness, place = random_tail(rng, len(values))
+        step = np.hstack([-steepness, steepness * place + 1])
+        first = np.zeros(len(values), int)
+        choice = redraw_state(values[:, self.columns["lambda"]], values[:, self.columns["zeta"]], first, rng)
+        kind = rng.random((len(values), 1))
+        return np.hstack(
+            [np.where(kind < 0.8, step, values[:, :2]), np.where(kind > 0.6, np.hstack(choice), values[:, 2:])]
+        )
+
+    def from_nominal(self, values: Floats) -> Floats:
+        """The NRM is the case in which everybody passes the step."""
+        return np.hstack([np.tile([0.0, INTERCEPT_BOUNDS[1]], (len(values), 1)), values])
 
     def direction(self, values: Floats) -> Floats:
         lean = key_lean(values[:, self.columns["lambda"]], values[:, self.columns["zeta"]], keys_of(self.items))
@@ -126,9 +153,13 @@ class NestedLogitBlock(TwoStepBlock):
 class SrmMC(SingleAnswer):
     name = "srm-mc"
     summary = "Sequential model: the first option is taken unless an error is suspected"
+    restarts = 6
 
     def block(self, items: Sequence[Item]) -> Block:
         return SequentialBlock(items, len(self.traits))
+
+    def nested(self) -> tuple[Nested, ...]:
+        return (Nested(Nominal("sum-zero"), SequentialBlock.from_nominal, {}),)
 
     def defaults(self) -> dict[str, Any]:
         step = {"a": USUAL_SLOPES | {"meanlog": 0}, "d": {"dist": "normal", "mean": 2, "sd": 0.5}}
@@ -146,12 +177,20 @@ class SrmMC(SingleAnswer):
 class SrmMCWithEta(WithEta, SrmMC):
     name = "srm-mc-2d"
     summary = "Sequential model in which a second trait decides whether an error is suspected"
+    restarts = 2
+
+    def nested(self) -> tuple[Nested, ...]:
+        return (Nested(SrmMC(), same_values, {CORRELATION: 1.0}),) if self.correlation == "free" else super().nested()
 
 
 @dataclass(frozen=True)
 class NestedLogit(SrmMC):
     name = "nlm"
     summary = "Nested logit model: right or wrong, and then which distractor"
+    restarts = 0
+
+    def nested(self) -> tuple[Nested, ...]:
+        return ()
 
     def block(self, items: Sequence[Item]) -> Block:
         return NestedLogitBlock(items, len(self.traits))

@@ -75,6 +75,7 @@ FIT = {
     "scores": "How persons are scored.",
     "tolerance": "Twice the log-likelihood that may be left to gain.",
     "max_iterations": "After these, a fit has not converged.",
+    "restarts": "Climbs from random starts. By default the model decides; 0 allows one climb only.",
     "draws": "The fewest posterior draws.",
     "max_draws": "The most posterior draws.",
     "rhat": "The largest R-hat that counts as converged.",

@@ -6,7 +6,7 @@ from typing import Any
 
 from simstudy.distributions import Density, parse_distribution
 from simstudy.errors import InputError, suggest
-from simstudy.estimate.engines import check_estimable
+from simstudy.estimate.engines import MOST_GRID_TRAITS, check_estimable
 from simstudy.estimate.priors import SCALES, Prior
 from simstudy.estimate.result import SAMPLING_KEYS, Options
 from simstudy.fields import Field
@@ -26,7 +26,7 @@ from simstudy.usercode.code import Call, Code, digests, names_code
 
 GENERATING = "generating"
 FUNCTION = "function"
-ESTIMATION_KEYS = ("method", "priors", "scores", "tolerance", "max_iterations", *SAMPLING_KEYS)
+ESTIMATION_KEYS = ("method", "priors", "scores", "tolerance", "max_iterations", "restarts", *SAMPLING_KEYS)
 FIT_KEYS = ("model", "label", "where", "scoring", "options", "attempts", *ESTIMATION_KEYS)
 
 
@@ -141,10 +141,14 @@ def check_fit(fit: Fit, entry: Field, items: tuple[Item, ...], where: str = "") 
 
 def _parse_estimation(given: dict[str, Field], model: Model) -> Options:
     method = given["method"].choice(model.methods) if "method" in given else model.methods[0]
-    idle = {"direct": ESTIMATION_KEYS[1:], "uls": ("priors", *SAMPLING_KEYS), "mml": SAMPLING_KEYS}.get(method, ())
+    idle = {"direct": ESTIMATION_KEYS[1:], "uls": ("priors", "restarts", *SAMPLING_KEYS), "mml": SAMPLING_KEYS}.get(
+        method, ()
+    )
     for key in idle:
         if key in given:
             given[key].fail(f"does not apply to {model.name} with the method {method}. Leave it out.")
+    if "restarts" in given and len(model.traits) > MOST_GRID_TRAITS:
+        given["restarts"].fail(f"does not apply to a model of more than {MOST_GRID_TRAITS} traits. Leave it out.")
     # A prior of `none` removes the model's default.
     stated = given["priors"].named() if "priors" in given else {}
     replaced = {_scale_and_name(written)[1] for written in stated}
@@ -154,6 +158,7 @@ def _parse_estimation(given: dict[str, Field], model: Model) -> Options:
         "scores": lambda field: field.choice(["eap", "map", "ml"]),
         "tolerance": lambda field: field.number(1e-10, 1),
         "max_iterations": lambda field: field.integer(1, 100_000),
+        "restarts": lambda field: field.integer(0, 10_000),
         "draws": lambda field: field.integer(100, 200_000),
         "max_draws": lambda field: field.integer(100, 200_000),
         "rhat": lambda field: field.number(1.001, 2),

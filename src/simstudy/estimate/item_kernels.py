@@ -1,0 +1,37 @@
+"""The likelihood of other curves for one item, with the remaining items held where they are."""
+
+import numpy as np
+
+from simstudy.arrays import Floats, Ints
+from simstudy.compiled import kernel
+from simstudy.compiled.lanes import LANES, load, spread, store, total
+
+
+@kernel
+def weigh_curves(
+    table: Floats, items: Ints, weights: Floats, sizes: Floats, bands: Ints, heights: Floats, counts: Floats
+) -> None:
+    """Add sum(sizes * log(weights @ table)) to `heights`, and its gradient in log(table) to `counts`.
+
+    `table` is shaped (trials, categories, nodes), and `items` has each trial's item. `weights` is shaped
+    (items, categories, groups, nodes). A group's weights count between its two `bands`, which are multiples of LANES.
+    """
+    _, categories, groups, nodes = weights.shape
+    for trial in range(len(items)):
+        for category in range(categories):
+            curve = (trial * categories + category) * nodes
+            for group in range(groups):
+                size = sizes[items[trial], category, group]
+                if size == 0:
+                    continue
+                row = ((items[trial] * categories + category) * groups + group) * nodes
+                mass = spread(1e-300)
+                for node in range(bands[group, 0], bands[group, 1], LANES):
+                    mass += load(weights, row + node) * load(table, curve + node)
+                likelihood = total(mass)
+                heights[trial] += size * np.log(likelihood)
+                scale = spread(size / likelihood)
+                for node in range(bands[group, 0], bands[group, 1], LANES):
+                    store(counts, curve + node, load(counts, curve + node) + scale * load(weights, row + node))
+            for node in range(curve, curve + nodes, LANES):
+                store(counts, node, load(counts, node) * load(table, node))
