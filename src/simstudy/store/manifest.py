@@ -20,6 +20,8 @@ from simstudy.streams import fingerprint
 FORMAT_VERSION = 1
 FILE = "manifest.json"
 OPEN = "open"
+_OPTIONAL = ("spec_file", "kept", "earlier", "superseded")
+SUPERSEDED = "These results are superseded: the run that replaces them is unfinished."
 
 
 @cache
@@ -60,6 +62,21 @@ class StoredCell:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """A user's choice to go on with a series that other code began."""
+
+    series: str
+    data: str
+    condition: str
+    """The fingerprint that the newer code gives the condition, whose records are still in the folder `data`."""
+    code: str
+    """The version of the newer code."""
+    compared: list[int]
+    """The replications for which it gave the same data and estimates."""
+    date: str
+
+
+@dataclass(frozen=True)
 class Manifest:
     name: str
     description: str
@@ -75,19 +92,55 @@ class Manifest:
     """What the spec's file names are relative to, as seen from the results folder."""
     precision: dict[str, Any] | None = None
     environment: dict[str, str] = field(default_factory=describe_environment)
+    """Of the processes that made the records."""
+    spec_file: str = ""
+    kept: dict[str, Kept] = field(default_factory=dict)
+    """By the fingerprint that the newer code gives the series."""
+    earlier: Manifest | None = None
+    """The results that this run replaces, until it is complete."""
+    superseded: bool = False
+    """Whether this is another manifest's `earlier`."""
 
     @property
     def factors(self) -> list[str]:
         return list(self.cells[0].levels)
 
+    @property
+    def series_in_use(self) -> set[str]:
+        return {fit.series for cell in self.cells for fit in cell.fits}
+
+    def caveats(self, missing: int) -> list[str]:
+        """Return what anything that shows these results must say, if they lack `missing` fits."""
+        caveats = [SUPERSEDED] * self.superseded
+        if missing:
+            planned = sum(cell.replications * len(cell.fits) for cell in self.cells)
+            caveats.append(f"This run is unfinished: {missing:,} of {planned:,} fits are missing.")
+        elif any(cell.target == OPEN for cell in self.cells):
+            caveats.append("This run is unfinished: it may need more fits for its target precision.")
+        return caveats
+
     def write(self, folder: Path) -> None:
-        stored = {"format_version": FORMAT_VERSION} | vars(self)
-        stored |= {
+        with replacing(folder / FILE) as path:
+            path.write_text(json.dumps({"format_version": FORMAT_VERSION} | self._stored(), indent=1), encoding="utf-8")
+
+    def _stored(self) -> dict[str, Any]:
+        stored = vars(self) | {
             "metrics": [request.stored() for request in self.metrics],
             "cells": list(map(asdict, self.cells)),
+            "kept": {key: asdict(kept) for key, kept in self.kept.items()},
+            "earlier": self.earlier and self.earlier._stored(),
         }
-        with replacing(folder / FILE) as path:
-            path.write_text(json.dumps(stored, indent=1), encoding="utf-8")
+        return {key: value for key, value in stored.items() if value or key not in _OPTIONAL}
+
+    @classmethod
+    def _restored(cls, stored: dict[str, Any], folder: Path) -> Manifest:
+        parts: dict[str, Any] = {
+            "cells": [StoredCell(**c | {"fits": [StoredFit(**fit) for fit in c["fits"]]}) for c in stored["cells"]],
+            "metrics": list(map(Request.restore, stored["metrics"])),
+            "kept": {key: Kept(**kept) for key, kept in stored.get("kept", {}).items()},
+            "earlier": cls._restored(stored["earlier"], folder) if "earlier" in stored else None,
+        }
+        return cls(**stored | parts).with_stages(folder)
 
     def write_stage(self, folder: Path, cell: StoredCell) -> None:
         """Note how far a target of precision takes a cell. Shards do so at once, so each cell has its own file."""
@@ -117,9 +170,7 @@ class Manifest:
             stored = json.loads(path.read_text(encoding="utf-8"))
             if stored.pop("format_version") > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a later simstudy. Upgrade to open it.")
-            cells = [StoredCell(**c | {"fits": [StoredFit(**fit) for fit in c["fits"]]}) for c in stored["cells"]]
-            metrics = list(map(Request.restore, stored["metrics"]))
-            return cls(**stored | {"cells": cells, "metrics": metrics}).with_stages(folder)
+            return cls._restored(stored, folder)
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is damaged or is not simstudy's. Move it away and run the study again; records are reused."
