@@ -130,8 +130,12 @@ def test_mgppm_matches_a_separate_program(keying, reference):
 def test_tirt_matches_lavaan(reference):
     folder, expected = reference("lavaan_tirt")
     fit = simstudy.fit(folder / "responses.csv", "tirt", key=folder / "key.csv")
-    theirs = [value for item in expected["items"] for values in item.values() for value in values]
-    assert_allclose(fit.parameters["estimate"], theirs + expected["correlation"], atol=0.002)
+
+    def flat(found):
+        return [value for item in found["items"] for values in item.values() for value in values] + found["correlation"]
+
+    assert_allclose(fit.parameters["estimate"], flat(expected), atol=0.002)
+    assert_allclose(fit.parameters["se"].fillna(0), flat(expected["se"]), rtol=0.005)
 
 
 def test_fit_statistics_match_mirt(reference):

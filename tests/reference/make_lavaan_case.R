@@ -15,10 +15,15 @@ for (j in seq_len(nrow(key))) {
   for (k in 1:3) say("f%d =~ a#_%d*t#_%d + start(%d)*t#_%d", abs(key[j, k]), k, k, sign(key[j, k]), k)
 }
 fit <- lavaan(model, as.data.frame(pairs), ordered = TRUE, estimator = "ULS", parameterization = "theta",
-              se = "none", test = "none")
+              se = "robust.sem", test = "scaled.shifted")
 stopifnot(lavInspect(fit, "converged"))
-p <- coef(fit); take <- function(...) unname(p[sprintf(...)])
-items <- lapply(seq_len(nrow(key)), function(j) list(
-  a = take("a%d_%d", j, 1:3), b = c(0, take("g%d_1%d", j, 2:3)), uniqueness = take("u%d_%d", j, 2:3)))
-jsonlite::write_json(list(peer = paste("lavaan", packageVersion("lavaan")), items = items, correlation = take("r%d", 1:3)),
+laid_out <- function(p) {
+  take <- function(...) unname(p[sprintf(...)])
+  items <- lapply(seq_len(nrow(key)), function(j) list(
+    a = take("a%d_%d", j, 1:3), b = c(0, take("g%d_1%d", j, 2:3)), uniqueness = take("u%d_%d", j, 2:3)))
+  list(items = items, correlation = take("r%d", 1:3))
+}
+test <- lavInspect(fit, "test")$scaled.shifted
+jsonlite::write_json(c(list(peer = paste("lavaan", packageVersion("lavaan"))), laid_out(coef(fit)),
+                       list(se = laid_out(sqrt(diag(vcov(fit)))), test = list(statistic = test$stat, df = test$df))),
                      "lavaan_tirt/expected.json", digits = 7, auto_unbox = TRUE)

@@ -79,6 +79,8 @@ class Estimates:
     grid: Grid | None = None
     """One that integrates accurately at these values, if there are one or two traits."""
     posterior: Posterior | None = None
+    why_no_errors: str = ""
+    """Why the method gives no standard errors for these items, if it gives none."""
 
     @cached_property
     def covariance(self) -> Floats:

@@ -1,27 +1,35 @@
 """Unweighted least squares on the thresholds and correlations of latent responses."""
 
+import math
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints, Responses, sum_by
+from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses, sum_by
 from simstudy.estimate.climb import Climber
 from simstudy.estimate.imputation import Imputer
+from simstudy.estimate.latent_scores import latent_scores
 from simstudy.estimate.many_traits import scores_of
+from simstudy.estimate.observed import covariance_of_values
 from simstudy.estimate.own_points import OwnPoints
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.peak import settle, unfinished
-from simstudy.estimate.polychoric import polychorics
-from simstudy.estimate.result import Estimates, Options, Result, Status
-from simstudy.estimate.runaway import flag_runaways
+from simstudy.estimate.polychoric import Influence, polychorics
+from simstudy.estimate.result import Estimates, Options, Result, Scores, Status
+from simstudy.estimate.runaway import at_bounds, flag_runaways
 from simstudy.estimate.start import degeneracy, start_values
 from simstudy.estimate.surface import Point, Surface
-from simstudy.model.contract import LatentResponses
+from simstudy.model.contract import LatentResponses, Model
 from simstudy.model.form import Form, form_of
+from simstudy.model.items import Item
 
 STEP = 1e-7
 SCORING_POINTS = 128
 IMPUTATIONS = 80
+PERSONS_AT_ONCE = 1000
+IMPUTED = "picks and best-worst choices leave some pairs open, which are imputed"
 
 
 class LeastSquares(Surface):
@@ -63,10 +71,20 @@ class LeastSquares(Surface):
         return Point(free, -residuals @ residuals / 2, gradient, jacobian)
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
-        from scipy.sparse import csr_array
-
-        jacobian = csr_array((point.kept[0], point.kept[1:]), (len(point.free), len(self.observed)))
+        jacobian = self.jacobian(point)
         return self.split_curvature((jacobian @ jacobian.T).toarray())
+
+    def jacobian(self, point: Point) -> Any:
+        """Return the root of N times the slopes of the moments, sparse and shaped (coordinates, moments)."""
+        from scipy.sparse import csc_array
+
+        return csc_array((point.kept[0], point.kept[1:]), (len(point.free), len(self.observed)))
+
+    def implied(self, values: Floats) -> Floats:
+        return self._implied(values)[0]
+
+    def influence(self, moments: Floats) -> Influence:
+        return Influence(self.levels, self._count, moments)
 
     def _slopes(self, free: Floats, implied: tuple[Floats, ...]) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Yield coordinates, moments and the slopes of those in these. A moment depends on at most two items."""
@@ -120,22 +138,59 @@ def fit_uls(form: Form, responses: Responses, options: Options) -> Result:
         _impute(climber, surface)
     converged = settle(climber, 100 * options.tolerance, min(options.max_iterations, 500))
     values = surface.coordinates.values(climber.point.free)
-
-    model, items, rows = form.model.stand_in(surface.latents(values))
-    pairs = form_of(model, items)
-    pair_values = np.concatenate([*(rows[item] for part in pairs.parts for item in part.items), values[form.moments]])
-    scorer = OwnPoints(pairs, surface.levels, ())
-    scorer.points = SCORING_POINTS if options.scores == "eap" else scorer.points
-    scorer.centre(pair_values)
+    runaway = flag_runaways(climber)
+    estimates = (
+        _without_errors(form, values, runaway, IMPUTED)
+        if surface.incomplete
+        else Estimates(form, values, runaway, partial(_sandwich, climber, surface, runaway))
+    )
+    latents = surface.latents(values)
+    if stand_in := form.model.stand_in(latents):
+        pairs = _stand_in_estimates(*stand_in, values[form.moments])
+        scores = _stand_in_scores(pairs, surface.levels, options.scores)
+    else:
+        pairs, scores = None, latent_scores(form, values, latents, responses, options.scores)
     return Result(
         Status.CONVERGED if converged else Status.NOT_CONVERGED,
         "" if converged else unfinished(climber),
-        _without_errors(form, values, flag_runaways(climber)),
-        scores_of(scorer, pair_values, scorer.persons(pair_values).scores(), options.scores),
+        estimates,
+        scores,
         n_parameters=surface.coordinates.count,
         iterations=climber.iterations,
-        stand_in=(_without_errors(pairs, pair_values, np.zeros(pairs.size, bool)), surface.levels),
+        stand_in=(pairs, surface.levels) if pairs else None,
     )
+
+
+@np.errstate(all="ignore")
+def _sandwich(climber: Climber, surface: LeastSquares, runaway: Bools) -> Floats:
+    """Return (D'D)^-1 D' G D (D'D)^-1, where the moments have the slopes D and the covariance G (Muthén, 1993).
+
+    G is never formed: D' G D is the cross-product of the persons' influence on the gradient. An estimate on a natural
+    limit counts as free, since another sample would move it.
+    """
+    jacobian, influence = surface.jacobian(climber.point), surface.influence(surface.observed)
+    persons, stopped = len(surface.levels), at_bounds(climber)[1]
+    spread = np.zeros((len(stopped), len(stopped)))
+    for some in np.array_split(np.arange(persons), math.ceil(persons / PERSONS_AT_ONCE)):
+        gradients = np.sum([jacobian[:, moments] @ piece for moments, piece in influence.pieces(some)], axis=0)
+        spread += persons * gradients @ gradients.T
+    curvature = (jacobian @ jacobian.T).toarray()[np.ix_(~stopped, ~stopped)]
+    inverse = covariance_of_values(surface, climber.point.free, curvature, stopped, runaway)
+    by_gradient = inverse @ np.linalg.pinv(surface.coordinates.linear_map()).T
+    return by_gradient @ spread @ by_gradient.T
+
+
+def _stand_in_estimates(model: Model, items: tuple[Item, ...], rows: list[Floats], moments: Floats) -> Estimates:
+    form = form_of(model, items)
+    values = np.concatenate([*(rows[item] for part in form.parts for item in part.items), moments])
+    return _without_errors(form, values, np.zeros(form.size, bool), "the pairs are taken as independent")
+
+
+def _stand_in_scores(pairs: Estimates, levels: Responses, kind: str) -> Scores:
+    scorer = OwnPoints(pairs.form, levels, ())
+    scorer.points = SCORING_POINTS if kind == "eap" else scorer.points
+    scorer.centre(pairs.values)
+    return scores_of(scorer, pairs.values, scorer.persons(pairs.values).scores(), kind)
 
 
 def _impute(climber: Climber, surface: LeastSquares) -> None:
@@ -151,5 +206,5 @@ def _impute(climber: Climber, surface: LeastSquares) -> None:
         climber.climb(1.0, climber.iterations + 2)
 
 
-def _without_errors(form: Form, values: Floats, runaway: np.ndarray) -> Estimates:
-    return Estimates(form, values, runaway, lambda: np.full((form.size, form.size), np.nan))
+def _without_errors(form: Form, values: Floats, runaway: Bools, reason: str) -> Estimates:
+    return Estimates(form, values, runaway, lambda: np.full((form.size, form.size), np.nan), why_no_errors=reason)

@@ -104,6 +104,8 @@ class LatentResponses(NamedTuple):
     """Covariances given the traits, shaped (items, variables, variables)."""
     levels: Ints
     """The level of each variable in each category, shaped (categories, variables), or MISSING if it is left open."""
+    deciding: Ints
+    """The variables whose levels imply all that a category tells, shaped (categories, count)."""
 
 
 class Parameterised:
@@ -317,9 +319,9 @@ class Model(ABC):
         """Return each person's score, for a model whose method is `direct`."""
         raise NotImplementedError
 
-    def stand_in(self, latents: Sequence[LatentResponses]) -> tuple[Model, tuple[Item, ...], list[Floats]]:
-        """Return a model, its items and each item's values for scoring the variables of `latents`."""
-        raise NotImplementedError
+    def stand_in(self, latents: Sequence[LatentResponses]) -> tuple[Model, tuple[Item, ...], list[Floats]] | None:
+        """Return a model, its items and each item's values, if the variables of `latents` are scored as items."""
+        return None
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         return replace(self, **{"dimensions" if key == "traits" else key: value for key, value in settings.items()})

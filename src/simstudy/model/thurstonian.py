@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -65,13 +65,23 @@ class ThurstonianBlock(StatementBlock):
         intercepts = values[:, self.columns["b"]]
         thresholds = -(intercepts if self.has_thresholds else intercepts @ self.contrasts.T)
         residuals = (self.contrasts * self._variances(values)[:, None]) @ self.contrasts.T
-        levels = self.merged[:, None]
-        if not self.graded:
-            shares = self.merging @ (ranks(self.statements) @ self.contrasts.T < 0) / self.merging.sum(axis=1)[:, None]
-            levels = np.where(shares % 1 == 0, shares, MISSING).astype(int)
         return LatentResponses(
-            self.contrasts @ by_trait, thresholds.reshape(*residuals.shape[:2], -1), residuals, levels
+            self.contrasts @ by_trait, thresholds.reshape(*residuals.shape[:2], -1), residuals, *self._pair_outcomes
         )
+
+    @cached_property
+    def _pair_outcomes(self) -> tuple[Ints, Ints]:
+        """Each pair's level in each category, and the pairs whose order does not follow from the others'."""
+        if self.graded:
+            return self.merged[:, None], np.zeros((self.categories, 1), int)
+        places = ranks(self.statements)
+        beats = np.array(
+            [(places[:, :, None] < places[:, None])[self.merged == code].all(axis=0) for code in range(self.categories)]
+        )
+        directly = beats & ~(beats @ beats)
+        first, second = np.triu_indices(self.statements, 1)
+        levels = np.where((beats | beats.mT)[:, first, second], beats[:, second, first], MISSING)
+        return levels, np.nonzero((directly | directly.mT)[:, first, second])[1].reshape(self.categories, -1)
 
     def start(self, margins: Margins) -> Floats:
         values = super().start(margins)
@@ -145,8 +155,10 @@ class Thurstonian(ForcedChoice):
             else super().objection(item)
         )
 
-    def stand_in(self, latents: Sequence[LatentResponses]) -> tuple[Model, tuple[Item, ...], list[Floats]]:
-        """Treat the pairs as independent logistic items."""
+    def stand_in(self, latents: Sequence[LatentResponses]) -> tuple[Model, tuple[Item, ...], list[Floats]] | None:
+        """Treat the pairs as independent logistic items, if that is asked for."""
+        if self.pairs == "dependent":
+            return None
         items, values = [], []
         for latent in latents:
             scale = LOGISTIC_SCALE / np.sqrt(np.diagonal(latent.residuals, axis1=1, axis2=2))[..., None]
