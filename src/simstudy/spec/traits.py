@@ -28,7 +28,12 @@ def parse_traits(model: Model, settings: Settings, persons: int) -> Traits:
     field = settings.take("correlation", model.usual_correlation)
     if joint:
         field.fail(f"sets the same thing as {joint[0].origin.path}. Give only one of them.")
-    return Traits(values, count, _parse_matrix(field, count))
+    traits = Traits(values, count, _parse_matrix(field, count))
+    try:
+        _ = traits.copula
+    except InputError as error:
+        field.fail(f"is impossible: {error}.")
+    return traits
 
 
 def _parse_trait(field: Field, name: str, persons: int, width: int) -> Value:
