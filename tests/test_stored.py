@@ -36,3 +36,11 @@ def test_the_manifest_describes_the_run_and_a_later_format_is_refused(rig):
     (rig.out / "manifest.json").write_text(json.dumps(manifest | {"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(simstudy.InputError, match="later simstudy"):
         rig.run()
+
+
+def test_a_folder_with_a_metric_that_is_no_longer_offered_opens(tmp_path):
+    folder = shutil.copytree(STORED / "format-1", tmp_path / "copy")
+    manifest = json.loads((folder / "manifest.json").read_bytes())
+    manifest["metrics"] += [{"metric": "zh_p"}, {"metric": "rejection_rate", "test": "zh"}]
+    (folder / "manifest.json").write_bytes(json.dumps(manifest).encode())
+    assert {"zh_p", "rejection_rate", "rmse"} <= set(simstudy.load(folder).summary["metric"])

@@ -19,9 +19,7 @@ NO_LIKELIHOOD = "this fit has no likelihood"
 
 def whole_fit_rows(request: Request, outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
     scalars = outcome.records.scalars
-    if statistics.is_statistic(request):
-        yield from statistic_rows(request, outcome)
-    elif request.metric == "convergence_rate":
+    if request.metric == "convergence_rate":
         yield outcome.row(monte_carlo.rate(outcome.converged.astype(float)), "", Scale.RATE)
     elif request.metric == "boundary_rate":
         has_items = bool(outcome.fit.parameters and outcome.fit.traits)
@@ -31,6 +29,8 @@ def whole_fit_rows(request: Request, outcome: Outcome, cell: list[Outcome]) -> I
     elif request.metric in MEANS:
         counted = np.ones_like(outcome.used) if request.metric == "time" else outcome.used
         yield outcome.row(monte_carlo.mean(np.where(counted, MEANS[request.metric](scalars), np.nan)), NO_LIKELIHOOD)
+    elif request.metric not in (*SELECTIONS, *statistics.STORED_CRITERIA):
+        yield from statistic_rows(request, outcome)
     elif not request.among or outcome.fit.label in request.among:
         yield _selection_row(request, outcome, cell)
 

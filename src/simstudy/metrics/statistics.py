@@ -86,4 +86,6 @@ def outcomes(request: Request, stored: Floats) -> Floats:
 
 
 def why_blank(request: Request) -> str:
-    return "the function returned no number" if request.function else (STATISTICS | RETURNED)[statistic_of(request)]
+    if request.function:
+        return "the function returned no number"
+    return (STATISTICS | RETURNED).get(statistic_of(request), "the records do not hold it")
