@@ -17,6 +17,7 @@ from simstudy.aggregate.verdict import TOLERANCES
 from simstudy.errors import InputError
 from simstudy.report import formats, sections, verdicts
 from simstudy.report.canvas import save_figure, write_figure
+from simstudy.report.caveats import stamp, with_caveats
 from simstudy.report.check_figure import published
 from simstudy.report.csv_file import write_csv
 from simstudy.report.defaults import presentation_of
@@ -41,7 +42,7 @@ class Picture:
 def write_page(
     findings: Findings, sensitivity: Sensitivity, check: pd.DataFrame | None, against: str, kinds: Sequence[str]
 ) -> Path:
-    folder, presentation = findings.folder, presentation_of(findings)
+    folder, presentation, caveats = findings.folder, presentation_of(findings), caveat(findings)
     grids = []
     for spec in presentation.tables:
         table = lay_out(findings, spec)
@@ -51,12 +52,12 @@ def write_page(
     anova = anova_frame(findings, presentation.anova)
     effects = sections.anova_grid(anova) if len(anova) else None
     if effects:
-        write_csv(anova, folder / "anova.csv")
-        _write_grid(replace(effects, notes=caveat(findings) + effects.notes), folder)
+        write_csv(with_caveats(anova, caveats), folder / "anova.csv")
+        _write_grid(replace(effects, notes=caveats + effects.notes), folder)
     pictures = []
     for figure in presentation.figures:
         try:
-            pictures.append(_picture(draw(findings, figure), folder / "figures" / figure.name, kinds))
+            pictures.append(_picture(draw(findings, figure), folder / "figures" / figure.name, kinds, caveats))
         except InputError as error:
             pictures.append(Picture(f"Not drawn: {error}"))
     comparison = None
@@ -69,7 +70,7 @@ def write_page(
             "header": verdicts.HEADER,
             "rows": verdicts.verdict_rows(check, findings.factors),
             "tolerances": TOLERANCES,
-            "picture": _picture(published(check), folder / "check", kinds) if drawable else None,
+            "picture": _picture(published(check), folder / "check", kinds, caveats) if drawable else None,
         }
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("simstudy.report", "."),
@@ -79,6 +80,7 @@ def write_page(
     )
     page = environment.get_template("page.html").render(
         manifest=findings.manifest,
+        caveats=caveats,
         counts={key: int(findings.status[key].sum()) for key in ("done", "missing", "failed")},
         design=ademp(findings),
         paragraph=methods_paragraph(findings),
@@ -94,10 +96,10 @@ def write_page(
     return folder / "report.html"
 
 
-def _picture(drawn: Captioned, stem: Path, kinds: Sequence[str]) -> Picture:
+def _picture(drawn: Captioned, stem: Path, kinds: Sequence[str], caveats: Sequence[str]) -> Picture:
     figure, caption = drawn
     image = BytesIO()
-    write_figure(figure, image, "svg")
+    write_figure(stamp(figure, caveats), image, "svg")
     figure.set_layout_engine(None)  # It is laid out now, which takes half of the time to draw it.
     for kind in kinds:
         save_figure(figure, stem.with_name(f"{stem.name}.{kind}"))

@@ -11,6 +11,7 @@ from simstudy.aggregate.finding import Finding
 from simstudy.aggregate.findings import Findings, Key, at_breakdown, varying
 from simstudy.fields import Scalar
 from simstudy.report import formats, wording
+from simstudy.report.caveats import with_caveats
 from simstudy.report.csv_file import csv_text
 from simstudy.report.formats import Grid
 from simstudy.report.summary_layout import INTERVALS, MARK, with_interval
@@ -33,6 +34,7 @@ class Table:
     rows: list[Key]
     columns: list[Key]
     entries: dict[tuple[Key, Key], Finding]
+    caveats: Sequence[str] = ()
 
     def frame(self) -> pd.DataFrame:
         """Return the values unrounded, each column followed by its Monte Carlo errors and any without runaways."""
@@ -45,7 +47,7 @@ class Table:
             for title, results in [(name, entries), *[(f"{name} without runaways", without)] * any(without)]:
                 headers += [title + suffix for suffix in suffixes.values()]
                 columns += [[getattr(result, field, math.nan) for result in results] for field in suffixes]
-        return pd.DataFrame(list(zip(*columns, strict=True)), columns=headers)
+        return with_caveats(pd.DataFrame(list(zip(*columns, strict=True)), columns=headers), self.caveats)
 
     def csv(self) -> str:
         return csv_text(self.frame())
@@ -126,11 +128,12 @@ def lay_out(findings: Findings, spec: TableSpec) -> Table:
         in_order(findings, rows, (row for row, _ in entries)),
         in_order(findings, columns, (column for _, column in entries)),
         entries,
+        caveat(findings),
     )
 
 
 def caveat(findings: Findings) -> list[str]:
-    return ["The run is unfinished."] * bool(findings.missing)
+    return findings.manifest.caveats(findings.missing)
 
 
 def telling_apart(results: Sequence[Finding]) -> list[str]:

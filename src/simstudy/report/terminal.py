@@ -45,9 +45,3 @@ def with_error(value: float, mcse: float) -> str:
 
 def label_text(value: Any) -> str:
     return "" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def summary_text(summary: pd.DataFrame, factors: list[str]) -> str:
-    from simstudy.report import summary_layout
-
-    return summary_layout.summary_text(summary, factors)
