@@ -148,6 +148,15 @@ def test_a_p_value_that_would_mislead_is_blank_and_its_statistic_is_not(conditio
     assert next(line for line in lines if line.startswith("item ")).endswith("df" if "s_x2_p" in blank else "p")
 
 
+@pytest.mark.parametrize("test", ["s_x2_p", "stone_p", "ppp_p"])
+def test_an_unanswered_or_constant_item_is_not_rejected(test):
+    responses = simstudy.generate(model="2pl", N=300, J=8).responses.assign(item1=np.nan, item2=1)
+    p = simstudy.fit(responses, "2pl", method="bayes", priors={"d": {"dist": "normal", "sd": 8}}).statistic(test)
+    assert np.isnan(p["item1"])
+    assert not p["item2"] < 0.05
+    assert p[2:].notna().all()
+
+
 def test_zh_is_not_offered_as_a_test():
     spec = {"conditions": {"model": "2pl", "N": 100, "J": 5}, "metrics": [{"metric": "rejection_rate", "test": "zh"}]}
     with pytest.raises(simstudy.InputError, match="zh"):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import MISSING, Floats
 from simstudy.diagnose.evidence import Evidence
 from simstudy.simulate.responses import draw_like
 from simstudy.streams import stream_of
@@ -14,7 +14,7 @@ def predictive_p_values(evidence: Evidence) -> dict[str, Floats]:
     """Pearson's discrepancy over a response's categories is 1 / p - 1, for the p of the one given."""
     form, grid, objective, responses = evidence.form, evidence.grid, evidence.objective, evidence.responses
     draws, rng = evidence.posterior.thinned(DRAWS), stream_of(responses, "predictive")
-    up_to, exceeded = np.tri(len(grid.weights)), np.zeros(len(form.items))
+    up_to, tails = np.tri(len(grid.weights)), np.zeros((2, len(form.items)))
     for draw in draws:
         cumulative = objective.patterns.posterior_means(objective.table(draw, grid), grid.weights, up_to)[1]
         theta = objective.nodes(draw, grid).T[(cumulative[:, :-1] < rng.random((len(responses), 1))).sum(axis=1)]
@@ -22,6 +22,6 @@ def predictive_p_values(evidence: Evidence) -> dict[str, Floats]:
         theirs, ours = (
             np.exp(-form.log_probabilities(draw, theta, own)).sum(axis=0) for own in (replicated, responses)
         )
-        exceeded += theirs >= ours
-    shares = exceeded / len(draws)
-    return {"ppp": shares, "ppp_p": np.minimum(shares, 1 - shares)}
+        tails += [theirs >= ours, theirs <= ours]  # A tie, as on an item that everyone gets right, is in both.
+    shares = np.where((responses == MISSING).all(axis=0), np.nan, tails / len(draws))
+    return {"ppp": shares[0], "ppp_p": shares.min(axis=0)}
