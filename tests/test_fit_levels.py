@@ -157,6 +157,17 @@ def test_an_unanswered_or_constant_item_is_not_rejected(test):
     assert p[2:].notna().all()
 
 
+def test_tirt_has_one_test_and_prints_it_only_where_it_holds():
+    conditions = {"model": "tirt", "N": 400, "J": 6, "traits": 3}
+    default, paper = (fitted(conditions, se=True, **settings) for settings in ({}, {"pairs": "independent"}))
+    assert paper.statistic("m2star_p") < 0.001 < default.statistic("m2star_p")
+    assert f"df, p {default.statistic('m2star_p'):.3f}" in repr(default)
+    assert ", p " not in repr(paper)
+    for (fit, reason), name in product([(default, "only test"), (paper, "as independent")], ["m2_p", "ld_x2_p"]):
+        with pytest.raises(simstudy.InputError, match=reason):
+            fit.statistic(name)
+
+
 def test_zh_is_not_offered_as_a_test():
     spec = {"conditions": {"model": "2pl", "N": 100, "J": 5}, "metrics": [{"metric": "rejection_rate", "test": "zh"}]}
     with pytest.raises(simstudy.InputError, match="zh"):

@@ -10,6 +10,7 @@ import numpy as np
 from simstudy.arrays import MISSING
 from simstudy.diagnose.evidence import answer_patterns
 from simstudy.diagnose.key_check import KEY_VERDICTS
+from simstudy.diagnose.premises import DEPENDENT_PAIRS
 from simstudy.errors import InputError
 from simstudy.report.terminal import cell_text, text_table
 
@@ -75,6 +76,8 @@ def _statistics(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
     m2, blank = _m2_title(fitted), {}
     titles = {"m2star": m2, "m2star_p": f"{m2} p-value", "rmsea": "RMSEA", "srmsr": "SRMSR"}
     titles |= {"s_x2": "S-X2", "s_x2_p": "S-X2 p-values"}
+    if _by_least_squares(fitted):
+        titles = {name: titles[name] for name in ("m2star", "m2star_p", "rmsea")}
     slow = _too_slow(fitted)
     for name, title in ({"reliability": "reliability"} | ({} if slow else titles)).items():
         if name.endswith("_p") and name.removesuffix("_p") not in found:
@@ -85,7 +88,7 @@ def _statistics(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
             blank[title] = str(error).removeprefix(f"{name} is undefined: ")
     found |= {f"{test}_df": fitted.statistic(f"{test}_df") for test in ("m2star", "s_x2") if test in found}
     if fitted.result.stand_in and found.pop("m2star_p", None) is not None:
-        blank[titles["m2star_p"]] = "it would take the pairs of a block as independent, and they are not."
+        blank[titles["m2star_p"]] = f"{DEPENDENT_PAIRS}."
     if "s_x2" in found and (untested := found["s_x2"].index[found["s_x2"].isna()].tolist()):
         blank[f"S-X2 for {', '.join(untested)}"] = "no degrees of freedom are left."
     if slow:
@@ -99,7 +102,7 @@ def _statistics(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
 
 def _too_slow(fitted: Fitted) -> str:
     items = fitted.data.items
-    if len(fitted.settings.model.traits) > 2:
+    if len(fitted.settings.model.traits) > 2 and not _by_least_squares(fitted):
         return "more than two traits"
     if len(items) > MOST_TESTED_ITEMS or sum(item.categories for item in items) > MOST_TESTED_CATEGORIES:
         return f"more than {MOST_TESTED_ITEMS} items or {MOST_TESTED_CATEGORIES} categories"
@@ -108,7 +111,13 @@ def _too_slow(fitted: Fitted) -> str:
     return ""
 
 
+def _by_least_squares(fitted: Fitted) -> bool:
+    return fitted.settings.estimation.method == "uls" and not fitted.result.stand_in
+
+
 def _m2_title(fitted: Fitted) -> str:
+    if _by_least_squares(fitted):
+        return "adjusted chi-square"
     return "M2" if max(item.categories for item in fitted.data.items) == 2 else "M2*"
 
 
@@ -145,6 +154,8 @@ def _notes(fitted: Fitted, rows: list[dict[str, Any]]) -> list[str]:
     assert estimates
     if estimates.posterior:
         notes.append("Posterior means, with their SDs in brackets.")
+    elif fitted.with_errors and estimates.why_no_errors:
+        notes.append(f"No standard errors: {estimates.why_no_errors}.")
     elif fitted.with_errors and fitted.converged and np.isnan(estimates.covariance).all():
         notes.append("The information matrix is singular, so these data do not identify the model.")
     elif fitted.with_errors:

@@ -11,6 +11,7 @@ from simstudy.diagnose.criteria import dic, predictive_criteria
 from simstudy.diagnose.evidence import Evidence, Undefined
 from simstudy.diagnose.information import empirical_reliability
 from simstudy.diagnose.key_check import key_shares
+from simstudy.diagnose.least_squares import adjusted_test, by_least_squares
 from simstudy.diagnose.local_dependence import local_dependence, local_dependence_test
 from simstudy.diagnose.margins import limited_information, srmsr
 from simstudy.diagnose.predictive import predictive_p_values
@@ -42,6 +43,10 @@ def _mixing(evidence: Evidence) -> dict[str, Any]:
     }
 
 
+def _m2star(evidence: Evidence) -> Mapping[str, Floats | Undefined]:
+    return adjusted_test(evidence) if by_least_squares(evidence) else limited_information(evidence, collapsed=True)
+
+
 _BAYES_ON_A_GRID = "method: bayes and one or two traits"
 _MOMENTS = "more moments than parameters, and at most 6,000"
 _CATEGORIES = "response curves, and at most 5,000 categories"
@@ -57,7 +62,7 @@ _FAMILIES = {
     "stone stone_ratio stone_p": Diagnostic(stone, "items", "one or two traits", ("samples",)),
     "s_x2 s_x2_df s_x2_p": Diagnostic(s_x2, "items", "a summed score and degrees of freedom"),
     "m2 m2_df m2_p m2_rmsea": Diagnostic(partial(limited_information, collapsed=False), "fit", _MOMENTS),
-    "m2star m2star_df m2star_p rmsea": Diagnostic(partial(limited_information, collapsed=True), "fit", _MOMENTS),
+    "m2star m2star_df m2star_p rmsea": Diagnostic(_m2star, "fit", _MOMENTS),
     "srmsr": Diagnostic(srmsr, "fit", "response curves"),
     "zh": Diagnostic(standardised_likelihoods, "items", "response curves"),
     "zh_person": Diagnostic(standardised_likelihoods, "persons", "response curves"),

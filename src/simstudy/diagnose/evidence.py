@@ -145,8 +145,11 @@ class Evidence:
         missing = self.responses == MISSING
         if not missing.any():
             return []
-        means = np.vstack([posterior @ self.rule[0].T for _, posterior in self.posteriors()])
-        means -= means.mean(axis=0)
+        if self.options.method == "uls":  # Its models' tables are slow, and its scores serve as well.
+            means = self.scores.estimate
+        else:
+            means = np.vstack([posterior @ self.rule[0].T for _, posterior in self.posteriors()])
+        means = means - means.mean(axis=0)
         centred = (gaps - gaps.mean(axis=0) for gaps in (missing.sum(axis=1, keepdims=True), missing))
         return [gaps.T @ means / np.sqrt((gaps**2).T @ means**2 + 1e-300) for gaps in centred]
 

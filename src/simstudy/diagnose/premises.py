@@ -4,6 +4,7 @@ import numpy as np
 
 from simstudy.arrays import MISSING
 from simstudy.diagnose.evidence import Evidence, Undefined, chi_square_p
+from simstudy.diagnose.least_squares import by_least_squares
 from simstudy.estimate.coordinates import coordinates_of
 
 FALSE_ALARMS = 0.001
@@ -13,6 +14,8 @@ PERSONS_AN_ITEM = 10
 TOLERANT = ("s_x2_p", "ld_x2_p", "m2_rmsea", "rmsea", "srmsr")
 """These bear gaps that go with the trait, up to the z below."""
 LARGEST_Z = 10.0
+BY_LIKELIHOOD = ("m2", "m2_df", "m2_rmsea", "s_x2", "s_x2_df", "stone", "stone_ratio")
+DEPENDENT_PAIRS = "it would take the pairs of a block as independent, and they are not"
 
 
 def check_premises(evidence: Evidence, name: str) -> None:
@@ -21,13 +24,15 @@ def check_premises(evidence: Evidence, name: str) -> None:
     if is_test and not evidence.converged:
         raise Undefined("the fit did not converge")
     if is_test and evidence.stands_in and name != "m2star_p":
-        raise Undefined("it would take the pairs of a block as independent, and they are not")
+        raise Undefined(DEPENDENT_PAIRS)
+    if by_least_squares(evidence) and (name in BY_LIKELIHOOD or (is_test and name != "m2star_p")):
+        raise Undefined("after least squares, the only test of fit is m2star")
     persons, items = (evidence.responses != MISSING).any(axis=1).sum(), len(evidence.uncoded)
     if name in ("m2_p", "m2star_p") and persons < PERSONS_AN_ITEM * items:
         raise Undefined(f"with fewer than {PERSONS_AN_ITEM} persons for each item, the test rejects too often")
     if (is_test or name in TOLERANT) and _gaps_follow_trait(evidence, tolerant=name in TOLERANT):
         raise Undefined("which responses are missing depends on the trait, so a true model would seem to misfit")
-    if is_test and not evidence.stands_in and _far_from_peak(evidence):
+    if is_test and evidence.options.method != "uls" and _far_from_peak(evidence):
         raise Undefined("the estimates are far from the likelihood's peak, so the test would judge them, not the model")
 
 
