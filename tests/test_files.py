@@ -18,6 +18,9 @@ FORMS = {
     "row names": DATA.to_csv(na_rep="NA").encode(),
     "R's write.table": DATA.to_csv(sep=" ", na_rep="NA", index_label=False).encode(),
     "id": DATA.assign(ID=[f"p{row}" for row in range(120)]).to_csv(index=False).encode(),
+    "numbered persons": DATA.assign(number=range(120)).to_csv(index=False).encode(),
+    "a total": DATA.assign(score=DATA.sum(axis=1)).to_csv(index=False).encode(),
+    "remarks": DATA.assign(remarks="late").to_csv(index=False).encode(),
     "trailing comma": CSV.replace("\n", ",\n").encode(),
     "codes from 1": (DATA + 1).to_csv(index=False).encode(),
     "letters": DATA.astype(object).replace({0: "A", 1: "b", 2: "C"}).to_csv(index=False).encode(),
@@ -28,7 +31,10 @@ FORMS = {
 def test_a_file_as_people_save_it_gives_the_same_fit(form, tmp_path):
     (tmp_path / "data.csv").write_bytes(FORMS[form])
     fit, clean = simstudy.fit(tmp_path / "data.csv", "grm"), simstudy.fit(DATA, "grm")
-    assert (fit.log_likelihood, len(fit.scores)) == (clean.log_likelihood, 120)
+    assert (fit.log_likelihood, len(fit.scores)) == (
+        clean.log_likelihood,
+        120 + (form == "title"),
+    )  # Its last row is empty.
 
 
 def with_cell(value):
@@ -49,15 +55,14 @@ def with_cell(value):
         ((DATA + 1).to_csv(index=False), "sirt-mm", "Set attempts to 2"),
         (CSV + "1,1\n", "grm", "data.csv:122 has 2 cells"),
         (CSV.replace("item2", "item1"), "grm", "more than one column named item1"),
-        (DATA.assign(number=range(120)).to_csv(index=False), "grm", "Name the column id"),
         ("", "grm", "no rows of data"),
         (with_cell(3), "grm", "column item3: 3 looks like a stray code, since no other item has it"),
         ((DATA + 1).to_csv(index=False) + "1,0,1,1,1\n", "grm", "column item2: 0 looks like a stray code"),
-        (DATA.assign(score=DATA.sum(axis=1)).to_csv(index=False), "grm", "column score: it goes up to 9"),
-        (DATA.assign(remarks="late").to_csv(index=False), "grm", "column remarks: late is text"),
+        (DATA.assign(sum=DATA.sum(axis=1) + 1).to_csv(index=False), "grm", "sum is not named like the other columns"),
+        (DATA.assign(item6="late").to_csv(index=False), "grm", "column item6: late is not a response code"),
         (DATA.to_csv() + "Mean,1,1,1,1,1\n", "grm", "Mean looks like a summary"),
     ],
-    ids=range(16),
+    ids=range(15),
 )
 def test_a_bad_file_gets_its_place_value_and_way_out(text, model, message, command, tmp_path):
     (tmp_path / "data.csv").write_text(text)

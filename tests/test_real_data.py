@@ -50,9 +50,12 @@ def test_generate_then_fit_then_study(model, settings, told, command, tmp_path, 
     assert json.loads(output)["n_persons"] == 900
 
     sample, saved = first_sample(tmp_path / "fit" / "study.yaml"), pd.read_csv(tmp_path / "fit" / "parameters.csv")
-    assert_allclose(simstudy.Generated.of(sample).parameters["true"], saved["estimate"], atol=1e-9)
+    lost = saved.loc[saved["flag"] == "runaway", "item"]
+    truth = simstudy.Generated.of(sample)
+    assert_allclose(truth.parameters["true"], saved.loc[~saved["item"].isin(lost), "estimate"], atol=1e-9)
     if key:
-        assert simstudy.Generated.of(sample).key.to_csv(index=False) == (tmp_path / "key.csv").read_text()
+        given = pd.read_csv(tmp_path / "key.csv").set_index("item").drop(lost.unique()).convert_dtypes()
+        assert truth.key.set_index("item").to_csv(index=False) == given.to_csv(index=False)
 
 
 @pytest.mark.parametrize("model", [name for name, model in MODELS.items() if model().defaults()])

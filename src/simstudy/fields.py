@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -56,6 +57,8 @@ class Field:
             return cls(getattr(value, "__name__", type(value).__name__), path, place, folder, value)
         if depth > DEEPEST:
             raise InputError(f"{path[:80]} is nested more than {DEEPEST} deep.")
+        if hasattr(value, "columns"):  # A DataFrame stands for a file, and is stored with the spec as its rows.
+            value = {"file": [list(value.columns), *value.to_numpy(object).tolist()]}
         if hasattr(value, "tolist"):
             value = value.tolist()
         if isinstance(value, Mapping):
@@ -109,6 +112,8 @@ class Field:
 
     def integer(self, low: int, high: int) -> int:
         number = self.plain()
+        if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+", text := str(self).strip()) and int(text.replace(".", "")) <= high:
+            self.fail(f"is {text}, whose point may mark decimals or thousands. Write the whole number without it.")
         if not isinstance(number, int) or not low <= number <= high:
             self.refuse(f"a whole number from {low} to {high:,}")
         return number

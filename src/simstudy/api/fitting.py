@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy.api.reading import DATA_KEYS, Reading, read_data
 from simstudy.arrays import MISSING, Floats
 from simstudy.diagnose.catalogue import DIAGNOSTICS, Diagnosis
 from simstudy.diagnose.evidence import Undefined
@@ -19,36 +20,30 @@ from simstudy.errors import InputError
 from simstudy.estimate.engines import estimate
 from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.fields import Field
-from simstudy.files.data import read_codes
-from simstudy.files.keys import Key, read_key
-from simstudy.files.layout import Data, decode
+from simstudy.files.layout import Data
 from simstudy.metrics.whole_fit import CRITERIA
-from simstudy.model import MODELS
-from simstudy.model.contract import Model
 from simstudy.model.form import NO_INDEX, NO_ITEM, Form
-from simstudy.model.mixed import Mixed
-from simstudy.model.scoring import RULES
-from simstudy.spec.fits import FUNCTION, Fit, check_fit, parse_fit
-from simstudy.spec.items import ITEM_SETTINGS
+from simstudy.spec.fits import FIT_KEYS, FUNCTION, Fit, check_fit, parse_fit
+from simstudy.spec.keys import built_in_settings
 from simstudy.spec.metrics import STATISTIC_READERS
-from simstudy.spec.values import parse_listed
-from simstudy.usercode.code import Call
 
 if TYPE_CHECKING:
     import pandas as pd
-
-DESCRIBING = ("options", "item_type", "categories")
 
 
 class Fitted:
     """A fitted model. Standard errors are computed when `parameters` is first used."""
 
-    def __init__(self, settings: Fit, uncoded: Data, se: bool, result: Result | None = None) -> None:
+    def __init__(
+        self, settings: Fit, uncoded: Data, se: bool, result: Result | None = None, reading: Reading | None = None
+    ) -> None:
         coding = settings.coding(uncoded.items)
         data = replace(uncoded, items=coding.items, responses=coding.responses(uncoded.responses))
         result = result or estimate(settings.model, data.items, data.responses, settings.estimation)
         self._diagnosis = Diagnosis(result, data.responses, settings.estimation, uncoded.items, coding)
         self.settings, self.data, self.result = settings, data, result
+        self.reading = reading
+        """How the data were read, unless they are a study's."""
         self.with_errors = se
         self.status = str(result.status)
         self.message = result.message
@@ -108,6 +103,8 @@ class Fitted:
         over, names = DIAGNOSTICS[name].over, None if self.result.stand_in else self.data.names
         if over == "pairs":
             return pd.DataFrame(value, index=names, columns=names)
+        if over == "persons" and self.reading:
+            value = self.reading.by_row(value, np.nan)
         index = {"items": names, "traits": list(self.settings.model.traits), "persons": None}
         return float(value) if over == "fit" else pd.Series(value, index[over], name=name)
 
@@ -143,7 +140,7 @@ class Fitted:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """A row for each person and a column for each trait."""
+        """A row for each row of the data, and a column for each trait."""
         return self._by_person(0)
 
     @cached_property
@@ -156,7 +153,19 @@ class Fitted:
 
         if self.result.scores is None:
             raise InputError(f"there are no scores: {self.message}.")
-        return pd.DataFrame(self.result.scores[which], columns=list(self.settings.model.traits))
+        values = self.result.scores[which]
+        if self.reading:
+            values = self.reading.by_row(values, self._prior_moments()[which])
+            if self.reading.contents.counts:
+                values[self.reading.contents.counts[1] == 0] = np.nan
+        return pd.DataFrame(values, columns=list(self.settings.model.traits))
+
+    def _prior_moments(self) -> tuple[Floats | float, Floats | float]:
+        """Return the score and its error for a person with no response: the population's mean and SD."""
+        estimates = self.result.estimates
+        if estimates is None or self.settings.estimation.scores == "ml":
+            return np.nan, np.nan
+        return estimates.form.population.moments(estimates.values[estimates.form.moments])[:2]
 
     def _criterion(self, name: str) -> float:
         columns = {key: np.array(getattr(self, key)) for key in ("log_likelihood", "n_parameters", "n_persons")}
@@ -164,7 +173,11 @@ class Fitted:
 
     @property
     def score_table(self) -> pd.DataFrame:
-        return self.scores.join(self.score_errors.add_suffix("_se"))
+        """The scores and their standard errors, after the data's ids."""
+        table = self.scores.join(self.score_errors.add_suffix("_se"))
+        for place, (name, labels) in enumerate(self.reading.row_labels().items() if self.reading else ()):
+            table.insert(place, name, labels, allow_duplicates=True)
+        return table
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the parameters, scores, key and figures to a new folder, with a study of this test's sample size."""
@@ -175,12 +188,12 @@ class Fitted:
     def __repr__(self) -> str:
         from simstudy.api.fit_summary import summary_text
 
-        return summary_text(self)
+        return (f"{self.reading!r}\n\n" if self.reading else "") + summary_text(self)
 
     def _repr_html_(self) -> str:
         from simstudy.api.fit_summary import summary_html
 
-        return summary_html(self)
+        return (self.reading._repr_html_() if self.reading else "") + summary_html(self)
 
 
 def value_rows(form: Form, names: list[str], **columns: Floats) -> list[dict[str, Any]]:
@@ -204,41 +217,18 @@ def values_frame(rows: list[dict[str, Any]], *columns: str) -> pd.DataFrame:
 
 
 def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: Any) -> Fitted:
-    """Fit `model` to an array, a DataFrame or a CSV file with a row for each person.
+    """Fit `model` to an array, a DataFrame, or a CSV, Excel, SPSS or Parquet file.
 
     `key` is a file, a DataFrame, or a list with each item's key or traits. `settings` are those of an entry of `fit`
-    in a spec, such as `scores="map"` or `gammas=1`, and those that describe the items, such as `item_type`.
+    in a spec, such as `scores="map"` or `gammas=1`, and those that say how to read the data, such as `items`.
     """
-    described = {name: settings.pop(name) for name in DESCRIBING if settings.get(name) is not None}
-    entry = Field.of({"model": model} | settings, "fit")
-    if entry.has(FUNCTION):
-        entry.get(FUNCTION).fail("is for studies. Call your function on the data yourself.")
+    every = Field.of({"model": model} | settings, "fit")
+    if every.has(FUNCTION):
+        every.get(FUNCTION).fail("is for studies. Call your function on the data yourself.")
+    given = every.mapping([*FIT_KEYS, *DATA_KEYS, *built_in_settings()])
+    entry = every.holding({name: field for name, field in given.items() if name not in DATA_KEYS})
     chosen = parse_fit(entry)
-    codes, read = read_codes(data), None if key is None else read_key(key)
-    reader = _model_of_data(chosen, read)
-    item_settings: dict[str, list[Any]] = {"attempts": [chosen.attempts]} if chosen.attempts else {}
-    for name, value in described.items():
-        field = Field.of(value, f"fit.{name}")
-        if not any(name in member.item_settings for member, _ in reader.sections(1)):
-            field.fail(f"does not apply to {reader.name}. Leave it out.")
-        field = field.holding({"each": field}) if isinstance(field.value, list) else field
-        item_settings[name] = list(parse_listed(field, name, len(codes.names), ITEM_SETTINGS[name]).entries)
-    decoded = decode(codes, reader, read, item_settings)
-    if "traits" in settings and read is None and "design" in reader.item_settings:
-        rows = [{"options": item.categories, "design": None} for item in decoded.items]
-        decoded = replace(decoded, items=reader.describe(rows, np.random.default_rng(0)))
-    chosen = chosen.for_items(decoded.items)
-    check_fit(chosen, entry, decoded.items)
-    return Fitted(chosen, decoded, se)
-
-
-def _model_of_data(chosen: Fit, key: Key | None) -> Model:
-    """Return a model that describes the items in the file, before any scoring."""
-    kinds = RULES[chosen.scoring].kinds if isinstance(chosen.scoring, str) else ("attempts",) if chosen.attempts else ()
-    if isinstance(chosen.scoring, Call) and not chosen.attempts:
-        # A user's rule may score anything, so the key tells what the file holds.
-        return MODELS["mrm" if key and len(key.rows[0]) > 1 else "nrm"]()
-    if not kinds or chosen.model.kind in kinds or isinstance(chosen.model, Mixed):
-        return chosen.model
-    kind = "nominal" if "nominal" in kinds and key and len(key.rows[0]) == 1 else kinds[0]
-    return [model() for model in MODELS.values() if model.kind == kind][-(kind == "omissions")]
+    reading = read_data(data, key, chosen, {name: field for name, field in given.items() if name in DATA_KEYS})
+    chosen = chosen.for_items(reading.data.items)
+    check_fit(chosen, entry, reading.data.items)
+    return Fitted(chosen, replace(reading.data, responses=reading.persons()), se, reading=reading)

@@ -21,7 +21,7 @@ ModelName = Annotated[
 
 
 def fit(
-    data: Annotated[Path, typer.Argument(metavar="DATA.csv", help="A row for each person.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, Excel, SPSS or Parquet file of responses.")],
     model: ModelName,
     key: Annotated[Path | None, typer.Option(metavar="KEY.csv", help="Right options, or items' traits.")] = None,
     assignments: Assignments = None,
@@ -40,6 +40,8 @@ def fit(
     settings = _settings(assignments, taken=("model", "data", "key"))
     se = Field.of(settings.pop("se", True), "se").flag()
     fitted = simstudy.fit(data, _model(model), key=key, se=se, **settings)
+    if as_json:
+        print(fitted.reading, file=sys.stderr)
     try:  # Saving comes first, since a pipe to head ends the command at its output.
         _save(fitted, out, parameters, scores, figures)
     finally:
@@ -157,6 +159,7 @@ def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
         "divergences",
     )
     report = {"model": fitted.settings.model.name} | {key: getattr(fitted, key) for key in keys}
+    report |= {"reading": fitted.reading.content()} if fitted.reading else {}
     return report | {"parameters": fitted.parameter_rows()}
 
 

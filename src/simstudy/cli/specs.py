@@ -1,7 +1,6 @@
 """Commands that help to write or find a spec."""
 
 import json
-import os
 from pathlib import Path
 from textwrap import shorten
 from typing import Annotated
@@ -20,6 +19,7 @@ def new(
     out: Annotated[Path | None, typer.Option(metavar="SPEC.yaml", help="By default standard output.")] = None,
 ) -> None:
     """Write a commented spec for a model. With --out, a schema beside it gives editors completion."""
+    from simstudy.files.text import path_from
     from simstudy.spec.template import new_spec
 
     if name and name.lower().endswith((".yaml", ".yml")) and not out:
@@ -32,7 +32,7 @@ def new(
         return
     refuse_to_overwrite(out)
     # A spec names a file relative to itself.
-    text = new_spec(chosen, Path(os.path.relpath(chosen, out.parent)).as_posix())
+    text = new_spec(chosen, path_from(out.parent, Path(chosen)).as_posix())
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(f"# yaml-language-server: $schema={SCHEMA_FILE}\n{text}", encoding="utf-8")
     if not out.with_name(SCHEMA_FILE).exists():

@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Responses
 from simstudy.errors import InputError
-from simstudy.files.data import Codes
+from simstudy.files.codes import Codes
 from simstudy.files.keys import Key
 from simstudy.files.table import place
 from simstudy.model.items import Item, written_forms
@@ -24,12 +24,17 @@ _RULES = {
 }
 
 
+def item_and_option(name: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(.+)[_.](\d+)", name)
+    return (found[1], int(found[2])) if found else (name, 1)
+
+
 def group_columns(codes: Codes, key: Key, widths: list[int]) -> tuple[list[str], list[list[int]]]:
     """Return each item's name and columns, in the key's order: by name, or in order if columns are only numbered."""
     groups: dict[str, list[tuple[int, int]]] = {}
     for column, name in enumerate(codes.names):
-        found = re.fullmatch(r"(.+)[_.](\d+)", name)
-        groups.setdefault(found[1] if found else name, []).append((int(found[2]) if found else 1, column))
+        item, number = item_and_option(name)
+        groups.setdefault(item, []).append((number, column))
     if len(groups) == len(codes.names) == sum(widths) > len(widths):
         names = key.names or [f"item{number + 1}" for number in range(len(widths))]
         return names, [own.tolist() for own in np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])]

@@ -2,68 +2,116 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
-from simstudy.errors import InputError
-from simstudy.files.table import MOST_CELLS, Table, place, read_table
+from simstudy.errors import InputError, listing
+from simstudy.files.choices import Choices, words
+from simstudy.files.codes import INVALID, LARGEST_CODE, Codes
+from simstudy.files.columns import SAMPLE, Roles, find_items, stated_roles
+from simstudy.files.long import by_person, long_columns
+from simstudy.files.table import MOST_CELLS, Table, frame_table, has_row_names, read_number, read_table
 
 MOST_RESPONSES = MOST_CELLS
-LARGEST_CODE = 999
-_ID_NAME = re.compile(
-    r"unnamed: 0|row ?names?|index|"
-    r"(person|subject|student|respondent|participant|examinee|case|row)?[ _.]?(id|)",
-    re.IGNORECASE,
-)
-_NOT_A_CODE = "is not a response code. Use whole numbers from 0 or 1, and leave missing responses empty."
+IN_MEMORY = "the data"
 
 
 @dataclass(frozen=True, eq=False)
-class Codes:
+class Contents:
+    """A data file with a row for each person or pattern, and the part that each column plays."""
+
     source: str
-    names: list[str]
-    values: Responses
-    """The codes as written, with MISSING for a blank."""
-    lines: Ints | None = None
+    codes: Codes
+    """Of the items alone."""
+    ids: dict[str, list[str]]
+    counts: tuple[str, Ints] | None
+    """The column that says how many persons each row stands for."""
+    long: list[str]
+    """The columns of the person, the item and the response, if the file has a row for each response."""
+    left_out: dict[str, str]
+    """With the reason for each."""
+    missing: list[str]
+    """What stands for a missing response, besides an empty cell."""
 
-    def fail(self, where: Bools, problem: str) -> NoReturn:
-        """Refuse the first of the cells marked in `where`."""
-        row, column = divmod(int(where.argmax()), where.shape[1])
-        code = self.values[row, column]
-        at = f"{place(self.source, self.lines, row)}, column {self.names[column]}"
-        raise InputError(f"{at}: {'an empty cell' if code == MISSING else code} {problem}")
+
+def read_contents(data: Any, choices: Choices) -> Contents:
+    table = _as_table(data, choices)
+    table.refuse_summary()
+    source, long_names, left_out = table.source, [], {}
+    if long := long_columns(table, choices):
+        for idle in filter(None, (choices.counts, choices.id)):
+            idle.fail("does not apply to a file with a row for each response. Leave it out.")
+        long_names = [table.label(column) for column in long]
+        left_out = {
+            table.label(n): "not the person, item or response" for n in range(len(table.names)) if n not in long
+        }
+        table = by_person(table, long)
+        roles = Roles(list(range(1, len(table.names))), [0])
+        if choices.items and not choices.all_items:
+            roles = stated_roles(table, replace(choices, id=choices.items.holding(table.names[0])))
+    else:
+        roles = stated_roles(table, choices)
+    declared = words(choices.missing) if choices.missing else []
+    missing = _missing_words(table, declared)
+    codes = _all_codes(table, missing, roles.items)
+    if not choices.items and not long and roles.items:
+        find_items(table, codes, roles, choices)
+    if not roles.items:
+        raise InputError(f"{source} has no columns of responses.")
+    codes = codes.take(roles.items)
+    if codes.invalid.any():
+        _refuse_invalid(table, codes, roles.items, declared)
+    names = [name or f"item{number + 1}" for number, name in enumerate(codes.names)]
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise InputError(f"{source} has more than one column named {repeated}. Rename or remove one.")
+    blanks = [word for word, blank in zip(table.words, table.blank, strict=True) if blank and word]
+    in_file = [value for name in names for value in table.declared_missing.get(name, ())]
+    return Contents(
+        source,
+        codes if names == codes.names else replace(codes, names=names),
+        _ids(table, roles.ids),
+        None if roles.counts is None else (table.label(roles.counts), _counts(table, roles.counts, codes)),
+        long_names,
+        left_out | {table.label(column): reason for column, reason in sorted(roles.left_out.items())},
+        list(dict.fromkeys([*blanks, *in_file, *declared])),
+    )
 
 
-def read_codes(data: Any) -> Codes:
+def _as_table(data: Any, choices: Choices) -> Table:
     if isinstance(data, str | PathLike):
-        return _from_table(read_table(Path(data)))
-    names = [str(name) for name in data.columns.tolist()] if hasattr(data, "columns") else None
-    try:
-        array = np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else _as_array(data)
-    except ValueError:
-        raise InputError("the data have rows of different lengths. Give each person every item.") from None
-    if array.ndim != 2 or not array.size:
-        raise InputError(f"the data have shape {array.shape}. Give a row for each person, a column for each item.")
-    if array.size > MOST_RESPONSES:
-        raise InputError(f"the data hold more than the limit of {MOST_RESPONSES:,} responses.")
-    names = names or [f"item{number + 1}" for number in range(array.shape[1])]
-    values = _clean_codes(array)
-    if values is not None and not any(map(_ID_NAME.fullmatch, names)) and values.max() < 20:
-        return Codes("the data", _distinct(names, "the data"), values)
+        return read_table(Path(data), sheet=choices.sheet.text() if choices.sheet else None)
+    if choices.sheet:
+        choices.sheet.fail("applies only to a workbook. Leave it out.")
+    if hasattr(data, "columns"):
+        _check_shape(data.shape)
+        plain = not has_row_names(data) and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in data.dtypes)
+        names, values = [str(name) for name in data.columns.tolist()], _clean_codes(data.to_numpy()) if plain else None
+    else:
+        try:
+            data = np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+        except ValueError:
+            raise InputError("the data have rows of different lengths. Give each person every item.") from None
+        _check_shape(data.shape)
+        names, values = [f"item{number + 1}" for number in range(data.shape[1])], _clean_codes(data)
+    if values is not None:
+        # Each code is its own place among the words, and MISSING is the last.
+        return Table(IN_MEMORY, names, [*map(str, range(values.max() + 1)), ""], values)
     import pandas as pd
 
-    cells, words = pd.factorize(array.ravel(), use_na_sentinel=False)
-    texts = [str(word).strip().removesuffix(".0") for word in words]
-    return _from_table(Table("the data", names, texts, cells.reshape(array.shape)))
+    return frame_table(IN_MEMORY, data if hasattr(data, "columns") else pd.DataFrame(data, columns=names))
 
 
-def _as_array(data: Any) -> np.ndarray:
-    return data.to_numpy() if hasattr(data, "columns") else np.asarray(data)
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or 0 in shape:
+        raise InputError(f"the data have shape {shape}. Give a row for each person, a column for each item.")
+    if shape[0] * shape[1] > MOST_RESPONSES:
+        raise InputError(f"the data hold more than the limit of {MOST_RESPONSES:,} responses.")
 
 
 def _clean_codes(array: np.ndarray) -> Responses | None:
@@ -82,52 +130,64 @@ def _clean_codes(array: np.ndarray) -> Responses | None:
     return values
 
 
-def _from_table(table: Table) -> Codes:
-    table.refuse_summary()
-    columns = [column for column in range(len(table.names)) if not _identifies_persons(table, column)]
-    if not columns:
-        raise InputError(f"{table.source} has no columns of responses.")
-    cells = table.cells if len(columns) == len(table.names) else table.cells[:, columns]
-    numbers = word_codes(table, cells)
-    valid = table.blank | ((numbers >= 0) & (numbers <= LARGEST_CODE) & (numbers == np.floor(numbers)))
-    stray = ~valid[cells]
-    if stray.any():
-        row, column = divmod(int(stray.argmax()), len(columns))
-        if np.isnan(numbers[cells[:, column]]).all() and not np.isnan(numbers[cells]).all():
-            table.fail(
-                row, columns[column], "is text, like all of this column. Remove the column, or code it as an item."
-            )
-        table.fail(row, columns[column], _NOT_A_CODE)
-    values = np.where(valid & ~table.blank, numbers, MISSING).astype(np.int32)[cells]
-    names = [table.names[column] or f"item{number + 1}" for number, column in enumerate(columns)]
-    return Codes(table.source, _distinct(names, table.source), np.ascontiguousarray(values), table.lines)
+def _missing_words(table: Table, declared: list[str]) -> Bools:
+    if not declared:
+        return table.blank
+    texts = {word.lower() for word in declared}
+    by_text = np.array([word.lower() in texts for word in table.words])
+    return table.blank | by_text | np.isin(table.numbers, [read_number(word) for word in declared])
 
 
-def word_codes(table: Table, cells: Ints) -> Floats:
-    """Return each word's number. Where `cells` hold letters and no numbers, A is 1, B is 2 and so on."""
-    letters = [re.fullmatch("[A-Pa-p]", word) is not None for word in table.words]
-    if not any(letters) or np.isfinite(table.numbers)[cells].any():
-        return table.numbers
-    return np.array([ord(w.upper()) - 64 if ok else np.nan for w, ok in zip(table.words, letters, strict=True)])
+def _all_codes(table: Table, missing: Bools, items: list[int]) -> Codes:
+    """Read every column as codes. They are letters if more of the items' cells hold letters than numbers."""
+    letters, lettered = letter_codes(table), False
+    if np.isfinite(letters).any():
+        cells = table.cells[:: 1 + len(table.cells) // SAMPLE, items]
+        cells = cells[~missing[cells]]
+        lettered = bool(np.isfinite(letters)[cells].sum() > np.isfinite(table.numbers)[cells].sum())
+    numbers = letters if lettered else table.numbers
+    valid = (numbers >= 0) & (numbers <= LARGEST_CODE) & (numbers == np.floor(numbers))
+    of_word = np.where(missing, MISSING, np.where(valid, numbers, INVALID)).astype(np.int32)
+    # A large array of codes is not copied again.
+    unchanged = of_word.tolist() == [*range(len(of_word) - 1), MISSING] and table.cells.max() < len(of_word) - 1
+    values = table.cells.astype(np.int32, copy=False) if unchanged else of_word[table.cells]
+    return Codes.of(table.source, table.names, np.ascontiguousarray(values), table.lines, lettered)
 
 
-def _identifies_persons(table: Table, column: int) -> bool:
-    name = table.names[column]
-    if name and _ID_NAME.fullmatch(name):
-        return True
-    cells = table.cells[:200, column]
-    cells = cells[~table.blank[cells]]
-    all_differ = len(cells) > 15 and len(np.unique(cells)) == len(cells)
-    if all_differ and (name or column):
+def letter_codes(table: Table) -> Floats:
+    """Return 1 for the word A, 2 for B and so on, and NaN for any other."""
+    return np.array([ord(word.upper()) - 64 if re.fullmatch("[A-Pa-p]", word) else np.nan for word in table.words])
+
+
+def _refuse_invalid(table: Table, codes: Codes, columns: list[int], declared: list[str]) -> None:
+    invalid = codes.values == INVALID
+    row, column = divmod(int(invalid.argmax()), len(columns))
+    found = sorted({table.words[word] for word in np.unique(table.cells[:, columns][invalid])})
+    usual = "the other responses are letters" if codes.lettered else "codes are whole numbers from 0 or 1"
+    problem = f"is not a response code: {usual}."
+    if len(found) > 6 or 2 * invalid.sum() > invalid.size:
+        table.fail(row, columns[column], f"{problem} Recode the responses, or choose the columns with items.")
+    them = f"{listing(word[:40] for word in found)} {'means' if len(found) == 1 else 'mean'}"
+    setting = ", ".join(word if re.fullmatch(r"[\w.-]+", word) else repr(word[:40]) for word in (*declared, *found))
+    table.fail(row, columns[column], f"{problem} If {them} no response, set missing=[{setting}].")
+
+
+def _ids(table: Table, columns: list[int]) -> dict[str, list[str]]:
+    ids: dict[str, list[str]] = {}
+    for column in columns:
+        name = table.names[column] or "row"
+        ids[f"{name}_{column + 1}" if name in ids else name] = table.texts(column)
+    return ids
+
+
+def _counts(table: Table, column: int, codes: Codes) -> Ints:
+    counts = table.column(column)
+    counts[np.isnan(counts) & (codes.values.max(axis=1) == MISSING)] = 0
+    for row in np.flatnonzero(~((counts >= 0) & (counts == np.floor(counts)))):
+        table.fail(int(row), column, "is not a number of persons. Use a whole number from 0.")
+    if not 0 < counts.sum() * len(codes.names) <= MOST_RESPONSES:
         raise InputError(
-            f"{table.source}, column {name or column + 1}: every row has another value, so this does not look "
-            "like an item. Name the column id if it identifies persons, or remove it."
+            f"{table.source}: {table.label(column)} counts {counts.sum():,.0f} persons, but a fit takes from 1 to "
+            f"{MOST_RESPONSES:,} responses."
         )
-    return all_differ or (not name and not column and any(table.names))
-
-
-def _distinct(names: list[str], source: str) -> list[str]:
-    if len(set(names)) < len(names):
-        repeated = Counter(names).most_common(1)[0][0]
-        raise InputError(f"{source} has more than one column named {repeated}. Rename or remove one.")
-    return names
+    return counts.astype(int)

@@ -1,7 +1,7 @@
 """Between the codes of a data file and the categories of items."""
 
-from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from dataclasses import dataclass
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,9 @@ from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.blocks import group_columns, match_items, read_blocks
-from simstudy.files.data import Codes
+from simstudy.files.codes import Codes
 from simstudy.files.keys import Key
+from simstudy.files.scales import first_codes, refuse_stray_codes, usual_first_code, zero_is_an_option
 from simstudy.model.contract import Model
 from simstudy.model.items import FORCED_CHOICES, MOST_SELECTABLE, SELECTIONS, Item, written_forms
 from simstudy.model.loadings import MOST_TRAITS
@@ -19,6 +20,7 @@ from simstudy.model.mixed import Mixed
 
 MOST_CATEGORIES = 100
 MOST_ITEMS = 5_000
+FIRST_CODE = "first_code"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +28,15 @@ class Data:
     names: list[str]
     items: tuple[Item, ...]
     responses: Responses
+    first_codes: tuple[int, ...] = ()
+    """The code of each item's first category, if it was read from one column."""
+    zero_is_wrong: bool = False
+    """Whether the code 0 is an omission among keyed options from 1, and so a wrong answer."""
 
 
 def decode(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
     """Read `codes` as responses to the items that `model` describes. `settings` are recycled over the items."""
-    if codes.values.max() == MISSING:
+    if codes.highest.max() == MISSING:
         raise InputError(f"{codes.source} holds no responses.")
     if len(codes.names) > MOST_ITEMS * (MOST_SELECTABLE if key else 1):
         raise InputError(f"{codes.source} has {len(codes.names):,} columns, but a test may have {MOST_ITEMS:,} items.")
@@ -49,25 +55,25 @@ def _decode_mixed(codes: Codes, model: Mixed, key: Key | None, settings: dict[st
     if objection := model.design_objection((Item("", 0),) * len(codes.names)):
         raise InputError(f"{model.name} {objection} in {codes.source}. Make them agree.")
     items: dict[int, Item] = {}
-    responses = np.empty_like(codes.values)
-    for member, own in model.sections(len(codes.names)):
-        part = replace(codes, names=[codes.names[column] for column in own], values=codes.values[:, own])
-        taken = (name for name in settings if name in member.item_settings)
-        data = decode(
-            part, member, None, {name: [settings[name][n % len(settings[name])] for n in own] for name in taken}
-        )
-        items.update(zip(own.tolist(), data.items, strict=True))
-        responses[:, own] = data.responses
-    return Data(codes.names, tuple(items[column] for column in range(len(items))), responses)
+    responses, first = np.empty_like(codes.values), np.empty(len(codes.names), int)
+    for member, columns in model.sections(len(codes.names)):
+        taken = (name for name in settings if name in (*member.item_settings, FIRST_CODE))
+        described = {name: np.resize(settings[name], len(codes.names))[columns].tolist() for name in taken}
+        data = decode(codes.take(columns.tolist()), member, None, described)
+        items.update(zip(columns.tolist(), data.items, strict=True))
+        responses[:, columns], first[columns] = data.responses, data.first_codes
+    return Data(codes.names, tuple(items[column] for column in range(len(items))), responses, tuple(first.tolist()))
 
 
 def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
     selecting = model.kind in SELECTIONS
     if key is None:
         raise InputError(f"these items need a key, with the columns item,{'option' if selecting else 'trait'}1,...")
+    if FIRST_CODE in settings:
+        raise InputError(f"{FIRST_CODE} does not apply to {model.name}, whose items have fixed codes. Leave it out.")
     kinds = SELECTIONS if selecting else FORCED_CHOICES
     stated = settings.get("item_type") or key.item_types
-    grades = settings.get("categories", [int(codes.values.max())])
+    grades = settings.get("categories", [int(codes.highest.max())])
     items = []
     for number, (row, kind, count) in enumerate(zip(key.rows, cycle(stated or kinds[:1]), cycle(grades))):
         where = f"row {number + 1}" + (f" (item {key.names[number]})" if key.names else "")
@@ -89,37 +95,101 @@ def _design(row: tuple[int, ...], where: str, unused: bool = False) -> tuple[int
 
 
 def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
-    values = codes.values
-    highest = values.max(axis=0)
-    top = int(highest.max())
-    has_zero, omits = bool((values == 0).any()), model.kind == "omissions"
-    first = 1 if model.kind == "attempts" or (not has_zero and top > 1 and not omits) else 0
-    if has_zero and first:
-        codes.fail(values == 0, "is not an attempt. Give the number of the successful attempt, from 1.")
+    values, highest, omits = codes.values, codes.highest, model.kind == "omissions"
+    options = np.resize(settings["options"], len(highest)) if "options" in settings else None
+    entries = _key_entries(codes, model, key) if key else []
+    answered = key is not None and "design" not in model.item_settings
+    first = _first_codes(codes, model, answered, options, settings.get(FIRST_CODE))
+    zero_is_wrong = False
+    if key and answered and not omits and codes.used[:, 0].any():
+        if FIRST_CODE in settings:
+            zero_is_wrong = bool((first == 1).all())
+        elif key.first_code == 1:
+            answers = [entry[0] for entry in entries]
+            zero_is_wrong = not zero_is_an_option(codes, answers, None if options is None else int(options.max()))
+    first_option = np.ones_like(first) if omits else first
+    first = first - zero_is_wrong if FIRST_CODE in settings else first
+    if ((codes.lowest < first) & (highest != MISSING)).any():
+        problem = "an attempt. Give the number of the successful attempt, from 1"
+        problem = problem if model.kind == "attempts" else f"a response, since it is below {FIRST_CODE}"
+        codes.fail((values < first) & (values != MISSING), f"is not {problem}. If it means no response, set missing.")
 
-    counts = [model.item_settings.get("options", 0)] * len(highest)
-    keyed = _keyed(codes, model, key, 1 if omits else first)
-    if "options" in settings:
-        counts = list(islice(cycle(settings["options"]), len(highest)))
+    if options is not None:
+        counts = options + zero_is_wrong
     elif model.counts_categories or (omits and key):
-        _refuse_stray_codes(codes, first, top)
-        _refuse_odd_columns(codes, highest, omits)
-        counts = np.maximum(highest - first + 1 - omits, 2).tolist()
-    rows = list(zip(counts, keyed, strict=True))
-    made = {row: model.item(options=row[0], attempts=None, **dict(row[1])) for row in set(rows)}
-    items = tuple(made[row] for row in rows)
-    for name, item, row in zip(codes.names, items, rows, strict=True):
-        if key and item.key and not 0 < item.key[0] + (not omits) <= row[0]:
-            raise ValueError(f"the key of item {name} is not among its {row[0]} options. Correct it, or set options")
+        refuse_stray_codes(codes, doubt_zero=not (omits or zero_is_wrong or FIRST_CODE in settings))
+        counts = np.maximum(highest - first + 1 - omits, 2)
+    else:
+        counts = np.full(len(highest), model.item_settings.get("options", 0))
+    if counts.max() > MOST_CATEGORIES + zero_is_wrong:
+        codes.fail(values - first >= MOST_CATEGORIES, f"is beyond the {MOST_CATEGORIES} categories an item may have.")
 
-    last = np.array([item.categories for item in items]) - 1 + first
-    if (highest > last).any():
-        column = int((values > last).argmax()) % len(last)
+    described: list[tuple[tuple[str, Any], ...]] = [(("design", entry),) for entry in entries] or [()] * len(highest)
+    if key and answered:
+        # The key counts from its own first code if it states one, and otherwise like the data.
+        origins = first_option if key.first_code is None else np.full(len(first), key.first_code)
+        right = np.array(entries)[:, 0] + 1 - origins + (zero_is_wrong and (origins == 1).all())
+        for column in np.flatnonzero((right < 1) | (right > counts)):
+            raise ValueError(
+                f"the key of item {codes.names[column]} is not among its {counts[column]} options. "
+                "Correct it, or set options"
+            )
+        described = [(("key", option),) for option in right.tolist()]
+    rows = list(zip(counts.tolist(), described, strict=True))
+    made = {row: model.item(options=row[0], attempts=None, **dict(row[1])) for row in set(rows)}
+    if zero_is_wrong:
+        made = {row: item._replace(options=item.categories - 1) for row, item in made.items()}
+    items = tuple(made[row] for row in rows)
+    _check_last_codes(codes, model, first, np.array([item.categories for item in items]) - 1 + first, settings)
+    responses = np.maximum(values - first.astype(np.int32), np.int32(MISSING)) if first.any() else values
+    return Data(codes.names, items, responses, tuple(first.tolist()), zero_is_wrong)
+
+
+def _first_codes(codes: Codes, model: Model, answered: bool, options: Ints | None, stated: list[int] | None) -> Ints:
+    """Return the code of each item's first category. Where codes mean something, all items count alike."""
+    count = len(codes.names)
+    if model.kind in ("attempts", "omissions"):
+        if stated:
+            raise InputError(f"{FIRST_CODE} does not apply to {model.name}, whose codes are fixed. Leave it out.")
+        return np.full(count, int(model.kind == "attempts"))
+    if stated:
+        return np.resize(stated, count)
+    usual = np.full(count, usual_first_code(codes))
+    if answered or not model.counts_categories or model.kind == "any":
+        return usual
+    lowest = first_codes(codes)
+    if options is None:
+        return lowest
+    # Items start as low as their stated number of options lets them.
+    return np.minimum(lowest, np.maximum(usual, codes.highest - options + 1))
+
+
+def _key_entries(codes: Codes, model: Model, key: Key) -> list[tuple[int, ...]]:
+    """Return the key's row for each column."""
+    scored = "If the data are scored already, leave the key out. To score answers, set scoring=dichotomous."
+    of_traits = "design" in model.item_settings
+    if not of_traits and model.kind not in ("nominal", "omissions"):
+        raise InputError(f"{model.name} takes no key. {scored}")
+    key.require("traits" if of_traits else "answers", scored)
+    entries: list[tuple[int, ...]] = [()] * len(codes.names)
+    for number, (row, column) in enumerate(zip(key.rows, match_items(codes.names, key, codes.source), strict=True)):
+        where = f"row {number + 1} (item {codes.names[column]})"
+        if not of_traits and (len(row) > 1 or row[0] < 0):
+            raise ValueError(f"{where} must have one answer")
+        entries[column] = _design(row, where) if of_traits else row
+    return entries
+
+
+def _check_last_codes(codes: Codes, model: Model, first: Ints, last: Ints, settings: dict[str, list[Any]]) -> None:
+    top = int(codes.highest.max())
+    if (codes.highest > last).any():
+        beyond = codes.values > last
+        column = int(beyond.argmax()) % len(last)
         way_out = "set options" if "options" in model.item_settings and last[column] > 2 else "change the model"
         codes.fail(
-            values > last,
-            f"is not a response: {model.name} expects {first} to {last[column]} here. "
-            f"Leave missing responses empty, or {'give a key or set options' if omits else way_out}.",
+            beyond,
+            f"is not a response: {model.name} expects {first[column]} to {last[column]} here. If it means no response, "
+            f"set missing. Otherwise {'give a key or set options' if model.kind == 'omissions' else way_out}.",
         )
     if model.kind == "attempts" and "attempts" not in settings and top < last.max():
         raise InputError(
@@ -127,54 +197,6 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
             f"Set attempts to {top - 1} if only that many were allowed, set options, or set attempts to "
             f"{last.max()} if there was no limit."
         )
-    return Data(codes.names, items, np.maximum(values - np.int32(1), np.int32(MISSING)) if first else values)
-
-
-def _keyed(codes: Codes, model: Model, key: Key | None, first_option: int) -> list[tuple[tuple[str, Any], ...]]:
-    """Return what the key says of each column. Answers are coded like the data, or are letters."""
-    found: list[tuple[tuple[str, Any], ...]] = [()] * len(codes.names)
-    for number, column in enumerate(match_items(codes.names, key, codes.source)) if key else ():
-        assert key
-        row, first = key.rows[number], first_option if key.first_code is None else key.first_code
-        where = f"row {number + 1} (item {codes.names[column]})"
-        if "design" in model.item_settings:
-            found[column] = (("design", _design(row, where)),)
-        elif model.kind not in ("nominal", "omissions"):
-            raise InputError(f"{model.name} takes no key. Leave it out, or add scoring: dichotomous to score answers.")
-        elif len(row) > 1 or row[0] < first:
-            raise ValueError(f"{where} must have one answer, from {first}")
-        else:
-            found[column] = (("key", row[0] + 1 - first),)
-    return found
-
-
-def _refuse_stray_codes(codes: Codes, first: int, top: int) -> None:
-    for code in range(first + 1, top):
-        if code >= MOST_CATEGORIES or not (codes.values == code).any():
-            codes.fail(
-                codes.values > code,
-                f"looks like a stray code, since no item has a response of {code}. "
-                "Leave missing responses empty, or set options if it is a real category.",
-            )
-
-
-def _refuse_odd_columns(codes: Codes, highest: Ints, omits: bool) -> None:
-    """Name a total score, and a code that only a cell or two of a large file have."""
-    values, widest, others = codes.values, int(highest.argmax()), np.sort(highest)[:-1]
-    if len(others) < 3:
-        return
-    way_out = "or set options if it is a real category."
-    if highest[widest] > 2 * others[-1] + 3:
-        raise InputError(
-            f"{codes.source}, column {codes.names[widest]}: it goes up to {highest[widest]}, and no other beyond "
-            f"{others[-1]}, so it does not look like an item. Remove it, or set options."
-        )
-    if len(values) < 100:
-        return
-    if others[0] == others[-1] > 1 and 0 < (values[:, widest] > others[-1]).sum() <= 2:
-        codes.fail(values > others[-1], f"looks like a stray code, since no other item has it. Empty it, {way_out}")
-    if not omits and others[0] > 1 and 0 < np.count_nonzero(values == 0) <= 2:
-        codes.fail(values == 0, f"looks like a stray code, since the other responses count from 1. Empty it, {way_out}")
 
 
 def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Floats | Ints]:

@@ -1,19 +1,22 @@
 """Tables of true values: a row for each item or person, as mirt writes them, or a row for each value, as a fit does."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.errors import InputError, suggest
-from simstudy.files.table import Table, bare, place, read_table
+from simstudy.files.table import Table, bare, place
 
 Rows = list[tuple[float, ...]]
 """Each item's values, which are none if it lacks the parameter."""
 MOST_COLUMNS = 100
+LONG_COLUMNS = (
+    *("item", "parameter", "index", "estimate", "true", "value"),
+    *("se", "flag", "lower", "upper", "rhat", "ess", "key_check"),
+)
 _LEFT_OUT = "leaves a value out. Fill it in."
 
 
@@ -22,14 +25,17 @@ class Parameters:
     table: Table
 
     @classmethod
-    def read(cls, path: Path) -> "Parameters":
-        table = read_table(path).without_empty_rows()
+    def of(cls, table: Table) -> "Parameters":
+        table = table.without_empty_rows()
         if not len(table.cells):
-            raise InputError(f"{path} has no rows of data.")
+            raise InputError(f"{table.source} has no rows of data.")
         table.refuse_summary()
         # R prefixes the names when it saves the whole of mirt's list of coefficients.
-        names = [name.removeprefix("items.") for name in table.names]
-        return cls(Table(table.source, names, table.words, table.cells, table.lines))
+        return cls(replace(table, names=[name.removeprefix("items.") for name in table.names]))
+
+    def without(self, columns: list[int]) -> "Parameters":
+        names = [name for column, name in enumerate(self.table.names) if column not in columns]
+        return Parameters(replace(self.table, names=names, cells=np.delete(self.table.cells, columns, axis=1)))
 
     @cached_property
     def names(self) -> list[str]:
@@ -41,12 +47,37 @@ class Parameters:
         return bool(self._long)
 
     @cached_property
-    def model(self) -> str | None:
-        """The model to which the table belongs, if mirt's scoring coefficients tell."""
-        scores = [] if self._long else self._columns("ak")
-        if not any(scores):
-            return None
-        return "gpcm" if all(row == tuple(range(len(row))) for row in scores) else "nrm"
+    def origins(self) -> list[str | None]:
+        """The model of each row, where it is laid out as only mirt's tables of that model are.
+
+        Rows of the gpcm and the nrm have scoring coefficients `ak`. Graded rows have none, and falling intercepts.
+        """
+        if self._long:
+            return [None] * len(self._items)
+        table = self.table
+        scores = self._columns("ak") or [()] * len(table.cells)
+        nominal = any(row != tuple(range(len(row))) for row in scores)
+        intercepts = self._columns("d") if table.find("d2") is not None else [()] * len(scores)
+        like_mirt = table.find("a1") is not None and (table.find("a2") is None or not table.names[0] or any(scores))
+        plain = [row for row, ak in zip(intercepts, scores, strict=True) if not ak]
+        graded = like_mirt and all((np.diff(row) < 0).all() for row in plain)
+        origins: list[str | None] = []
+        for ak, row in zip(scores, intercepts, strict=True):
+            if not ak:
+                origins.append("grm" if graded and len(row) > 1 else None)
+            else:  # With two categories, the coefficients of both models are 0 and 1.
+                origins.append("nrm" if ak != tuple(range(len(ak))) or (nominal and len(ak) == 2) else "gpcm")
+        return origins
+
+    def runaway_items(self) -> list[str]:
+        column = self.table.find("flag")
+        flags = zip(self._item_names, self.table.texts(column), strict=True) if column is not None else ()
+        return list(dict.fromkeys(item or "the traits" for item, flag in flags if flag == "runaway"))
+
+    def columns_of(self, name: str) -> list[int]:
+        """Return the column `name` and the columns `name0`, `name1`, ..., as far as the table has them."""
+        found = map(self.table.find, (name, *(f"{name}{number}" for number in range(MOST_COLUMNS + 1))))
+        return [column for column in found if column is not None]
 
     def has(self, name: str) -> bool:
         return bare(name) in map(bare, self._long) if self._long else bool(self._columns(name))
@@ -78,15 +109,14 @@ class Parameters:
             by_item = next(own for key, own in self._long.items() if bare(key) == bare(name))
             return [tuple(value for _, value in sorted(by_item.get(item, {}).items())) for item in self._items]
         rows = self._columns(name)
-        if self.model:
-            scores = self._columns("ak")
-            if (self.model, name) == ("nrm", "a"):
-                return [
-                    tuple(slope * score for slope in a[:1] for score in own or (0, 1))
-                    for a, own in zip(rows, scores, strict=True)
-                ]
-            if (self.model, name) == ("gpcm", "d"):
-                return [row[1:] if len(row) == len(own) else row for row, own in zip(rows, scores, strict=True)]
+        if name in ("a", "d") and (scores := self._columns("ak")):
+            for number, (row, ak, origin) in enumerate(zip(rows, scores, self.origins, strict=True)):
+                if (origin, name) == ("nrm", "a"):
+                    if any(row[1:]):
+                        raise InputError(f"{self.table.source} has nominal items with slopes on several traits.")
+                    rows[number] = tuple(slope * score for slope in row[:1] for score in ak)
+                elif (origin, name) == ("gpcm", "d") and len(row) == len(ak):
+                    rows[number] = tuple(value - row[0] for value in row[1:])
         return rows
 
     def of_population(self, name: str) -> list[float]:
@@ -96,15 +126,27 @@ class Parameters:
     def _columns(self, name: str) -> Rows:
         """Read a column `name`, or columns `name1`, `name2`, ... A test of mixed items may have both."""
         table = self.table
-        numbered = (table.find(f"{name}{number}") for number in range(MOST_COLUMNS + 1))
-        single, several = table.find(name), [column for column in numbered if column is not None]
+        single = table.find(name)
+        several = [column for column in self.columns_of(name) if column != single]
         if single is None and not several:
             return []
         first = np.full(len(table.cells), np.nan) if single is None else table.column(single)
         values: Floats = np.column_stack([table.column(column) for column in several] or [first])
         blank = np.isnan(values)
-        # An item with fewer categories leaves its last cells empty.
-        for row, column in np.argwhere(blank[:, :-1] & ~blank[:, 1:] & np.isnan(first)[:, None]):
+        for row in np.flatnonzero(~np.isnan(first) & ~blank.all(axis=1)).tolist() if several else ():
+            table.fail(
+                row,
+                several[int(blank[row].argmin())],
+                f"is a value of {name}, and so is the column {name}. Keep one. To join a location and steps, write "
+                f"each step's own value as {name}1, {name}2, ...",
+            )
+        numbers = [int(bare(table.names[column]).removeprefix(bare(name))) for column in several]
+        if (np.diff(numbers) > 1).any():
+            raise InputError(f"{table.source} has columns of {name} up to {numbers[-1]}, but not all. Add the others.")
+        # An item with fewer categories leaves its last cells empty. In mirt's mixed tables only some have a value 0.
+        gaps = blank[:, :-1] & ~blank[:, 1:]
+        gaps[:, :1] &= numbers[:1] != [0]
+        for row, column in np.argwhere(gaps):
             table.fail(row, several[column], _LEFT_OUT)
         return [
             tuple(row[~np.isnan(row)].tolist()) if np.isnan(own) else (own,)

@@ -1,22 +1,29 @@
 """Tables as people save them: any common separator, a title, empty rows, decimal commas."""
 
+from __future__ import annotations
+
 import csv
 import io
 import math
 import re
 from array import array
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import count, islice
+from itertools import compress, count, islice
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
 from simstudy.errors import InputError
-from simstudy.files.text import read_text
+from simstudy.files.formats import PARQUET, SPSS, WORKBOOKS, cell_word, read_parquet, read_sheet, read_spss
+from simstudy.files.text import read_bytes, read_text
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_BYTES = 500_000_000
 MOST_CELLS = 200_000_000
@@ -35,11 +42,13 @@ class Table:
     cells: Ints
     """Positions in `words`, shaped (rows, columns)."""
     lines: Ints | None = None
+    declared_missing: dict[str, list[str]] = field(default_factory=dict)
+    """The values that the file itself declares missing, by column. Their cells are empty already."""
 
     @cached_property
     def numbers(self) -> Floats:
         """The value of each word, or NaN."""
-        return np.array([_number(word) for word in self.words])
+        return np.array([read_number(word) for word in self.words])
 
     @cached_property
     def blank(self) -> Bools:
@@ -59,8 +68,15 @@ class Table:
             raise InputError(f"{self.source} has {len(found)} columns named {name}. Keep one.")
         return found[0] if found else None
 
+    def label(self, column: int) -> str:
+        return self.names[column] or f"column {column + 1}"
+
+    def holds_text(self, column: int) -> bool:
+        cells = self.cells[:, column]
+        return bool((np.isnan(self.numbers[cells]) & ~self.blank[cells]).any())
+
     def texts(self, column: int) -> list[str]:
-        return [self.words[word] for word in self.cells[:, column]]
+        return [self.words[word] for word in self.cells[:, column].tolist()]
 
     def column(self, column: int) -> Floats:
         """Return a column of numbers, with NaN for blank cells."""
@@ -76,35 +92,82 @@ class Table:
 
     def refuse_summary(self) -> None:
         """Refuse the totals or means that a spreadsheet has below its rows."""
-        for row in range(max(len(self.cells) - 5, 1), len(self.cells)):
-            if _SUMMARY.fullmatch(self.words[self.cells[row, 0]]):
+        for row in np.flatnonzero(~self.blank[self.cells[:, 0]])[-5:].tolist():
+            if row and _SUMMARY.fullmatch(self.words[self.cells[row, 0]]):
                 self.fail(row, 0, "looks like a summary of the rows above. Remove that row.")
 
-    def without_empty_rows(self) -> "Table":
+    def without_empty_rows(self) -> Table:
         used = ~self.blank[self.cells].all(axis=1)
-        lines = None if self.lines is None else self.lines[used]
-        return Table(self.source, self.names, self.words, self.cells[used], lines)
+        return replace(self, cells=self.cells[used], lines=None if self.lines is None else self.lines[used])
 
 
 def place(source: str, lines: Ints | None, row: int) -> str:
     return f"{source}, row {row + 1}" if lines is None else f"{source}:{lines[row]} (row {row + 1})"
 
 
-def read_table(path: Path, column: str = "") -> Table:
-    """If the header must have a `column`, it alone tells the separator, since cells of text may hold the others."""
+def read_table(path: Path, column: str = "", sheet: str | None = None) -> Table:
+    """Read text, or what the file's suffix names.
+
+    If the header must have a `column`, it alone tells the separator, since cells of text may hold the others.
+    """
+    source, suffix = str(path), path.suffix.lower()
+    if suffix in WORKBOOKS:
+        cells = read_sheet(path, read_bytes(path, MOST_BYTES), sheet).to_numpy()
+        return _parse(source, ((line, list(map(cell_word, row))) for line, row in enumerate(cells, 1)), len(cells))
+    if sheet is not None:
+        raise InputError(f"{path} is not a workbook, so it has no sheet {sheet}. Leave sheet out.")
+    if suffix in SPSS:
+        frame, declared = read_spss(path, read_bytes(path, MOST_BYTES))
+        return replace(frame_table(source, frame), declared_missing=declared)
+    if suffix in PARQUET:
+        return frame_table(source, read_parquet(path, read_bytes(path, MOST_BYTES)))
     lines = io.StringIO(read_text(path, MOST_BYTES), newline="").readlines()
     header = [line for line in lines[:60] if column and column in map(bare, re.split('[\t;|,"]', line))]
-    try:
-        return _parse(str(path), lines, _separator(header[:1] or lines))
-    except csv.Error as error:
-        raise InputError(f"{path} is not a readable table: {error}. Check its quotation marks.") from None
-
-
-def _parse(source: str, lines: list[str], separator: str) -> Table:
+    separator = _separator(header[:1] or lines)
     if separator == " ":
         lines = [line.strip() + "\n" for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = ((reader.line_num, row) for row in reader if len(row) > 1 or "".join(row).strip())
+    try:
+        return _parse(source, rows, len(lines))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a readable table: {error}. Check its quotation marks.") from None
+
+
+def has_row_names(frame: pd.DataFrame) -> bool:
+    """Whether its index is more than the numbers that pandas gives to rows."""
+    return any(frame.index.names) or frame.index.dtype.kind not in "iu"
+
+
+def frame_table(source: str, frame: pd.DataFrame) -> Table:
+    import pandas as pd
+
+    if frame.empty:
+        raise InputError(f"{source} has no rows of data.")
+    if frame.size > MOST_CELLS:
+        raise InputError(f"{source} has more than the limit of {MOST_CELLS:,} cells.")
+    levels = range(frame.index.nlevels if has_row_names(frame) else 0)
+    columns = [(frame.index.names[n] or "", frame.index.get_level_values(n).to_series()) for n in levels]
+    columns += frame.items()
+    positions: defaultdict[str, int] = defaultdict(count().__next__)
+    cells = np.empty((len(frame), len(columns)), np.int32)
+    for column, (name, values) in enumerate(columns):
+        try:
+            found, distinct = pd.factorize(values)
+        except (TypeError, NotImplementedError):
+            raise InputError(f"{source}, column {name}: its cells hold several values each. Remove it.") from None
+        # An empty cell is found as -1, the last word.
+        cells[:, column] = np.array([positions[word] for word in (*map(cell_word, distinct.tolist()), "")])[found]
+    return Table(source, [str(name).strip() for name, _ in columns], list(positions), cells)
+
+
+def rows_table(source: str, names: list[str], rows: list[list[str]]) -> Table:
+    words = [cell.strip() for row in rows for cell in row]
+    return Table(source, names, words, np.arange(len(words)).reshape(len(rows), len(names)))
+
+
+def _parse(source: str, rows: Iterator[tuple[int, list[str]]], most_rows: int) -> Table:
+    """`rows` come with their line numbers."""
     head = list(islice(rows, 50))
     filled = [sum(bool(cell.strip()) for cell in row) for _, row in head]
     while head and _is_title(head[0][1], filled[0], max(filled)):
@@ -118,7 +181,7 @@ def _parse(source: str, lines: list[str], separator: str) -> Table:
     positions: defaultdict[str, int] = defaultdict(count().__next__)
     cells, numbers = array("i"), array("i")
     width = len(names)
-    if width * (len(lines) - 50) > MOST_CELLS:
+    if width * (most_rows - 50) > MOST_CELLS:
         raise InputError(f"{source} has more than the limit of {MOST_CELLS:,} cells.")
     needed = max((column + 1 for column, name in enumerate(names) if name), default=width)
     for part in (head, rows):
@@ -159,30 +222,27 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
     if _has_text(row):
         # Letters for options are responses if they recur below.
         return not {cell.strip() for cell in row} <= {cell.strip() for other in below for cell in other}
-    numbered = [_number(cell.strip()) for cell in row if cell.strip()]
-    largest = np.nanmax([0.0, *(_number(cell.strip()) for other in below for cell in other[-len(numbered) :])])
+    numbered = [read_number(cell.strip()) for cell in row if cell.strip()]
+    largest = np.nanmax([0.0, *(read_number(cell.strip()) for other in below for cell in other[-len(numbered) :])])
     return len(numbered) > 2 and bool((np.diff(numbered) == 1).all()) and numbered[-1] > largest
 
 
 def _trimmed(table: Table) -> Table:
-    """Drop the empty rows at the end and the empty, unnamed columns that spreadsheets leave."""
-    empty = np.array([not word for word in table.words])[table.cells]
-    rows = len(empty) - int(np.argmax(~empty[::-1].all(axis=1)))
-    unnamed = np.array([not name for name in table.names])
-    kept = ~(unnamed & empty.all(axis=0))
-    if not kept.any() or empty.all():
+    """Drop the empty, unnamed columns that spreadsheets leave."""
+    empty = np.array([not word for word in table.words])
+    kept = [bool(name) or not empty[table.cells[:, column]].all() for column, name in enumerate(table.names)]
+    if empty.all():
         raise InputError(f"{table.source} has no rows of data.")
-    cells = table.cells[:rows] if kept.all() else table.cells[:rows, kept]
-    names = [name for name, keep in zip(table.names, kept, strict=True) if keep]
-    assert table.lines is not None
-    return Table(table.source, names, table.words, cells, table.lines[:rows])
+    if all(kept):
+        return table
+    return replace(table, names=list(compress(table.names, kept)), cells=table.cells[:, kept])
 
 
 def _has_text(row: list[str]) -> bool:
-    return any(cell.strip().lower() not in BLANKS and math.isnan(_number(cell.strip())) for cell in row)
+    return any(cell.strip().lower() not in BLANKS and math.isnan(read_number(cell.strip())) for cell in row)
 
 
-def _number(word: str) -> float:
+def read_number(word: str) -> float:
     word = word.replace("\N{MINUS SIGN}", "-")
     if _NUMBER.fullmatch(word):
         return float(word.replace(",", "."))

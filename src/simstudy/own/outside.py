@@ -1,6 +1,7 @@
 """Another program as an estimator: data go to it in one file, and numbers come back in another."""
 
 import ctypes
+import os
 import shutil
 import signal
 import subprocess
@@ -23,11 +24,15 @@ def outside(*command: str | PathLike[str], data: Any) -> dict[str, Floats]:
     """Run `command DATA.csv RESULT.csv`, and return the result's numbers by name.
 
     DATA.csv holds `data`, with a header and with missing cells empty. The program writes the columns `name` and
-    `value`, with a row for each number; those of one name make an array. It runs in a scratch folder.
+    `value`, with a row for each number; those of one name make an array. It runs in a scratch folder, so a
+    word of the command that names a file beside the calling code is given as that file's full path.
     """
     import pandas as pd
 
-    if shutil.which(command[0]) is None:
+    beside = Path(sys._getframe(1).f_code.co_filename).absolute().parent
+    command = tuple(_located(word, beside) for word in command)
+    program = shutil.which(command[0])
+    if program is None:
         raise FileNotFoundError(f"{command[0]} is not installed here, or is not on the PATH")
     frame = pd.DataFrame(data)
     frame = frame.rename(columns=lambda name: f"item{name + 1}" if isinstance(name, int) else name)
@@ -35,7 +40,7 @@ def outside(*command: str | PathLike[str], data: Any) -> dict[str, Floats]:
         given, result = Path(folder, "data.csv"), Path(folder, "result.csv")
         frame.to_csv(given, index=False, float_format="%.17g")
         done = subprocess.run(
-            [*command, given, result],
+            [Path(program).absolute(), *command[1:], given, result],
             cwd=folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -56,6 +61,13 @@ def outside(*command: str | PathLike[str], data: Any) -> dict[str, Floats]:
     return {name: np.squeeze(numbers[labels == name]) for name in dict.fromkeys(labels.tolist())}
 
 
+def _located(word: str | PathLike[str], beside: Path) -> str | PathLike[str]:
+    """Code in a notebook has no folder, so its files are in the current one."""
+    files = (folder / word for folder in (beside, Path.cwd()))
+    return next((file for file in files if os.path.isfile(file)), word)  # noqa: PTH113 A long word is no error here.
+
+
 def _end_with_parent() -> None:
     """A fit that passes its time limit must not leave the program running."""
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -18,7 +18,7 @@ from simstudy.spec.breaches import parse_breaches
 from simstudy.spec.items import parse_booklets, parse_item_settings
 from simstudy.spec.models import check_own_items, is_mix, named_model, parse_mix, with_structure
 from simstudy.spec.settings import Settings
-from simstudy.spec.tables import table_rows
+from simstudy.spec.tables import table_name, table_rows
 from simstudy.spec.traits import parse_traits, trait_fields
 from simstudy.spec.values import parse_value
 from simstudy.spec.whole_table import check_column, check_origin, with_table
@@ -98,7 +98,7 @@ def _narrowed(field: Field, name: str, numbers: Ints, items: int) -> Field:
     if field.has("file"):
         entries = [replace(field, value=Field.of(row, field.path).value) for row in table_rows(field, name, False)]
         if len(entries) != items:
-            field.fail(f"has {len(entries)} rows in {field.get('file')}, but {items} are needed. Make them agree.")
+            field.fail(f"has {len(entries)} rows in {table_name(field)}, but {items} are needed. Make them agree.")
     elif field.has("each") and not field.has("counts"):
         entries = field.mapping(["each"])["each"].entries()
     else:
@@ -129,7 +129,7 @@ def _parameter_fields(model: Model, settings: Settings) -> dict[str, Field]:
         way = given[0] if given else name
         fields[name if way == "local_dependence" else way] = settings.take(way, default)
         if settings.take(way, default).has("file"):
-            check_origin(settings.take(way), model)
+            check_origin(settings.take(way), [model])
             check_column(settings.take(way), model, way)
     return fields
 

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from simstudy.fields import Field
+from simstudy.spec.conventions import check_capitals, way_out_of_unused
 
 
 class Settings:
     def __init__(self, given: Mapping[str, Field], origin: Field, outer: "Settings | None" = None) -> None:
+        check_capitals(given)
         self.given, self.origin, self._outer = given, origin, outer
         self.read: dict[str, Field] = {}
 
@@ -41,4 +43,4 @@ class Settings:
 
     def refuse_unread(self, model: str) -> None:
         for key in (key for key in self.given if key not in self.read and key != "model"):
-            self.given[key].fail(f"does not apply to {model}. `simstudy models` lists what it takes.")
+            self.given[key].fail(f"does not apply to {model}. {way_out_of_unused(self.given[key])}")

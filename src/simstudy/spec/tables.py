@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 
 from simstudy.errors import InputError
 from simstudy.fields import Field
-from simstudy.files.keys import Key, read_key
+from simstudy.files.choices import select_columns
+from simstudy.files.keys import Key, key_of
 from simstudy.files.parameters import Parameters, Rows
+from simstudy.files.table import Table, read_table, rows_table
 
 Found = TypeVar("Found")
 
@@ -18,25 +20,38 @@ def table_rows(field: Field, name: str, every_item: bool = True) -> Rows:
     given = field.mapping(["file", "column"])
     name = given["column"].text() if "column" in given else name
     if name == "key":
-        return from_key(field, lambda key: list(key.options))
+        return from_key(field, lambda key: list(key.require("answers").options))
     if name == "design":
-        return from_key(field, lambda key: list(key.rows))
+        return from_key(field, lambda key: list(key.require("traits").rows))
     return from_parameters(field, lambda table: table.rows(name, every_item))
 
 
+def table_name(field: Field) -> str:
+    return str(field.get("file")) if isinstance(field.get("file").value, str) else "the table"
+
+
 def from_key(field: Field, take: Callable[[Key], Found]) -> Found:
-    return _from_file(field, read_key, take)
+    return _from_file(field, key_of, take)
 
 
 def from_parameters(field: Field, take: Callable[[Parameters], Found]) -> Found:
-    return _from_file(field, Parameters.read, take)
+    if not field.has("ignore"):
+        return _from_file(field, Parameters.of, take)
+    whole = _from_file(field, Parameters.of, lambda parameters: parameters.table)
+    ignored = select_columns(whole, field.get("ignore"))
+    return _from_file(field, Parameters.of, lambda parameters: take(parameters.without(ignored)))
 
 
-def _from_file(field: Field, read: Callable[[Path], Any], take: Callable[[Any], Found]) -> Found:
-    path = field.get("file").folder / field.get("file").text()
+def _from_file(field: Field, parse: Callable[[Table], Any], take: Callable[[Any], Found]) -> Found:
+    source = field.get("file")
+    source = source.get("file") if source.has("file") else source  # As in {"file": frame, "column": "slope"}.
+    rows = _rows(source) if isinstance(source.value, list) else None
+    path = source.folder / ("" if rows else source.text())
     try:
+        if rows:
+            return take(parse(rows_table("the table", rows[0], rows[1:])))
         version = path.stat().st_mtime_ns, path.stat().st_size
-        return take(_read_once(read, path.resolve(), version))
+        return take(_read_once(parse, path.resolve(), version))
     except InputError as error:
         field.fail(f"cannot be read. {error}")
     except (OSError, ValueError) as error:
@@ -44,6 +59,14 @@ def _from_file(field: Field, read: Callable[[Path], Any], take: Callable[[Any], 
         field.fail(f"names {path}, which cannot be read: {reason}. The path is relative to the spec.")
 
 
+def _rows(field: Field) -> list[list[str]]:
+    """A DataFrame comes as its header and its rows."""
+    rows = [[str(cell) for cell in row.entries()] for row in field.entries()]
+    if len(rows) < 2 or len(set(map(len, rows))) > 1:
+        field.refuse("the name of a file, or a DataFrame with rows")
+    return rows
+
+
 @lru_cache(maxsize=32)
-def _read_once(read: Callable[[Path], Any], path: Path, version: tuple[int, int]) -> Any:
-    return read(path)
+def _read_once(parse: Callable[[Table], Any], path: Path, version: tuple[int, int]) -> Any:
+    return parse(read_table(path))

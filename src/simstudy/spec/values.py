@@ -5,7 +5,7 @@ from collections.abc import Callable
 from simstudy.distributions import parse_distribution
 from simstudy.fields import Field
 from simstudy.simulate.values import Drawn, Entry, Listed, Value
-from simstudy.spec.tables import table_rows
+from simstudy.spec.tables import table_name, table_rows
 
 FORMS = "{each: [...]}, {mix: [...], counts: [...]} or {file: items.csv}"
 
@@ -45,7 +45,7 @@ def parse_listed(field: Field, name: str, count: int, read: Callable[[Field], En
     if field.has("file"):
         rows = table_rows(field, name)
         if len(rows) != count:
-            field.fail(f"has {len(rows)} rows in {field.get('file')}, but {count} are needed. Make them agree.")
+            field.fail(f"has {len(rows)} rows in {table_name(field)}, but {count} are needed. Make them agree.")
         return Listed(field, tuple(read(field.holding(Field.of(row, field.path).value)) for row in rows))
     if not (field.has("each") or field.has("mix")):
         field.refuse("a value, a distribution with `dist`, " + FORMS)

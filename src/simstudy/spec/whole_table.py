@@ -1,18 +1,29 @@
 """`parameters`: one table, from a fit or from mirt, as every true item parameter of a cell."""
 
 import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from simstudy.fields import Field
 from simstudy.files.parameters import Parameters, Rows
-from simstudy.model.contract import Model
+from simstudy.model.contract import Block, Model
 from simstudy.model.form import item_models
 from simstudy.model.items import Item
 from simstudy.model.population import CORRELATION
+from simstudy.spec.leftovers import (
+    Leftover,
+    check_agreement,
+    check_columns,
+    check_long_table,
+    check_scaling_constant,
+    check_unused,
+)
 from simstudy.spec.settings import Settings
-from simstudy.spec.tables import from_parameters
+from simstudy.spec.tables import from_parameters, table_name
 
 
 def with_table(settings: Settings, model: Model) -> Settings:
@@ -21,20 +32,19 @@ def with_table(settings: Settings, model: Model) -> Settings:
         return settings
     field = settings.take("parameters")
     field = field if isinstance(field.value, dict) else field.holding({"file": field})
-    field.mapping(["file"], ["file"])
+    field.mapping(["file", "ignore"], ["file"])
     table = from_parameters(field, lambda table: table)
     members = [member for member, _ in model.sections(1)]
+    count = len(from_parameters(field, lambda table: table.origins))
+    check_origin(field, item_models(model, count))
     for member in members:
-        check_origin(field, member, len(members) > 1)
         for name in member.defaults():
             check_column(field, member, name)
     sources = dict(_source(table, member, name) for member in members for name in member.defaults())
     rows = from_parameters(field, lambda own: {k: own.rows(v, len(members) == 1) for k, v in sources.items()})
-    count = len(next(iter(rows.values())))
     if "J" in settings and settings.take("J").plain() != count:
-        settings.take("J").fail(f"is {settings.take('J')}, but {field.get('file')} has {count} items. Leave J out.")
-    for name in from_parameters(field, lambda own: _leftovers(own, model, set(sources.values()), settings)):
-        field.fail(f"has values of {name}, which {model.name} lacks here. Change the model or its settings.")
+        settings.take("J").fail(f"is {settings.take('J')}, but {table_name(field)} has {count} items. Leave J out.")
+    _check_used_whole(field, table, model, rows, settings)
     found: dict[str, Any] = _population(table, model)
     if "design" in model.item_settings and not table.is_long and "item_type" not in model.item_settings:
         found |= _design(field, rows, settings)
@@ -43,17 +53,24 @@ def with_table(settings: Settings, model: Model) -> Settings:
     ways = {way for member in members for pair in member.alternatives.items() for way in pair}
     for key in (*found, *ways, *["local_dependence"] * bool(model.dependence_parameter)):
         if key in settings:
-            settings.take(key).fail(f"is set by {field.get('file')} too. Give only one of them.")
+            settings.take(key).fail(f"is set by {table_name(field)} too. Give only one of them.")
     if "options" not in settings and any(_counts_options(member) for member in members):
         found["options"] = {"each": [_options(own, n, rows) for n, own in enumerate(item_models(model, count))]}
     own = {key: Field.of(value, f"{field.path}.{key}", field.place) for key, value in found.items()}
     return settings.within(own | {"J": field.holding(str(count))})
 
 
-def check_origin(field: Field, model: Model, mixed: bool = False) -> None:
-    origin = from_parameters(field, lambda table: table.model)
-    if origin and origin != model.name and not model.codes and not (mixed and not model.counts_categories):
-        field.fail(f"is mirt's table of a {origin}, whose parameters mean something else in {model.name}.")
+def check_origin(field: Field, models: Sequence[Model]) -> None:
+    """Refuse mirt's rows of one model as those of another. `models` are the items', or one for all."""
+    origins = from_parameters(field, lambda table: table.origins)
+    for origin, model in zip(origins, cycle(models)):
+        if origin == "grm" and model.name == "gpcm":
+            field.fail(
+                "is mirt's table of a grm, whose parameters mean something else in gpcm. mirt's gpcm tables have "
+                "columns ak0, ak1, ... If this is a gpcm table of your own, name its first column item and its slope a."
+            )
+        if origin not in (None, "grm", model.name) and not model.codes:
+            field.fail(f"is mirt's table of a {origin}, whose parameters mean something else in {model.name}.")
 
 
 def check_column(field: Field, model: Model, name: str) -> None:
@@ -64,7 +81,7 @@ def check_column(field: Field, model: Model, name: str) -> None:
         if len(numbered) > 1:
             field.fail(
                 f"cannot tell the column {name} from a value of {stem}. Give it another name, as in "
-                f"{name}: {{file: {field.get('file')}, column: other}}."
+                f"{name}: {{file: {table_name(field)}, column: other}}."
             )
 
 
@@ -77,21 +94,48 @@ def _source(table: Parameters, model: Model, name: str) -> tuple[str, str]:
     return (next((way for way in ways if table.has(way)), name),) * 2
 
 
-def _leftovers(table: Parameters, model: Model, used: set[str], settings: Settings) -> list[str]:
-    """Return the parameters that the model would drop, and so give another test than the table describes."""
-    if table.is_long:
-        return [name for name in table.names if name not in used and not table.of_population(name)]
-    # Both b and d may be there, since one follows from the other.
-    unused = [name for name in map(str.lower, table.names) if model.takes(name) and name not in (*used, "b", "d")]
-    constants = {"g": 0.0, "c": 0.0, "u": 1.0}  # Programs list the asymptotes even where they are fixed.
-    if "options" in model.item_settings and not model.counts_categories:
-        options = settings.take("options", model.item_settings["options"]).plain()
-        constants = {"u": 1.0} | (dict.fromkeys("gc", 1 / options) if isinstance(options, int) and options else {})
-    for name, usual in constants.items():
-        if name not in used and name in map(str.lower, table.names):
-            values = [row[0] for row in table.rows(name, every_item=False) if row]
-            unused = [own for own in unused if own != name] + [name] * (not np.allclose(values, usual, atol=0.005))
-    return unused
+def _check_used_whole(field: Field, table: Parameters, model: Model, rows: dict[str, Rows], settings: Settings) -> None:
+    """Refuse values that the models would drop, and so give another test than the table describes."""
+    members = [member for member, _ in model.sections(1)]
+    known = {*rows, *(name for m in members for pair in m.alternatives.items() for name in pair), "g", "c", "u"}
+    known = {name for name in (table.names if table.is_long else known) if table.has(name)}
+    given = from_parameters(field, lambda table: {name: table.rows(name, every_item=False) for name in known})
+    models = item_models(model, len(table.origins))
+    try:
+        check_scaling_constant(table)
+        check_columns(table, known | ({"ak"} if {"gpcm", "nrm"} & set(table.origins) else set()), settings)
+        if table.is_long:
+            check_long_table(table, model)
+        for number, member in enumerate(models):
+            values = {name: column[number] for name, column in sorted(given.items()) if column[number]}
+            _check_item(table, member, values, _options(member, number, rows), number, settings)
+    except Leftover as error:
+        field.fail(str(error))
+
+
+def _check_item(
+    table: Parameters, model: Model, values: dict[str, tuple[float, ...]], options: int, row: int, settings: Settings
+) -> None:
+    sources = dict(_source(table, model, name) for name in model.defaults())
+    stated = settings.peek("options").plain() if "options" in settings else model.item_settings.get("options")
+    for name in values.keys() - sources.values():
+        if model.alternatives.get(name) in sources.keys() & values.keys() and "a" in values:
+            check_agreement(_block(model, options), values, name, model.alternatives[name])
+        else:
+            check_unused(name, values[name], model, stated if isinstance(stated, int) else 0)
+    if not _counts_options(model) or table.is_long:
+        return
+    for parameter in (*_block(model, options).parameters, *_block(model, options).derived):
+        name = sources.get(parameter.name, "")
+        if len(values.get(name, ())) == 1 < parameter.size:
+            raise Leftover(f"has one value of {name} for item {row + 1}, but {model.name} needs {parameter.size}.")
+        zeroth = table.table.find(f"{name}0") if name and f"{name}0" not in sources else None
+        from_1 = model.kind == "ordered" and not model.codes and table.origins[row] != "gpcm"
+        if zeroth is not None and from_1 and not table.table.blank[table.table.cells[row, zeroth]]:
+            raise Leftover(
+                f"has a column {name}0, but {model.name} counts {name} from 1. If it only holds the 0 of the lowest "
+                f"category, leave it out, as in parameters: {{file: ..., ignore: [{name}0]}}."
+            )
 
 
 def _population(table: Parameters, model: Model) -> dict[str, Any]:
@@ -147,7 +191,12 @@ def _options(model: Model, number: int, rows: dict[str, Rows]) -> int:
 
 
 def _width(model: Model, options: int) -> int:
-    return max(parameter.size for parameter in model.block(_example(model, options)).parameters)
+    return max(parameter.size for parameter in _block(model, options).parameters)
+
+
+@lru_cache(maxsize=256)
+def _block(model: Model, options: int) -> Block:
+    return model.block(_example(model, options))
 
 
 def _example(model: Model, options: int) -> tuple[Item, ...]:

@@ -1,5 +1,6 @@
 """YAML as fields with line numbers. Scalars stay text, since YAML 1.1 reads `no` and `1e-5` wrongly."""
 
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,22 @@ def parse_yaml(text: str, source: str, folder: Path = Path(), path: str = "") ->
     return walk.field(root, path, root.start_mark, 0)
 
 
+def _check_decimal_commas(node: yaml.Node, field: Field) -> None:
+    """In [0,8, 1,5] some commas have a space after them, and the others may be decimal ones."""
+    if not all(isinstance(entry, yaml.ScalarNode) and entry.value.lstrip("+-").isdecimal() for entry in node.value):
+        return
+    neighbours = [(left, right) for left, right in pairwise(node.value) if left.end_mark.line == right.start_mark.line]
+    tight = [right.start_mark.column - left.end_mark.column == 1 for left, right in neighbours]
+    if all(tight) or any(map(all, pairwise(tight))):
+        return
+    for left, right in compress(neighbours, tight):
+        if right.value.isdecimal() and len(right.value) <= 3:
+            field.fail(
+                f"has {left.value},{right.value}, which may be one number or two. Write a decimal point and no comma "
+                "between thousands, or put a space after every comma."
+            )
+
+
 class _Walk:
     def __init__(self, source: str, folder: Path) -> None:
         self.source, self.folder = source, folder
@@ -58,6 +75,7 @@ class _Walk:
         self._check_size(mark, depth, self.values)
         here = Field("", path, self.place(mark), self.folder)
         if isinstance(node, yaml.SequenceNode):
+            _check_decimal_commas(node, here)
             return here.holding([self.field(entry, path, entry.start_mark, depth + 1) for entry in node.value])
         if not isinstance(node, yaml.MappingNode):
             return here.holding(node.value)

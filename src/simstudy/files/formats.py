@@ -1,0 +1,78 @@
+"""Excel, SPSS and Parquet files as DataFrames."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from simstudy.errors import InputError, listing, suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SPSS = (".sav", ".zsav")
+PARQUET = (".parquet", ".pq")
+
+
+def read_sheet(path: Path, content: bytes, sheet: str | None) -> pd.DataFrame:
+    """Return every cell of a sheet, header included."""
+    import pandas as pd
+
+    with _blamed(path, "a workbook"):
+        sheets = pd.read_excel(io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine")
+    filled = {name: cells for name, cells in sheets.items() if not cells.empty}
+    if not filled:
+        raise InputError(f"{path} has no rows of data.")
+    if sheet is None and len(filled) > 1:
+        raise InputError(
+            f"{path} has the sheets {listing(filled)}. For responses, choose one, as in sheet={next(iter(filled))}. "
+            "Save any other table in a file of its own."
+        )
+    for name, cells in filled.items():
+        if sheet is None or sheet.lower() == name.strip().lower():
+            return cells
+    raise InputError(f"{path} has no sheet {sheet} with data. {suggest(str(sheet), filled)}")
+
+
+def read_spss(path: Path, content: bytes) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+    """Return the cases with their declared missing values emptied, and those values for each variable."""
+    import pyreadstat
+
+    with _blamed(path, "an SPSS file"):
+        frame, about = pyreadstat.read_sav(io.BytesIO(content), user_missing=True)
+    declared: dict[str, list[str]] = {}
+    for name, ranges in about.missing_ranges.items():
+        for low, high in map(_ends, ranges):
+            frame[name] = frame[name].mask(frame[name].between(low, high))
+            declared.setdefault(name, []).append(" to ".join(dict.fromkeys(map(cell_word, (low, high)))))
+    return frame, declared
+
+
+def _ends(missing: Any) -> tuple[Any, Any]:
+    return missing["lo"], missing["hi"]
+
+
+def read_parquet(path: Path, content: bytes) -> pd.DataFrame:
+    import pandas as pd
+
+    with _blamed(path, "a Parquet file"):
+        return pd.read_parquet(io.BytesIO(content))
+
+
+def cell_word(value: object) -> str:
+    """Return a cell as it would be typed, so that the number 1.0 is the code 1."""
+    return str(value).strip() if isinstance(value, str) else str(value).removesuffix(".0")
+
+
+@contextmanager
+def _blamed(path: Path, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        raise
+    except Exception as error:  # Each library has its own errors for a damaged file.
+        raise InputError(f"{path} cannot be read as {kind}: {str(error).rstrip('.')}. Save it again.") from None
