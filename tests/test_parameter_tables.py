@@ -119,7 +119,7 @@ def test_a_fits_parameters_are_a_truth_in_python(tmp_path):
         ("model: 2pl, B: 500", "may be a number of booklets or replications"),
         ("model: 2pl, a: [0,8, 1,5]", "has 0,8, which may be one number or two"),
         ("model: 2pl, b: {each: [-1,5, 0, 1]}", "has -1,5"),
-        ("model: 3pl, c: 0.2", "guessing parameter of 3pl is g"),
+        ("model: {each: [{model: 3pl, c: 0.2}, grm]}", "guessing parameter of 3pl is g"),
         ("model: graded", r"Did you mean grm\?"),
         ("model: 2PLM", r"Did you mean 2pl\?"),
         ("model: 2pl, difficulty: 1", r"Did you mean b\?"),

@@ -271,7 +271,6 @@ def test_a_damaged_file_is_refused(suffix, tmp_path):
         fit(tmp_path / f"d.{suffix}", "2pl")
 
 
-@pytest.mark.parametrize("scoring", ["omit-as-incorrect"])
-def test_scored_responses_are_not_taken_for_omissions(scoring):
+def test_scored_responses_are_not_taken_for_omissions():
     gappy = BINARY.mask(np.random.default_rng(2).random(BINARY.shape) < 0.1)
-    assert_same_fit(fit(gappy, "2pl", scoring=scoring), fit(gappy.fillna(0), "2pl"))
+    assert_same_fit(fit(gappy, "2pl", scoring="omit-as-incorrect"), fit(gappy.fillna(0), "2pl"))

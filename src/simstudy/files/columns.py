@@ -193,8 +193,8 @@ def _behave_as_items(codes: Codes, columns: list[int], unlike: Bools) -> bool:
     ranges = list(zip(codes.lowest[columns].tolist(), codes.highest[columns].tolist(), strict=True))
     if not set(compress(ranges, unlike)) <= set(compress(ranges, ~unlike)):
         return False
-    scores = np.ma.masked_less(codes.values[:SAMPLE, columns], 0)
-    scores = np.ma.filled(scores - scores.mean(axis=0), 0.0)
+    given = np.ma.masked_less(codes.values[:SAMPLE, columns], 0)
+    scores = np.ma.filled(given - given.mean(axis=0), 0.0)
     rest = scores[:, ~unlike].sum(axis=1, keepdims=True) - scores * ~unlike
     spread = np.sqrt((scores**2).sum(axis=0) * (rest**2).sum(axis=0))
     correlations = np.abs((scores * rest).sum(axis=0)) / np.maximum(spread, 1e-9)
