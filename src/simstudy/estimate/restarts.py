@@ -26,7 +26,7 @@ from simstudy.streams import stream_of
 
 HIGHER = 0.01
 """A smaller rise may be the error of integration."""
-ROUGH_TOLERANCE, ROUGH_STALE_AFTER = 1e-2, 1.0
+ROUGH_TOLERANCE, ROUGH_ITERATIONS, ROUGH_STALE_AFTER = 1e-2, 30, 1.0
 """For the climbs that only tell which peak is highest."""
 MOST_ROUNDS = 20
 OUT_OF_REACH = 2.0
@@ -67,7 +67,7 @@ class Search:
         sampling = self.options.method == "bayes"
         usual = 0 if sampling else max(model.restarts for model, _ in form.model.sections(len(form.items)))
         for number in range(restarts or usual):
-            self._keep(self._move_items(self._climb(self._scattered(afresh=number % 2 == 0))))
+            self._restart(afresh=number % 2 == 0)
         if self.best is not first:
             self.best = self._finish(self.best.climber.point.free)
         for nested in () if sampling else form.model.nested():
@@ -82,7 +82,7 @@ class Search:
             self.best = peak
 
     def _climb(self, free: Floats, objective: Objective | None = None) -> Peak:
-        rough = replace(self.options, tolerance=max(ROUGH_TOLERANCE, self.options.tolerance))
+        rough = replace(self.options, tolerance=ROUGH_TOLERANCE, max_iterations=ROUGH_ITERATIONS)
         return climb_to_peak(objective or copy.copy(self.objective), free, rough, ROUGH_STALE_AFTER)
 
     def _finish(self, free: Floats) -> Peak:
@@ -122,6 +122,12 @@ class Search:
             if peak.height + gain < self.best.height:
                 break
         return peak
+
+    def _restart(self, afresh: bool) -> None:
+        # Random curves are steep and would call for a fine grid, so the first steps are taken on the best peak's.
+        climber = Climber(self.best.objective, self._scattered(afresh), ROUGH_STALE_AFTER)
+        climber.climb(ROUGH_TOLERANCE, ROUGH_ITERATIONS)
+        self._keep(self._move_items(self._climb(climber.point.free)))
 
     def _scattered(self, afresh: bool) -> Floats:
         """Return random start values for all items, or for half of them with the rest at the best peak.
