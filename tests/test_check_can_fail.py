@@ -1,5 +1,7 @@
 """A check fails a wrong run, whether a known difference or too few replications would hide it."""
 
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 from report_helpers import run
@@ -148,3 +150,11 @@ def test_a_column_of_remarks_is_ignored_and_named(results, paper):
 def test_a_misnamed_column_is_not_taken_for_remarks(results, paper, column, message):
     with pytest.raises(InputError, match=message):
         simstudy.check(results, paper({"parameter": "theta", "metric": "correlation", "value": 0.85} | column))
+
+
+def test_superseded_results_are_neither_checked_nor_saved_as_a_baseline(results, paper, tmp_path):
+    superseded = replace(results, manifest=replace(results.manifest, superseded=True))
+    with pytest.raises(InputError, match="superseded"):
+        simstudy.check(superseded, paper(CONVERGED))
+    with pytest.raises(InputError, match="superseded"):
+        simstudy.save_baseline(superseded, tmp_path / "baseline.csv")

@@ -13,6 +13,7 @@ import pandas as pd
 from simstudy.aggregate.baseline import baseline_frame
 from simstudy.aggregate.check import check_frame
 from simstudy.aggregate.conclusion import conclude
+from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.reference_columns import PAIRED
 from simstudy.api.analysis import Run, findings_of
 from simstudy.errors import InputError
@@ -74,17 +75,24 @@ def check(results: Run, against: str | PathLike[str], *, strict: bool = False, t
     `strict` fails inconclusive rows too. `tolerance` replaces the default for rows that state none.
     """
     allowed = math.nan if tolerance is None else Field.of(tolerance, "tolerance").number(0)
-    findings = findings_of(results)
+    findings = _current_findings(results)
     return Check(check_frame(findings, Path(against), allowed), findings.factors, findings.missing, strict)
 
 
 def save_baseline(results: Run, path: str | PathLike[str]) -> None:
     """Save a finished run for `check`, which then compares a run on the same data by paired differences."""
-    findings = findings_of(results)
+    findings = _current_findings(results)
     if findings.missing:
         raise InputError(f"{findings.folder} lacks {findings.missing:,} fits. Finish the run before saving a baseline.")
     _require_replaceable(Path(path), PAIRED[0], "a baseline")
     write_csv(baseline_frame(findings), Path(path))
+
+
+def _current_findings(results: Run) -> Findings:
+    findings = findings_of(results)
+    if findings.manifest.superseded:
+        raise InputError(f"{findings.folder} holds superseded results. Finish the run that replaces them first.")
+    return findings
 
 
 def _require_replaceable(path: Path, column: str, what: str) -> None:
