@@ -274,3 +274,12 @@ def test_a_damaged_file_is_refused(suffix, tmp_path):
 def test_scored_responses_are_not_taken_for_omissions():
     gappy = BINARY.mask(np.random.default_rng(2).random(BINARY.shape) < 0.1)
     assert_same_fit(fit(gappy, "2pl", scoring="omit-as-incorrect"), fit(gappy.fillna(0), "2pl"))
+    reversed_by_rule = fit(BINARY, "2pl", scoring=lambda response: 1 - response)
+    assert_array_equal(reversed_by_rule.data.responses, 1 - BINARY)
+
+
+def test_the_manual_shows_the_real_account(command, tmp_path):
+    page = (Path(__file__).parents[1] / "docs" / "data.md").read_text(encoding="utf-8")
+    data, line, account = re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[:3]
+    (tmp_path / "survey.csv").write_text(data)
+    assert command(*line.split()[1:])[1].startswith(account)

@@ -176,7 +176,7 @@ class Fitted:
         """The scores and their standard errors, after the data's ids."""
         table = self.scores.join(self.score_errors.add_suffix("_se"))
         for place, (name, labels) in enumerate(self.reading.row_labels().items() if self.reading else ()):
-            table.insert(place, name, labels, allow_duplicates=True)
+            table.insert(place, f"{name}_in_data" if name in table else name, labels)
         return table
 
     def save(self, folder: str | PathLike[str]) -> None:

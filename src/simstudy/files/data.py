@@ -90,7 +90,9 @@ def _as_table(data: Any, choices: Choices) -> Table:
         choices.sheet.fail("applies only to a workbook. Leave it out.")
     if hasattr(data, "columns"):
         _check_shape(data.shape)
-        plain = not has_row_names(data) and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in data.dtypes)
+        # One column of text would make a large array of objects, and asking for the types is slow for a small one.
+        plain = data.size < 100_000 or all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in data.dtypes)
+        plain = plain and not has_row_names(data)
         names, values = [str(name) for name in data.columns.tolist()], _clean_codes(data.to_numpy()) if plain else None
     else:
         try:
@@ -165,11 +167,13 @@ def _refuse_invalid(table: Table, codes: Codes, columns: list[int], declared: li
     found = sorted({table.words[word] for word in np.unique(table.cells[:, columns][invalid])})
     usual = "the other responses are letters" if codes.lettered else "codes are whole numbers from 0 or 1"
     problem = f"is not a response code: {usual}."
-    if len(found) > 6 or 2 * invalid.sum() > invalid.size:
-        table.fail(row, columns[column], f"{problem} Recode the responses, or choose the columns with items.")
+    decimals = any(read_number(word) % 1 > 0 for word in found)
+    if decimals or len(found) > 6 or 2 * invalid.sum() > invalid.size:
+        table.fail(row, columns[column], f"{problem} Recode the responses, or set items to the columns that hold them.")
     them = f"{listing(word[:40] for word in found)} {'means' if len(found) == 1 else 'mean'}"
     setting = ", ".join(word if re.fullmatch(r"[\w.-]+", word) else repr(word[:40]) for word in (*declared, *found))
-    table.fail(row, columns[column], f"{problem} If {them} no response, set missing=[{setting}].")
+    way_out = f"If {them} no response, set missing=[{setting}]. Otherwise recode the responses."
+    table.fail(row, columns[column], f"{problem} {way_out}")
 
 
 def _ids(table: Table, columns: list[int]) -> dict[str, list[str]]:

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from simstudy.errors import InputError, listing, suggest
+from simstudy.files.text import check_size
 
 if TYPE_CHECKING:
     import pandas as pd
 
+MOST_BYTES = 500_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SPSS = (".sav", ".zsav")
 PARQUET = (".parquet", ".pq")
 
 
-def read_sheet(path: Path, content: bytes, sheet: str | None) -> pd.DataFrame:
+def read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
     """Return every cell of a sheet, header included."""
     import pandas as pd
 
     with _blamed(path, "a workbook"):
-        sheets = pd.read_excel(io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine")
+        sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
     filled = {name: cells for name, cells in sheets.items() if not cells.empty}
     if not filled:
         raise InputError(f"{path} has no rows of data.")
@@ -38,12 +39,12 @@ def read_sheet(path: Path, content: bytes, sheet: str | None) -> pd.DataFrame:
     raise InputError(f"{path} has no sheet {sheet} with data. {suggest(str(sheet), filled)}")
 
 
-def read_spss(path: Path, content: bytes) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+def read_spss(path: Path) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """Return the cases with their declared missing values emptied, and those values for each variable."""
     import pyreadstat
 
     with _blamed(path, "an SPSS file"):
-        frame, about = pyreadstat.read_sav(io.BytesIO(content), user_missing=True)
+        frame, about = pyreadstat.read_sav(str(path), user_missing=True)
     declared: dict[str, list[str]] = {}
     for name, ranges in about.missing_ranges.items():
         for low, high in map(_ends, ranges):
@@ -56,11 +57,11 @@ def _ends(missing: Any) -> tuple[Any, Any]:
     return missing["lo"], missing["hi"]
 
 
-def read_parquet(path: Path, content: bytes) -> pd.DataFrame:
+def read_parquet(path: Path) -> pd.DataFrame:
     import pandas as pd
 
     with _blamed(path, "a Parquet file"):
-        return pd.read_parquet(io.BytesIO(content))
+        return pd.read_parquet(path)
 
 
 def cell_word(value: object) -> str:
@@ -70,6 +71,7 @@ def cell_word(value: object) -> str:
 
 @contextmanager
 def _blamed(path: Path, kind: str) -> Iterator[None]:
+    check_size(path, MOST_BYTES)
     try:
         yield
     except ImportError:

@@ -141,7 +141,10 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
         made = {row: item._replace(options=item.categories - 1) for row, item in made.items()}
     items = tuple(made[row] for row in rows)
     _check_last_codes(codes, model, first, np.array([item.categories for item in items]) - 1 + first, settings)
-    responses = np.maximum(values - first.astype(np.int32), np.int32(MISSING)) if first.any() else values
+    responses = values
+    if first.any():
+        responses = values - first.astype(np.int32)
+        np.maximum(responses, MISSING, out=responses)
     return Data(codes.names, items, responses, tuple(first.tolist()), zero_is_wrong)
 
 

@@ -19,13 +19,12 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
 from simstudy.errors import InputError
-from simstudy.files.formats import PARQUET, SPSS, WORKBOOKS, cell_word, read_parquet, read_sheet, read_spss
-from simstudy.files.text import read_bytes, read_text
+from simstudy.files.formats import MOST_BYTES, PARQUET, SPSS, WORKBOOKS, cell_word, read_parquet, read_sheet, read_spss
+from simstudy.files.text import read_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_BYTES = 500_000_000
 MOST_CELLS = 200_000_000
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "."}
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|std)[:.]?", re.IGNORECASE)
@@ -112,15 +111,15 @@ def read_table(path: Path, column: str = "", sheet: str | None = None) -> Table:
     """
     source, suffix = str(path), path.suffix.lower()
     if suffix in WORKBOOKS:
-        cells = read_sheet(path, read_bytes(path, MOST_BYTES), sheet).to_numpy()
+        cells = read_sheet(path, sheet).to_numpy()
         return _parse(source, ((line, list(map(cell_word, row))) for line, row in enumerate(cells, 1)), len(cells))
     if sheet is not None:
         raise InputError(f"{path} is not a workbook, so it has no sheet {sheet}. Leave sheet out.")
     if suffix in SPSS:
-        frame, declared = read_spss(path, read_bytes(path, MOST_BYTES))
+        frame, declared = read_spss(path)
         return replace(frame_table(source, frame), declared_missing=declared)
     if suffix in PARQUET:
-        return frame_table(source, read_parquet(path, read_bytes(path, MOST_BYTES)))
+        return frame_table(source, read_parquet(path))
     lines = io.StringIO(read_text(path, MOST_BYTES), newline="").readlines()
     header = [line for line in lines[:60] if column and column in map(bare, re.split('[\t;|,"]', line))]
     separator = _separator(header[:1] or lines)

@@ -1,6 +1,8 @@
-"""A user's file as bytes or text, and its name as a spec writes it."""
+"""A user's file as text, and its name as a spec writes it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -8,20 +10,28 @@ from charset_normalizer import from_bytes
 from simstudy.errors import InputError
 
 
-def read_bytes(path: Path, most_bytes: int) -> bytes:
-    try:
+def check_size(path: Path, most_bytes: int, read: int = 0) -> int:
+    """Return the file's size. That of a pipe shows only in what was `read`."""
+    with _opening(path):
         size = path.stat().st_size
-        with path.open("rb") as file:
-            content = b"" if size > most_bytes else file.read((size or most_bytes) + 1)
+    if max(size, read) > most_bytes:
+        raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB.")
+    return size
+
+
+@contextmanager
+def _opening(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
-    if max(size, len(content)) > most_bytes:
-        raise InputError(f"{path} is larger than the limit of {most_bytes // 10**6} MB.")
-    return content
 
 
 def read_text(path: Path, most_bytes: int) -> str:
-    content = read_bytes(path, most_bytes)
+    size = check_size(path, most_bytes)
+    with _opening(path), path.open("rb") as file:
+        content = file.read((size or most_bytes) + 1)
+    check_size(path, most_bytes, len(content))
     decoded = from_bytes(content, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1).best()
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path} is not a text file. Save it as UTF-8 text, such as CSV.")

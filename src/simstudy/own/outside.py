@@ -51,7 +51,7 @@ def outside(*command: str | PathLike[str], data: Any) -> dict[str, Floats]:
             said = "\n".join(done.stdout.decode(errors="replace").splitlines()[-LAST_LINES:])
             ending = f"ended with the status {done.returncode}" if done.returncode else "wrote no result"
             raise RuntimeError(f"{command[0]} {ending}:\n{said}")
-        table = read_table(result, "name")
+        table = read_table(result, "name").without_empty_rows()
     names, values = table.find("name"), table.find("value")
     if names is None or values is None:
         raise RuntimeError(f"{command[0]} must write the columns name and value, but wrote {', '.join(table.names)}")

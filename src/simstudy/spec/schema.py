@@ -84,7 +84,20 @@ def _one_or_more(shape: Schema) -> Schema:
 
 def _value() -> Schema:
     arguments = (name for kind in DISTRIBUTIONS.values() for name in (f.name for f in fields(kind)))
-    names = ["each", "mix", "counts", "file", "column", "by", "matrix", "spacing", "shared", *arguments, "correlation"]
+    names = [
+        "each",
+        "mix",
+        "counts",
+        "file",
+        "column",
+        "ignore",
+        "by",
+        "matrix",
+        "spacing",
+        "shared",
+        "correlation",
+        *arguments,
+    ]
     levels = {"additionalProperties": {"anyOf": [_ref("conditions"), {}]}}
     return _keys(names, dist=_any(DISTRIBUTIONS), sort=_any(["increasing", "decreasing"]), levels=levels)
 
@@ -123,6 +136,7 @@ def _metric() -> Schema:
     name = _any(METRICS, CODE)
     settings = (own.name for own in fields(Request) if own.name not in ("parameters", "settings"))
     shapes = {"metric": _one_or_more(name), "average": _any(AVERAGES), "test": _any([*TESTS, OWN_TEST])}
+    shapes["direction"] = _any(["keyed", "signed"])
     return {"anyOf": [name, _keys(["parameter", *settings], **shapes)]}
 
 
