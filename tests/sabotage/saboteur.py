@@ -1,6 +1,7 @@
 """Faults for fits. SABOTAGE names a folder, whose plan.json says what goes wrong."""
 
 import ctypes
+import faulthandler
 import json
 import os
 import socket
@@ -8,6 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+INTERNET = (socket.AF_INET, socket.AF_INET6)
 fits_by_process = Counter()
 
 
@@ -37,10 +39,7 @@ def error(folder):
 
 
 def segfault(folder):
-    import resource  # Not on Windows.
-
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    ctypes.string_at(0)
+    faulthandler._sigsegv()  # It leaves no core file. On Windows ctypes would catch a bad address.
 
 
 def segfault_once(folder):
@@ -63,14 +62,14 @@ def dawdle(folder):
 
 
 def fill_disk(folder):
-    import resource
+    import resource  # Not on Windows.
 
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
 
 def allow_loopback_only(event, arguments):
     """Note the host of every socket, and refuse one that is neither loopback nor on the test's own network."""
-    if event in ("socket.connect", "socket.bind", "socket.sendto") and arguments[0].family != socket.AF_UNIX:
+    if event in ("socket.connect", "socket.bind", "socket.sendto") and arguments[0].family in INTERNET:
         host = arguments[1][0]
         with Path(os.environ["SABOTAGE"], "hosts").open("a", encoding="utf-8") as log:
             print(host or "any", file=log)
