@@ -13,6 +13,7 @@ from simstudy.simulate.spread import SCORING
 from simstudy.simulate.values import Listed
 from simstudy.spec.cells import Design, Layout, level_name, selects
 from simstudy.spec.condition import check_size, resolve_condition
+from simstudy.spec.conventions import way_out_of_unused
 from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
 from simstudy.spec.items import ITEM_SETTINGS
 from simstudy.spec.keys import Keys
@@ -78,7 +79,7 @@ class Planner:
             self.excluded.fail("leaves out every cell.")
         for path, field in self.offered.items():
             if path not in self.used:
-                field.fail("applies to no model of this study. Remove it; `simstudy models` lists what each takes.")
+                field.fail(f"applies to no model of this study. {way_out_of_unused(field)}")
         for number, (_, entry, _) in enumerate(self.fits):
             if number not in self.fitted:
                 entry.get("where").fail("matches no cell.")
