@@ -6,7 +6,7 @@ from os import PathLike
 import pandas as pd
 from rich.filesize import decimal
 
-from simstudy.api.studies import Spec, read_study, read_workers, results_folder
+from simstudy.api.studies import Spec, read_study, read_workers, results_folder, spec_file
 from simstudy.execute.cpus import available_cpus
 from simstudy.execute.jobs import survey
 from simstudy.execute.pilot import estimate_run
@@ -54,7 +54,7 @@ def plan(
     """Count the fits that `run` would do, and estimate their cost from a short pilot. Nothing is written."""
     study = read_study(spec, replications)
     count = read_workers(workers) or available_cpus()
-    workload = find_workload(study, results_folder(study, out).absolute())
+    workload = find_workload(study, results_folder(study, out).absolute(), spec_file(spec))
     found = survey(workload, on_damage=lambda path: None)
     estimate = estimate_run(found.jobs, study.execution.time_limit)
     due = {series.key: int(n) for job in found.jobs for series, n in zip(job.series, job.due.sum(axis=0), strict=True)}

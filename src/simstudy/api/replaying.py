@@ -14,11 +14,13 @@ from simstudy.api.generating import Generated
 from simstudy.api.studies import Results, Spec, load
 from simstudy.errors import InputError
 from simstudy.estimate.result import Status
+from simstudy.execute.revisions import Inspector
 from simstudy.fields import Field
 from simstudy.files.layout import Data, item_names
 from simstudy.replicate.replication import PlainReplication, Series, replication_of
 from simstudy.spec.study import MOST_REPLICATIONS, Study
-from simstudy.store.manifest import Manifest, StoredCell, StoredFit, records_folder
+from simstudy.store.history import History
+from simstudy.store.manifest import Manifest, StoredCell, StoredFit, folders_of, records_folder
 from simstudy.store.records import read_records
 
 MISSING = "missing"
@@ -29,7 +31,10 @@ class Replay:
         self.cell, self.label, self.replication = cell.levels, fit.label, number
         self._series = _series(results, cell, fit, spec)
         self._drawn = replication_of(self._series.condition, number)
-        self.changed = self._series.key != fit.series
+        kept = results.manifest.kept.get(self._series.afresh(self._series.needs).key)
+        inspector = Inspector(History(results.folder), results.folder / results.manifest.spec_folder, [cell.data])
+        same_code = fit.series in (self._series.key, kept and kept.series)
+        self.changed = not same_code or bool(inspector.changed_files(fit.series, cell.data))
         """Whether the numerical code or the fit's files differ from the run's, so that the fit may too."""
         record = _record(results.folder, cell, fit, number)
         self.status: str = record.get("status", MISSING)
@@ -63,7 +68,7 @@ class Replay:
     def __repr__(self) -> str:
         levels = "".join(f"{name}={level}, " for name, level in self.cell.items())
         head = f"{levels}fit {self.label}, replication {self.replication}: recorded as {self.status}"
-        note = "The numerical code has changed since the run." * self.changed
+        note = "The numerical code, or a file that the fit reads, has changed since the run." * self.changed
         return "\n".join(filter(None, [head, self.message.rstrip(), note]))
 
 
@@ -80,7 +85,7 @@ def replay(
     With no `replication`, it is the first failed fit among those that match. A results folder runs no code, so a
     study that names Python needs its `spec` too.
     """
-    results = results if isinstance(results, Results) else load(results)
+    results = results if isinstance(results, Results) else load(results, latest=True)
     pairs = [(own, each) for own in _cells(results.manifest, cell or {}) for each in own.fits]
     if fit is not None:
         label = Field.of(fit, "fit").choice(each.label for _, each in pairs)
@@ -121,12 +126,13 @@ def _series(results: Results, cell: StoredCell, fit: StoredFit, spec: Spec | Non
     """Plan the spec again, by default the stored one."""
     manifest = results.manifest
     study = Study.read(spec or _in_folder(Field.of(manifest.spec), results.folder / manifest.spec_folder).named())
-    cells = (own for own in study.cells if own.condition.key == cell.data)
+    folders = folders_of(manifest.kept)
+    cells = (each for each in study.cells if cell.data in (each.condition.key, folders.get(each.condition.key)))
     found = [(own.condition, each.fit) for own in cells for each in own.fits if each.label == fit.label]
     if not found:
         raise InputError("the spec no longer gives this cell's data: one of its files, or a default, has changed.")
-    needs = tuple(manifest.series[fit.series]["needs"])
-    every = [Series(*pair, study.policies["linking"], needs, study.own_metrics) for pair in found]
+    needs, revision = tuple(manifest.series[fit.series]["needs"]), manifest.series[fit.series].get("revision", 0)
+    every = [Series(*pair, study.policies["linking"], needs, study.own_metrics, revision) for pair in found]
     return next((series for series in every if series.key == fit.series), every[0])
 
 

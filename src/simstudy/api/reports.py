@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,10 +13,12 @@ from simstudy.aggregate.check import check_frame
 from simstudy.aggregate.sensitivity import Sensitivity
 from simstudy.api.analysis import Run, findings_of, opened, read_findings
 from simstudy.api.checking import Check
+from simstudy.api.outputs import writing_outputs
 from simstudy.api.studies import Results
 from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.report.canvas import FORMATS, save_figure
+from simstudy.report.caveats import with_caveats
 from simstudy.report.csv_file import write_csv
 from simstudy.report.defaults import presentation_of
 from simstudy.report.figures import draw
@@ -24,6 +27,9 @@ from simstudy.report.fit_figures import FIT_FIGURES, ITEMS_IN_A_FIGURE
 from simstudy.report.page import write_page
 from simstudy.report.tables import Table, lay_out
 from simstudy.spec.presentation import FigureSpec, TableSpec, parse_figure, parse_table
+from simstudy.store.history import History
+from simstudy.store.manifest import Manifest
+from simstudy.store.outputs import SUMMARY, is_same_study, state_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,14 +49,21 @@ def write_report(
     """
     kinds = [entry.choice(FORMATS) for entry in Field.of(formats, "format").entries()]
     results = opened(results)
+    folder, state = results.folder, state_of(results.folder, results.manifest)
+    latest = Manifest.read(folder)
+    if not any(each and is_same_study(each, results.manifest) for each in (latest, latest.earlier)):
+        raise InputError(f"{folder} has been run again since these results were opened. Load it again.")
+    results.manifest = replace(results.manifest, environment=History(folder).environment(results.manifest))
     sensitivity = Sensitivity(results.manifest)
     findings = read_findings(results, [sensitivity.visit])
-    verdicts = None
-    if against is not None:
-        verdicts = check_frame(findings, Path(against), math.nan)
-        Check(verdicts, findings.factors, findings.missing, strict=False).save(results.folder / "check.csv")
-    write_csv(findings.summary(), results.folder / "summary.csv")
-    return write_page(findings, sensitivity, verdicts, Path(against or "").name, kinds)
+    caveats = results.manifest.caveats(findings.missing)
+    verdicts = None if against is None else check_frame(findings, Path(against), math.nan)
+    with writing_outputs(folder, state, final=not caveats):
+        if verdicts is not None:
+            marked = with_caveats(verdicts, caveats)
+            Check(marked, findings.factors, findings.missing, strict=False).save(folder / "check.csv")
+        write_csv(with_caveats(findings.summary(), caveats), folder / SUMMARY)
+        return write_page(findings, sensitivity, verdicts, Path(against or "").name, kinds)
 
 
 def table(results: Run, name: str | None = None, **settings: Any) -> Table:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
@@ -16,6 +17,7 @@ import pandas as pd
 from simstudy.aggregate.frames import nested_frame, replications_frame, status_frame
 from simstudy.aggregate.summary import summarise_folder
 from simstudy.api.notebook import summary_html
+from simstudy.api.outputs import outdate, publish
 from simstudy.errors import InputError
 from simstudy.estimate.result import Status
 from simstudy.execute.driver import Connect, Connection, Driver
@@ -25,10 +27,11 @@ from simstudy.execute.profile import read_profile
 from simstudy.execute.progress import notifier
 from simstudy.execute.run import Run
 from simstudy.fields import Field
-from simstudy.report.csv_file import write_csv
 from simstudy.report.summary_layout import summary_text
+from simstudy.spec.shipped import find_file
 from simstudy.spec.study import Study
-from simstudy.store.manifest import Manifest, records_folder
+from simstudy.store.history import History
+from simstudy.store.manifest import SUPERSEDED, Manifest, records_folder
 from simstudy.store.records import read_records
 
 Spec = str | PathLike[str] | Mapping[str, Any] | Study
@@ -71,11 +74,18 @@ class Results:
         """The done, missing and failed fits of each cell."""
         return status_frame(self.folder, self.manifest, self.damaged.add)
 
+    @property
+    def caveats(self) -> list[str]:
+        """Sentences that say so if these results are unfinished or superseded."""
+        return self.manifest.caveats(int(self.status["missing"].sum()))
+
     def __repr__(self) -> str:
-        return summary_text(self.summary, self.manifest.factors)
+        return "\n".join([*self.caveats, summary_text(self.summary, self.manifest.factors)])
 
     def _repr_html_(self) -> str:
-        return summary_html(self.summary, self.manifest.factors)
+        return "".join(f"<p><strong>{caveat}</strong></p>" for caveat in self.caveats) + summary_html(
+            self.summary, self.manifest.factors
+        )
 
 
 def run(
@@ -88,6 +98,7 @@ def run(
     client: Any = None,
     shard: str | None = None,
     retry_failed: bool = False,
+    keep_old: bool = False,
     quiet: bool = False,
 ) -> Results:
     """Run the fits of a study that `out` does not hold yet, and write `summary.csv` there.
@@ -95,7 +106,8 @@ def run(
     `out` is `results/<name>` by default. `workers` is the number of local Dask workers: by default one for
     each CPU, or a single process if the study is too small to repay them. In their place, `cluster` is a profile
     or a running scheduler's address, and `client` is a Dask client. `shard`, such as "3/10", runs one share of the
-    study. `retry_failed` also runs the fits that raised, crashed or ran out of time.
+    study. `retry_failed` also runs the fits that raised, crashed or ran out of time. `keep_old` goes on with the
+    records of an earlier version of the code, if a sample of them comes out the same.
     """
     places = {"workers": workers, "cluster": cluster, "client": client}
     if len(given := [name for name, place in places.items() if place is not None]) > 1:
@@ -104,16 +116,19 @@ def run(
     folder = results_folder(study, out)
     console = notifier(quiet)
     driver = Driver(read_workers(workers), _connector(cluster, client, folder.absolute()))
-    this_run = Run(study, folder.absolute(), None if shard is None else Shard.parse(shard), console)
+    share = None if shard is None else Shard.parse(shard)
+    this_run = Run(study, spec_file(spec), folder.absolute(), share, retry_failed, console)
     with driver:
-        this_run.complete(driver, retry_failed)
+        if keep_old:
+            this_run.keep_old(driver)
+        this_run.complete(driver, partial(outdate, folder.absolute(), console))
     results = Results(folder.absolute(), this_run.manifest)
     if capped := sum(cell.target == CAPPED for cell in results.manifest.cells):
         console.print(f"{capped:,} cells reached max_replications short of the target precision. See simstudy status.")
     for error in _own_errors(study, results):
         console.print(error)
     if this_run.finished:
-        write_csv(results.summary, folder / "summary.csv")
+        publish(results.folder, results.manifest, lambda: results.summary, console)
         console.print(f"Wrote {folder / 'summary.csv'}.")
     else:
         console.print("This shard is done. The last to finish writes summary.csv.")
@@ -142,6 +157,10 @@ def read_study(spec: Spec, replications: int | None) -> Study:
     return study if replications is None else replace(study, execution=replace(study.execution, precision=None))
 
 
+def spec_file(spec: Spec) -> str:
+    return find_file(Path(spec)).name if isinstance(spec, str | PathLike) else ""
+
+
 def read_workers(workers: int | None) -> int | None:
     return None if workers is None else Field.of(workers, "workers").integer(1, 1024)
 
@@ -161,11 +180,27 @@ def _connector(cluster: str | PathLike[str] | Mapping[str, Any] | None, client: 
     return partial(job_cluster, read_profile(cluster), folder)
 
 
-def load(folder: str | PathLike[str]) -> Results:
-    """Open the results of a run, finished or not."""
-    return Results(Path(folder).absolute(), Manifest.read(Path(folder)))
+def load(folder: str | PathLike[str], *, latest: bool = False) -> Results:
+    """Open the results of a run, finished or not.
+
+    Until a run that replaces earlier results is complete, those are opened, with a warning. `latest` opens the new.
+    """
+    results = open_folder(Path(folder), latest)
+    if results.manifest.superseded:
+        warnings.warn(f"{SUPERSEDED} load(..., latest=True) opens that run.", stacklevel=2)
+    return results
+
+
+def open_folder(folder: Path, latest: bool) -> Results:
+    manifest, history = Manifest.read(folder), History(folder)
+    earlier = None if latest else manifest.earlier
+    if earlier and not history.is_complete(manifest):
+        manifest = (
+            earlier if history.is_complete(earlier) or history.count(earlier) > history.count(manifest) else manifest
+        )
+    return Results(folder.absolute(), manifest)
 
 
 def status(folder: str | PathLike[str]) -> pd.DataFrame:
-    """Count the done, missing and failed fits of each cell."""
-    return load(folder).status
+    """Count the done, missing and failed fits of each cell of the latest run."""
+    return load(folder, latest=True).status

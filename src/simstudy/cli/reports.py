@@ -2,13 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from simstudy.fields import Field
 
+if TYPE_CHECKING:
+    from simstudy.api.studies import Results
+
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
+Latest = Annotated[bool, typer.Option("--latest", help="Use an unfinished run, not the results that it replaces.")]
 _AGAINST = "A published table or a shipped study's name, a summary or a baseline."
 
 
@@ -18,14 +22,12 @@ def report(
     formats: Annotated[
         list[str] | None, typer.Option("--format", metavar="pdf|svg|png", help="Of the figures; may be repeated.")
     ] = None,
+    latest: Latest = False,
 ) -> None:
     """Write DIR/report.html, tables and figures, and rewrite summary.csv from the records."""
-    from simstudy.api import analysis, reports
+    from simstudy.api import reports
 
-    results = analysis.opened(folder)
-    reports.write_report(results, against=against and _published(against), formats=formats or "pdf")
-    if missing := analysis.findings_of(results).missing:
-        print(f"The run is unfinished: {missing:,} fits are missing.", file=sys.stderr)
+    reports.write_report(_opened(folder, latest), against=against and _published(against), formats=formats or "pdf")
     print(f"Wrote {folder / 'report.html'}.")
 
 
@@ -33,6 +35,7 @@ def table(
     folder: Folder,
     name: Annotated[str | None, typer.Argument(help="A table of the spec, or a metric. By default all tables.")] = None,
     style: Annotated[str, typer.Option("--format", metavar="text|markdown|latex|csv")] = "text",
+    latest: Latest = False,
 ) -> None:
     """Print a run's tables."""
     from simstudy.api import analysis, reports
@@ -41,7 +44,7 @@ def table(
 
     writers = {"text": Table.__repr__, "markdown": Table.markdown, "latex": Table.latex, "csv": Table.csv}
     write = writers[Field.of(style, "--format").choice(writers)]
-    results = analysis.opened(folder)
+    results = _opened(folder, latest)
     findings = analysis.findings_of(results)
     tables = (
         [reports.table(results, name)] if name else [lay_out(findings, s) for s in presentation_of(findings).tables]
@@ -58,8 +61,9 @@ def check(
 ) -> None:
     """Compare a run with other numbers, within Monte Carlo error. Exits with 1 if they differ or it is too small."""
     from simstudy.api import checking
+    from simstudy.api.studies import load
 
-    result = checking.check(folder, _published(against), strict=strict, tolerance=tolerance)
+    result = checking.check(load(folder, latest=True), _published(against), strict=strict, tolerance=tolerance)
     if out:
         result.save(out)
     print(result)
@@ -69,9 +73,19 @@ def check(
 def baseline(folder: Folder, out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where to save it.")]) -> None:
     """Save a run as a baseline, against which check pairs later runs on the same data."""
     from simstudy.api.checking import save_baseline
+    from simstudy.api.studies import load
 
-    save_baseline(folder, out)
+    save_baseline(load(folder, latest=True), out)
     print(f"Wrote {out}.")
+
+
+def _opened(folder: Path, latest: bool) -> "Results":
+    from simstudy.api.studies import open_folder
+
+    results = open_folder(folder, latest)
+    for caveat in results.caveats:
+        print(caveat, file=sys.stderr)
+    return results
 
 
 def _published(against: Path) -> Path:

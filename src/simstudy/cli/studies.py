@@ -30,6 +30,9 @@ def run(
     cluster: Annotated[str | None, typer.Option(metavar="PROFILE", help="A profile, or a scheduler's address.")] = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Run share I of N, from 1.")] = None,
     retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Redo errors, crashes and timeouts.")] = False,
+    keep_old: Annotated[
+        bool, typer.Option("--keep-old", help="Go on with older code's results if a sample comes out the same.")
+    ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
     """Run a study's missing fits and print its summary."""
@@ -42,6 +45,7 @@ def run(
             cluster=cluster,
             shard=shard,
             retry_failed=retry_failed,
+            keep_old=keep_old,
             quiet=quiet,
         )
     if shard is None:
@@ -59,7 +63,7 @@ def status(folder: Folder) -> None:
     from simstudy.report.terminal import frame_text
     from simstudy.store.manifest import OPEN
 
-    results = simstudy.load(folder)
+    results = simstudy.load(folder, latest=True)
     counts = results.status
     done, missing, failed = (int(counts[column].sum()) for column in ("done", "missing", "failed"))
     print(frame_text(counts, len(results.manifest.factors) + 1))
@@ -70,6 +74,10 @@ def status(folder: Folder) -> None:
         print(f"{path} is damaged. The next run sets it aside and redoes its fits.")
     if undecided := sum(cell.target == OPEN for cell in results.manifest.cells):
         print(f"{undecided:,} cells may need more for the target precision.")
+    if results.manifest.earlier and (missing or undecided):
+        print("The results that this run replaces stay readable until it is complete.")
+    if kept := [each for each in results.manifest.kept.values() if each.series in results.manifest.series_in_use]:
+        print(f"Results of older code were kept on {max(each.date for each in kept)}, as a sample came out the same.")
     raise typer.Exit(1 if missing or undecided else 0)
 
 

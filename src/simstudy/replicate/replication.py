@@ -3,7 +3,7 @@
 import traceback
 from abc import ABC, abstractmethod
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,11 +19,12 @@ from simstudy.replicate.own import metric_rows, plain_estimates, returned_rows
 from simstudy.replicate.record import Record
 from simstudy.replicate.reduction import record_tables
 from simstudy.replicate.tables import join_rows
-from simstudy.replicate.version import code_version
+from simstudy.replicate.version import CALLED_BY_USERS, code_version
 from simstudy.simulate.generator import Condition, Sample
 from simstudy.spec.fits import Fit
 from simstudy.streams import fingerprint
 from simstudy.usercode.code import Call, Code, CodeError
+from simstudy.usercode.inputs import Inputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class Series:
     needs: tuple[str, ...]
     metrics: dict[str, Call] = field(default_factory=dict)
     """Users' metrics, each of which is among the `needs`."""
+    revision: int = 0
+    """Rises when the same settings and code give other records: a file that they read differs, or NumPy's draws."""
+    kept_as: str = ""
+    """The key of an older series that the user chose to go on with."""
+    inputs: Inputs = field(default_factory=Inputs)
 
     @property
     def codes(self) -> tuple[Code, ...]:
@@ -48,13 +54,26 @@ class Series:
             "data": self.condition.key,
             "fit": self.fit.content(),
             "linking": "none" if standard else self.linking,
-            "code": code_version(),
+            "code": code_version(*CALLED_BY_USERS * bool(self.codes)),
             "needs": list(self.needs),
-        }
+        } | ({"revision": self.revision} if self.revision else {})
 
     @cached_property
-    def key(self) -> str:
+    def identity(self) -> str:
         return fingerprint(self.content())
+
+    @property
+    def key(self) -> str:
+        """What its records are stored under."""
+        return self.kept_as or self.identity
+
+    def afresh(self, needs: tuple[str, ...]) -> "Series":
+        """Return the series that these settings start as, whatever a folder holds."""
+        return replace(self, needs=needs, revision=0, kept_as="")
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The sender's `identity` goes along, for a worker to compare with its own."""
+        return vars(self) | {"identity": self.identity}
 
 
 def replication_of(condition: Condition | PlainCondition, number: int) -> "Replication | PlainReplication":

@@ -18,7 +18,7 @@ _NAME = re.compile(r"\d{20}-[0-9a-f]{8}-[0-9a-f]{8}")
 
 def add_file(folder: Path, content: bytes) -> None:
     # Names sort by time, so that a later attempt at a fit comes after an earlier one.
-    name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}-{_checksum(content)}.parquet"
+    name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}-{checksum(content)}.parquet"
     with replacing(folder / name) as path:
         path.write_bytes(content)
 
@@ -41,7 +41,7 @@ def whole_files(folder: Path, on_damage: OnDamage) -> Iterator[bytes]:
                 content = path.read_bytes()
             except FileNotFoundError:
                 continue  # Another run has just set it aside.
-            if name.endswith(_checksum(content)):
+            if name.endswith(checksum(content)):
                 yield content
                 break
             damaged.append(path)
@@ -69,5 +69,5 @@ def sweep(folder: Path) -> None:
                 path.unlink()
 
 
-def _checksum(content: bytes) -> str:
+def checksum(content: bytes) -> str:
     return f"{zlib.crc32(content):08x}"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 import platform
-from dataclasses import asdict, dataclass, field, replace
-from functools import cache
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -105,30 +105,38 @@ class Manifest:
     def factors(self) -> list[str]:
         return list(self.cells[0].levels)
 
-    @property
+    @cached_property
     def series_in_use(self) -> set[str]:
         return {fit.series for cell in self.cells for fit in cell.fits}
+
+    @property
+    def planned(self) -> int:
+        return sum(cell.replications * len(cell.fits) for cell in self.cells)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether no cell may need more replications for a target of precision."""
+        return all(cell.target != OPEN for cell in self.cells)
 
     def caveats(self, missing: int) -> list[str]:
         """Return what anything that shows these results must say, if they lack `missing` fits."""
         caveats = [SUPERSEDED] * self.superseded
         if missing:
-            planned = sum(cell.replications * len(cell.fits) for cell in self.cells)
-            caveats.append(f"This run is unfinished: {missing:,} of {planned:,} fits are missing.")
-        elif any(cell.target == OPEN for cell in self.cells):
+            caveats.append(f"This run is unfinished: {missing:,} of {self.planned:,} fits are missing.")
+        elif not self.is_settled:
             caveats.append("This run is unfinished: it may need more fits for its target precision.")
         return caveats
 
     def write(self, folder: Path) -> None:
         with replacing(folder / FILE) as path:
-            path.write_text(json.dumps({"format_version": FORMAT_VERSION} | self._stored(), indent=1), encoding="utf-8")
+            path.write_text(json.dumps({"format_version": FORMAT_VERSION} | self.stored(), indent=1), encoding="utf-8")
 
-    def _stored(self) -> dict[str, Any]:
-        stored = vars(self) | {
+    def stored(self) -> dict[str, Any]:
+        stored = {each.name: getattr(self, each.name) for each in fields(self)} | {
             "metrics": [request.stored() for request in self.metrics],
             "cells": list(map(asdict, self.cells)),
             "kept": {key: asdict(kept) for key, kept in self.kept.items()},
-            "earlier": self.earlier and self.earlier._stored(),
+            "earlier": self.earlier and self.earlier.stored(),
         }
         return {key: value for key, value in stored.items() if value or key not in _OPTIONAL}
 
@@ -175,6 +183,11 @@ class Manifest:
             raise InputError(
                 f"{path} is damaged or is not simstudy's. Move it away and run the study again; records are reused."
             ) from None
+
+
+def folders_of(kept: dict[str, Kept]) -> dict[str, str]:
+    """Return the folders that kept conditions' records are in. Any other condition's is named by its fingerprint."""
+    return {each.condition: each.data for each in kept.values()}
 
 
 def records_folder(folder: Path, data: str) -> Path:

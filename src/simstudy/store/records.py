@@ -46,11 +46,12 @@ FAULTS = (Status.ERROR.value, Status.TIMEOUT.value, Status.CRASH.value)
 """The failures that may be the machine's or the program's, and so are worth another attempt."""
 
 
-def write_records(folder: Path, records: Sequence[Record]) -> None:
-    add_file(folder, encode_records(records))
+def write_records(folder: Path, records: Sequence[Record], files: dict[str, Any] | None = None) -> None:
+    """`files` are those that users' code has `read`, by series, and has `written`."""
+    add_file(folder, encode_records(records, files))
 
 
-def encode_records(records: Sequence[Record]) -> bytes:
+def encode_records(records: Sequence[Record], files: dict[str, Any] | None = None) -> bytes:
     columns = {name: pa.array([getattr(r, name) for r in records], kind) for name, kind in SCALARS.items()}
     for name, fields in TABLES.items():
         tables = [record.tables.get(name) or {} for record in records]
@@ -61,7 +62,8 @@ def encode_records(records: Sequence[Record]) -> bytes:
             for field, kind in fields.items()
         ]
         columns[name] = pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(arrays, list(fields)))
-    table = pa.table(columns, metadata={"environment": json.dumps(describe_environment())})
+    metadata = {"environment": describe_environment()} | (files or {})
+    table = pa.table(columns, metadata={name: json.dumps(value) for name, value in metadata.items()})
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", write_statistics=False)
     return sink.getvalue().to_pybytes()
@@ -98,6 +100,9 @@ class Records:
 
     def __len__(self) -> int:
         return self._table.num_rows
+
+    def only(self, replication: int) -> "Records":
+        return Records(self._table.take(np.flatnonzero(self.scalars["replication"] == replication)))
 
     def nested(self, name: str) -> Nested:
         if name not in self._nested:
@@ -137,6 +142,11 @@ def read_records(
     del table
     pa.default_memory_pool().release_unused()  # NumPy, which works on them next, cannot reuse Arrow's memory.
     return found
+
+
+def as_records(record: Record) -> Records:
+    """Return a record as it would be read back."""
+    return Records(pq.ParquetFile(pa.BufferReader(encode_records([record]))).read(use_threads=False))
 
 
 def _read_folder(folder: Path, names: list[str], on_damage: OnDamage) -> pa.Table:

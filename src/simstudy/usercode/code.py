@@ -12,19 +12,24 @@ from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NoReturn
 
 from numpy.random import Generator
 
 from simstudy.errors import InputError, suggest
 from simstudy.fields import Field
-from simstudy.usercode.held import Held, is_installed
+from simstudy.usercode.held import Held
+from simstudy.usercode.paths import is_installed
+from simstudy.usercode.reads import Reads
 from simstudy.usercode.seeding import globally_seeded
 from simstudy.usercode.source import Source
+from simstudy.usercode.watch import watching
 
 _REFERENCE = re.compile(r"(.+\.py)(?:::?(\w+))?", re.IGNORECASE)
-_LOADED: dict[tuple[str, str, str], Any] = {}
+_READS: dict[str, Reads] = {}
+"""By the key of a holder."""
+_LATEST: dict[str, Reads] = {}
+"""By the path of a file, of the version that was used last."""
 
 
 class CodeError(InputError):
@@ -43,6 +48,8 @@ class Code:
     place: str
     """The file's full path, if there is a file."""
     holder: Source | Held = dataclasses.field(compare=False, repr=False)
+    edition: tuple[str, int] = ("", 0)
+    """Differs once the code is loaded anew, so that nothing cached about it is used again."""
 
     @classmethod
     def read(cls, field: Field) -> Code:
@@ -57,7 +64,7 @@ class Code:
                 held = Held.of(field.held)
             except Exception as error:
                 field.fail(f"is {field}, which cannot be sent to workers: {error}. Put it in a file, and name that.")
-            return cls(str(field), held.digest, "", held)
+            return cls(str(field), held.digest, "", held).refreshed()
         written, attribute = _REFERENCE.fullmatch(field.text()).groups()  # type: ignore[union-attr]
         path = (field.folder / written).resolve()
         try:
@@ -66,7 +73,7 @@ class Code:
             field.fail(f"names {path}, which cannot be read: {error.strerror}. The path is relative to the spec.")
         except (SyntaxError, ValueError, RecursionError) as error:
             raise CodeError(_located(error, str(path))) from None
-        code = cls(path.name + f":{attribute}" * bool(attribute), source.digest, str(path), source)
+        code = cls(path.name + f":{attribute}" * bool(attribute), source.digest, str(path), source).refreshed()
         with code.blamed():
             own = [name for name, value in vars(source.load()).items() if callable(value) and name[0] != "_"]
         if attribute and not hasattr(source.load(), attribute):
@@ -74,26 +81,55 @@ class Code:
         return code
 
     def load(self) -> Any:
-        key = self.name, self.digest, self.place
-        if key not in _LOADED:
+        loaded = self.reads.loaded
+        if self.name not in loaded:
             with self.blamed():
                 found, attribute = self.holder.load(), self.name.partition(":")[2]
-            _LOADED[key] = getattr(found, attribute) if attribute and self.place else found
-        return _LOADED[key]
+            loaded[self.name] = getattr(found, attribute) if attribute and self.place else found
+        return loaded[self.name]
 
-    def changed_script(self) -> Path | None:
-        return self.holder.changed_script() if isinstance(self.holder, Source) else None
+    @property
+    def reads(self) -> Reads:
+        if self.holder.key not in _READS:
+            if self.place in _LATEST:
+                _LATEST[self.place].forget()  # So that what this version imports is seen to be opened.
+            named = self.holder.named if isinstance(self.holder, Source) else []
+            _READS[self.holder.key] = Reads(self.holder.imports, named, self.holder.unload)
+            if self.place:
+                _LATEST[self.place] = _READS[self.holder.key]
+        return _READS[self.holder.key]
+
+    def refreshed(self) -> Code:
+        """Drop what was loaded from a file that has changed since, as it may between two runs in a notebook."""
+        if any(reads.touched() for reads in reads_of([self])):
+            self.unload()
+        return dataclasses.replace(self, edition=(self.holder.key, self.reads.reloads))
+
+    def unload(self) -> None:
+        for reads in reads_of([self]):
+            reads.forget()
 
     def fail(self, problem: str) -> NoReturn:
         raise CodeError(f"{self.name} {problem}")
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Turn whatever the user's code raises into an error that shows its line."""
+        """Turn whatever the user's code raises into an error that shows its line, and note the files that it uses."""
         try:
-            yield
+            with watching(self.reads):
+                yield
         except (Exception, SystemExit) as error:
             raise CodeError(_located(error, self.name, self.holder)) from error
+
+
+def reads_of(codes: Iterable[Code]) -> list[Reads]:
+    """Return what these codes have used, and others that share a module with them, where it may be kept."""
+    found = list(dict.fromkeys(code.reads for code in codes))
+    for reads in found:
+        reads.follow_imports()
+    modules = {path for reads in found for path in reads.files if path.suffix == ".py"}
+    sharing = (reads for reads in _READS.values() if not modules.isdisjoint(reads.files))
+    return list(dict.fromkeys([*found, *sharing]))
 
 
 def digests(codes: Iterable[Code]) -> dict[str, Any]:

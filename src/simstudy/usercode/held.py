@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
+import dis
 import hashlib
 import io
 import linecache
-import os
 import pickle
-import site
 import sys
-import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 
-_INSTALLED = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+from simstudy.usercode.paths import is_installed
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +25,12 @@ class Held:
     digest: str
     texts: dict[tuple[str, int], tuple[str, list[str]]]
     """The file or cell of each piece of code and its lines, by name and first line, since pickling drops them."""
+    imports: set[str]
+    """The modules that it imports while it runs."""
+
+    @property
+    def key(self) -> str:
+        return self.digest
 
     @classmethod
     def of(cls, value: Any) -> Held:
@@ -39,7 +42,8 @@ class Held:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
         try:
-            return cls(cloudpickle.dumps(value), hashlib.sha256(described.getvalue()).hexdigest()[:12], describer.texts)
+            digest = hashlib.sha256(described.getvalue()).hexdigest()[:12]
+            return cls(cloudpickle.dumps(value), digest, describer.texts, describer.imports)
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
@@ -47,12 +51,11 @@ class Held:
     def load(self) -> Any:
         return _unpickled(self.pickled)
 
+    def unload(self) -> None:
+        _unpickled.cache_clear()
+
 
 _unpickled = lru_cache(maxsize=64)(pickle.loads)
-
-
-def is_installed(path: str) -> bool:
-    return path.startswith((*_INSTALLED, f"{Path(__file__).parents[1]}{os.sep}", "<frozen"))
 
 
 class _Describer(pickle.Pickler):
@@ -61,6 +64,7 @@ class _Describer(pickle.Pickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, protocol=5)
         self.modules: set[str] = set()
+        self.imports: set[str] = set()
         self.texts: dict[tuple[str, int], tuple[str, list[str]]] = {}
 
     def reducer_override(self, value: Any) -> Any:
@@ -68,8 +72,10 @@ class _Describer(pickle.Pickler):
         parts: list[Any]
         if isinstance(value, CodeType):
             self.texts[value.co_name, value.co_firstlineno] = value.co_filename, linecache.getlines(value.co_filename)
-            constants = [sorted(map(repr, c)) if isinstance(c, frozenset) else c for c in value.co_consts]
-            parts = [value.co_code, constants, value.co_names, value.co_varnames]
+            steps = [step for step in dis.get_instructions(value) if step.opname not in ("NOP", "EXTENDED_ARG")]
+            for module in (step.argval for step in steps if step.opname == "IMPORT_NAME"):
+                self.imports |= {module, *(f"{module}.{name}" for name in value.co_names)}
+            parts = [[(step.opname, _operand(step, value)) for step in steps], value.co_names, value.co_varnames]
         elif isinstance(value, staticmethod | classmethod | property):
             parts = [value.fget if isinstance(value, property) else value.__func__]
         elif isinstance(value, ModuleType):
@@ -95,9 +101,23 @@ class _Describer(pickle.Pickler):
         return name in self.modules
 
 
+def _operand(step: dis.Instruction, code: CodeType) -> Any:
+    """A constant counts by its value, since a docstring is one too and moves the others along."""
+    if step.arg is None or step.opcode not in dis.hasconst:
+        return step.arg
+    constant = code.co_consts[step.arg]
+    if isinstance(constant, CodeType):
+        return constant
+    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else repr(constant)
+
+
 def _members(holder: Any) -> list[Any]:
     machinery = ("__dict__", "__weakref__", "__firstlineno__", "__builtins__", "__spec__", "__loader__", "_abc_impl")
-    return [pair for pair in vars(holder).items() if pair[0] not in machinery and not pair[0].startswith("__datac")]
+    return [
+        pair
+        for pair in vars(holder).items()
+        if pair[0] not in machinery and not pair[0].startswith(("__datac", "__doc__"))
+    ]
 
 
 def _names(code: CodeType) -> Iterator[str]:
