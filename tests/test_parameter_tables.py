@@ -120,6 +120,7 @@ def test_a_fits_parameters_are_a_truth_in_python(tmp_path):
         ("model: 2pl, a: [0,8, 1,5]", "has 0,8, which may be one number or two"),
         ("model: 2pl, b: {each: [-1,5, 0, 1]}", "has -1,5"),
         ("model: {each: [{model: 3pl, c: 0.2}, grm]}", "guessing parameter of 3pl is g"),
+        ("model: 3pl, c: 0.2", "guessing parameter of 3pl is g"),
         ("model: graded", r"Did you mean grm\?"),
         ("model: 2PLM", r"Did you mean 2pl\?"),
         ("model: 2pl, difficulty: 1", r"Did you mean b\?"),
@@ -128,7 +129,7 @@ def test_a_fits_parameters_are_a_truth_in_python(tmp_path):
         ("model: 2pl, b: {dist: truncated-normal, low: 2, high: 1}", "leaves no values"),
         (f"model: 2pl, design: {{file: '{AWKWARD / 'answers.csv'}'}}", "holds right answers"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_setting_in_another_notation_gets_the_way_out(lines, message, tmp_path):
     (tmp_path / "s.yaml").write_text(f"conditions: {{N: 50, J: 5, {lines}}}", encoding="utf-8")

@@ -241,7 +241,7 @@ def test_scores_have_a_row_for_each_row_and_keep_the_ids(command, tmp_path):
 
 @pytest.mark.parametrize("name", ["gnumeric.xlsx", "gnumeric.xls", "gnumeric.ods", "openxlsx.xlsx", "haven.sav"])
 def test_files_of_other_programs(name):
-    fitted = fit(WRITTEN / name, "grm", **{"sheet": "wave 1"} if name == "openxlsx.xlsx" else {})
+    fitted = fit(WRITTEN / name, "grm")
     expected = pd.read_csv(WRITTEN / "survey.csv").set_index("id")
     assert_array_equal(fitted.data.responses, expected.fillna(0) - 1)
     assert list(fitted.score_table["id"].astype(int)) == list(expected.index)
@@ -259,9 +259,10 @@ def test_parquet(tmp_path):
     assert fit(tmp_path / "d.parquet", "grm").score_table.equals(fit(WRITTEN / "survey.csv", "grm").score_table)
 
 
-def test_a_workbook_with_two_sheets_is_asked_about():
-    with pytest.raises(simstudy.InputError, match="has the sheets Notes and Wave 1"):
-        fit(WRITTEN / "openxlsx.xlsx", "grm")
+def test_a_workbook_with_two_tables_is_asked_about():
+    with pytest.raises(simstudy.InputError, match="has the sheets First and Second"):
+        fit(WRITTEN / "halves.xlsx", "grm")
+    assert fit(WRITTEN / "halves.xlsx", "grm", sheet="second").score_table["id"][0] == "0061"
 
 
 @pytest.mark.parametrize("suffix", ["xlsx", "sav", "parquet"])

@@ -19,8 +19,8 @@ SPSS = (".sav", ".zsav")
 PARQUET = (".parquet", ".pq")
 
 
-def read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
-    """Return every cell of a sheet, header included."""
+def read_sheet(path: Path, sheet: str | None) -> tuple[str, pd.DataFrame]:
+    """Return what to call a sheet, and every cell of it. By default it is the only one that holds a table."""
     import pandas as pd
 
     with _blamed(path, "a workbook"):
@@ -28,15 +28,19 @@ def read_sheet(path: Path, sheet: str | None) -> pd.DataFrame:
     filled = {name: cells for name, cells in sheets.items() if not cells.empty}
     if not filled:
         raise InputError(f"{path} has no rows of data.")
-    if sheet is None and len(filled) > 1:
+    if sheet is None:
+        # Notes have a single column, or a single row.
+        chosen = [name for name, cells in filled.items() if ((cells != "").sum(axis=1) > 1).sum() > 1] or list(filled)
+    else:
+        chosen = [name for name in filled if name.strip().lower() == sheet.lower()]
+    if not chosen:
+        raise InputError(f"{path} has no sheet {sheet} with data. {suggest(str(sheet), filled)}")
+    if len(chosen) > 1:
         raise InputError(
-            f"{path} has the sheets {listing(filled)}. For responses, choose one, as in sheet={next(iter(filled))}. "
+            f"{path} has the sheets {listing(chosen)}. For responses, choose one, as in sheet={chosen[0]}. "
             "Save any other table in a file of its own."
         )
-    for name, cells in filled.items():
-        if sheet is None or sheet.lower() == name.strip().lower():
-            return cells
-    raise InputError(f"{path} has no sheet {sheet} with data. {suggest(str(sheet), filled)}")
+    return f"{path}[{chosen[0]}]" if len(filled) > 1 else str(path), filled[chosen[0]]
 
 
 def read_spss(path: Path) -> tuple[pd.DataFrame, dict[str, list[str]]]:

@@ -111,7 +111,8 @@ def read_table(path: Path, column: str = "", sheet: str | None = None) -> Table:
     """
     source, suffix = str(path), path.suffix.lower()
     if suffix in WORKBOOKS:
-        cells = read_sheet(path, sheet).to_numpy()
+        source, frame = read_sheet(path, sheet)
+        cells = frame.to_numpy()
         return _parse(source, ((line, list(map(cell_word, row))) for line, row in enumerate(cells, 1)), len(cells))
     if sheet is not None:
         raise InputError(f"{path} is not a workbook, so it has no sheet {sheet}. Leave sheet out.")

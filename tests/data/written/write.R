@@ -23,6 +23,7 @@ addWorksheet(book, "Wave 1")
 writeData(book, "Wave 1", "Responses of the first wave", startCol = 2)
 writeData(book, "Wave 1", survey, startCol = 2, startRow = 3)
 saveWorkbook(book, "openxlsx.xlsx", overwrite = TRUE)
+write.xlsx(list(First = survey[1:60, ], Second = survey[61:120, ]), "halves.xlsx")
 write.xlsx(data.frame(item = paste0("q", 1:3), a = c(1.2, 0.8, 1.5), b = c(-1, 0, 1)), "items.xlsx")
 
 for (suffix in c("xlsx", "xls", "ods")) system2("ssconvert", c("survey.csv", paste0("gnumeric.", suffix)))
