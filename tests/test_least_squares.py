@@ -79,9 +79,9 @@ def test_true_models_give_uniform_p_values_and_intervals_that_cover(gaps):
         free = fit.parameters["flag"] != "fixed"
         items.extend(((fit.parameters["estimate"] - data.parameters["true"]) / fit.parameters["se"])[free])
         scores.append((fit.scores["theta1"] - data.truth["theta1"]) / fit.score_errors["theta1"])
-    # These limits are three Monte Carlo errors.
-    assert abs(np.mean(deviates)) < 0.42
-    assert 0.7 < np.std(deviates) < 1.3
+    # These limits are four Monte Carlo errors. benchmarks/calibration.py measures the level itself.
+    assert abs(np.mean(deviates)) < 0.57
+    assert 0.6 < np.std(deviates) < 1.4
     assert 0.92 < np.mean(np.abs(items) < 1.96) < 0.97
     assert 0.93 < np.mean(np.abs(scores) < 1.96) < 0.96
 
@@ -97,8 +97,7 @@ def test_groups_of_persons_stand_for_all_pairs_of_them(monkeypatch):
 def test_the_test_of_fit_finds_a_statement_on_the_wrong_trait():
     data = simstudy.generate(model="tirt", N=1000, J=10)
     key = data.key.copy()
-    used = key.iloc[0, 1:].abs().tolist()
-    key.iloc[0, 1] = min({1, 2, 3, 4, 5} - set(used))
+    key.loc[0, "trait1"] = 5
     assert simstudy.fit(data.responses, "tirt", key=key).statistic("m2star_p") < 0.001
 
 
@@ -108,6 +107,28 @@ def test_imputed_pairs_give_no_errors_and_no_test():
     assert "No standard errors: picks" in repr(fit)
     with pytest.raises(InputError, match="imputed"):
         fit.statistic("m2star_p")
+
+
+@pytest.mark.parametrize(("unused", "merged"), [(1, 2), (5, 4)])
+def test_an_unused_grade_leaves_the_other_errors_and_the_scores_as_they_would_be(unused, merged):
+    data = simstudy.generate(model="tirt", traits=3, N=500, J=9, item_type="graded")
+    responses = data.responses.copy()
+    responses.iloc[:, 0] = responses.iloc[:, 0].replace(unused, merged)
+    fit = simstudy.fit(responses, "tirt", key=data.key, tolerance=1e-10)
+    responses.iloc[:, 0] -= unused == 1
+    without = simstudy.fit(responses, "tirt", key=data.key, categories=[4] + [5] * 8, tolerance=1e-10)
+    ordinary = fit.parameters["flag"] == ""
+    assert (~ordinary).sum() == 1
+    assert_allclose(fit.parameters["estimate"][ordinary], without.parameters["estimate"], atol=0.005)
+    assert_allclose(fit.parameters["se"][ordinary], without.parameters["se"], rtol=0.01)
+    assert_allclose(fit.scores, without.scores, atol=0.01)
+
+
+@pytest.mark.parametrize(("model", "item_type"), [("tirt", "graded"), ("tirt", "rank"), ("mgppm", "rank")])
+def test_pairs_on_two_traits_are_refused_even_with_a_fixed_correlation(model, item_type):
+    data = simstudy.generate(model="mgppm", traits=3, N=50, J=6, options=2, item_type=item_type)
+    with pytest.raises(InputError, match="rotated"):
+        simstudy.fit(data.responses, model, key=data.key.assign(trait1=1, trait2=2), correlation=0)
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -10,9 +10,9 @@ import numpy as np
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses, sum_by
 from simstudy.estimate.climb import Climber
 from simstudy.estimate.imputation import Imputer
-from simstudy.estimate.latent_scores import latent_scores
+from simstudy.estimate.latent_scores import UNBOUNDED, latent_scores
 from simstudy.estimate.many_traits import scores_of
-from simstudy.estimate.observed import covariance_of_values
+from simstudy.estimate.observed import RIDGE, covariance_of_values
 from simstudy.estimate.own_points import OwnPoints
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.peak import settle, unfinished
@@ -56,6 +56,19 @@ class LeastSquares(Surface):
 
     def latents(self, values: Floats) -> list[LatentResponses]:
         return [latent for part in self.form.parts if (latent := part.block.latent_responses(part.of(values)))]
+
+    def latents_to_score(self, values: Floats) -> list[LatentResponses]:
+        """A threshold with nobody on one side was not estimated, so it bounds no one's latent response."""
+        highest, lowest = (
+            self.levels.max(axis=0),
+            np.where(self.levels == MISSING, self._count, self.levels).min(axis=0),
+        )
+        latents = []
+        for variables, latent in zip(self.variables, self.latents(values), strict=True):
+            below = np.arange(latent.thresholds.shape[2])
+            one_sided = [below >= highest[variables, None], below < lowest[variables, None]]
+            latents.append(latent._replace(thresholds=np.select(one_sided, [UNBOUNDED, -UNBOUNDED], latent.thresholds)))
+        return latents
 
     def at(self, free: Floats) -> Point:
         values = self.coordinates.values(free)
@@ -144,12 +157,11 @@ def fit_uls(form: Form, responses: Responses, options: Options) -> Result:
         if surface.incomplete
         else Estimates(form, values, runaway, partial(_sandwich, climber, surface, runaway))
     )
-    latents = surface.latents(values)
-    if stand_in := form.model.stand_in(latents):
+    if stand_in := form.model.stand_in(surface.latents(values)):
         pairs = _stand_in_estimates(*stand_in, values[form.moments])
         scores = _stand_in_scores(pairs, surface.levels, options.scores)
     else:
-        pairs, scores = None, latent_scores(form, values, latents, responses, options.scores)
+        pairs, scores = None, latent_scores(form, values, surface.latents_to_score(values), responses, options.scores)
     return Result(
         Status.CONVERGED if converged else Status.NOT_CONVERGED,
         "" if converged else unfinished(climber),
@@ -174,9 +186,11 @@ def _sandwich(climber: Climber, surface: LeastSquares, runaway: Bools) -> Floats
     for some in np.array_split(np.arange(persons), math.ceil(persons / PERSONS_AT_ONCE)):
         gradients = np.sum([jacobian[:, moments] @ piece for moments, piece in influence.pieces(some)], axis=0)
         spread += persons * gradients @ gradients.T
-    curvature = (jacobian @ jacobian.T).toarray()[np.ix_(~stopped, ~stopped)]
-    inverse = covariance_of_values(surface, climber.point.free, curvature, stopped, runaway)
-    by_gradient = inverse @ np.linalg.pinv(surface.coordinates.linear_map()).T
+    # The threshold of an unused grade is not determined, and shares its coordinates with the other thresholds.
+    linear = surface.coordinates.linear_map()
+    curvature = (jacobian @ jacobian.T).toarray() + RIDGE * linear[runaway].T @ linear[runaway]
+    inverse = covariance_of_values(surface, climber.point.free, curvature[np.ix_(~stopped, ~stopped)], stopped, runaway)
+    by_gradient = inverse @ np.linalg.pinv(linear).T
     return by_gradient @ spread @ by_gradient.T
 
 

@@ -155,6 +155,8 @@ class SequentialRankBlock(StatementBlock):
 class ForcedChoice(Confirmatory, ABC):
     kind = "rank"
     item_settings: ClassVar = {"item_type": "rank", "options": 3, "keying": "mixed", "categories": 5, "design": None}
+    grades_show_difference: ClassVar[bool] = False
+    """Whether a graded pair depends on its two utilities only through their difference."""
 
     @property
     def traits(self) -> tuple[str, ...]:
@@ -197,8 +199,8 @@ class ForcedChoice(Confirmatory, ABC):
         return None
 
     def rotation_objection(self, items: Sequence[Item]) -> str | None:
-        plain_pairs = all(item.options == 2 and item.kind != "graded" for item in items)
-        if len(self.traits) == 2 and plain_pairs and self.correlation == "free":
+        """The difference of two utilities loads freely on both traits, so a fixed correlation does not help."""
+        if len(self.traits) == 2 and all(item.kind != "graded" or self.grades_show_difference for item in items):
             return "cannot identify trait 2 from pairs on two traits, as the traits could be rotated"
         return None
 

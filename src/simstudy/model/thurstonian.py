@@ -133,6 +133,7 @@ class Thurstonian(ForcedChoice):
     name = "tirt"
     summary = "Thurstonian IRT, fitted to the pairs of statements by unweighted least squares"
     methods = ("uls",)
+    grades_show_difference = True
     settings: ClassVar = ForcedChoice.settings | {
         "thresholds": lambda field: field.choice(["implied", "free"]),
         "pairs": lambda field: field.choice(["dependent", "independent"]),
