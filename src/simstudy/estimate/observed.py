@@ -56,9 +56,9 @@ def covariance_of_values(surface: Surface, free: Floats, information: Floats, he
     """Return the covariance of the values, given those `held` on a bound. It is NaN unless the point is a peak."""
     jacobian = (surface.coordinates.linear_map() * surface.coordinates.stretch(free))[:, ~held]
     # A faint ridge keeps an undetermined value from taking the other standard errors with it.
-    only_runaway = ~jacobian[~runaway].any(axis=0)
+    ridge = RIDGE * jacobian[runaway].T @ jacobian[runaway]
     try:
-        factor = np.linalg.cholesky(information + np.diag(RIDGE * only_runaway))
+        factor = np.linalg.cholesky(information + ridge)
     except np.linalg.LinAlgError:
         return np.full((len(jacobian), len(jacobian)), np.nan)
     whitened = np.linalg.solve(factor, jacobian.T)
