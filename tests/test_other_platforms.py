@@ -57,7 +57,7 @@ def test_no_text_file_is_left_to_the_systems_encoding():
     def is_careless(call):
         name = getattr(call.func, "attr", None) or getattr(call.func, "id", "") * (ast.unparse(call.func) == "open")
         texts = [part.value for part in call.args if isinstance(part, ast.Constant) and isinstance(part.value, str)]
-        stated = any(keyword.arg == "encoding" for keyword in call.keywords) or "utf-8" in texts
+        stated = any(keyword.arg == "encoding" for keyword in call.keywords) or {"utf-8", "ascii"} & set(texts)
         binary = name == "open" and ({"rb", "wb", "ab"} & set(texts) or ast.unparse(call.func) == "os.open")
         return name in ("open", "read_text", "write_text") and not stated and not binary
 
