@@ -1,10 +1,12 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from running import FITS, STUDY
 
 import simstudy
+from simstudy.arrays import MISSING
 
 
 def test_plan_counts_what_is_due_and_writes_nothing(rig, command):
@@ -73,3 +75,14 @@ def test_replay_shows_why_a_fit_failed(rig, command, tmp_path):
         simstudy.replay(rig.out).fit  # noqa: B018
     status, output, _ = command("replay", rig.out, "--fit", "1pl", "--data", "crash.csv")
     assert status == 1 and "in segfault" in output and pd.read_csv(tmp_path / "crash.csv").shape == (2000, 8)
+
+
+def test_replay_scores_omissions_but_not_the_items_outside_a_booklet(tmp_path):
+    def wrong_if_omitted(response):
+        return np.nan_to_num(response)
+
+    conditions = {"model": "2pl", "N": 300, "J": 8, "omission_rate": 0.2, "booklets": 4}
+    spec = {"replications": 1, "conditions": conditions, "fit": {"model": "2pl", "scoring": wrong_if_omitted}}
+    again = simstudy.replay(simstudy.run(spec, tmp_path, workers=1), replication=1, spec=spec)
+    assert again.data.responses.isna().mean(axis=None) > 0.55
+    assert (again.fit.data.responses == MISSING).mean() == 0.5

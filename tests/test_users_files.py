@@ -134,6 +134,7 @@ WRITERS = {
     "by another program": "os.system(f'echo {data} > x.txt'); open('x.txt').read()",
     "a new name each time": "os.system(f'echo 1 > {data}.txt'); open(f'{data}.txt').read()",
     "by compiled code": "import pyarrow as a, pyarrow.parquet as q; q.write_table(a.table({'x': [data]}), 'x.parquet')",
+    "read and then rewritten": "os.path.exists('x') and open('x').read(); os.system(f'echo {data} > ' + chr(120))",
     "a library's own": "import wave, importlib.metadata as m, warnings; m.version('numpy'); warnings.warn('shown')",
 }
 

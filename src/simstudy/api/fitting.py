@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy.api.reading import DATA_KEYS, Reading, read_data
-from simstudy.arrays import MISSING, Floats
+from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.diagnose.catalogue import DIAGNOSTICS, Diagnosis
 from simstudy.diagnose.evidence import Undefined
 from simstudy.diagnose.information import conditional_reliability, item_information
@@ -35,10 +35,18 @@ class Fitted:
     """A fitted model. Standard errors are computed when `parameters` is first used."""
 
     def __init__(
-        self, settings: Fit, uncoded: Data, se: bool, result: Result | None = None, reading: Reading | None = None
+        self,
+        settings: Fit,
+        uncoded: Data,
+        se: bool,
+        result: Result | None = None,
+        reading: Reading | None = None,
+        scored: Responses | None = None,
     ) -> None:
+        """A study gives its `result`, and the responses as it `scored` them."""
         coding = settings.coding(uncoded.items)
-        data = replace(uncoded, items=coding.items, responses=coding.responses(uncoded.responses))
+        scored = coding.responses(uncoded.responses) if scored is None else scored
+        data = replace(uncoded, items=coding.items, responses=scored)
         result = result or estimate(settings.model, data.items, data.responses, settings.estimation)
         self._diagnosis = Diagnosis(result, data.responses, settings.estimation, uncoded.items, coding)
         self.settings, self.data, self.result = settings, data, result

@@ -59,7 +59,8 @@ class Replay:
             return self._drawn.fit(self._series)[1]
         sample, settings = self._drawn.sample, self._series.fit
         data = Data(item_names(len(sample.items)), sample.items, sample.responses)
-        return Fitted(settings, data, True, self._drawn.fit(self._series)[1])
+        scored = self._drawn.condition.scored(sample, settings.coding(sample.items))
+        return Fitted(settings, data, True, self._drawn.fit(self._series)[1], scored=scored)
 
     def _check_data(self) -> None:
         if self._data_hash and self._data_hash != self._drawn.sample.checksum:
