@@ -1,4 +1,4 @@
-"""A runaway estimate leaves the other standard errors alone."""
+"""Estimates that the data determine have standard errors, and a model that they cannot determine is refused."""
 
 from pathlib import Path
 
@@ -21,3 +21,13 @@ def test_only_runaways_lack_an_error_in_small_samples(model, tmp_path):
     estimates = simstudy.run(spec, tmp_path, workers=1, quiet=True).estimates.query("status == 'converged'")
     assert (estimates["flag"] == "runaway").any()
     assert estimates.query("flag == ''")["se"].notna().all()
+
+
+def test_traits_with_the_same_items_are_refused_at_a_fixed_correlation_too():
+    def study(*designs):
+        conditions = {"model": "2pl", "N": 500, "J": 12, "design": {"each": designs}, "correlation": 0}
+        return simstudy.Study.read({"conditions": conditions, "fit": {"correlation": 0}})
+
+    assert study([1, 2], [1], [2]).cells
+    with pytest.raises(simstudy.InputError, match="cannot identify trait 1"):
+        study([1, 2])

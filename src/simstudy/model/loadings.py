@@ -89,13 +89,16 @@ class Confirmatory(Model, ABC):
         return self.rotation_objection(items)
 
     def rotation_objection(self, items: Sequence[Item]) -> str | None:
-        """A trait is not identified if another one is in every item that measures it: they could be mixed."""
+        """A trait is not identified if another one is in every item that measures it: they could be mixed.
+
+        A fixed correlation rules that out, unless the two have the very same items and so could be rotated.
+        """
         measuring = [
             {n for n, item in enumerate(items) if t + 1 in map(abs, item.traits)} for t in range(len(self.traits))
         ]
         for trait, own in enumerate(measuring):
             for other, theirs in enumerate(measuring):
-                if other != trait and own <= theirs and self.correlation == "free":
+                if other != trait and (own == theirs or (own < theirs and self.correlation == "free")):
                     return f"cannot identify trait {trait + 1}, since all of its items also measure trait {other + 1}"
         return None
 
