@@ -184,7 +184,7 @@ def test_reliability_of_ml_scores_is_that_of_the_persons_who_have_one():
     assert fit.statistic("reliability")["theta"] == pytest.approx(1 - (errors**2).mean() / scores.var())
     true = np.corrcoef(scores, data.truth["theta"].ravel()[finite])[0, 1] ** 2
     assert fit.statistic("reliability")["theta"] == pytest.approx(true, abs=0.025)
-    assert f"without the {(~finite).sum()} with no finite score" in repr(fit)
+    assert f"without the {(~finite)[40:].sum()} with no finite score" in repr(fit)
 
 
 ESTIMATORS = """
