@@ -153,7 +153,7 @@ def test_a_misnamed_column_is_not_taken_for_remarks(results, paper, column, mess
 
 
 def test_superseded_results_are_neither_checked_nor_saved_as_a_baseline(results, paper, tmp_path):
-    superseded = replace(results, manifest=replace(results.manifest, superseded=True))
+    superseded = simstudy.Results(results.folder, replace(results.manifest, superseded=True))
     with pytest.raises(InputError, match="superseded"):
         simstudy.check(superseded, paper(CONVERGED))
     with pytest.raises(InputError, match="superseded"):

@@ -48,14 +48,14 @@ class Reference:
 def read_references(path: Path, vocabulary: Vocabulary) -> tuple[list[Reference], list[str]]:
     """Return the file's statements, and the names of the columns that were ignored."""
     table = read_table(path, "metric").without_empty_rows()
-    assert table.lines is not None
+    lines = range(1, len(table.cells) + 1) if table.lines is None else table.lines.tolist()
     headings = [_unquoted(name) for name in table.names]
     names = column_names(table, headings, vocabulary)
     ignored = [heading for heading, name in zip(headings, names, strict=True) if heading and not name]
     texts = {name: table.texts(column) for column, name in enumerate(names) if name}
     numbers = {name: table.column(column) for column, name in enumerate(names) if name in NUMBERS}
     references: list[Reference] = []
-    for row, line in enumerate(table.lines.tolist()):
+    for row, line in enumerate(lines):
         own = {name: float(column[row]) for name, column in numbers.items() if not math.isnan(column[row])}
         written = {name: cells[row] for name, cells in texts.items() if name in own or name not in NUMBERS}
         written = {name: _unquoted(text) for name, text in written.items() if text}
