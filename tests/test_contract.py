@@ -1,9 +1,16 @@
 """What every registered model must satisfy."""
 
+from functools import cache
+
+import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
 from simstudy.api.contract import CHECKS, subject
+from simstudy.arrays import MISSING
 from simstudy.model import MODELS
+from simstudy.model.contract import Block
+from simstudy.model.form import form_of
 
 MIXED_FORMATS = {"item_type": {"each": ["mtf", "cms", "select-n"]}, "options": {"each": [4, 5]}}
 VARIANTS = [{"model": name} for name, model in MODELS.items() if model().defaults()] + [
@@ -29,10 +36,113 @@ VARIANTS = [{"model": name} for name, model in MODELS.items() if model().default
     {"model": "rank-2pl", "traits": 4, "options": {"each": [2, 4]}, "item_type": {"each": ["rank", "mole", "pick"]}},
     {"model": "tirt", "traits": 3, "item_type": "graded"},
 ]
+HOOK_VARIANTS = [
+    *VARIANTS,
+    {"model": "tirt", "traits": 3, "options": 2},
+    {"model": "tirt", "traits": 4, "options": 4, "item_type": {"each": ["rank", "mole", "pick"]}, "uniqueness": 1.7},
+    {"model": "mcm", "options": 4, "key": {"each": [1, 3]}},
+    {"model": "mcmo", "key": {"each": [1, 2]}},
+    {"model": "mcmo", "correlation": 0.3},
+]
 
 
-@pytest.mark.parametrize("check", CHECKS)
-@pytest.mark.parametrize("variant", VARIANTS, ids=lambda variant: " ".join(map(str, variant.values())))
+def name_of(variant):
+    return " ".join(map(str, variant.values()))
+
+
+@cache
+def samples():
+    return [(variant, subject(**variant).draw(1)) for variant in HOOK_VARIANTS]
+
+
+def parts_with(hook):
+    """Every block that has the hook, with its values and some trait values."""
+    return [
+        pytest.param(part.block, part.of(sample.values), np.ascontiguousarray(sample.theta.T), id=name_of(variant))
+        for variant, sample in samples()
+        for part in sample.form.parts
+        if getattr(type(part.block), hook) is not getattr(Block, hook)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("variant", "check"),
+    [
+        pytest.param(variant, check, id=f"{name_of(variant)}-{check}")
+        for variant in VARIANTS
+        for check in CHECKS
+        if (variant["model"], check) != ("tirt", "derivatives")  # It has no pullback.
+    ],
+)
 def test_the_contract(variant, check):
     """A check raises with its explanation."""
-    assert CHECKS[check](subject(**variant)) is None
+    assert CHECKS[check](subject(**variant)) > 0
+
+
+@pytest.mark.parametrize("hook", ["restricted", "chosen", "sample", "utilities", "latent_responses", "scatter"])
+def test_every_implementation_of_a_hook_is_tried(hook):
+    def descendants(parent):
+        return [each for child in parent.__subclasses__() for each in (child, *descendants(child))]
+
+    written = {vars(block)[hook] for block in descendants(Block) if hook in vars(block)}
+    assert written
+    assert {getattr(type(case.values[0]), hook) for case in parts_with(hook)} == written
+
+
+@pytest.mark.parametrize(("block", "values", "theta"), parts_with("restricted"))
+def test_a_restricted_block_has_the_same_rows_and_gradient(block, values, theta):
+    rng = np.random.default_rng(1)
+    kept = np.array([rng.permutation(block.categories)[:3] for _ in values])
+    table, pullback = block.curves(values, theta)
+    rows, pull_rows = block.restricted(kept).curves(values, theta)
+    assert_allclose(rows, np.take_along_axis(table, kept[..., None], axis=1), rtol=1e-10)
+    counts, every_count = rng.random(rows.shape), np.zeros(table.shape)
+    np.put_along_axis(every_count, kept[..., None], counts, axis=1)
+    assert_allclose(pull_rows(counts), pullback(every_count), rtol=1e-8, atol=1e-10)
+    assert not block.restricted(kept).complete_table
+
+
+@pytest.mark.parametrize(("block", "values", "theta"), parts_with("chosen"))
+def test_chosen_gives_every_entry_of_the_table(block, values, theta):
+    table = block.curves(values, theta)[0]
+    for category in range(block.categories):
+        assert_allclose(block.chosen(values, theta, np.full(table[:, 0].shape, category)), table[:, category])
+
+
+@pytest.mark.parametrize(("block", "values", "theta"), parts_with("latent_responses"))
+def test_latent_responses_fall_in_each_category_as_often_as_its_curve_says(block, values, theta):
+    latent, table, rng = block.latent_responses(values), block.curves(values, theta)[0], np.random.default_rng(1)
+    for item in range(2):
+        errors = rng.multivariate_normal(latent.loadings[item] @ theta[:, item], latent.residuals[item], 40_000)
+        levels = (errors[..., None] > latent.thresholds[item]).sum(axis=2)
+        agree = (levels[:, None] == latent.levels) | (latent.levels == MISSING)
+        assert_allclose(agree.all(axis=2).mean(axis=0), table[item, :, item], atol=0.01)
+        assert_array_equal(np.take_along_axis(agree, latent.deciding[None], axis=2).all(axis=2), agree.all(axis=2))
+
+
+@pytest.mark.parametrize(("block", "values", "theta"), parts_with("scatter"))
+def test_scattered_starts_are_other_proper_curves(block, values, theta):
+    table = block.curves(block.scatter(values, np.random.default_rng(1)), theta)[0]
+    assert_allclose(table.sum(axis=1), 1)
+    assert (np.abs(table - block.curves(values, theta)[0]).max(axis=(1, 2)) > 1e-3).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("form", "nested"),
+    [
+        pytest.param(form_of(model, sample.form.items), nested, id=f"{name_of(variant)} holds {nested.model.name}")
+        for variant, sample in samples()
+        for model in [sample.form.model.with_settings({"correlation": "free"} if "correlation" in variant else {})]
+        for nested in model.nested()
+    ],
+)
+def test_a_nested_model_keeps_its_curves_when_it_is_embedded(form, nested):
+    inner, rng = form_of(nested.model, form.items), np.random.default_rng(1)
+    theta = rng.standard_normal((inner.population.traits, 16))
+    # A second trait that the nested model lacks is the first again, or lies where the nesting puts its mean.
+    second = np.full(16, nested.moments["xi_mean"]) if "xi_mean" in nested.moments else theta[-1]
+    traits = np.array([theta[0], second])[: form.population.traits]
+    for part, smaller in zip(form.parts, inner.parts, strict=True):
+        values = rng.standard_normal((len(part.items), smaller.block.width))
+        table = part.block.curves(nested.embed(part.block, values), traits)[0]
+        assert_allclose(table, smaller.block.curves(values, theta)[0], atol=1e-9)

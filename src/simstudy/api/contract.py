@@ -65,8 +65,8 @@ def check_model(model: Any, **conditions: Any) -> ModelCheck:
     for name, check in CHECKS.items():
         try:
             with np.errstate(all="ignore"):
-                check(condition)
-            verdicts.append(Verdict(name, "pass", ""))
+                cases = check(condition)
+            verdicts.append(Verdict(name, "pass", "" if cases else "the model gives none to check"))
         except (Breach, CodeError, Waived) as found:
             verdicts.append(Verdict(name, "note" if isinstance(found, Waived) else "fail", str(found)))
     return ModelCheck(condition.model.name, verdicts)
@@ -94,7 +94,7 @@ def _raw_table(part: Part, values: Floats, theta: Floats) -> Floats:
     return block.table(values, theta) if isinstance(block, OwnBlock) else block.curves(values, theta)[0]
 
 
-def probabilities(condition: Condition) -> None:
+def probabilities(condition: Condition) -> int:
     sample = _draw(condition, 50)
     for part in sample.form.parts:
         table = _raw_table(part, part.of(sample.values), 3 * sample.theta.T)
@@ -105,32 +105,41 @@ def probabilities(condition: Condition) -> None:
                 f"they are {table[item, :, point]} at the trait values {3 * sample.theta[point]} for the parameters "
                 f"{part.of(sample.values)[item]}. They must be positive and add up to 1."
             )
+    return len(sample.form.parts)
 
 
-def extremes(condition: Condition) -> None:
-    """Engines may take a user's parameters to their bounds, and the trait far out."""
+def extremes(condition: Condition) -> int:
+    """Engines may take parameters to their bounds, and the trait far out."""
     sample = _draw(condition, 16)
     theta = np.linspace(-8, 8, 9) * np.ones((len(sample.theta.T), 1))
-    for part in sample.form.parts:
-        for values, description in _at_bounds(part, sample.values):
-            if not np.isfinite(_raw_table(part, values, theta)).all():
-                raise Breach(
-                    f"they are not finite for theta between -8 and 8 with {description}. Narrow the bounds, or "
-                    "subtract the largest exponent before taking exp."
-                )
+    cases = list(_at_bounds(sample.form, sample.values))
+    for part, values, description in cases:
+        table = _raw_table(part, values, theta)
+        if not np.isfinite(table).all():
+            raise Breach(
+                f"they are not finite for theta between -8 and 8 with {description}. Narrow the bounds, or "
+                "subtract the largest exponent before taking exp."
+            )
+        if table.min() < -1e-12 or _differs(table.sum(axis=1), 1, 1e-8).any():
+            raise Breach(f"they are negative or do not add up to 1 with {description}. Narrow the bounds.")
+    return len(cases)
 
 
-def _at_bounds(part: Part, values: Floats) -> Iterator[tuple[Floats, str]]:
-    for parameter in part.block.parameters if isinstance(part.block, OwnBlock) else ():
-        for bound in parameter.bounds if parameter.constraint in ("none", "shared") else ():
-            moved = part.of(values).copy()
-            moved[:, part.block.columns[parameter.name]] = bound
-            yield moved, f"{parameter.name} = {bound:g}"
+def _at_bounds(form: Form, values: Floats) -> Iterator[tuple[Part, Floats, str]]:
+    """Move each family of parameters to each bound of its coordinates, so that its constraint still holds."""
+    coordinates = coordinates_of(form)
+    for part, parameter in ((part, parameter) for part in form.parts for parameter in part.block.parameters):
+        in_family = np.zeros(form.size, bool)
+        in_family[part.span] = form.labels.name[part.span] == parameter.name
+        slots = coordinates.linear_map()[in_family].any(axis=0)
+        for side, bounds in (("lower", coordinates.lower), ("upper", coordinates.upper)):
+            moved = coordinates.values(np.where(slots, bounds, coordinates.free(values)))
+            yield part, part.of(moved), f"{parameter.name} at its {side} bound"
 
 
-def derivatives(condition: Condition) -> None:
+def derivatives(condition: Condition) -> int:
     sample = _draw(condition, 16)
-    theta = np.ascontiguousarray(sample.theta.T)
+    theta, cases = np.ascontiguousarray(sample.theta.T), 0
     for part in sample.form.parts:
         values = part.of(sample.values)
         table, pullback = part.block.curves(values, theta)
@@ -148,9 +157,11 @@ def derivatives(condition: Condition) -> None:
             )
         if len(theta) == 2 and _differs(by_trait[0], by_trait[1], 1e-5, 1e-5).any():
             raise Breach("the gradient in the second trait differs from finite differences.")
+        cases += 1
+    return cases
 
 
-def shortcuts(condition: Condition) -> None:
+def shortcuts(condition: Condition) -> int:
     sample = _draw(condition, 16)
     form, values, theta, responses = sample.form, sample.values, sample.theta, sample.responses
     tables = form.item_tables(values, theta.T)
@@ -158,7 +169,7 @@ def shortcuts(condition: Condition) -> None:
     if _differs(form.log_probabilities(values, theta, responses), expected, 1e-8).any():
         raise Breach("the probability of a response differs from that in the whole table.")
     if not all(part.block.utilities() for part in form.parts):
-        return
+        return 1
     terms, persons = UtilityTerms(form), np.arange(16)
     found = terms.derivatives(terms.arranged(responses), values, persons, theta)
     for own, other in zip(found, by_differences(form, values, responses)(persons, theta), strict=True):
@@ -169,9 +180,10 @@ def shortcuts(condition: Condition) -> None:
     above, below = (form.log_probabilities(values + sign * way, theta, responses).sum() for sign in (1, -1))
     if _differs(gradient @ way, (above - below) / 2, 1e-5, 1e-12):
         raise Breach("its utilities give another gradient than its curves do.")
+    return 3
 
 
-def rescaling(condition: Condition) -> None:
+def rescaling(condition: Condition) -> int:
     sample = _draw(condition, 16)
     form = sample.form
     mean, sd = 0.4 * form.movable, np.where(form.movable, -1.3, 1)
@@ -185,9 +197,10 @@ def rescaling(condition: Condition) -> None:
     for (_, table), (_, other) in zip(form.tables(sample.values, sample.theta.T), moved, strict=True):
         if _differs(other, table, 1e-8, 1e-15).any():
             raise Breach("putting the parameters on another scale of the trait changes the curves.")
+    return len(form.parts)
 
 
-def constraints(condition: Condition) -> None:
+def constraints(condition: Condition) -> int:
     sample = _draw(condition, 16)
     coordinates = coordinates_of(sample.form)
     kept = coordinates.values(np.clip(coordinates.free(sample.values), coordinates.lower, coordinates.upper))
@@ -196,9 +209,10 @@ def constraints(condition: Condition) -> None:
             f"a true {_name(sample.form, position)} is {sample.values[position]:.4g}, which its bounds or its "
             "constraint forbid. Change those, or its default."
         )
+    return len(kept)
 
 
-def frequencies(condition: Condition) -> None:
+def frequencies(condition: Condition) -> int:
     sample = _draw(condition, 20_000 if "mml" in condition.model.methods else 2000)  # The others' tables are slow.
     weights = np.array([np.ones(len(sample.theta)), sample.theta[:, 0]]).T
     for part in sample.form.parts:
@@ -209,9 +223,10 @@ def frequencies(condition: Condition) -> None:
             variance += (table * (1 - table)) @ weights[persons] ** 2
         if not (worst := np.abs(excess / np.sqrt(variance + 1)).max()) < LARGEST_Z:
             raise Breach(f"a category's count lies {worst:.1f} standard errors from what its curve gives.")
+    return len(sample.form.parts)
 
 
-def recovery(condition: Condition) -> None:
+def recovery(condition: Condition) -> int:
     from scipy.special import chdtrc
 
     model, traits = condition.model, len(condition.model.traits)
@@ -231,6 +246,7 @@ def recovery(condition: Condition) -> None:
             raise Breach(f"the truth has a likelihood ratio of {ratio:.1f} on {result.n_parameters} parameters.")
     if not flat:
         _compare(record.tables["estimates"], fit.estimation.method == "mml", 0.1 if traits == 1 else 0.2)
+    return result.n_parameters
 
 
 def _compare(table: dict[str, Any], with_errors: bool, largest_se: float) -> None:
@@ -257,7 +273,7 @@ def _compare(table: dict[str, Any], with_errors: bool, largest_se: float) -> Non
         )
 
 
-CHECKS: dict[str, Callable[[Condition], None]] = {
+CHECKS: dict[str, Callable[[Condition], int]] = {
     "probabilities": probabilities,
     "probabilities at the bounds": extremes,
     "derivatives": derivatives,
@@ -267,3 +283,4 @@ CHECKS: dict[str, Callable[[Condition], None]] = {
     "frequencies": frequencies,
     "recovery": recovery,
 }
+"""Each raises if the model fails it, and otherwise returns the number of cases that it tried."""
