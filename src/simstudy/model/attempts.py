@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 
 from simstudy.arrays import Floats
 from simstudy.model.contract import Block, Curves, Margins, Model, Parameter
@@ -34,6 +35,7 @@ class AttemptsBlock(Block):
         shifts = (Parameter(f"gamma{u}", f"{SHIFT} {u}", DIFFICULTY.bounds) for u in range(2, gammas + 2))
         tilts = (Parameter(f"delta{u}", f"{TILT} {u}", SLOPE.bounds) for u in range(2, deltas + 2))
         self.parameters = (SLOPE, DIFFICULTY, *shifts, *tilts, *[replace(GUESSING, name="c")] * guessing)
+        self.other_starts = 16 if deltas else 0
         self.distractors = (self.options - np.arange(1.0, self.categories))[:, None]
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
@@ -82,6 +84,12 @@ class AttemptsBlock(Block):
         rest = np.zeros((len(slope), self.width - 2))
         rest[:, self.deltas.stop - 2 :] = 1 / self.options
         return np.hstack([slope, difficulty, rest])
+
+    def scatter(self, values: Floats, rng: Generator) -> Floats:
+        """A later attempt with a slope of its own has few persons, and may peak at a steep or a falling curve."""
+        scattered = super().scatter(values, rng)
+        scattered[:, 2 : self.deltas.stop] *= 3
+        return scattered
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         rescaled = values.copy()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
 from simstudy.model.contract import SLOPE_BOUNDS, Block, Curves, Margins, Model, Parameter
@@ -107,6 +108,10 @@ class PulledNominalBlock(NominalBlock):
     def start(self, margins: Margins) -> Floats:
         return np.column_stack([super().start(margins), np.full(len(self.items), -0.4)])
 
+    def scatter(self, values: Floats, rng: Generator) -> Floats:
+        """A weak second trait has a peak for each small set of items that could define it."""
+        return np.column_stack([values[:, :-1], 0.3 * rng.standard_cauchy(len(values)).clip(-10, 10)])
+
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         rescaled = super().rescale(values, mean, sd)
         rescaled[:, self.intercepts] += values[:, -1:] * mean[1] * self.contrast
@@ -175,6 +180,7 @@ class NominalWithPull(WithEta, SingleAnswer):
     name = "nrm-2d"
     summary = "Nominal model with a second trait that draws persons away from the first option"
     usual_correlation = 0.0
+    restarts = 6
     correlation: Moment = 0.0
 
     def likelihood_objection(self) -> str | None:

@@ -211,3 +211,6 @@ class NestedLogit(SrmMC):
 class NestedLogitWithEta(WithEta, NestedLogit):
     name = "nlm-2d"
     summary = "Nested logit model in which a second trait chooses the distractor"
+
+    def nested(self) -> tuple[Nested, ...]:
+        return (Nested(NestedLogit(), same_values, {CORRELATION: 1.0}),) if self.correlation == "free" else ()

@@ -1,0 +1,95 @@
+"""Whether default fits reach the best of many random restarts, and the models that they contain."""
+
+import time
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+import simstudy
+from benchmarks.tools import duration, markdown
+from simstudy.estimate.objective import Objective
+from simstudy.estimate.restarts import climb_to_peak
+from simstudy.estimate.start import start_values
+
+CONTAINED = {"mcm": ["nrm"], "mcmo": ["nrm"], "srm-mc": ["nrm"], "srm-mc-2d": ["srm-mc", "nrm"]}
+DESIGNS = [(model, model, *size) for size in ((500, 10), (1000, 20)) for model in CONTAINED]
+DESIGNS += [("srm-mc-2d", "srm-mc", 500, 10)]
+"""The fitted model, the generating one, persons and items."""
+SEED, DATA_SETS, RESTARTS = 2027, 15, 20
+NEAR, INTEGRATION_ERROR = 0.1, 0.01
+
+
+class Outcome(NamedTuple):
+    """Shortfalls are in log-likelihood, plus any log prior where the model is compared with itself."""
+
+    shortfall: float
+    single_shortfall: float
+    below_contained: float
+    converged: bool
+    seconds: float
+    single_seconds: float
+
+
+def measure(arguments: Namespace) -> str:
+    return table({design: [try_data_set(*design, number + 1) for number in range(DATA_SETS)] for design in DESIGNS})
+
+
+def table(outcomes: dict[tuple, list[Outcome]]) -> str:
+    rows = []
+    for (model, generating, persons, items), each in outcomes.items():
+        found = Outcome(*np.array(each).T)
+        reached = (found.shortfall <= NEAR) & (found.converged == 1)
+        rows.append(
+            [
+                f"`{model}`" + f" on `{generating}` data" * (model != generating) + f", {persons:,} x {items}",
+                f"{reached.sum()}/{len(each)}",
+                f"{(found.single_shortfall <= NEAR).sum()}/{len(each)}",
+                f"{max(0.0, found.shortfall.max()):.2f}",
+                (found.below_contained > INTEGRATION_ERROR).sum(),
+                duration(found.seconds.mean()),
+                duration(found.single_seconds.mean()),
+            ]
+        )
+    header = ["fit", "default reaches it", "one climb does", "default's worst shortfall", "below a contained model"]
+    return markdown([*header, "time", "of one climb"], rows)
+
+
+def try_data_set(
+    model: str, generating: str, persons: int, items: int, replication: int, restarts: int = RESTARTS
+) -> Outcome:
+    data = simstudy.generate(model=generating, N=persons, J=items, seed=SEED, replication=replication)
+
+    def timed_fit(name: str, **settings):
+        started = time.process_time()
+        fit = simstudy.fit(data.responses, name, key=data.key, se=False, **settings)
+        return fit, time.process_time() - started
+
+    (single, single_seconds), (default, seconds) = timed_fit(model, restarts=0), timed_fit(model)
+    options = default.settings.estimation
+    objective = Objective(default.result.estimates.form, default.data.responses, options.priors)
+    with np.errstate(all="ignore"):
+        starts = random_starts(objective, restarts, np.random.default_rng(replication))
+        best = np.nanmax([climb_to_peak(objective, free, replace(options, tolerance=1e-3)).height for free in starts])
+    shortfalls = (
+        best - fit.log_likelihood - objective.prior.add_to(np.zeros(objective.form.size), fit.result.estimates.values)
+        for fit in (default, single)
+    )
+    contained = max(timed_fit(name)[0].log_likelihood for name in CONTAINED[model])
+    return Outcome(*shortfalls, contained - default.log_likelihood, default.converged, seconds, single_seconds)
+
+
+def random_starts(objective: Objective, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Half are the usual start plus N(0, 1) noise, a quarter have twice that noise, and a quarter are noise alone.
+
+    They share nothing with the starts that the models declare. The traits' moments are uniform near their usual start.
+    """
+    usual = objective.starting_at(start_values(objective.form, objective.patterns))
+    moments = slice(len(usual) - objective.form.population.width, None)
+    for number in range(count):
+        noise = rng.standard_normal(len(usual))
+        free = (usual + noise, usual + 2 * noise, usual + noise, noise)[number % 4]
+        free[moments] = usual[moments] + rng.uniform(-0.9, 0.7, len(usual[moments]))
+        yield objective.clip(free)
