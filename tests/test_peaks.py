@@ -49,7 +49,7 @@ def test_a_fit_that_ends_below_a_nested_model_goes_on_from_there(larger, smaller
 
 def test_items_are_searched_in_a_mixed_test_with_missing_responses_and_the_fit_repeats():
     model = {"each": ["srm-mc", "nrm"]}
-    data = simstudy.generate(model=model, N=400, J=10, options=4, omission_rate=0.1)
+    data = simstudy.generate(model=model, N=400, J=16, options=4, omission_rate=0.1)
     first, again, single = (simstudy.fit(data.responses, model, se=False, restarts=count) for count in (1, 1, 0))
     assert first.converged
     assert first.log_likelihood > single.log_likelihood + 0.1
