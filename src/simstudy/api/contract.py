@@ -128,13 +128,14 @@ def extremes(condition: Condition) -> int:
 def _at_bounds(form: Form, values: Floats) -> Iterator[tuple[Part, Floats, str]]:
     """Move each family of parameters to each bound of its coordinates, so that its constraint still holds."""
     coordinates = coordinates_of(form)
-    for part, parameter in ((part, parameter) for part in form.parts for parameter in part.block.parameters):
-        in_family = np.zeros(form.size, bool)
-        in_family[part.span] = form.labels.name[part.span] == parameter.name
-        slots = coordinates.linear_map()[in_family].any(axis=0)
-        for side, bounds in (("lower", coordinates.lower), ("upper", coordinates.upper)):
-            moved = coordinates.values(np.where(slots, bounds, coordinates.free(values)))
-            yield part, part.of(moved), f"{parameter.name} at its {side} bound"
+    for part in form.parts:
+        for parameter in part.block.parameters:
+            in_family = np.zeros(form.size, bool)
+            in_family[part.span] = form.labels.name[part.span] == parameter.name
+            slots = coordinates.linear_map()[in_family].any(axis=0)
+            for side, bounds in (("lower", coordinates.lower), ("upper", coordinates.upper)):
+                moved = coordinates.values(np.where(slots, bounds, coordinates.free(values)))
+                yield part, part.of(moved), f"{parameter.name} at its {side} bound"
 
 
 def derivatives(condition: Condition) -> int:

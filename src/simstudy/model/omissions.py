@@ -192,7 +192,7 @@ class MultipleChoice(SingleAnswer):
     name = "mcm"
     summary = "Multiple-choice model: those who do not know guess"
     item_settings: ClassVar = {"options": 3, "key": None}
-    restarts = 6
+    restarts = 24
 
     def block(self, items: Sequence[Item]) -> Block:
         return MultipleChoiceBlock(items)

@@ -177,7 +177,7 @@ class SrmMC(SingleAnswer):
 class SrmMCWithEta(WithEta, SrmMC):
     name = "srm-mc-2d"
     summary = "Sequential model in which a second trait decides whether an error is suspected"
-    restarts = 6
+    restarts = 12
 
     def nested(self) -> tuple[Nested, ...]:
         return (Nested(SrmMC(), same_values, {CORRELATION: 1.0}),) if self.correlation == "free" else super().nested()
