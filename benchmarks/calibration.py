@@ -20,7 +20,7 @@ COUNTS, PAGE = HERE / "calibration.json", HERE / "calibration.md"
 TESTS = ("m2", "m2star", "s_x2", "stone", "ld_x2", "ppp")
 FEWEST, MOST = 4, 1000
 """Replications of a run, whatever they cost."""
-LIMIT_REPLICATIONS = 200
+LIMIT_REPLICATIONS = 80
 HIGHEST_RATE = 0.07
 
 
