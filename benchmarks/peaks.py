@@ -10,15 +10,20 @@ import numpy as np
 
 import simstudy
 from benchmarks.tools import duration, markdown
+from simstudy.estimate.engines import estimate
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.restarts import climb_to_peak
+from simstudy.estimate.result import Options
 from simstudy.estimate.start import start_values
+from simstudy.model import MODELS
 
 CONTAINED = {"mcm": ["nrm"], "mcmo": ["nrm"], "srm-mc": ["nrm"], "srm-mc-2d": ["srm-mc", "nrm"]}
 DESIGNS = [(model, model, *size) for size in ((500, 10), (1000, 20)) for model in CONTAINED]
 DESIGNS += [("srm-mc-2d", "srm-mc", 500, 10)]
 """The fitted model, the generating one, persons and items."""
 SEED, DATA_SETS, RESTARTS = 2027, 15, 20
+USED_FOR_TUNING = {"mcm": 8, "srm-mc-2d": 8}
+"""These first data sets helped to choose the number of restarts, so they are passed over."""
 NEAR, INTEGRATION_ERROR = 0.1, 0.01
 
 
@@ -34,7 +39,11 @@ class Outcome(NamedTuple):
 
 
 def measure(arguments: Namespace) -> str:
-    return table({design: [try_data_set(*design, number + 1) for number in range(DATA_SETS)] for design in DESIGNS})
+    outcomes = {}
+    for design in DESIGNS:
+        first = USED_FOR_TUNING.get(design[0], 0) + 1
+        outcomes[design] = [try_data_set(*design, first + number) for number in range(DATA_SETS)]
+    return table(outcomes)
 
 
 def table(outcomes: dict[tuple, list[Outcome]]) -> str:
@@ -62,12 +71,12 @@ def try_data_set(
 ) -> Outcome:
     data = simstudy.generate(model=generating, N=persons, J=items, seed=SEED, replication=replication)
 
-    def timed_fit(name: str, **settings):
+    def timed_fit(**settings):
         started = time.process_time()
-        fit = simstudy.fit(data.responses, name, key=data.key, se=False, **settings)
+        fit = simstudy.fit(data.responses, model, key=data.key, se=False, **settings)
         return fit, time.process_time() - started
 
-    (single, single_seconds), (default, seconds) = timed_fit(model, restarts=0), timed_fit(model)
+    (single, single_seconds), (default, seconds) = timed_fit(restarts=0), timed_fit()
     options = default.settings.estimation
     objective = Objective(default.result.estimates.form, default.data.responses, options.priors)
     with np.errstate(all="ignore"):
@@ -77,7 +86,10 @@ def try_data_set(
         best - fit.log_likelihood - objective.prior.add_to(np.zeros(objective.form.size), fit.result.estimates.values)
         for fit in (default, single)
     )
-    contained = max(timed_fit(name)[0].log_likelihood for name in CONTAINED[model])
+    contained = max(
+        estimate(MODELS[name](), objective.form.items, default.data.responses, Options()).log_likelihood
+        for name in CONTAINED[model]
+    )
     return Outcome(*shortfalls, contained - default.log_likelihood, default.converged, seconds, single_seconds)
 
 
