@@ -237,7 +237,11 @@ def test_a_bad_profile_is_refused(change, message):
 
 
 @linux_only
-def test_ctrl_c_cancels_the_jobs(rig, batch_system):
+@pytest.mark.parametrize("slow_receipt", [False, True])
+def test_ctrl_c_cancels_the_jobs(rig, batch_system, slow_receipt):
+    if slow_receipt:
+        with (rig.folder / "bin" / "qsub").open("a", encoding="utf-8") as qsub:
+            qsub.write("\nsleep 1\n")
     (rig.folder / "pbs.yaml").write_text(str(PBS | {"setup": ["sleep 1000"]}))
     driver = rig.start("--cluster", rig.folder / "pbs.yaml")
     wait_until(lambda: list(rig.out.glob("logs/*.log")))

@@ -119,7 +119,10 @@ def _on(cluster: str | None) -> list[str]:
 
 def _call(command: list[str], given: bytes = b"") -> str:
     try:
-        done = subprocess.run(command, input=given, capture_output=True, timeout=COMMAND_SECONDS)
+        # In a session of its own, the command does not get the terminal's Ctrl-C.
+        done = subprocess.run(
+            command, input=given, capture_output=True, timeout=COMMAND_SECONDS, start_new_session=True
+        )
     except subprocess.TimeoutExpired:
         raise Refusal(f"{command[0]} timed out after {COMMAND_SECONDS} s.") from None
     except OSError as error:

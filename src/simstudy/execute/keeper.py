@@ -2,9 +2,12 @@
 
 import itertools
 import os
+import signal
 import sys
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +80,8 @@ class Keeper(SchedulerPlugin):
     def _submit(self) -> None:
         name = next(self._new_names)
         try:
-            self._jobs[name] = self._system.submit(self._new_job(self._address, name))
+            with _interrupt_put_off():
+                self._jobs[name] = self._system.submit(self._new_job(self._address, name))
         except Refusal as refusal:
             self._put_off(refusal)
         else:
@@ -112,3 +116,29 @@ class Keeper(SchedulerPlugin):
             f"Check the profile's setup, python and interface, or use shards. The logs are in {self._logs}."
         )
         return "\n".join([advice, *last])
+
+
+@contextmanager
+def _interrupt_put_off() -> Iterator[None]:
+    """Let a submission return its job's id before an interrupt counts, or the job could not be cancelled.
+
+    A second interrupt counts at once.
+    """
+    interrupts: list[int] = []
+
+    def note(number: int, _frame: object) -> None:
+        interrupts.append(number)
+        if len(interrupts) > 1:
+            raise KeyboardInterrupt
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    held = [number for number in numbers if signal.getsignal(number) is signal.default_int_handler]
+    for number in held:
+        signal.signal(number, note)
+    try:
+        yield
+    finally:
+        for number in held:
+            signal.signal(number, signal.default_int_handler)
+        if interrupts:
+            raise KeyboardInterrupt
