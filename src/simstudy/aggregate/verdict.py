@@ -196,7 +196,8 @@ def statement(ours: Finding, reference: Reference) -> Statement:
     low, high = reference.within or (reference.low, reference.high)
     if reference.within or math.isnan(reference.value):
         return Statement.RANGE if math.isfinite(high - low) else Statement.BOUND
-    return Statement.TRIVIAL_RATE if _is_rate(ours, reference) and reference.value in (0, 1) else Statement.POINT
+    probability = _is_rate(ours, reference) or str(ours.labels["metric"]).endswith("_p")
+    return Statement.TRIVIAL_RATE if probability and reference.value in (0, 1) else Statement.POINT
 
 
 def held_digits(finding: Finding) -> int:
