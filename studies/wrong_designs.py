@@ -69,8 +69,8 @@ TRIALS = {
         ("MRM-LD",),
     ),
     "multiple-response/misspecification": Trial(
-        "scores shared unevenly among responses",
-        conditions(spread="random"),
+        "slopes from 2 to 4",
+        conditions(generator={"levels": {"GRM-PS": {"a": {"low": 2, "high": 4}}}}),
         3,
         {"generator": "GRM-PS"},
         ("MRM", "GRM-PS"),
@@ -78,15 +78,18 @@ TRIALS = {
     "omissions/recovery": Trial("a mean of -1 for c0", conditions(c0={"mean": {15: -1}}), 2, {"omitted": 15}),
     "forced-choice/recovery": Trial(
         "slopes with a mean of 0.9",
-        conditions(a={"mean": 0.9}),
+        conditions(a={"mean": {"medium": 0.9}}),
         5,
         {"format": "triplet", "direction": "mixed", "slope": "medium"},
     ),
     "forced-choice/comparison": Trial(
-        "data from the Triplet-2PLM", conditions(model="rank-2pl"), 2, fits=("MGPPM", "Triplet-2PLM")
+        "data from the Triplet-2PLM", conditions(model="rank-2pl"), 3, fits=("MGPPM", "Triplet-2PLM")
     ),
     "forced-choice/mcmc": Trial(
-        "slopes with a mean of 0.7", conditions(a={"mean": 0.7}), 4, {"direction": "mixed", "slope": "medium"}
+        "slopes with a mean of 0.7",
+        conditions(a={"mean": {"medium": 0.7}}),
+        4,
+        {"direction": "mixed", "slope": "medium"},
     ),
     "sequential-choice/dic": Trial("4,000 examinees", conditions(N=4000), 5, fits=("1D-NRM",)),
 }
