@@ -26,7 +26,8 @@ if not INSTALLED.exists() or INSTALLED.read_bytes() != project:
 
 if sys.argv[1:2] == ["test"]:
     os.chdir(ROOT)
-    command = [PYTHON, "-X", "utf8", "-m", "pytest", *sys.argv[2:]]
+    # Two processes halve the wait. A file's tests stay together, since some share a study or a scheduler.
+    command = [PYTHON, "-X", "utf8", "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[2:]]
 else:
     command = [PYTHON, "-m", "simstudy", *sys.argv[1:]]
 

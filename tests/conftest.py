@@ -6,12 +6,22 @@ import pytest
 from hypothesis import settings
 from running import rig, undisturbed  # noqa: F401
 from schedulers import commands  # noqa: F401
+from threadpoolctl import threadpool_limits
 
 from simstudy import cli
 
 ROOT = Path(__file__).parents[1]
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    """Threads of linear algebra only slow each other down when tests run side by side."""
+    import scipy.linalg  # noqa: F401
+
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture
