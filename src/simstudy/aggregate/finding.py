@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.aggregate.policies import Outcome, Row
 from simstudy.arrays import Floats
 from simstudy.metrics import monte_carlo
-from simstudy.metrics.intervals import Scale, interval
+from simstudy.metrics.intervals import Scale, interval, needs_interval
 from simstudy.spec.query import IDENTITY, Labels
 from simstudy.store.manifest import StoredCell
 
@@ -57,8 +57,7 @@ class Finding:
 
     @property
     def needs_interval(self) -> bool:
-        """An error of 0 would say that a rate of 0 or 1 is certain."""
-        return self.mcse == 0 and self.ci_high > self.ci_low
+        return needs_interval(self.mcse, self.ci_low, self.ci_high)
 
     @property
     def has_value(self) -> bool:

@@ -53,3 +53,8 @@ def interval(
         return wilson(value, mcse, replications)
     low, high = long_tailed(value, mcse, influence, degrees_of_freedom)
     return max(low, scale.value[0]), min(high, scale.value[1])
+
+
+def needs_interval(mcse: float, low: float, high: float) -> bool:
+    """Whether to show the interval in place of an error of 0, which would say that a rate of 0 or 1 is certain."""
+    return bool(mcse == 0 and high > low)

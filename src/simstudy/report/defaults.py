@@ -49,9 +49,10 @@ def _figures(findings: Findings) -> list[FigureSpec]:
     for metric in metrics:
         query = Query({"metric": (metric,)})
         free = [name for name in varying(findings.select(query), findings.factors) if name not in (lines or ())]
-        facets = _facets(findings, query, [main_factor(findings, free), *(lines or ())])
+        along = main_factor(findings, free)
+        facets = _facets(findings, query, [along, *(lines or ())])
         if facets is not None:
-            figures.append(FigureSpec(metric, "metric", query, main_factor(findings, free), lines, facets))
+            figures.append(FigureSpec(metric, "metric", query, along, lines, facets))
         elif metric not in looped:
             looped.append(metric)
     figures += [FigureSpec(f"{metric}-nested-loop", "nested-loop", Query({"metric": (metric,)})) for metric in looped]

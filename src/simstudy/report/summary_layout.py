@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from simstudy.metrics.intervals import needs_interval
 from simstudy.metrics.recovery import RECOVERY
 from simstudy.report.terminal import MOST_ROWS, label_text, text_table, with_error
 
@@ -107,8 +108,7 @@ def _value(row: Record, most_used: int) -> str:
 
 
 def _needs_interval(row: Record) -> bool:
-    """An error of 0 would say that a rate of 0 or 1 is certain."""
-    return bool(row["mcse"] == 0 and row["ci_high"] > row["ci_low"])
+    return needs_interval(row["mcse"], row["ci_low"], row["ci_high"])
 
 
 def with_interval(value: float, low: float, high: float, digits: int = 3) -> str:
