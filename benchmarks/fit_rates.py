@@ -10,8 +10,8 @@ import numpy as np
 from simstudy.api.generating import read_condition
 from simstudy.arrays import MISSING
 from simstudy.diagnose.catalogue import Diagnosis
-from simstudy.diagnose.evidence import Undefined
-from simstudy.estimate.engines import estimate
+from simstudy.diagnose.context import Undefined
+from simstudy.estimate.estimators import estimate
 from simstudy.fields import Field
 from simstudy.spec.fits import parse_fit
 

@@ -13,8 +13,8 @@ import pandas as pd
 
 import simstudy
 from benchmarks.tools import HERE, cpu_seconds, duration, markdown, run_process
-from simstudy.estimate.grid import grid_with
-from simstudy.estimate.objective import Objective
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.traits.grid import grid_with
 
 ACCURATE_WITHIN = 0.5
 WORKLOADS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
@@ -70,8 +70,8 @@ def _peer_fits(arguments: Namespace, frame: pd.DataFrame, model: str) -> Iterato
 
 
 def _log_likelihood(fit: Any, values: Any) -> float:
-    form = fit.result.estimates.form
+    form = fit.result.estimates.bound_model
     coding = fit.settings.coding(fit.data.items)
-    objective = Objective(form, coding.responses(fit.data.responses))
+    objective = GridLikelihood(form, coding.responses(fit.data.responses))
     objective.grid = grid_with(np.full(form.population.traits, 0.08), 7.0)
     return objective.at(objective.coordinates.free(np.ravel(values).astype(float))).height

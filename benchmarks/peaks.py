@@ -10,8 +10,8 @@ import numpy as np
 
 import simstudy
 from benchmarks.tools import duration, markdown
-from simstudy.estimate.engines import estimate
-from simstudy.estimate.objective import Objective
+from simstudy.estimate.estimators import estimate
+from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.restarts import climb_to_peak
 from simstudy.estimate.result import Options
 from simstudy.estimate.start import start_values
@@ -78,28 +78,32 @@ def try_data_set(
 
     (single, single_seconds), (default, seconds) = timed_fit(restarts=0), timed_fit()
     options = default.settings.estimation
-    objective = Objective(default.result.estimates.form, default.data.responses, options.priors)
+    objective = GridLikelihood(default.result.estimates.bound_model, default.data.responses, options.priors)
     with np.errstate(all="ignore"):
         starts = random_starts(objective, restarts, np.random.default_rng(replication))
-        best = np.nanmax([climb_to_peak(objective, free, replace(options, tolerance=1e-3)).height for free in starts])
+        best = np.nanmax(
+            [climb_to_peak(objective, free, replace(options, tolerance=1e-3)).log_posterior for free in starts]
+        )
     shortfalls = (
-        best - fit.log_likelihood - objective.prior.add_to(np.zeros(objective.form.size), fit.result.estimates.values)
+        best
+        - fit.log_likelihood
+        - objective.prior.add_to(np.zeros(objective.bound_model.size), fit.result.estimates.values)
         for fit in (default, single)
     )
     contained = max(
-        estimate(MODELS[name](), objective.form.items, default.data.responses, Options()).log_likelihood
+        estimate(MODELS[name](), objective.bound_model.items, default.data.responses, Options()).log_likelihood
         for name in CONTAINED[model]
     )
     return Outcome(*shortfalls, contained - default.log_likelihood, default.converged, seconds, single_seconds)
 
 
-def random_starts(objective: Objective, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+def random_starts(objective: GridLikelihood, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Half are the usual start plus N(0, 1) noise, a quarter have twice that noise, and a quarter are noise alone.
 
     They share nothing with the starts that the models declare. The traits' moments are uniform near their usual start.
     """
-    usual = objective.starting_at(start_values(objective.form, objective.patterns))
-    moments = slice(len(usual) - objective.form.population.width, None)
+    usual = objective.starting_at(start_values(objective.bound_model, objective.patterns))
+    moments = slice(len(usual) - objective.bound_model.population.width, None)
     for number in range(count):
         noise = rng.standard_normal(len(usual))
         free = (usual + noise, usual + 2 * noise, usual + noise, noise)[number % 4]

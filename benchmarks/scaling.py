@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import simstudy
 from benchmarks.tools import SIMSTUDY, Usage, duration, markdown, run_process
-from simstudy.execute import backlog
+from simstudy.runs.execute import backlog
 
 LONG = {"replications": 600, "conditions": {"model": ["2pl", "grm"], "N": [2000, 5000], "J": [20, 40]}}
 TINY = {"replications": 10_000, "conditions": {"model": "2pl", "N": 200, "J": 10}}
@@ -51,15 +51,22 @@ def _driver_seconds_a_batch(out: Path) -> float:
     import dask
     from distributed import Client, LocalCluster
 
-    from simstudy.execute.clusters import LOOPBACK_HTTP, SETTINGS
-    from simstudy.execute.job_cluster import throw_away_keys
+    from simstudy.runs.execute.clusters import LOOPBACK_HTTP, SETTINGS
+    from simstudy.runs.execute.job_cluster import throw_away_keys
 
     out.mkdir()
     keys = throw_away_keys(out)
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": LOOPBACK_HTTP}
     with dask.config.set(SETTINGS), LocalCluster(n_workers=0, security=keys, **options) as cluster:
         tls = ["--tls-ca-file", keys.tls_ca_file, "--tls-cert", keys.tls_ca_file, "--tls-key", keys.tls_worker_key]
-        command = [sys.executable, "-m", "simstudy.execute.job_worker", cluster.scheduler_address, "--nthreads=2", *tls]
+        command = [
+            sys.executable,
+            "-m",
+            "simstudy.runs.execute.job_worker",
+            cluster.scheduler_address,
+            "--nthreads=2",
+            *tls,
+        ]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as worker, Client(cluster) as client:
             try:
                 client.wait_for_workers(1, timeout=60)

@@ -12,7 +12,7 @@ import types
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-OURS = (str(ROOT / "src"), str(ROOT / "tests"))
+OURS = (str(ROOT / "simstudy"), str(ROOT / "tests"))
 UNIX_MODULES = {"fcntl", "grp", "pty", "pwd", "resource", "termios"}
 UNIX_NAMES = {
     os: "fork geteuid getpgid getuid killpg mkfifo nice sched_getaffinity setsid uname",

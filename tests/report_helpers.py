@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import simstudy
-from simstudy.store.files import add_file
+from simstudy.runs.store.files import add_file
 
 CROSSED = {
     "replications": 12,

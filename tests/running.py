@@ -13,7 +13,7 @@ import pytest
 from sabotage import saboteur
 
 import simstudy
-from simstudy.replicate.replication import Replication
+from simstudy.runs.replicate.replication import Replication
 
 STUDY = {"seed": 5, "replications": 30, "conditions": {"model": "2pl", "N": [100, 150], "J": 5}, "fit": ["2pl", "1pl"]}
 FITS = 120

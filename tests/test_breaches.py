@@ -103,4 +103,4 @@ def test_sirt_mm_with_free_guessing_and_slopes_follows_its_formula():
     odds = np.exp([1.2 * 0.4, 0.8 * 0.9, 1.2 * 0.4, 0])
     success = (0.15 + odds) / (0.15 + odds + 0.85 * np.array([3, 2, 1, 0]) / 3)
     expected = success * np.cumprod([1, *(1 - success[:-1])])
-    assert_allclose(sample.form.item_tables(sample.values, np.array([[0.7]]))[0][:, 0], expected)
+    assert_allclose(sample.bound_model.item_tables(sample.values, np.array([[0.7]]))[0][:, 0], expected)

@@ -20,15 +20,15 @@ from distributed import Client, LocalCluster
 from running import FITS, STUDY, is_gone, wait_until
 
 import simstudy
-from simstudy.execute.backlog import Backlog
-from simstudy.execute.batch import Report, run_batch
-from simstudy.execute.clusters import local_client
-from simstudy.execute.cpus import ALLOCATIONS, available_cpus
-from simstudy.execute.job_script import job_class
-from simstudy.execute.jobs import Shard, survey
-from simstudy.execute.pool import new_run, run_task
-from simstudy.execute.profile import OWN_KEYS, read_profile
-from simstudy.execute.workload import find_workload
+from simstudy.runs.execute.backlog import Backlog
+from simstudy.runs.execute.batch import Report, run_batch
+from simstudy.runs.execute.clusters import local_client
+from simstudy.runs.execute.cpus import ALLOCATIONS, available_cpus
+from simstudy.runs.execute.job_script import job_class
+from simstudy.runs.execute.jobs import Shard, survey
+from simstudy.runs.execute.pool import new_run, run_task
+from simstudy.runs.execute.profile import OWN_KEYS, read_profile
+from simstudy.runs.execute.workload import find_workload
 
 PROFILES = Path(__file__).parents[1] / "cluster"
 PBS = {"scheduler": "pbs", "jobs": 1, "cores": 1, "memory": "1GB", "host": "127.0.0.1"}
@@ -110,7 +110,7 @@ def test_a_worker_with_other_code_or_no_view_of_the_folder_stops_the_run(tmp_pat
     batch = Backlog(jobs_of(STUDY, tmp_path), None, any_result=True).take(1)
     with new_run() as run:
         assert "cannot see" in str(run_task(run, batch))
-    monkeypatch.setattr("simstudy.replicate.replication.code_version", lambda: "other")
+    monkeypatch.setattr("simstudy.runs.replicate.replication.code_version", lambda: "other")
     with pytest.raises(simstudy.RunStopped, match="same version"):
         run_batch(batch, None)
 

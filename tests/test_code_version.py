@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from simstudy.replicate import version
-from simstudy.usercode.syntax import syntax_digest
+from simstudy.plugins.syntax import syntax_digest
+from simstudy.runs.replicate import version
 
 PLAIN = "def f(x):\n    return g(x, 1)\n\nclass C:\n    pass\n"
 
@@ -39,7 +39,7 @@ def test_comments_line_ends_and_reports_change_nothing_but_code_does(package):
 
 def test_every_module_that_a_fit_loads_is_followed():
     followed = set(version.module_digests(*version.DECIDING))
-    program = "import sys, simstudy.replicate.replication, simstudy.spec.planner; print(*sys.modules)"
+    program = "import sys, simstudy.runs.replicate.replication, simstudy.spec.planner; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert {name for name in loaded if name.startswith("simstudy.") and ".execute" not in name} <= followed
     assert {"simstudy.model.logistic", "simstudy.estimate.mml", "simstudy.simulate.truth"} <= followed

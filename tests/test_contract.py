@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from simstudy.api.contract import CHECKS, subject
 from simstudy.arrays import MISSING
 from simstudy.model import MODELS
-from simstudy.model.contract import Block
-from simstudy.model.form import form_of
+from simstudy.model.bound import bind
+from simstudy.model.contract import ItemSet
 
 MIXED_FORMATS = {"item_type": {"each": ["mtf", "cms", "select-n"]}, "options": {"each": [4, 5]}}
 VARIANTS = [{"model": name} for name, model in MODELS.items() if model().defaults()] + [
@@ -58,10 +58,10 @@ def samples():
 def parts_with(hook):
     """Every block that has the hook, with its values and some trait values."""
     return [
-        pytest.param(part.block, part.of(sample.values), np.ascontiguousarray(sample.theta.T), id=name_of(variant))
+        pytest.param(part.item_set, part.of(sample.values), np.ascontiguousarray(sample.theta.T), id=name_of(variant))
         for variant, sample in samples()
-        for part in sample.form.parts
-        if getattr(type(part.block), hook) is not getattr(Block, hook)
+        for part in sample.bound_model.parts
+        if getattr(type(part.item_set), hook) is not getattr(ItemSet, hook)
     ]
 
 
@@ -84,7 +84,7 @@ def test_every_implementation_of_a_hook_is_tried(hook):
     def descendants(parent):
         return [each for child in parent.__subclasses__() for each in (child, *descendants(child))]
 
-    written = {vars(block)[hook] for block in descendants(Block) if hook in vars(block)}
+    written = {vars(block)[hook] for block in descendants(ItemSet) if hook in vars(block)}
     assert written
     assert {getattr(type(case.values[0]), hook) for case in parts_with(hook)} == written
 
@@ -130,19 +130,21 @@ def test_scattered_starts_are_other_proper_curves(block, values, theta):
 @pytest.mark.parametrize(
     ("form", "nested"),
     [
-        pytest.param(form_of(model, sample.form.items), nested, id=f"{name_of(variant)} holds {nested.model.name}")
+        pytest.param(bind(model, sample.bound_model.items), nested, id=f"{name_of(variant)} holds {nested.model.name}")
         for variant, sample in samples()
-        for model in [sample.form.model.with_settings({"correlation": "free"} if "correlation" in variant else {})]
+        for model in [
+            sample.bound_model.model.with_settings({"correlation": "free"} if "correlation" in variant else {})
+        ]
         for nested in model.nested()
     ],
 )
 def test_a_nested_model_keeps_its_curves_when_it_is_embedded(form, nested):
-    inner, rng = form_of(nested.model, form.items), np.random.default_rng(1)
+    inner, rng = bind(nested.model, form.items), np.random.default_rng(1)
     theta = rng.standard_normal((inner.population.traits, 16))
     # A second trait that the nested model lacks is the first again, or lies where the nesting puts its mean.
     second = np.full(16, nested.moments["xi_mean"]) if "xi_mean" in nested.moments else theta[-1]
     traits = np.array([theta[0], second])[: form.population.traits]
     for part, smaller in zip(form.parts, inner.parts, strict=True):
-        values = rng.standard_normal((len(part.items), smaller.block.width))
-        table = part.block.curves(nested.embed(part.block, values), traits)[0]
-        assert_allclose(table, smaller.block.curves(values, theta)[0], atol=1e-9)
+        values = rng.standard_normal((len(part.items), smaller.item_set.width))
+        table = part.item_set.curves(nested.embed(part.item_set, values), traits)[0]
+        assert_allclose(table, smaller.item_set.curves(values, theta)[0], atol=1e-9)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit, log_expit, logsumexp, softmax
 
 import simstudy
-from simstudy.estimate.engines import ON_OWN_POINTS
+from simstudy.estimate.estimators import ON_OWN_POINTS
 
 NODES = np.linspace(-7, 7, 141)
 LOG_WEIGHTS = -(NODES**2) / 2 - logsumexp(-(NODES**2) / 2)
@@ -92,7 +92,7 @@ def test_two_traits_give_one_answer_on_the_grid_and_on_own_points(conditions, me
     fit = simstudy.fit(data.responses, conditions["model"], key=data.key, traits=2, method=method, **settings)
     grid = fit.result.estimates
     with np.errstate(all="ignore"):
-        other = ON_OWN_POINTS[method](grid.form, fit.data.responses, fit.settings.estimation)
+        other = ON_OWN_POINTS[method](grid.bound_model, fit.data.responses, fit.settings.estimation)
     assert other.log_likelihood == pytest.approx(fit.log_likelihood, abs=0.3)
     assert (abs(other.estimates.values - grid.values) < allowed * grid.se).all()
     assert_allclose(other.estimates.se, grid.se, rtol=0.15)
@@ -135,7 +135,7 @@ def test_draws_stay_in_one_mirror_image_while_a_correlation_crosses_zero():
     )
     fit = simstudy.fit(data.responses, "nlm-2d", key=data.key, method="bayes")
     estimates = fit.result.estimates
-    draws, slopes = estimates.posterior.draws, estimates.form.labels.name == "lambda"
+    draws, slopes = estimates.posterior.draws, estimates.bound_model.labels.name == "lambda"
     assert draws[:, -1].min() < 0 < draws[:, -1].max()
     assert (draws[:, slopes] @ estimates.values[slopes] > 0).all()
 

@@ -8,8 +8,8 @@ from scipy.stats import beta, lognorm
 import simstudy
 from simstudy.estimate.patterns import Patterns
 from simstudy.model import MODELS
+from simstudy.model.bound import bind
 from simstudy.model.contract import Item
-from simstudy.model.form import form_of
 
 NODES = np.linspace(-9, 9, 1201)
 LOG_WEIGHTS = -(NODES**2) / 2 - logsumexp(-(NODES**2) / 2)
@@ -31,7 +31,7 @@ def column(fit, name, what="estimate"):
 def test_expected_counts_match_their_definition(persons):
     rng = np.random.default_rng(persons)
     categories = rng.integers(2, 6, 40)
-    form = form_of(MODELS["grm"](), tuple(Item("ordered", int(count)) for count in categories))
+    form = bind(MODELS["grm"](), tuple(Item("ordered", int(count)) for count in categories))
     responses = rng.integers(-(np.arange(40) % 2), categories, (persons, 40)).astype(np.int32)
     patterns = Patterns(form, responses)
     table, weights = rng.uniform(0.1, 1, (patterns.rows.count, 24)), rng.dirichlet(np.ones(24))

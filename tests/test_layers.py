@@ -5,7 +5,7 @@ import pytest
 
 import simstudy
 from simstudy.model import MODELS
-from simstudy.usercode.syntax import imported_names
+from simstudy.plugins.syntax import imported_names
 
 SOURCE = Path(simstudy.__file__).parent
 LAYERS = """errors arrays fields streams usercode compiled distributions model simulate estimate diagnose metrics files

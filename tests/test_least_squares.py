@@ -13,10 +13,10 @@ from simstudy.api.generating import read_condition
 from simstudy.diagnose import least_squares
 from simstudy.diagnose.information import item_information
 from simstudy.errors import InputError
-from simstudy.estimate.latent_scores import derivatives, intervals_of, latent_scores
-from simstudy.estimate.modes import by_differences, modal_scores
 from simstudy.estimate.polychoric import Influence, polychorics
 from simstudy.estimate.result import Estimates
+from simstudy.score.latent_responses import derivatives, intervals_of, latent_scores
+from simstudy.score.modes import by_differences, modal_scores
 from simstudy.streams import sobol_normals
 
 SMALL = {"model": "tirt", "traits": 3, "N": 500, "J": 6}
@@ -39,7 +39,7 @@ def fitted(conditions, replication=1, **settings):
 
 def drawn(**conditions):
     sample = read_condition({"model": "tirt", "J": 6} | conditions, 1).draw(1)
-    return sample, [part.block.latent_responses(part.of(sample.values)) for part in sample.form.parts]
+    return sample, [part.item_set.latent_responses(part.of(sample.values)) for part in sample.bound_model.parts]
 
 
 @pytest.mark.parametrize("count", [2, 4])
@@ -134,7 +134,7 @@ def test_pairs_on_two_traits_are_refused_even_with_a_fixed_correlation(model, it
 @pytest.mark.parametrize("name", FORMATS)
 def test_scores_match_those_from_the_blocks_curves(name):
     sample, latents = drawn(N=2, omission_rate=0.15, **FORMATS[name])
-    form, values, responses = sample.form, sample.values, sample.responses
+    form, values, responses = sample.bound_model, sample.values, sample.responses
     eap, modes = (latent_scores(form, values, latents, responses, kind) for kind in ("eap", "map"))
     exact = modal_scores(form, values, by_differences(form, values, responses), modes.estimate, "map")
     assert_allclose(modes.estimate, exact.estimate, atol=0.01)
@@ -155,14 +155,14 @@ def test_scores_match_those_from_the_blocks_curves(name):
 @pytest.mark.parametrize("name", FORMATS)
 def test_information_is_the_variance_of_the_scores_gradient(name):
     sample, latents = drawn(N=2, **FORMATS[name])
-    (part,), theta = sample.form.parts, np.array([[0.5, -1.0, 0.0, 1.0, 0.3]])
-    chances = part.block.curves(part.of(sample.values), theta.T)[0][0, :, 0]
+    (part,), theta = sample.bound_model.parts, np.array([[0.5, -1.0, 0.0, 1.0, 0.3]])
+    chances = part.item_set.curves(part.of(sample.values), theta.T)[0][0, :, 0]
     every = np.full((len(chances), len(part.items)), -1)
     every[:, 0] = np.arange(len(chances))
     blocks = [intervals_of(latents[0], every)]
     logs, gradients, _ = derivatives(blocks, every[:, 0], theta.repeat(len(chances), axis=0))
     assert_allclose(np.exp(logs), chances, atol=0.01)
-    information = item_information(Estimates(sample.form, sample.values, None, None), theta.T)[0, 0]
+    information = item_information(Estimates(sample.bound_model, sample.values, None, None), theta.T)[0, 0]
     assert_allclose(information, (gradients.T * chances) @ gradients, atol=0.03 * information.max())
 
 

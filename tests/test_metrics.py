@@ -8,9 +8,9 @@ from simstudy.aggregate.policies import apply_policies
 from simstudy.aggregate.summary import cell_rows
 from simstudy.metrics import monte_carlo
 from simstudy.metrics.request import Request
-from simstudy.replicate.record import Record
-from simstudy.store.manifest import StoredFit
-from simstudy.store.records import SCALARS, TABLES, read_records, write_records
+from simstudy.runs.replicate.record import Record
+from simstudy.runs.store.manifest import StoredFit
+from simstudy.runs.store.records import SCALARS, TABLES, read_records, write_records
 
 FAMILY = [
     ("bias", None, "bias", "bias_mcse"),

@@ -12,7 +12,7 @@ from simstudy.model.scoring import scored
 
 
 def curves(name, item, values, theta, **settings):
-    block = MODELS[name](**settings).block([item])
+    block = MODELS[name](**settings).item_set([item])
     return block.curves(np.array([values], float), np.atleast_2d(theta).astype(float))[0][0]
 
 

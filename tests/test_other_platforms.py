@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from running import PATIENCE, STUDY, wait_until
 
 import simstudy
-from simstudy.replicate import clock
+from simstudy.runs.replicate import clock
 
 ROOT = Path(__file__).parents[1]
 AS_ON_WINDOWS = Path(__file__).with_name("as_on_windows.py")
@@ -61,7 +61,7 @@ def test_no_text_file_is_left_to_the_systems_encoding():
         binary = name == "open" and ({"rb", "wb", "ab"} & set(texts) or ast.unparse(call.func) == "os.open")
         return name in ("open", "read_text", "write_text") and not stated and not binary
 
-    sources = {path: ast.parse(path.read_bytes()) for path in (ROOT / "src").rglob("*.py")}
+    sources = {path: ast.parse(path.read_bytes()) for path in (ROOT / "simstudy").rglob("*.py")}
     calls = ((path, node) for path, tree in sources.items() for node in ast.walk(tree) if isinstance(node, ast.Call))
     assert [f"{path}:{call.lineno}" for path, call in calls if is_careless(call)] == []
 

@@ -44,7 +44,7 @@ def test_the_ggum_is_short_matches_its_formula_and_keeps_the_contract(command):
     sample = simstudy.Study.read({"conditions": {"model": GGUM, "N": 5, "J": 4}}).cells[0].condition.draw(1)
     alpha, delta, *tau = sample.values[:5]
     terms = np.exp(alpha * (np.arange(8) * (0.3 - delta) - np.cumsum([0, *tau, 0, *-np.array(tau[::-1])])))
-    table = sample.form.item_tables(sample.values, np.array([[0.3]]))[0]
+    table = sample.bound_model.item_tables(sample.values, np.array([[0.3]]))[0]
     assert_allclose(table[:, 0], (terms[:4] + terms[:3:-1]) / terms.sum())
     assert len(GGUM.read_text().splitlines()) < 30
     status, output, _ = command("check-model", GGUM)

@@ -83,7 +83,7 @@ def test_mirts_table_of_graded_and_partial_credit_items():
     sample = (
         simstudy.Study.read({"conditions": {"model": model, "N": 9, "parameters": path}}).cells[0].condition.draw(1)
     )
-    curves = np.hstack(sample.form.item_tables(sample.values, np.array([[0.7]]))).T
+    curves = np.hstack(sample.bound_model.item_tables(sample.values, np.array([[0.7]]))).T
     given = pd.read_csv(path)
     logits, intercepts = 0.7 * given[["a1"]].to_numpy(), given[["d0", "d1", "d2", "d3"]].to_numpy()
     assert_allclose(curves[:2], -np.diff(expit(logits + intercepts[:, 1:])[:2], prepend=1, append=0))

@@ -9,8 +9,8 @@ from numpy.testing import assert_array_equal
 
 import simstudy
 from simstudy.estimate import restarts
+from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.item_likelihood import item_likelihoods
-from simstudy.estimate.objective import Objective
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_default_fit_reaches_the_best_of_random_restarts_where_one_climb_does_
 
 def only_with_one_trait(method, idle):
     def chosen(search, *arguments, **named):
-        return (method if search.objective.form.population.traits == 1 else idle)(search, *arguments, **named)
+        return (method if search.objective.bound_model.population.traits == 1 else idle)(search, *arguments, **named)
 
     return chosen
 
@@ -79,11 +79,11 @@ def test_an_items_likelihood_is_a_close_upper_bound_of_the_exact_one(model):
     data = simstudy.generate(model=model, N=500, J=10, omission_rate=0.1)
     fit = simstudy.fit(data.responses, model, key=data.key, se=False, max_iterations=1)
     estimates = fit.result.estimates
-    objective, part = Objective(estimates.form, fit.data.responses), estimates.form.parts[0]
+    objective, part = GridLikelihood(estimates.bound_model, fit.data.responses), estimates.bound_model.parts[0]
     objective.grid, values = estimates.grid, estimates.values
     likelihood = item_likelihoods(objective, values)[0]
     moved = part.of(values) + 0.3 * np.random.default_rng(1).standard_normal(part.of(values).shape)
-    promised = likelihood.weigh(part.block.curves(moved, likelihood.nodes)[0], np.arange(10))[0]
+    promised = likelihood.weigh(part.item_set.curves(moved, likelihood.nodes)[0], np.arange(10))[0]
     before = objective.likelihood(values, np.empty(len(values)))[0]
     for item in range(10):
         other = values.copy()

@@ -73,7 +73,7 @@ def test_a_file_holds_the_responses_that_were_drawn(model, tmp_path):
 @pytest.mark.parametrize("model", ["2pl", "3pl", "grm", "gpcm", "nrm"])
 def test_mirts_table_gives_mirts_curves(model, form):
     sample = first_sample({"conditions": {"model": model, "N": 9, "parameters": TABLES / f"{model}-{form}.csv"}})
-    curves = np.concatenate(sample.form.item_tables(sample.values, np.array([[0.7]])))
+    curves = np.concatenate(sample.bound_model.item_tables(sample.values, np.array([[0.7]])))
     assert_allclose(curves, pd.read_csv(TABLES / f"{model}-curves.csv", index_col=0), atol=1e-9)
 
 

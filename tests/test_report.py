@@ -22,7 +22,7 @@ from scipy.special import expit
 import simstudy
 from simstudy import InputError
 from simstudy.model import MODELS
-from simstudy.model.form import form_of
+from simstudy.model.bound import bind
 from simstudy.model.items import Item
 from simstudy.report.fit_curves import FitCurves
 from simstudy.report.fit_figures import FIT_FIGURES
@@ -223,7 +223,7 @@ def test_the_figures_of_a_two_parameter_fit_follow_its_formulas():
 def test_the_figures_of_two_traits(tmp_path):
     slopes = np.array([[1.5, 0], [1, 0.8], [0, 2]])
 
-    form = form_of(MODELS["2pl"](2, 0.0), tuple(Item("ordered", 2, traits=(1, 2)) for _ in slopes))
+    form = bind(MODELS["2pl"](2, 0.0), tuple(Item("ordered", 2, traits=(1, 2)) for _ in slopes))
     values = np.column_stack([slopes, np.zeros(3)]).ravel()
     fit = FitCurves(SimpleNamespace(form=form, values=values), ["1", "2", "3"])
     assert_allclose(fit.information(np.zeros((2, 1)), None)[0], slopes.T @ slopes / 4, rtol=1e-6)

@@ -13,10 +13,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import simstudy
-from simstudy.execute.driver import Driver
-from simstudy.replicate import replication
+from simstudy.runs.execute.driver import Driver
+from simstudy.runs.replicate import replication
+from simstudy.runs.store import records
 from simstudy.simulate import generator
-from simstudy.store import records
 
 STUDY = {
     "replications": 6,

@@ -7,8 +7,8 @@ from test_honest_summaries import row, run  # noqa: F401
 
 import simstudy
 from simstudy.diagnose.limits import limit_p_values
-from simstudy.replicate.align import link
-from simstudy.replicate.misfit import misfit
+from simstudy.runs.replicate.align import link
+from simstudy.runs.replicate.misfit import misfit
 
 # ruff: noqa: F811
 NODES = np.linspace(-6, 6, 61)
@@ -127,7 +127,7 @@ def test_a_model_misfits_only_where_it_cannot_take_the_true_curves(conditions, f
     condition, fit = cell.condition, cell.fits[0].fit
     sample = condition.draw(1)
     coding = fit.coding(sample.items)
-    result = simstudy.estimate.engines.estimate(
+    result = simstudy.estimate.estimators.estimate(
         fit.model, coding.items, condition.scored(sample, coding), fit.estimation
     )
     false = misfit(link(sample, condition, fit.model, "population"), result.estimates, coding)

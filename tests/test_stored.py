@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import simstudy
 from simstudy.report.csv_file import csv_text
-from simstudy.store.manifest import FORMAT_VERSION
+from simstudy.runs.store.manifest import FORMAT_VERSION
 
 STORED = Path(__file__).with_name("stored")
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import simstudy
-from simstudy.replicate import replication
+from simstudy.runs.replicate import replication
 
 BASE = {"seed": 3, "replications": 6, "conditions": {"model": "2pl", "N": [200, 400], "J": 8}, "fit": ["2pl"]}
 

@@ -7,7 +7,7 @@ import sys
 if "SABOTAGE" in os.environ and "resource_tracker" not in " ".join(sys.orig_argv):
     import saboteur
 
-    from simstudy.replicate.replication import Replication
+    from simstudy.runs.replicate.replication import Replication
 
     Replication.fit = saboteur.sabotaged(Replication.fit)
     sys.addaudithook(saboteur.allow_loopback_only)

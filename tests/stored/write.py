@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import simstudy
-from simstudy.store.manifest import FORMAT_VERSION
+from simstudy.runs.store.manifest import FORMAT_VERSION
 
 TABLES = ("replications", "estimates", "scores")
 STUDY = {

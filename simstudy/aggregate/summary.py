@@ -1,0 +1,88 @@
+"""The summary of a results folder."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from simstudy.aggregate.agreement import agreement_rows
+from simstudy.aggregate.policies import Outcome, Row, apply_policies
+from simstudy.aggregate.recovery import recovery_rows
+from simstudy.aggregate.whole_fit import whole_fit_rows
+from simstudy.fields import Field
+from simstudy.metrics.recovery import is_recovery, needs_every_score
+from simstudy.metrics.request import Request
+from simstudy.runs.store.manifest import Manifest, StoredCell, records_folder
+from simstudy.runs.store.records import SCALARS, read_records
+from simstudy.spec.cells import DETAIL_COLUMNS, SUMMARY_COLUMNS
+from simstudy.spec.presentation import parse_agreement
+from simstudy.spec.query import Vocabulary, detail_text
+
+
+def read_cell(folder: Path, manifest: Manifest, cell: StoredCell, tables: Sequence[str] = ()) -> list[Outcome]:
+    series = [fit.series for fit in cell.fits]
+    records = read_records(records_folder(folder, cell.data), series, cell.replications, [*SCALARS, *tables])
+    return apply_policies(cell.fits, records, manifest.policies)
+
+
+class Summariser:
+    """What a manifest asks to be computed from each cell's records."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        fits = [fit for cell in manifest.cells for fit in cell.fits]
+        self.requests = list(manifest.metrics)
+        self.spec = {key.lower(): Field.of(value, key) for key, value in manifest.spec.items()}
+        self.vocabulary = Vocabulary(
+            [cell.levels for cell in manifest.cells],
+            (fit.label for fit in fits),
+            (name for fit in fits for name in (*fit.parameters, *fit.derived)),
+            (trait for fit in fits for trait in fit.traits),
+            manifest.metrics,
+        )
+        self.versus = parse_agreement(self.spec["agreement"], self.vocabulary) if "agreement" in self.spec else ()
+        self.vocabulary.add_agreement(self.versus)
+        every_score = self.versus or any(is_recovery(r) and needs_every_score(r) for r in self.requests)
+        self.tables = ["estimates", "tallies", "statistics", *["scores"] * bool(every_score)]
+
+    def rows(self, outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
+        yield from fit_rows(self.requests, outcome, cell)
+        yield from agreement_rows(self.versus, outcome, cell)
+
+
+def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
+    summariser = Summariser(manifest)
+
+    def rows(cell: StoredCell) -> list[Row]:
+        """One cell's records are let go before the next are read."""
+        outcomes = read_cell(folder, manifest, cell, summariser.tables)
+        return [cell.levels | row for outcome in outcomes for row in summariser.rows(outcome, outcomes)]
+
+    return summary_frame((row for cell in manifest.cells for row in rows(cell)), manifest.factors)
+
+
+def summary_frame(rows: Iterable[Row], factors: Sequence[str]) -> pd.DataFrame:
+    columns = {*factors, *SUMMARY_COLUMNS, *DETAIL_COLUMNS}
+    rows = [{key: value for key, value in row.items() if key in columns} for row in rows]
+    present = {"average", "note"} | {key for row in rows for key, value in row.items() if value not in (None, "")}
+    details = [column for column in DETAIL_COLUMNS if column in present]
+    summary = pd.DataFrame(rows, columns=[*factors, *SUMMARY_COLUMNS, *details])
+    for column in details:
+        own = summary[column]
+        summary[column] = (
+            own.mask(own == "").astype("Int64")
+            if column in ("item", "index")
+            else own.astype(object).fillna("").astype(str)
+        )
+    # Two requests may ask for the same row.
+    return summary.drop_duplicates(ignore_index=True)
+
+
+def cell_rows(requests: Sequence[Request], outcomes: list[Outcome]) -> Iterator[Row]:
+    return (row for outcome in outcomes for row in fit_rows(requests, outcome, outcomes))
+
+
+def fit_rows(requests: Sequence[Request], outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
+    for request in requests:
+        rows = recovery_rows(request, outcome) if is_recovery(request) else whole_fit_rows(request, outcome, cell)
+        labels = {"fit": outcome.fit.label, "parameter": "", "metric": request.metric, "detail": detail_text(request)}
+        yield from (labels | row for row in rows)

@@ -1,0 +1,172 @@
+"""A fit as a table to read: a row for each item, below the statistics of the whole."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from simstudy.arrays import MISSING
+from simstudy.diagnose.context import answer_patterns
+from simstudy.diagnose.key_check import KEY_VERDICTS
+from simstudy.diagnose.premises import DEPENDENT_PAIRS
+from simstudy.errors import InputError
+from simstudy.report.terminal import cell_text, text_table
+
+if TYPE_CHECKING:
+    from simstudy.api.fitting import Fitted
+
+WIDEST = 8
+"""With more values than this, an item gets a row for each option."""
+MOST_TESTED_ITEMS = 60
+MOST_TESTED_CATEGORIES = 600
+MOST_TESTED_PATTERNS = 5000
+"""Of missing responses. Beyond these sizes, tests of fit can take many seconds, so they wait to be asked for."""
+
+
+def summary_text(fitted: Fitted) -> str:
+    head, table, notes = _summary(fitted)
+    body = [text_table(table[0], table[1:], 1 + (table[0][1] == "index"))] if table else []
+    return "\n\n".join(filter(None, ["\n".join(head), *body, "\n".join(notes)]))
+
+
+def summary_html(fitted: Fitted) -> str:
+    head, table, notes = _summary(fitted)
+    above, below = (f"<p>{'<br>'.join(map(escape, lines))}</p>" for lines in (head, notes))
+    rows = (
+        "<tr>" + "".join(f"<{'td' if number else 'th'}>{escape(cell)}</{'td' if number else 'th'}>" for cell in row)
+        for number, row in enumerate(table)
+    )
+    return f"{above}<table>{''.join(f'{row}</tr>' for row in rows)}</table>{below}"
+
+
+def _summary(fitted: Fitted) -> tuple[list[str], list[list[str]], list[str]]:
+    model, estimates = fitted.settings.model, fitted.result.estimates
+    structure = "".join(f", {k} {v}" for k, v in model.content().items() if k not in ("model", "members", "pattern"))
+    head = [f"{model.name}{structure}: {fitted.n_persons:,} persons, {len(fitted.data.items)} items; {fitted.status}"]
+    head[0] += f": {fitted.message}" * bool(fitted.message)
+    if fitted.divergences is not None:
+        head[0] += f"; {fitted.iterations:,} draws, {fitted.divergences} divergent"
+    if estimates is None:
+        return head, [], []
+    criteria = f"log-likelihood {fitted.log_likelihood:.3f}, AIC {fitted.aic:.2f}, BIC {fitted.bic:.2f}"
+    head.append(f"{fitted.n_parameters} parameters, {'no likelihood' if np.isnan(fitted.log_likelihood) else criteria}")
+    rows = fitted.parameter_rows()
+    found, absences = _statistics(fitted) if fitted.with_errors else ({}, [])
+    overall = []
+    if "m2star" in found:
+        p = f", p {found['m2star_p']:.3f}" if "m2star_p" in found else ""
+        overall.append(f"{_m2_title(fitted)} {found['m2star']:.2f} on {found['m2star_df']:.0f} df{p}")
+    overall += [f"{name.upper()} {found[name]:.3f}" for name in ("rmsea", "srmsr") if name in found]
+    head += [", ".join(overall)] * bool(overall)
+    if "reliability" in found:
+        head.append("reliability " + ", ".join(f"{t} {value:.3f}" for t, value in found["reliability"].items()))
+        if fitted.result.scores and (unscored := fitted.result.scores.runaway.any(axis=1).sum()):
+            head[-1] += f" (without the {unscored:,} with no finite score)"
+    if of_traits := [f"{_title(row)} {_cell(row)}" for row in rows if row["item"] is None]:
+        head.append(", ".join(of_traits))
+    table = _by_item([row for row in rows if row["item"] is not None], found)
+    return head, table, _notes(fitted, rows) + absences
+
+
+def _statistics(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
+    """Return the statistics that exist, and a line for each reason why others do not."""
+    found: dict[str, Any] = {}
+    m2, blank = _m2_title(fitted), {}
+    titles = {"m2star": m2, "m2star_p": f"{m2} p-value", "rmsea": "RMSEA", "srmsr": "SRMSR"}
+    titles |= {"s_x2": "S-X2", "s_x2_p": "S-X2 p-values"}
+    if _by_least_squares(fitted):
+        titles = {name: titles[name] for name in ("m2star", "m2star_p", "rmsea")}
+    slow = _too_slow(fitted)
+    for name, title in ({"reliability": "reliability"} | ({} if slow else titles)).items():
+        if name.endswith("_p") and name.removesuffix("_p") not in found:
+            continue
+        try:
+            found[name] = fitted.statistic(name)
+        except InputError as error:
+            blank[title] = str(error).removeprefix(f"{name} is undefined: ")
+    found |= {f"{test}_df": fitted.statistic(f"{test}_df") for test in ("m2star", "s_x2") if test in found}
+    if fitted.result.stand_in and found.pop("m2star_p", None) is not None:
+        blank[titles["m2star_p"]] = f"{DEPENDENT_PAIRS}."
+    if "s_x2" in found and (untested := found["s_x2"].index[found["s_x2"].isna()].tolist()):
+        blank[f"S-X2 for {', '.join(untested)}"] = "no degrees of freedom are left."
+    if slow:
+        blank["tests of fit"] = f"they can be slow with {slow}. In Python, fit.statistic gives them."
+    lines = []
+    for reason in dict.fromkeys(blank.values()):
+        *others, last = (title for title in blank if blank[title] == reason)
+        lines.append(f"No {', '.join(others)}{' or ' * bool(others)}{last}: {reason}")
+    return found, lines
+
+
+def _too_slow(fitted: Fitted) -> str:
+    items = fitted.data.items
+    if len(fitted.settings.model.traits) > 2 and not _by_least_squares(fitted):
+        return "more than two traits"
+    if len(items) > MOST_TESTED_ITEMS or sum(item.categories for item in items) > MOST_TESTED_CATEGORIES:
+        return f"more than {MOST_TESTED_ITEMS} items or {MOST_TESTED_CATEGORIES} categories"
+    if len(answer_patterns(fitted.data.responses != MISSING)[0]) > MOST_TESTED_PATTERNS:
+        return f"more than {MOST_TESTED_PATTERNS:,} patterns of missing responses"
+    return ""
+
+
+def _by_least_squares(fitted: Fitted) -> bool:
+    return fitted.settings.estimation.method == "uls" and not fitted.result.stand_in
+
+
+def _m2_title(fitted: Fitted) -> str:
+    if _by_least_squares(fitted):
+        return "adjusted chi-square"
+    return "M2" if max(item.categories for item in fitted.data.items) == 2 else "M2*"
+
+
+def _title(row: dict[str, Any]) -> str:
+    return f"{row['parameter']}{'' if row['index'] is None else row['index']}"
+
+
+def _cell(row: dict[str, Any]) -> str:
+    mark = "!" * (row["flag"] == "runaway")
+    return cell_text(row["estimate"]) + mark + ("" if np.isnan(row["se"]) else f" ({row['se']:.3f})")
+
+
+def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str]]:
+    by_option = len(set(map(_title, rows))) > WIDEST
+    firsts = {row["item"]: row["index"] for row in reversed(rows) if row["index"] is not None}
+    lines: dict[tuple[str, ...], dict[str, str]] = {}
+    for row in rows:
+        index = firsts.get(row["item"], "") if row["index"] is None else row["index"]
+        key = (row["item"], str(index))[: 1 + by_option]
+        lines.setdefault(key, {})[row["parameter"] if by_option else _title(row)] = _cell(row)
+    titles = list(dict.fromkeys(title for cells in lines.values() for title in cells))
+    for title, name, digits in (("S-X2", "s_x2", 2), ("df", "s_x2_df", 1), ("p", "s_x2_p", 3)):
+        if name in found:
+            titles.append(title)
+            whole = (found[name].dropna() % 1 == 0).all() and title == "df"
+            for item, cells in {key[0]: cells for key, cells in reversed(lines.items())}.items():
+                cells[title] = cell_text(found[name].get(item), 0 if whole else digits)
+    body = [[*key, *(cells.get(title, "") for title in titles)] for key, cells in lines.items()]
+    return [["item", *["index"] * by_option, *titles], *body]
+
+
+def _notes(fitted: Fitted, rows: list[dict[str, Any]]) -> list[str]:
+    estimates, notes = fitted.result.estimates, []
+    assert estimates
+    if estimates.posterior:
+        notes.append("Posterior means, with their SDs in brackets.")
+    elif fitted.with_errors and estimates.why_no_errors:
+        notes.append(f"No standard errors: {estimates.why_no_errors}.")
+    elif fitted.with_errors and fitted.converged and np.isnan(estimates.covariance).all():
+        notes.append("The information matrix is singular, so these data do not identify the model.")
+    elif fitted.with_errors:
+        notes.append("Standard errors are in brackets.")
+    if estimates.runaway.any():
+        notes.append("!: a runaway estimate, which these data do not determine.")
+    if unanswered := np.array(fitted.data.names)[fitted.data.responses.max(axis=0) == MISSING].tolist():
+        notes.append(f"Nobody answered {', '.join(unanswered)}.")
+    verdicts: dict[str, list[str]] = {}
+    for row in rows:
+        verdicts.setdefault(row.get("key_check", ""), []).append(f"{row['item']} {_title(row)}")
+    if against := verdicts.get(KEY_VERDICTS[-1]):
+        notes.append(f"These slopes go against the key: {', '.join(against)}.")
+    return notes

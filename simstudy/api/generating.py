@@ -1,0 +1,95 @@
+"""Draw one data set, and list the models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import pandas as pd
+
+from simstudy.api.fitting import value_rows, values_frame
+from simstudy.arrays import Floats
+from simstudy.fields import Field
+from simstudy.files.keys import key_table
+from simstudy.files.layout import encode, item_names
+from simstudy.model import MODELS
+from simstudy.simulate.generator import Condition, Sample
+from simstudy.spec.condition import resolve_condition
+from simstudy.spec.keys import Keys
+from simstudy.spec.models import own_keys
+from simstudy.spec.settings import Settings
+from simstudy.spec.study import MOST_REPLICATIONS
+
+WHOLE_LISTS = ("correlation", "booklets", "rank_scores", "model")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Generated:
+    responses: pd.DataFrame
+    """Coded as in a data file."""
+    truth: dict[str, Floats]
+    """Each parameter and trait by name, with a row for each item or person."""
+    parameters: pd.DataFrame
+    """The item parameters again, laid out like those of a fit."""
+    key: pd.DataFrame | None
+    """Laid out as a key file, if the items have a key or a design."""
+
+    @classmethod
+    def of(cls, sample: Sample) -> Generated:
+        names, codes = encode(sample.items, sample.responses)
+        rows = value_rows(sample.bound_model, item_names(len(sample.bound_model.items)), true=sample.values)
+        keys = key_table(sample.items, item_names(len(sample.items)))
+        key = pd.DataFrame(keys).convert_dtypes() if keys else None
+        return cls(pd.DataFrame(codes, columns=names), sample.truth, values_frame(rows, "true"), key)
+
+    def __repr__(self) -> str:
+        return f"True values: {', '.join(self.truth)}\n{self.responses!r}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>True values: {escape(', '.join(self.truth))}</p>{self.responses.to_html(max_rows=10, max_cols=20)}"
+
+
+def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Generated:
+    """Draw a data set from `conditions`, written as in a spec but with no factors.
+
+    It is the one that a study with the same seed and conditions draws in that replication.
+    """
+    condition = read_condition(conditions, seed)
+    return Generated.of(condition.draw(Field.of(replication, "replication").integer(1, MOST_REPLICATIONS)))
+
+
+def read_condition(conditions: dict[str, Any], seed: int) -> Condition:
+    origin = Field.of(conditions, "conditions")
+    keys = Keys(own_keys(origin))
+    given = {keys.require(key, field): field for key, field in origin.named().items()}
+    # With no factors here, a list can only be a value for each item.
+    lists = {key: field for key, field in given.items() if isinstance(field.value, list) and key not in WHOLE_LISTS}
+    given |= {key: field.holding({"each": field}) for key, field in lists.items()}
+    settings = Settings(given, origin)
+    condition = resolve_condition(settings, Field.of(seed, "seed").integer(0, 2**63 - 1), "redraw")
+    settings.refuse_unread(condition.model.name)
+    return condition
+
+
+def models() -> pd.DataFrame:
+    """List each model with its traits, methods, settings and the generating default of each parameter."""
+    rows = []
+    for model in (kind() for kind in MODELS.values()):
+        alternatives = {name: other for pair in model.alternatives.items() for name, other in (pair, pair[::-1])}
+        defaults = {
+            f"{name} (or {alternatives[name]})" if name in alternatives else name: str(Field.of(default))
+            for name, default in model.defaults().items()
+        }
+        rows.append(
+            {
+                "model": model.name,
+                "summary": model.summary,
+                "traits": list(model.traits),
+                "methods": list(model.methods),
+                "settings": dict(model.item_settings)
+                | {key: getattr(model, "dimensions" if key == "traits" else key) for key in model.settings},
+                "parameters": defaults,
+            }
+        )
+    return pd.DataFrame(rows)

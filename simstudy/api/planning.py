@@ -1,0 +1,96 @@
+"""What a study will cost, before it is run."""
+
+from dataclasses import dataclass
+from os import PathLike
+
+import pandas as pd
+from rich.filesize import decimal
+
+from simstudy.api.studies import Spec, read_study, read_workers, results_folder, spec_file
+from simstudy.report.terminal import MOST_ROWS, frame_text
+from simstudy.runs.execute.cpus import available_cpus
+from simstudy.runs.execute.jobs import survey
+from simstudy.runs.execute.pilot import estimate_run
+from simstudy.runs.execute.workload import find_workload
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The estimates are for the fits that are due."""
+
+    name: str
+    cells: pd.DataFrame
+    """A row for each cell and fit: how many are `due`, the `seconds` of one, and whether that was `measured`."""
+    n_cells: int
+    due: int
+    done: int
+    workers: int
+    cpu_seconds: float
+    wall_seconds: float
+    worker_bytes: int
+    disk_bytes: int
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        shown = self.cells.head(MOST_ROWS).assign(
+            seconds=lambda rows: rows["seconds"].map(_duration),
+            measured=lambda rows: rows["measured"].map({True: "yes", False: "no"}),
+        )
+        table = frame_text(shown.rename(columns={"seconds": "time a fit"}), len(shown.columns) - 3)
+        more = f"\n... and {len(self.cells) - MOST_ROWS:,} more rows" if len(self.cells) > MOST_ROWS else ""
+        workers = f"{self.workers:,} worker{'s' * (self.workers > 1)}"
+        lines = [
+            f"{self.name}: {self.n_cells:,} cells, {self.due:,} fits to run, {self.done:,} done.",
+            f"Time:   about {_duration(self.cpu_seconds)} of CPU, or {_duration(self.wall_seconds)} on {workers}",
+            f"Memory: about {decimal(self.worker_bytes, precision=0)} for each worker",
+            f"Disk:   about {decimal(self.disk_bytes)}",
+        ]
+        return "\n".join([table + more, "", *lines, *self.notes])
+
+
+def plan(
+    spec: Spec, out: str | PathLike[str] | None = None, *, workers: int | None = None, replications: int | None = None
+) -> Plan:
+    """Count the fits that `run` would do, and estimate their cost from a short pilot. Nothing is written."""
+    study = read_study(spec, replications)
+    count = read_workers(workers) or available_cpus()
+    workload = find_workload(study, results_folder(study, out).absolute(), spec_file(spec))
+    found = survey(workload, on_damage=lambda path: None)
+    estimate = estimate_run(found.jobs, study.execution.time_limit)
+    due = {series.key: int(n) for job in found.jobs for series, n in zip(job.series, job.due.sum(axis=0), strict=True)}
+    rows = [
+        cell.levels
+        | {"fit": fit.label, "due": due[fit.series], "seconds": estimate.seconds[fit.series]}
+        | {"measured": fit.series in estimate.piloted}
+        for cell in workload.manifest.cells
+        for fit in cell.fits
+    ]
+    cpu = sum(due[key] * seconds for key, seconds in estimate.seconds.items())
+    longest = max((seconds for key, seconds in estimate.seconds.items() if due[key]), default=0.0)
+    notes = []
+    if max(estimate.seconds, key=estimate.seconds.__getitem__) not in estimate.piloted:
+        notes.append("The largest fits were too long for the pilot, and may need more memory.")
+    if precision := study.execution.precision:
+        most = sum(estimate.seconds.values()) * precision.max_replications
+        notes.append(f"That is the first stage. If every cell goes to max_replications: {_duration(most)} of CPU.")
+    if estimate.faults:
+        notes.append(f"{len(estimate.faults):,} of the pilot's fits failed. The first:\n{estimate.faults[0]}")
+    return Plan(
+        study.name,
+        pd.DataFrame(rows),
+        len(study.cells),
+        found.due,
+        found.done,
+        count,
+        cpu,
+        max(cpu / count, longest),
+        estimate.worker_bytes,
+        round(estimate.disk_bytes),
+        notes,
+    )
+
+
+def _duration(seconds: float) -> str:
+    units = ((3600.0, "h"), (60.0, "min"), (1.0, "s"))
+    size, unit = next((pair for pair in units if seconds >= pair[0]), (0.001, "ms"))
+    return f"{seconds / size:,.{int(seconds < 10 * size)}f} {unit}"

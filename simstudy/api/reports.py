@@ -1,0 +1,124 @@
+"""A run's report, tables and figures."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from simstudy.aggregate.check import check_frame
+from simstudy.aggregate.sensitivity import Sensitivity
+from simstudy.api.analysis import Run, findings_of, opened, read_findings
+from simstudy.api.checking import Check
+from simstudy.api.outputs import writing_outputs
+from simstudy.api.studies import Results
+from simstudy.errors import InputError
+from simstudy.fields import Field
+from simstudy.report.canvas import FORMATS, save_figure
+from simstudy.report.caveats import with_caveats
+from simstudy.report.csv_file import write_csv
+from simstudy.report.defaults import presentation_of
+from simstudy.report.figures import draw
+from simstudy.report.fit_curves import FitCurves
+from simstudy.report.fit_figures import FIT_FIGURES, ITEMS_IN_A_FIGURE
+from simstudy.report.page import write_page
+from simstudy.report.tables import Table, lay_out
+from simstudy.runs.store.history import History
+from simstudy.runs.store.manifest import Manifest
+from simstudy.runs.store.outputs import SUMMARY, is_same_study, state_of
+from simstudy.spec.presentation import FigureSpec, TableSpec, parse_figure, parse_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from simstudy.api.fitting import Fitted
+
+Named = TypeVar("Named", TableSpec, FigureSpec)
+
+
+def write_report(
+    results: Run, *, against: str | PathLike[str] | None = None, formats: str | Sequence[str] = "pdf"
+) -> Path:
+    """Write `report.html`, `summary.csv`, tables and figures into a run's folder, and return the page's path.
+
+    `against` is a file for `check`, whose verdicts go on the page and into `check.csv`.
+    `formats` are those of the figures' files: any of `pdf`, `svg` and `png`.
+    """
+    kinds = [entry.choice(FORMATS) for entry in Field.of(formats, "format").entries()]
+    results = opened(results)
+    folder, state = results.folder, state_of(results.folder, results.manifest)
+    latest = Manifest.read(folder)
+    if not any(each and is_same_study(each, results.manifest) for each in (latest, latest.earlier)):
+        raise InputError(f"{folder} has been run again since these results were opened. Load it again.")
+    results.manifest = replace(results.manifest, environment=History(folder).environment(results.manifest))
+    sensitivity = Sensitivity(results.manifest)
+    findings = read_findings(results, [sensitivity.visit])
+    caveats = results.manifest.caveats(findings.missing)
+    verdicts = None if against is None else check_frame(findings, Path(against), math.nan)
+    with writing_outputs(folder, state, final=not caveats):
+        if verdicts is not None:
+            marked = with_caveats(verdicts, caveats)
+            Check(marked, findings.factors, findings.missing, strict=False).save(folder / "check.csv")
+        write_csv(with_caveats(findings.summary(), caveats), folder / SUMMARY)
+        return write_page(findings, sensitivity, verdicts, Path(against or "").name, kinds)
+
+
+def table(results: Run, name: str | None = None, **settings: Any) -> Table:
+    """Return one of the report's tables by name, or the table that `settings` describe as a spec would."""
+    findings = findings_of(results)
+    if name is None:
+        spec = parse_table("table", Field.of(settings, "table"), findings.vocabulary)
+    else:
+        spec = _by_name(presentation_of(findings).tables, name, settings)
+    if not findings.select(spec.query):
+        raise InputError(f"the run has no result for table {name or Field.of(settings)}. Choose less narrowly.")
+    return lay_out(findings, spec)
+
+
+def figure(results: Run | Fitted, name: str | None = None, **settings: Any) -> Figure:
+    """Return one of the report's figures by name, or the figure that `settings` describe as a spec would.
+
+    Of a fit, the names are `curves`, `information` and `reliability`, and `items` chooses among its items.
+    """
+    if not isinstance(results, Results | str | PathLike):
+        return _of_fit(results, name or "curves", settings)
+    findings = findings_of(results)
+    if name is None:
+        return draw(findings, parse_figure("figure", Field.of(settings, "figure"), findings.vocabulary))[0]
+    return draw(findings, _by_name(presentation_of(findings).figures, name, settings))[0]
+
+
+def save_fit_figures(fitted: Fitted, folder: Path) -> None:
+    """Write each figure of a fit as a PDF, with the curves of a few items in each file."""
+    names, traits = fitted.data.names, len(fitted.settings.model.traits)
+    for name in ("information", "reliability"):
+        save_figure(figure(fitted, name), folder / f"{name}.pdf")
+    step = ITEMS_IN_A_FIGURE.get(traits)
+    for page, first in enumerate(range(0, len(names), step) if step else (), 1):
+        save_figure(figure(fitted, items=names[first:][:step]), folder / f"curves-{page}.pdf")
+
+
+def _of_fit(fitted: Fitted, name: str, settings: dict[str, Any]) -> Figure:
+    drawer = FIT_FIGURES[Field.of(name, "the name").choice(FIT_FIGURES)]
+    given, names = Field.of(settings, "figure").mapping(["items"]), fitted.data.names
+    if fitted.result.estimates is None:
+        raise InputError(f"the fit has no response curves to draw. {fitted.message}".strip())
+    items = [_item_number(entry, names) for entry in given["items"].entries()] if given else None
+    return drawer(FitCurves(fitted.result.estimates, names), items)
+
+
+def _item_number(entry: Field, names: list[str]) -> int:
+    """An item is given by its name, or by its place from 1."""
+    if entry.text() not in names and isinstance(entry.plain(), int):
+        return entry.integer(1, len(names)) - 1
+    return names.index(entry.text() if entry.text() in names else entry.choice(names))
+
+
+def _by_name(specs: list[Named], name: str, settings: dict[str, Any]) -> Named:
+    if settings:
+        raise InputError(f"{name} is laid out by the spec. Give either a name or settings.")
+    named = {spec.name: spec for spec in specs}
+    return named[Field.of(name, "the name").choice(named)]

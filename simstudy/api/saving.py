@@ -1,0 +1,131 @@
+"""A fit's parameters, scores and figures in a folder, with a spec that takes its test as the truth."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from simstudy.errors import InputError, listing
+from simstudy.files.keys import key_table
+from simstudy.files.text import path_from
+from simstudy.model.bound import item_models
+from simstudy.model.contract import Model
+from simstudy.model.items import Item
+from simstudy.model.mixed import Mixed
+from simstudy.report.csv_file import write_csv
+from simstudy.spec.study import Study
+from simstudy.traits.normal import MOMENT_READERS
+
+if TYPE_CHECKING:
+    from simstudy.api.fitting import Fitted
+
+STUDY = """\
+# How well would this test's parameters be recovered, and by how many persons? `simstudy run` answers that.
+{remarks}name: {name}-sample-size
+replications: 100
+conditions:
+{conditions}
+"""
+SIZES = [250, 500, 1000, 2000]
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists already. Remove it or choose another name.")
+
+
+def save_fit(fitted: Fitted, folder: Path) -> None:
+    from simstudy.api.reports import save_fit_figures
+
+    require_empty(folder)
+    scores = fitted.score_table
+    folder.mkdir(parents=True, exist_ok=True)
+    write_csv(scores, folder / "scores.csv")
+    if fitted.result.estimates is None:
+        return
+    write_csv(fitted.parameters, folder / "parameters.csv")
+    _write_key(fitted, list(range(len(fitted.data.items))), folder / "key.csv")
+    for remark in _save_study(fitted, folder):
+        print(remark, file=sys.stderr)
+    save_fit_figures(fitted, folder / "figures")
+
+
+def _write_key(fitted: Fitted, kept: list[int], path: Path) -> None:
+    if keys := key_table(tuple(fitted.data.items[n] for n in kept), [fitted.data.names[n] for n in kept]):
+        write_csv(pd.DataFrame(keys).convert_dtypes(), path)
+
+
+def _save_study(fitted: Fitted, folder: Path) -> list[str]:
+    """Write a spec whose truth is the items that have no runaway estimate. Return what the user should know of it."""
+    table, names = fitted.parameters, fitted.data.names
+    runaways = table[table["flag"] == "runaway"]
+    named = listing(
+        f"{parameter}{'' if pd.isna(index) else index}{'' if pd.isna(item) else f' of {item}'}"
+        for item, parameter, index in runaways[["item", "parameter", "index"]].itertuples(index=False)
+    )
+    lost = dict.fromkeys(runaways["item"])
+    kept = [number for number, name in enumerate(names) if name not in lost]
+    if not kept or runaways["item"].isna().any():
+        return [f"No study was written, since these data do not determine {named}."]
+    remarks = [] if fitted.converged else [f"The fit that gave the study's truth is {fitted.status}."]
+    files = ("truth.csv", "truth-key.csv") if lost else ("parameters.csv", "key.csv")
+    if lost:
+        remarks.append(f"These estimates ran away: {named}. The study's truth leaves out {listing(lost)}.")
+        write_csv(table[~table["item"].isin(lost)], folder / files[0])
+        _write_key(fitted, kept, folder / files[1])
+    conditions = _conditions(fitted, kept, folder, *files)
+    text = STUDY.format(
+        remarks="".join(f"# {' '.join(remark.split())}\n" for remark in remarks),
+        name=re.sub(r"\W+", "-", folder.resolve().name).strip("-")[:80] or "test",
+        conditions="\n".join(f"  {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in conditions.items()),
+    )
+    (folder / "study.yaml").write_text(text, encoding="utf-8")
+    try:
+        Study.read(folder / "study.yaml")
+    except InputError as error:
+        remarks.append(f"The study needs a change before it can run: {error}")
+    return remarks
+
+
+def _conditions(fitted: Fitted, kept: list[int], folder: Path, truth: str, key: str) -> dict[str, Any]:
+    model, items = fitted.settings.model, [fitted.data.items[number] for number in kept]
+    conditions: dict[str, Any] = {}
+    if isinstance(model, Mixed):
+        members = item_models(model, len(fitted.data.items))
+        pairs = [(members[number], item) for number, item in zip(kept, items, strict=True)]
+        conditions["model"] = {"each": [_structure(m, folder) | _described(m, [item]) for m, item in pairs]}
+    else:
+        conditions = _structure(model, folder) | _described(model, items)
+    for name, present in (("key", items[0].key), ("design", items[0].traits)):
+        conditions |= {name: {"file": key}} if present and name in model.item_settings else {}
+    if len(model.traits) > 1 and model.moments().get("correlation", 0.0) is not None:
+        conditions["correlation"] = model.moments().get("correlation", 0.0)
+    if model.absolute_trait and None not in (moments := [model.moments()[key] for key in ("xi_mean", "xi_variance")]):
+        conditions[model.absolute_trait] = {"dist": "normal", "mean": moments[0], "sd": (moments[1] or 1) ** 0.5}
+    return conditions | {"parameters": {"file": truth}, "N": SIZES}
+
+
+def _structure(model: Model, folder: Path) -> dict[str, Any]:
+    structure = {key: value for key, value in model.content().items() if key not in MOMENT_READERS}
+    if "rank_scores" in structure:
+        structure["rank_scores"] = [structure["rank_scores"]]  # A bare list would be a factor.
+    for code in (code for code in model.codes if code.place):
+        structure["model"] = path_from(folder.resolve(), Path(code.place)).with_name(code.name).as_posix()
+    return structure
+
+
+def _described(model: Model, items: list[Item]) -> dict[str, Any]:
+    """Return what neither the table nor the key tells."""
+    found = {}
+    if not model.counts_categories and model.kind in ("ordered", "attempts") and "options" in model.item_settings:
+        found["options"] = [item.options or model.item_settings["options"] for item in items]
+    if any(item.kind == "attempts" and item.categories < item.options for item in items):
+        found["attempts"] = [item.categories - 1 for item in items]
+    if any(item.kind == "graded" for item in items):
+        found["categories"] = [item.categories if item.kind == "graded" else 2 for item in items]
+    return {key: own[0] if len(set(own)) == 1 else {"each": own} for key, own in found.items()}

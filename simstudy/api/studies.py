@@ -1,0 +1,206 @@
+"""Run a study, and open its results."""
+
+from __future__ import annotations
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from simstudy.aggregate.frames import nested_frame, replications_frame, status_frame
+from simstudy.aggregate.summary import summarise_folder
+from simstudy.api.notebook import summary_html
+from simstudy.api.outputs import outdate, publish
+from simstudy.errors import InputError
+from simstudy.estimate.result import Status
+from simstudy.fields import Field
+from simstudy.report.summary_layout import summary_text
+from simstudy.runs.execute.driver import Connect, Connection, Driver
+from simstudy.runs.execute.jobs import Shard
+from simstudy.runs.execute.precision import CAPPED
+from simstudy.runs.execute.profile import read_profile
+from simstudy.runs.execute.progress import notifier
+from simstudy.runs.execute.run import Run
+from simstudy.runs.store.history import History
+from simstudy.runs.store.manifest import SUPERSEDED, Manifest, records_folder
+from simstudy.runs.store.records import read_records
+from simstudy.spec.shipped import find_file
+from simstudy.spec.study import Study
+
+Spec = str | PathLike[str] | Mapping[str, Any] | Study
+
+
+class Results:
+    """A results folder. Each table is read when it is first used."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.damaged: set[Path] = set()
+        """The damaged record files that `status` came across. Their fits count as missing."""
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each cell, fit, parameter and metric, with its Monte Carlo error."""
+        return summarise_folder(self.folder, self.manifest)
+
+    @cached_property
+    def replications(self) -> pd.DataFrame:
+        """A row for each cell, fit and replication."""
+        return replications_frame(self.folder, self.manifest)
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        """Every item estimate beside its true value."""
+        return nested_frame(self.folder, self.manifest, "estimates")
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """Every person's score beside the true value, if the spec says `keep_scores: true`."""
+        scores = nested_frame(self.folder, self.manifest, "scores")
+        if scores.empty:
+            raise InputError(f"{self.folder} holds no scores. Run the study with keep_scores: true.")
+        return scores
+
+    @cached_property
+    def status(self) -> pd.DataFrame:
+        """The done, missing and failed fits of each cell."""
+        return status_frame(self.folder, self.manifest, self.damaged.add)
+
+    @property
+    def caveats(self) -> list[str]:
+        """Sentences that say so if these results are unfinished or superseded."""
+        return self.manifest.caveats(int(self.status["missing"].sum()))
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.caveats, summary_text(self.summary, self.manifest.factors)])
+
+    def _repr_html_(self) -> str:
+        return "".join(f"<p><strong>{caveat}</strong></p>" for caveat in self.caveats) + summary_html(
+            self.summary, self.manifest.factors
+        )
+
+
+def run(
+    spec: Spec,
+    out: str | PathLike[str] | None = None,
+    *,
+    workers: int | None = None,
+    replications: int | None = None,
+    cluster: str | PathLike[str] | Mapping[str, Any] | None = None,
+    client: Any = None,
+    shard: str | None = None,
+    retry_failed: bool = False,
+    keep_old: bool = False,
+    quiet: bool = False,
+) -> Results:
+    """Run the fits of a study that `out` does not hold yet, and write `summary.csv` there.
+
+    `out` is `results/<name>` by default. `workers` is the number of local Dask workers: by default one for
+    each CPU, or a single process if the study is too small to repay them. In their place, `cluster` is a profile
+    or a running scheduler's address, and `client` is a Dask client. `shard`, such as "3/10", runs one share of the
+    study. `retry_failed` also runs the fits that raised, crashed or ran out of time. `keep_old` goes on with the
+    records of an earlier version of the code, if a sample of them comes out the same.
+    """
+    places = {"workers": workers, "cluster": cluster, "client": client}
+    if len(given := [name for name, place in places.items() if place is not None]) > 1:
+        raise InputError(f"{' and '.join(given)} each say where the fits run. Give one of them.")
+    study = read_study(spec, replications)
+    folder = results_folder(study, out)
+    console = notifier(quiet)
+    driver = Driver(read_workers(workers), _connector(cluster, client, folder.absolute()))
+    share = None if shard is None else Shard.parse(shard)
+    this_run = Run(study, spec_file(spec), folder.absolute(), share, retry_failed, console)
+    with driver:
+        if keep_old:
+            this_run.keep_old(driver)
+        this_run.complete(driver, partial(outdate, folder.absolute(), console))
+    results = Results(folder.absolute(), this_run.manifest)
+    if capped := sum(cell.target == CAPPED for cell in results.manifest.cells):
+        console.print(f"{capped:,} cells reached max_replications short of the target precision. See simstudy status.")
+    for error in _own_errors(study, results):
+        console.print(error)
+    if this_run.finished:
+        publish(results.folder, results.manifest, lambda: results.summary, console)
+        console.print(f"Wrote {folder / 'summary.csv'}.")
+    else:
+        console.print("This shard is done. The last to finish writes summary.csv.")
+    return results
+
+
+def _own_errors(study: Study, results: Results) -> Iterator[str]:
+    """Yield the first error of each fit that runs a user's code, which a blank in the summary would not explain."""
+    counts: Counter[str] = Counter()
+    firsts: dict[str, str] = {}
+    for planned, cell in zip(study.cells, results.manifest.cells, strict=True):
+        if planned.condition.codes or study.own_metrics or any(own.fit.codes for own in planned.fits):
+            folder, series = records_folder(results.folder, cell.data), [fit.series for fit in cell.fits]
+            records = read_records(folder, series, cell.replications, ["message"])
+            for fit in cell.fits:
+                scalars = records[fit.series].scalars
+                for message in scalars["message"][scalars["status"] == Status.ERROR]:
+                    counts[fit.label] += 1
+                    firsts.setdefault(fit.label, message)
+    return (f"{counts[label]:,} fits of {label} raised an error. The first:\n{own}" for label, own in firsts.items())
+
+
+def read_study(spec: Spec, replications: int | None) -> Study:
+    """A number of replications given here also replaces any target of precision."""
+    study = Study.read(spec).with_replications(replications)
+    return study if replications is None else replace(study, execution=replace(study.execution, precision=None))
+
+
+def spec_file(spec: Spec) -> str:
+    return find_file(Path(spec)).name if isinstance(spec, str | PathLike) else ""
+
+
+def read_workers(workers: int | None) -> int | None:
+    return None if workers is None else Field.of(workers, "workers").integer(1, 1024)
+
+
+def results_folder(study: Study, out: str | PathLike[str] | None) -> Path:
+    return Path("results", study.name) if out is None else Path(out)
+
+
+def _connector(cluster: str | PathLike[str] | Mapping[str, Any] | None, client: Any, folder: Path) -> Connect | None:
+    if cluster is None:
+        return None if client is None else lambda: nullcontext(Connection(client, "the given Dask client"))
+    from simstudy.runs.execute.clusters import running_scheduler
+    from simstudy.runs.execute.job_cluster import job_cluster
+
+    if isinstance(cluster, str) and "://" in cluster:
+        return partial(running_scheduler, cluster)
+    return partial(job_cluster, read_profile(cluster), folder)
+
+
+def load(folder: str | PathLike[str], *, latest: bool = False) -> Results:
+    """Open the results of a run, finished or not.
+
+    Until a run that replaces earlier results is complete, those are opened, with a warning. `latest` opens the new.
+    """
+    results = open_folder(Path(folder), latest)
+    if results.manifest.superseded:
+        warnings.warn(f"{SUPERSEDED} load(..., latest=True) opens that run.", stacklevel=2)
+    return results
+
+
+def open_folder(folder: Path, latest: bool) -> Results:
+    manifest, history = Manifest.read(folder), History(folder)
+    earlier = None if latest else manifest.earlier
+    if earlier and not history.is_complete(manifest):
+        manifest = (
+            earlier if history.is_complete(earlier) or history.count(earlier) > history.count(manifest) else manifest
+        )
+    return Results(folder.absolute(), manifest)
+
+
+def status(folder: str | PathLike[str]) -> pd.DataFrame:
+    """Count the done, missing and failed fits of each cell of the latest run."""
+    return load(folder, latest=True).status

@@ -1,0 +1,106 @@
+"""Every diagnostic by name. Those that share their work are computed together, once."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Floats, Responses
+from simstudy.diagnose.context import FitContext, Undefined
+from simstudy.diagnose.criteria import dic, predictive_criteria
+from simstudy.diagnose.information import empirical_reliability
+from simstudy.diagnose.key_check import key_shares
+from simstudy.diagnose.least_squares import adjusted_test, by_least_squares
+from simstudy.diagnose.local_dependence import local_dependence, local_dependence_test
+from simstudy.diagnose.margins import limited_information, srmsr
+from simstudy.diagnose.predictive import predictive_p_values
+from simstudy.diagnose.premises import check_premises
+from simstudy.diagnose.residuals import standardised_likelihoods
+from simstudy.diagnose.stone import stone
+from simstudy.diagnose.summed_scores import s_x2
+from simstudy.estimate.result import Options, Result, Status
+from simstudy.model.items import Item
+from simstudy.model.scoring import Coding
+
+DEFAULTS = {"scoring": None, "samples": 100}
+
+
+class Diagnostic(NamedTuple):
+    find: Callable[..., Mapping[str, Floats | Undefined]]
+    over: Literal["fit", "items", "pairs", "traits", "persons"]
+    needs: str
+    """What a fit lacks if the diagnostic is undefined."""
+    settings: tuple[str, ...] = ()
+
+
+def _mixing(context: FitContext) -> dict[str, Any]:
+    posterior = context.posterior
+    return {
+        "rhat": np.nanmax(posterior.rhat),
+        "ess": np.nanmin(posterior.ess),
+        "divergences": np.array(posterior.divergences),
+    }
+
+
+def _m2star(context: FitContext) -> Mapping[str, Floats | Undefined]:
+    return adjusted_test(context) if by_least_squares(context) else limited_information(context, collapsed=True)
+
+
+_BAYES_ON_A_GRID = "method: bayes and one or two traits"
+_MOMENTS = "more moments than parameters, and at most 6,000"
+_CATEGORIES = "response curves, and at most 5,000 categories"
+_FAMILIES = {
+    "reliability": Diagnostic(empirical_reliability, "traits", "scores with standard errors"),
+    "rhat ess divergences": Diagnostic(_mixing, "fit", "method: bayes"),
+    "waic p_waic loo pareto_k": Diagnostic(
+        predictive_criteria, "fit", f"{_BAYES_ON_A_GRID}, and data that are scored no more coarsely", ("scoring",)
+    ),
+    "dic p_dic": Diagnostic(dic, "fit", _BAYES_ON_A_GRID),
+    "ppp ppp_p": Diagnostic(predictive_p_values, "items", _BAYES_ON_A_GRID),
+    "key_agreement key_contradiction": Diagnostic(key_shares, "fit", "keyed slopes with standard errors"),
+    "stone stone_ratio stone_p": Diagnostic(stone, "items", "one or two traits", ("samples",)),
+    "s_x2 s_x2_df s_x2_p": Diagnostic(s_x2, "items", "a summed score and degrees of freedom"),
+    "m2 m2_df m2_p m2_rmsea": Diagnostic(partial(limited_information, collapsed=False), "fit", _MOMENTS),
+    "m2star m2star_df m2star_p rmsea": Diagnostic(_m2star, "fit", _MOMENTS),
+    "srmsr": Diagnostic(srmsr, "fit", "response curves"),
+    "zh": Diagnostic(standardised_likelihoods, "items", "response curves"),
+    "zh_person": Diagnostic(standardised_likelihoods, "persons", "response curves"),
+    "ld_x2 cramers_v": Diagnostic(local_dependence, "pairs", _CATEGORIES),
+    "ld_x2_p": Diagnostic(local_dependence_test, "pairs", _CATEGORIES),
+}
+DIAGNOSTICS = {name: diagnostic for names, diagnostic in _FAMILIES.items() for name in names.split()}
+_WITHOUT_CURVES = ("reliability", "key_agreement", "key_contradiction")
+TESTS = tuple(name.removesuffix("_p") for name in DIAGNOSTICS if name.endswith("_p"))
+
+
+class Diagnosis:
+    def __init__(
+        self, result: Result, responses: Responses, options: Options, items: tuple[Item, ...], coding: Coding
+    ) -> None:
+        """`responses` are those that were fitted, after the `coding` of the `items`."""
+        self._found: dict[Any, Mapping[str, Floats | Undefined]] = {}
+        self._context = None
+        if result.estimates and result.scores:
+            estimates, responses = result.stand_in or (result.estimates, responses)
+            converged, stands_in = result.status == Status.CONVERGED, bool(result.stand_in)
+            self._context = FitContext(
+                estimates, responses, result.scores, options, items, coding, converged, stands_in
+            )
+
+    def find(self, name: str, **settings: Any) -> Floats:
+        """Return a statistic, with NaN for any item, pair or trait that has none, or raise Undefined."""
+        if self._context is None:
+            raise Undefined("the fit has no estimates")
+        if name not in _WITHOUT_CURVES and np.isnan(self._context.estimates.values).any():
+            raise Undefined("the estimator did not return all of the model's parameters")
+        diagnostic = DIAGNOSTICS[name]
+        call = (diagnostic.find, *((DEFAULTS | settings)[key] for key in diagnostic.settings))
+        with np.errstate(all="ignore"):
+            check_premises(self._context, name)
+            if call not in self._found:
+                self._found[call] = diagnostic.find(self._context, *call[1:])
+        found = self._found[call][name]
+        if isinstance(found, Undefined):
+            raise found
+        return np.asarray(found, float)

@@ -1,0 +1,169 @@
+"""A fit together with its data, as every diagnostic needs them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
+from simstudy.estimate.adaptive_qmc import AdaptiveQMC
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.many_traits import USUAL_POINTS
+from simstudy.estimate.objective import Objective
+from simstudy.estimate.optimizer import Optimizer
+from simstudy.estimate.result import Estimates, Options, Posterior, Scores
+from simstudy.model.bound import BoundModel
+from simstudy.model.items import Item
+from simstudy.model.scoring import Coding
+from simstudy.streams import sobol_normals
+from simstudy.traits.grid import Grid
+
+MANY_TRAIT_POINTS = 4096
+STEPS_TO_PEAK = 20
+POSTERIOR_FLOATS = 200_000
+
+
+class Undefined(Exception):
+    """A statistic does not exist for this fit. The message says why."""
+
+
+Found = dict[str, Floats | Undefined]
+"""Statistics by name. One that is blank while the others are not holds its reason."""
+
+
+class Peak(NamedTuple):
+    values: Floats
+    gain: float
+    """How much higher the log-likelihood is there than at the estimates."""
+
+
+@dataclass(eq=False)
+class FitContext:
+    estimates: Estimates
+    responses: Responses
+    scores: Scores
+    options: Options
+    uncoded: tuple[Item, ...]
+    coding: Coding
+    """What made the fit's items out of the `uncoded` ones."""
+    converged: bool = True
+    stands_in: bool = False
+    """Whether the estimates and responses are those of a result's stand-in."""
+
+    @property
+    def bound_model(self) -> BoundModel:
+        return self.estimates.bound_model
+
+    @property
+    def grid(self) -> Grid:
+        if self.estimates.grid is None:
+            raise Undefined("it needs a fit with one or two traits")
+        return self.estimates.grid
+
+    @property
+    def posterior(self) -> Posterior:
+        if self.estimates.posterior is None:
+            raise Undefined("it needs method: bayes")
+        return self.estimates.posterior
+
+    @cached_property
+    def objective(self) -> GridLikelihood:
+        objective = GridLikelihood(self.bound_model, self.responses)
+        objective.grid = self.grid
+        return objective
+
+    @cached_property
+    def rule(self) -> tuple[Floats, Floats]:
+        """Standard normal nodes and their weights, for integrating over the population."""
+        if self.estimates.grid:
+            return self.grid.nodes, self.grid.weights
+        half = sobol_normals(self.bound_model.population.traits, MANY_TRAIT_POINTS // 2).T
+        # Exact second moments remove most of the remaining error.
+        half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
+        return np.hstack([half, -half]), np.full(MANY_TRAIT_POINTS, 1 / MANY_TRAIT_POINTS)
+
+    @cached_property
+    def tables(self) -> list[Floats]:
+        return self.tables_at(self.estimates.values)
+
+    def tables_at(self, values: Floats) -> list[Floats]:
+        return self.bound_model.item_tables(
+            values, self.bound_model.population.place(values[self.bound_model.moments], self.rule[0])
+        )
+
+    @property
+    def by_likelihood(self) -> bool:
+        """Whether the estimates are simstudy's own maximum of the likelihood, with no priors."""
+        return self.options.method == "mml" and not self.options.priors
+
+    @cached_property
+    def peak(self) -> Peak:
+        """Values near the likelihood's peak, from which priors or a user's estimator may have kept the estimates.
+
+        The climb stops early, so values about which the data say little stay where they were.
+        """
+        values = self.estimates.values
+        if self.by_likelihood:
+            return Peak(values, 0.0)
+        objective: Objective
+        if self.estimates.grid:
+            objective = self.objective
+        else:
+            objective = AdaptiveQMC(self.bound_model, self.responses, ())
+            objective.points = USUAL_POINTS
+            objective.centre(values)
+        optimizer = Optimizer(objective, objective.starting_at(values))
+        start = optimizer.point.log_posterior
+        optimizer.climb(0.5, STEPS_TO_PEAK)
+        return Peak(objective.coordinates.values(optimizer.point.free), optimizer.point.log_posterior - start)
+
+    @cached_property
+    def at_peak(self) -> "FitContext":
+        """The same data with the values of the `peak`."""
+        return self if self.by_likelihood else replace(self, estimates=replace(self.estimates, values=self.peak.values))
+
+    def posteriors(self) -> Iterator[tuple[slice, Floats]]:
+        """Yield some persons at a time, with their posteriors on the `rule`, shaped (persons, nodes)."""
+        weights = self.rule[1]
+        # MISSING is -1, so it picks the added row of zeros.
+        logs = [np.vstack([np.log(table + 1e-300), np.zeros(len(weights))]) for table in self.tables]
+        step = POSTERIOR_FLOATS // len(weights) + 1
+        for first in range(0, len(self.responses), step):
+            responses = self.responses[first : first + step]
+            heights = np.tile(np.log(weights), (len(responses), 1))
+            for log, column in zip(logs, responses.T, strict=True):
+                heights += log[column]
+            posterior = np.exp(heights - heights.max(axis=1, keepdims=True))
+            yield slice(first, first + step), posterior / posterior.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def gaps_by_trait(self) -> list[Floats]:
+        """The z of each trait's link with the number of items that a person lacks, and then with lacking each item.
+
+        If responses are missing completely at random, posterior means average 0 in every pattern of gaps.
+        """
+        missing = self.responses == MISSING
+        if not missing.any():
+            return []
+        if self.options.method == "uls":  # Its models' tables are slow, and its scores serve as well.
+            means = self.scores.estimate
+        else:
+            means = np.vstack([posterior @ self.rule[0].T for _, posterior in self.posteriors()])
+        means = means - means.mean(axis=0)
+        centred = (gaps - gaps.mean(axis=0) for gaps in (missing.sum(axis=1, keepdims=True), missing))
+        return [gaps.T @ means / np.sqrt((gaps**2).T @ means**2 + 1e-300) for gaps in centred]
+
+
+def answer_patterns(given: Bools) -> tuple[Bools, Ints]:
+    """Return the distinct rows of `given`, and which of them each person has."""
+    packed = np.ascontiguousarray(np.packbits(given, axis=1))
+    _, firsts, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    return given[firsts], pattern
+
+
+def chi_square_p(statistic: Floats | float, df: Floats | float) -> Floats:
+    from scipy.special import chdtrc
+
+    return np.where(np.greater(df, 0), chdtrc(df, statistic), np.nan)

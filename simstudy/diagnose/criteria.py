@@ -1,0 +1,107 @@
+"""Criteria from posterior draws. WAIC and LOO are marginal, with a person as the unit; DIC is conditional."""
+
+import math
+
+import numpy as np
+
+from simstudy.arrays import Floats, Ints
+from simstudy.diagnose.context import FitContext, Undefined
+from simstudy.estimate.bayes import posterior_scores
+from simstudy.estimate.patterns import Patterns, Rows
+from simstudy.model.scoring import RULES, Coding, scored
+
+MOST_DRAWS = 1000
+DIC_DRAWS = 400
+
+
+def predictive_criteria(context: FitContext, scoring: str | None) -> dict[str, Floats]:
+    heights = person_log_likelihoods(context, scoring)
+    return waic(heights) | psis_loo(heights)
+
+
+def person_log_likelihoods(context: FitContext, scoring: str | None) -> Floats:
+    """Shaped (persons, draws). With a `scoring`, they are those of the scores rather than of the responses."""
+    draws, grid, objective = context.posterior.thinned(MOST_DRAWS), context.grid, context.objective
+    patterns, nothing = objective.patterns, np.empty((0, len(grid.weights)))
+    if scoring is None:
+        return np.column_stack(
+            [patterns.posterior_means(objective.table(draw, grid), grid.weights, nothing)[0] for draw in draws]
+        )
+    coding = _further_coding(context, scoring)
+    rows = Rows([(np.array([number]), item.categories) for number, item in enumerate(coding.items)])
+    patterns, heights = Patterns(rows, coding.responses(context.responses)), []
+    for draw in draws:
+        table = np.vstack(
+            [merging @ own for merging, own in zip(coding.mergings, context.tables_at(draw), strict=True)]
+        )
+        heights.append(patterns.posterior_means(table, grid.weights, nothing)[0])
+    return np.column_stack(heights)
+
+
+def _further_coding(context: FitContext, scoring: str) -> Coding:
+    """Return the way from the fit's categories to those of `scoring`."""
+    if any(item.kind not in RULES[scoring].kinds for item in context.uncoded):
+        raise Undefined(f"scoring {scoring} does not apply to these items")
+    wanted, lookups = scored(context.uncoded, scoring), []
+    for own, other in zip(context.coding.lookups, wanted.lookups, strict=True):
+        lookup: Ints = np.zeros(own.max() + 1, int)
+        lookup[own] = other
+        if (lookup[own] != other).any():
+            raise Undefined(f"the fit's own scoring merges responses that scoring {scoring} tells apart")
+        lookups.append(lookup)
+    return Coding(wanted.items, tuple(lookups))
+
+
+def waic(heights: Floats) -> dict[str, Floats]:
+    penalty = heights.var(axis=1, ddof=1).sum()
+    return {"waic": -2 * ((_log_sum(heights) - math.log(heights.shape[1])).sum() - penalty), "p_waic": penalty}
+
+
+def psis_loo(heights: Floats) -> dict[str, Floats]:
+    """Leave-one-out by Pareto-smoothed importance sampling (Vehtari, Simpson, Gelman, Yao and Gabry, 2024)."""
+    heights = -np.sort(-heights[np.ptp(heights, axis=1) > 1e-9], axis=1)
+    weights = heights[:, -1:] - heights
+    count = math.ceil(min(heights.shape[1] / 5, 3 * math.sqrt(heights.shape[1])))
+    cut = np.exp(weights[:, -count - 1, None])
+    pieces = np.array_split(np.exp(weights[:, -count:]) - cut, len(heights) // 200 + 1)
+    shape, scale = np.hstack([_fit_pareto(piece) for piece in pieces])[..., None]
+    quantiles = scale * np.expm1(-shape * np.log1p(-(np.arange(count) + 0.5) / count)) / shape
+    weights[:, -count:] = np.where(np.isfinite(quantiles), np.minimum(np.log(quantiles + cut), 0), weights[:, -count:])
+    return {
+        "loo": -2 * (_log_sum(weights + heights) - _log_sum(weights)).sum(),
+        "pareto_k": np.fmax.reduce(shape[:, 0]),
+    }
+
+
+def _fit_pareto(excess: Floats) -> Floats:
+    """Return shapes and scales for rising rows, by Zhang and Stephens (2009) with a weak prior on the shape."""
+    count = excess.shape[1]
+    points = 30 + math.isqrt(count)
+    steps = 1 - np.sqrt(points / (np.arange(points) + 0.5))
+    rates = 1 / excess[:, -1:] + steps / (3 * excess[:, int(count / 4 + 0.5) - 1, None])
+    shapes = np.log1p(-rates[..., None] * excess[:, None]).mean(axis=2)
+    profile = count * (np.log(-rates / shapes) - shapes - 1)
+    rate = (rates * np.exp(profile - _log_sum(profile)[:, None])).sum(axis=1)
+    shape = np.log1p(-rate[:, None] * excess).mean(axis=1)
+    return np.array([(count * shape + 5) / (count + 10), -shape / rate])
+
+
+def _log_sum(logs: Floats) -> Floats:
+    top = logs.max(axis=1)
+    return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
+
+
+def dic(context: FitContext) -> dict[str, Floats]:
+    """The mean deviance over persons' posteriors is exact at each draw: it is that of the expected counts."""
+    objective, grid, estimates = context.objective, context.grid, context.estimates
+    draws, deviance = context.posterior.thinned(DIC_DRAWS), 0.0
+    for draw in draws:
+        table = objective.table(draw, grid)
+        deviance -= (
+            2 * np.vdot(objective.patterns.expected_counts(table, grid.weights)[1], np.log(table + 1e-300)) / len(draws)
+        )
+    means = (
+        context.scores.estimate if context.options.scores == "eap" else posterior_scores(objective, estimates).estimate
+    )
+    at_means = -2 * context.bound_model.log_probabilities(estimates.values, means, context.responses).sum()
+    return {"dic": 2 * deviance - at_means, "p_dic": deviance - at_means}

@@ -1,0 +1,28 @@
+"""Whether estimated slopes have the directions that the key gives them."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from simstudy.arrays import Floats, Ints
+from simstudy.diagnose.context import FitContext, Undefined
+from simstudy.estimate.result import Estimates
+
+KEY_VERDICTS = ("agrees", "ambiguous", "contradicts")
+
+
+def key_verdicts(estimates: Estimates) -> Ints:
+    """Return each value's place in KEY_VERDICTS from 1, by its 95% interval, and 0 if the key says nothing."""
+    signs, half = estimates.bound_model.labels.sign, NormalDist().inv_cdf(0.975) * estimates.se
+    lower, upper = (
+        estimates.posterior[1:3] if estimates.posterior else (estimates.values - half, estimates.values + half)
+    )
+    direction = (lower > 0).astype(int) - (upper < 0)
+    return np.where(signs == 0, 0, 2 - direction * signs).astype(int)
+
+
+def key_shares(context: FitContext) -> dict[str, Floats]:
+    counts = np.bincount(key_verdicts(context.estimates), minlength=4)[1:]
+    if not counts.any() or np.isnan(context.estimates.se).all():
+        raise Undefined("it needs keyed slopes with standard errors")
+    return {"key_agreement": counts[0] / counts.sum(), "key_contradiction": counts[2] / counts.sum()}

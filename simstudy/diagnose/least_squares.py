@@ -1,0 +1,113 @@
+"""The test of fit after least squares on thresholds and correlations."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Floats, Ints
+from simstudy.diagnose.context import FitContext, Undefined, chi_square_p
+from simstudy.estimate.uls import IMPUTED, PERSONS_AT_ONCE, LeastSquares
+from simstudy.streams import stream_of
+
+
+class SumOfSquares(NamedTuple):
+    """The sum of squared residuals less its mean under the model, with its second and third cumulants there."""
+
+    excess: float
+    variance: float
+    third_cumulant: float
+    parameters: int
+    """How many of them the moments determine."""
+
+
+def by_least_squares(context: FitContext) -> bool:
+    """Whether the estimates are the least-squares ones themselves, and not their stand-in."""
+    return context.options.method == "uls" and not context.stands_in
+
+
+def adjusted_test(context: FitContext) -> dict[str, Floats]:
+    """Scale and shift the sum of squared residuals T to a chi-square variable with its mean, variance and skewness.
+
+    The statistic is df + (T - E T) sqrt(2 df / var T), with df = 8 / skewness^2 (Pearson, 1959). RMSEA takes the same
+    statistic on the nominal df, as is usual after ULSMV (Asparouhov and Muthén, 2010). Those are the moments less the
+    parameters and the redundancies among the pairs of a ranking (Maydeu-Olivares, 1999).
+    """
+    values = context.estimates.values
+    objective = LeastSquares(context.bound_model, context.responses, values)
+    if objective.incomplete:
+        raise Undefined(IMPUTED)
+    excess, variance, third_cumulant, parameters = _sum_of_squares(objective, values)
+    moments = np.isfinite(objective.observed).sum() - _redundancies(objective, values)
+    nominal_df = moments - parameters
+    if nominal_df < 1:
+        raise Undefined(f"the model has {parameters} parameters, and there are only {moments} moments")
+    # No weighted sum of that many squares is less skewed than their plain sum.
+    skewness = max(third_cumulant / variance**1.5, math.sqrt(8 / nominal_df))
+    df, z = np.maximum(np.rint(8 / skewness**2), 1), excess / math.sqrt(variance)
+    statistic = np.maximum(df + z * np.sqrt(2 * df), 0)
+    persons = (context.responses != MISSING).any(axis=1).sum()
+    return {
+        "m2star": statistic,
+        "m2star_df": df,
+        "m2star_p": chi_square_p(statistic, df),
+        "rmsea": np.sqrt(max(z, 0) * np.sqrt(2 * nominal_df) / (persons * nominal_df)),
+    }
+
+
+def _sum_of_squares(objective: LeastSquares, values: Floats) -> SumOfSquares:
+    """Let u_i be person i's influence on the moments at the model's values, less its projection on their slopes.
+
+    With g_ij = u_i' u_j, T is the sum of all g_ij and its mean that of the g_ii. Over different persons i, j and k, the
+    variance is 2 sum g_ij^2 and the third cumulant 4 sum g_ij^3 + 8 sum g_ij g_jk g_ki. The usual estimates keep the
+    terms i = j, and the test then seldom rejects when moments outnumber persons (Chen and Qin, 2010). In a large
+    sample the persons within random groups stand for all pairs and triples, so that the cost grows as N does.
+    """
+    jacobian = objective.jacobian(objective.at(objective.coordinates.free(values)))
+    whitener = _whitener((jacobian @ jacobian.T).toarray())
+    influence, persons = objective.influence(objective.implied(values)), len(objective.levels)
+    shuffled = stream_of(objective.levels, "groups").permutation(persons)
+    residuals, mean, means_of_powers = np.zeros(len(objective.observed)), 0.0, []
+    for group in np.array_split(shuffled, math.ceil(persons / PERSONS_AT_ONCE)):
+        products, gradients = np.zeros((len(group), len(group))), np.zeros((jacobian.shape[0], len(group)))
+        for moments, piece in influence.pieces(group):
+            residuals[moments] += piece.sum(axis=1)
+            products += piece.T @ piece
+            gradients += jacobian[:, moments] @ piece
+        absorbed = whitener @ gradients
+        products -= absorbed.T @ absorbed
+        mean += np.trace(products)
+        np.fill_diagonal(products, 0)
+        sums = [np.vdot(products, other) for other in (products, products**2, products.T @ products)]
+        means_of_powers.append(sums / _pairs_and_triples(len(group)))
+    squares, cubes, triangles = np.mean(means_of_powers, axis=0) * _pairs_and_triples(persons)
+    total = residuals @ residuals - ((whitener @ (jacobian @ residuals)) ** 2).sum()
+    return SumOfSquares(total - mean, 2 * squares, 4 * cubes + 8 * triangles, len(whitener))
+
+
+def _pairs_and_triples(persons: int) -> Floats:
+    """Count the terms in the sums of squares, cubes and triangles."""
+    return np.array([math.perm(persons, size) for size in (2, 2, 3)], float)
+
+
+def _whitener(curvature: Floats) -> Floats:
+    """Return W with W C W' = I, and a row for each direction in which the curvature C is not zero."""
+    scale = np.where(np.diag(curvature) > 0, np.diag(curvature), np.inf) ** -0.5
+    spectrum, axes = np.linalg.eigh(curvature * np.outer(scale, scale))
+    kept = spectrum > 1e-10
+    return (axes[:, kept] / np.sqrt(spectrum[kept])).T * scale
+
+
+def _redundancies(objective: LeastSquares, values: Floats) -> int:
+    """Count the moments within items that follow from the others: one for every three statements of a ranking."""
+    answered = (objective.levels != MISSING).any(axis=0)
+    return sum(
+        int(answered[variables[:, 0]].sum()) * _redundant(latent.levels)
+        for variables, latent in zip(objective.variables, objective.latents(values), strict=True)
+    )
+
+
+def _redundant(levels: Ints) -> int:
+    first, second = np.triu_indices(levels.shape[1])
+    products = levels[:, first] * levels[:, second]
+    return len(first) - int(np.linalg.matrix_rank(products - products.mean(axis=0)))

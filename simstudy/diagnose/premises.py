@@ -1,0 +1,50 @@
+"""When a test of fit would not hold its level. No rule here looks at the test's own statistic."""
+
+import numpy as np
+
+from simstudy.arrays import MISSING
+from simstudy.diagnose.context import FitContext, Undefined, chi_square_p
+from simstudy.diagnose.least_squares import by_least_squares
+from simstudy.estimate.parameter_table import parameter_table
+
+FALSE_ALARMS = 0.001
+"""How often a check of the data may fail where the premise holds."""
+PERSONS_AN_ITEM = 10
+"""M2 is too high by about items / persons of its own SD, which at this ratio makes a level of 0.05 one of 0.06."""
+TOLERANT = ("s_x2_p", "ld_x2_p", "m2_rmsea", "rmsea", "srmsr")
+"""These bear gaps that go with the trait, up to the z below."""
+LARGEST_Z = 10.0
+BY_LIKELIHOOD = ("m2", "m2_df", "m2_rmsea", "s_x2", "s_x2_df", "stone", "stone_ratio")
+DEPENDENT_PAIRS = "it would take the pairs of a block as independent, and they are not"
+
+
+def check_premises(context: FitContext, name: str) -> None:
+    """Raise Undefined if the statistic `name` would mislead."""
+    is_test = name.endswith("_p")
+    if is_test and not context.converged:
+        raise Undefined("the fit did not converge")
+    if is_test and context.stands_in and name != "m2star_p":
+        raise Undefined(DEPENDENT_PAIRS)
+    if by_least_squares(context) and (name in BY_LIKELIHOOD or (is_test and name != "m2star_p")):
+        raise Undefined("after least squares, the only test of fit is m2star")
+    persons, items = (context.responses != MISSING).any(axis=1).sum(), len(context.uncoded)
+    if name in ("m2_p", "m2star_p") and persons < PERSONS_AN_ITEM * items:
+        raise Undefined(f"with fewer than {PERSONS_AN_ITEM} persons for each item, the test rejects too often")
+    if (is_test or name in TOLERANT) and _gaps_follow_trait(context, tolerant=name in TOLERANT):
+        raise Undefined("which responses are missing depends on the trait, so a true model would seem to misfit")
+    if is_test and context.options.method != "uls" and _far_from_peak(context):
+        raise Undefined("the estimates are far from the likelihood's peak, so the test would judge them, not the model")
+
+
+def _gaps_follow_trait(context: FitContext, tolerant: bool) -> bool:
+    from scipy.special import ndtri
+
+    return any(
+        np.abs(z).max() > (LARGEST_Z if tolerant else -ndtri(FALSE_ALARMS / (2 * z.size)))
+        for z in context.gaps_by_trait
+    )
+
+
+def _far_from_peak(context: FitContext) -> bool:
+    """Whether the likelihood ratio rejects the estimates, as it seldom would the true values."""
+    return not chi_square_p(2 * max(context.peak.gain, 0.0), parameter_table(context.bound_model).count) > FALSE_ALARMS

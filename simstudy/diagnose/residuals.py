@@ -1,0 +1,22 @@
+"""Standardised log-likelihoods z_h (Drasgow et al., 1985)."""
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Floats
+from simstudy.diagnose.context import FitContext
+from simstudy.model.bound import table_pieces
+
+
+def standardised_likelihoods(context: FitContext) -> dict[str, Floats]:
+    """At each person's estimated traits. Those follow the same responses, so z_h is no standard normal test."""
+    values, theta, responses = context.estimates.values, context.scores.estimate, context.responses
+    excess, variance = context.bound_model.log_probabilities(values, theta, responses), np.empty(responses.shape)
+    for part in context.bound_model.parts:
+        for persons, table in table_pieces(part, values, theta.T):
+            logs = np.log(table + 1e-300)
+            mean = (table * logs).sum(axis=1)
+            excess[persons, part.items] -= mean.T
+            variance[persons, part.items] = ((table * logs**2).sum(axis=1) - mean**2).T
+    excess[responses == MISSING] = variance[responses == MISSING] = 0.0
+    of_items, of_persons = (excess.sum(axis=axis) / np.sqrt(variance.sum(axis=axis)) for axis in (0, 1))
+    return {"zh": of_items, "zh_person": of_persons}

@@ -1,0 +1,137 @@
+"""The log marginal posterior with many traits, integrated on points that each person has to themselves.
+
+Each gets another block of one Sobol sequence, mirrored, centred on their mode and a little wider than their
+posterior. Errors then cancel across persons. Those of a shared rule add up, and move estimates far along ridges.
+"""
+
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Floats, Ints, Responses
+from simstudy.compiled.lanes import LANES, aligned_empty
+from simstudy.estimate.objective import Objective, Point
+from simstudy.estimate.priors import Prior
+from simstudy.estimate.result import Scores
+from simstudy.estimate.utility_kernels import integrate_persons
+from simstudy.estimate.utility_terms import utility_terms_of
+from simstudy.model.bound import BoundModel
+from simstudy.score.modes import Derivatives, find_modes, positive_definite
+from simstudy.streams import sobol_normals
+
+MOST_BLOCKS = 4096
+SKEWED_POINTS = 1024
+MOST_FLOATS = 2**24
+
+
+class Persons(NamedTuple):
+    log_likelihoods: Floats
+    gradients: Floats
+    """In the free coordinates."""
+    means: Floats
+    squares: Floats
+
+    def scores(self) -> Scores:
+        return Scores(
+            self.means, np.sqrt(np.maximum(self.squares - self.means**2, 0)), np.zeros(self.means.shape, bool)
+        )
+
+
+class AdaptiveQMC(Objective):
+    """The points stay where they are until `centre` is called, so that the surface is smooth."""
+
+    def __init__(
+        self, bound_model: BoundModel, responses: Responses, priors: tuple[Prior, ...], measure: str = "own"
+    ) -> None:
+        super().__init__(bound_model, priors, measure)
+        self.utilities = utility_terms_of(bound_model)
+        self.responses = self.utilities.arranged(responses)
+        self.traits = bound_model.population.traits
+        self.modes: Floats = np.zeros((len(responses), self.traits))
+        self.points = 32
+        self._linear = self.coordinates.linear_map()
+        self._by_term = self.utilities.linear[: self.utilities.active] @ self._linear
+
+    def derivatives(self, values: Floats) -> Derivatives:
+        return partial(self.utilities.derivatives, self.responses, values)
+
+    def precision(self, values: Floats) -> Floats:
+        return np.linalg.inv(self.bound_model.population.moments(values[self.bound_model.moments])[2])
+
+    def centre(self, values: Floats) -> None:
+        self.modes, information = find_modes(
+            self.derivatives(values), self.modes, np.zeros(self.traits), self.precision(values), 0.1
+        )
+        self.factors = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(positive_definite(information))).mT)
+        """Of each person's covariance by Laplace's approximation."""
+
+    def persons(self, values: Floats, first_block: int = 0) -> Persons:
+        blocks = min(
+            2 ** len(self.modes).bit_length(),
+            MOST_BLOCKS,
+            2 ** (MOST_FLOATS // (self.traits * self.points)).bit_length() // 2,
+        )
+        factors = self.factors * min(1.25, 1 + 1.25 / self.traits)
+        return self.on_points(values, self.modes, factors, _blocks(self.traits, self.points, blocks), first_block)
+
+    def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
+        """Pool two sets of points. The persons with the most skewed posteriors get many more."""
+        means, squares = (first.means + second.means) / 2, (first.squares + second.squares) / 2
+        gaps = (np.abs(first.scores().se - second.scores().se) + np.abs(means - self.modes)).max(axis=1)
+        some = np.argsort(gaps)[-len(gaps) // 4 :]
+        factors, points = self.factors[some] * min(1.5, 1 + 2 / self.traits), _blocks(self.traits, SKEWED_POINTS, 16)
+        means[some], squares[some] = self.on_points(values, means[some], factors, points, persons=some)[2:]
+        return first._replace(means=means, squares=squares).scores()
+
+    def on_points(
+        self,
+        values: Floats,
+        centres: Floats,
+        factors: Floats,
+        points: Floats,
+        first_block: int = 0,
+        persons: Ints | slice = slice(None),
+    ) -> Persons:
+        utilities, precision = self.utilities, self.precision(values)
+        rows, columns = np.triu_indices(self.traits)
+        results = np.empty((len(centres), 1 + utilities.active + self.traits + len(rows)))
+        arrays = (*utilities.tables, utilities.terms(values), utilities.active, precision, centres, factors, points)
+        integrate_persons(self.responses[persons], *arrays, first_block, results)
+        heights, by_term, means, products = np.split(results, np.cumsum([1, utilities.active, self.traits]), axis=1)
+        gradients = by_term @ self._by_term
+        if self.bound_model.population.width:
+            # The gradient in a correlation is that entry of P E[theta theta'] P - P.
+            first, second = self.bound_model.population.pairs
+            both = precision[rows][:, first] * precision[columns][:, second]
+            both += precision[columns][:, first] * precision[rows][:, second] * (rows != columns)[:, None]
+            gradients[:, -len(first) :] = products @ both - precision[first, second]
+        volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(points.shape[1] * LANES)
+        log_likelihoods = heights[:, 0] + volumes + np.linalg.slogdet(precision)[1] / 2
+        return Persons(log_likelihoods, gradients, means, products[:, rows == columns])
+
+    def at(self, free: Floats) -> Point:
+        values = self.coordinates.values(free)
+        if not self.is_proper(values):
+            return Point(free, -np.inf, np.zeros(len(free)))
+        persons, by_value = self.persons(values), np.zeros(len(values))
+        log_posterior = persons.log_likelihoods.sum() + self.prior.add_to(by_value, values)
+        return Point(free, log_posterior, persons.gradients.sum(axis=0) + by_value @ self._linear, persons)
+
+    def information(self, point: Point) -> Floats:
+        """By the cross-product of the persons' gradients."""
+        gradients = point.kept[1] - point.kept[1].mean(axis=0)
+        return gradients.T @ gradients + self.prior_information(self.coordinates.values(point.free))
+
+    def prior_information(self, values: Floats) -> Floats:
+        return self._linear.T @ (self.prior.curvature(values)[:, None] * self._linear)
+
+    def curvature(self, point: Point) -> tuple[Floats, Floats]:
+        return self.split_curvature(self.information(point), np.sqrt(len(point.free) / len(self.modes)))
+
+
+@lru_cache(maxsize=6)
+def _blocks(traits: int, points: int, blocks: int) -> Floats:
+    """Shaped (blocks, vectors, traits, lanes)."""
+    half = sobol_normals(traits, blocks * points // 2).reshape(blocks, -1, LANES // 2, traits).swapaxes(2, 3)
+    return np.concatenate([half, -half], axis=3, out=aligned_empty((*half.shape[:3], LANES)))

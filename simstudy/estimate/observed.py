@@ -1,0 +1,67 @@
+"""The observed information of the marginal posterior, by differencing its gradient."""
+
+from statistics import NormalDist
+
+import numpy as np
+
+from simstudy.arrays import Bools, Floats, Ints
+from simstudy.estimate.objective import STEP, Objective, Point
+from simstudy.estimate.optimizer import Optimizer
+from simstudy.estimate.runaway import at_bounds
+
+Z = NormalDist().inv_cdf(0.975)
+RIDGE = 1e-3
+
+
+def covariance_at_peak(optimizer: Optimizer, runaway: Bools) -> Floats:
+    objective, point = optimizer.objective, optimizer.point
+    held, stopped = at_bounds(optimizer)
+    with np.errstate(all="ignore"):
+        information = observed_information(objective, point, np.flatnonzero(~stopped))
+    moving = ~held[~stopped]
+    covariance = covariance_of_values(objective, point.free, information[np.ix_(moving, moving)], held, runaway)
+    if not moving.all() and np.isfinite(covariance).all():
+        errors = _errors_on_limits(objective, point, information, moving, np.flatnonzero(held & ~stopped))
+        covariance += np.diag(np.where(np.diag(covariance) == 0, errors**2, 0))
+    return covariance
+
+
+def _errors_on_limits(objective: Objective, point: Point, information: Floats, moving: Bools, slots: Ints) -> Floats:
+    """Return for each value on a natural limit, such as g = 0, the distance to its 95% likelihood bound over 1.96.
+
+    At a distance u from the limit the profile log-likelihood has fallen by about s u + c u^2 / 2, where s is the
+    slope at the limit and c the information that the other parameters leave. The bound is where that is 1.96^2 / 2.
+    With s = 0 this gives the usual standard error. `slots` are those of `information` that are not `moving`.
+    """
+    among, across = information[np.ix_(moving, moving)], information[np.ix_(moving, ~moving)]
+    explained = (across * np.linalg.solve(among + RIDGE * np.eye(len(among)), across)).sum(axis=0)
+    curvature, slope = np.maximum(np.diag(information)[~moving] - explained, 0), np.abs(point.gradient[slots])
+    distance = Z**2 / (slope + np.sqrt(slope**2 + curvature * Z**2) + 1e-12)
+    bound = point.free.copy()
+    bound[slots] += np.where(point.free[slots] <= objective.lower[slots], distance, -distance)
+    return np.abs(objective.coordinates.values(objective.clip(bound)) - objective.coordinates.values(point.free)) / Z
+
+
+def observed_information(objective: Objective, point: Point, slots: Ints) -> Floats:
+    information = np.empty((len(slots), len(slots)))
+    for row, slot in enumerate(slots):
+        free = point.free.copy()
+        step = STEP if free[slot] + STEP < objective.upper[slot] else -STEP
+        free[slot] += step
+        information[row] = (point.gradient - objective.at(free).gradient)[slots] / step
+    return (information + information.T) / 2
+
+
+def covariance_of_values(
+    objective: Objective, free: Floats, information: Floats, held: Bools, runaway: Bools
+) -> Floats:
+    """Return the covariance of the values, given those `held` on a bound. It is NaN unless the point is a peak."""
+    jacobian = (objective.coordinates.linear_map() * objective.coordinates.stretch(free))[:, ~held]
+    # A faint ridge keeps an undetermined value from taking the other standard errors with it.
+    ridge = RIDGE * jacobian[runaway].T @ jacobian[runaway]
+    try:
+        factor = np.linalg.cholesky(information + ridge)
+    except np.linalg.LinAlgError:
+        return np.full((len(jacobian), len(jacobian)), np.nan)
+    whitened = np.linalg.solve(factor, jacobian.T)
+    return whitened.T @ whitened

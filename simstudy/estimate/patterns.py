@@ -1,0 +1,124 @@
+"""One data set, prepared for repeated passes over tables of probabilities."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from simstudy.arrays import Floats, Ints, Responses, sum_by
+from simstudy.compiled.lanes import aligned_empty
+from simstudy.estimate import table_kernels as kernels
+from simstudy.model.bound import BoundModel
+
+_NOTHING = np.empty((0, 0))
+CACHES = ((100_000, 1.0), (1_500_000, 4.0))
+"""The floats that a processor's second and third caches hold, and the extra cost of tables and counts beyond each."""
+
+
+class Rows:
+    """Where each item's categories lie in the table that stacks all blocks."""
+
+    def __init__(self, blocks: list[tuple[Ints, int]]) -> None:
+        """`blocks` has each block's items and their number of categories."""
+        self.order = np.concatenate([items for items, _ in blocks])
+        self.categories = np.empty(len(self.order), int)
+        for items, categories in blocks:
+            self.categories[items] = categories
+        ends = np.cumsum(self.categories[self.order])
+        self.first = np.empty_like(ends)
+        self.first[self.order] = ends - self.categories[self.order]
+        self.count = int(ends[-1])
+        self.item = np.repeat(self.order, self.categories[self.order])
+        self._blocks = [
+            (slice(start, start + len(items) * categories), len(items))
+            for items, categories in blocks
+            for start in [int(self.first[items[0]])]
+        ]
+
+    def split(self, stacked: Floats) -> list[Floats]:
+        """Return a view for each block, shaped (items, categories, ...)."""
+        return [stacked[rows].reshape(items, -1, *stacked.shape[1:]) for rows, items in self._blocks]
+
+    def by_item(self, stacked: Floats) -> Floats:
+        return sum_by(self.item, stacked)
+
+
+@lru_cache(maxsize=64)
+def rows_of(bound_model: BoundModel) -> Rows:
+    return Rows([(part.items, part.item_set.categories) for part in bound_model.parts])
+
+
+def stack(tables: list[Floats]) -> Floats:
+    flat = [table.reshape(-1, table.shape[-1]) for table in tables]
+    return np.ascontiguousarray(flat[0]) if len(flat) == 1 else np.concatenate(flat)
+
+
+class Patterns:
+    def __init__(self, bound_model: BoundModel | Rows, responses: Responses) -> None:
+        self.responses = responses
+        self.rows = bound_model if isinstance(bound_model, Rows) else rows_of(bound_model)
+        self.totals = np.zeros(self.rows.count)
+        kernels.count_categories(responses, self.rows.first, self.totals)
+        self.answered = self.rows.by_item(self.totals)
+        self._nodes = 0
+        self._layout: Ints | None = None
+
+    def expected_counts(self, table: Floats, weights: Floats) -> tuple[float, Floats]:
+        """Return the log-likelihood and the posterior counts, shaped like `table`."""
+        layout = self._bundle(table)
+        log_likelihood = kernels.visit_persons(
+            self._encoded, self._tables, weights, self._posterior, self._counts, _NOTHING, _NOTHING
+        )
+        counts = np.empty(table.shape)
+        kernels.unbundle_counts(self._counts, layout, counts)
+        return log_likelihood, counts
+
+    def posterior_means(self, table: Floats, weights: Floats, powers: Floats) -> tuple[Floats, Floats]:
+        """Return each person's log-likelihood, and their posterior means of the rows of `powers`."""
+        self._bundle(table)
+        persons = np.zeros((len(self.responses), 1 + len(powers)))
+        kernels.visit_persons(self._encoded, self._tables, weights, self._posterior, _NOTHING, powers, persons)
+        return persons[:, 0], persons[:, 1:]
+
+    def _bundle(self, table: Floats) -> Ints:
+        nodes = table.shape[1]
+        if self._layout is None or nodes != self._nodes:
+            persons = len(self.responses)
+            incomplete = tuple((self.answered < persons).tolist())
+            layout, size = _plan_bundles(self.rows, incomplete, persons, nodes)
+            if self._layout is None or not np.array_equal(layout, self._layout):
+                self._encoded = np.empty((persons, layout[-1, kernels.BUNDLE] + 1), np.int32)
+                kernels.encode(self.responses, layout, self._encoded)
+            self._layout, self._nodes = layout, nodes
+            memory = aligned_empty((2 * size + 1, nodes))
+            memory[size:] = 0.0
+            self._tables, self._counts, self._posterior = memory[:size], memory[size:-1], memory[-1]
+        kernels.bundle_tables(table, self._layout, self._tables)
+        return self._layout
+
+
+@lru_cache(maxsize=64)
+def _plan_bundles(rows: Rows, incomplete: tuple[bool, ...], persons: int, nodes: int) -> tuple[Ints, int]:
+    """Choose the bundles that cost least: larger ones save work on persons and add work on tables."""
+    radices = (rows.categories + incomplete)[rows.order].tolist()
+    plans = [_fill_bundles(radices, limit) for limit in (1, 4, 9, 16, 27, 36, 64, 128, 256)]
+
+    def cost(plan: tuple[list[tuple[int, int, int]], int]) -> float:
+        places, size = plan
+        beyond_cache = sum(extra * max(0.0, 1 - floats / (2 * size * nodes)) for floats, extra in CACHES)
+        return (persons * (places[-1][0] + 3) + 3 * size) * (1 + beyond_cache)
+
+    places, size = min(plans, key=cost)
+    items = [rows.order, rows.first[rows.order], rows.categories[rows.order], radices]
+    return np.column_stack([*items, np.array(places)]), size
+
+
+def _fill_bundles(radices: list[int], limit: int) -> tuple[list[tuple[int, int, int]], int]:
+    """Return each item's bundle, that bundle's first row and the item's stride, then the number of rows."""
+    places = []
+    bundle, start, stride = 0, 0, 1
+    for radix in radices:
+        if stride > 1 and stride * radix > limit:
+            bundle, start, stride = bundle + 1, start + stride, 1
+        places.append((bundle, start, stride))
+        stride *= radix
+    return places, start + stride

@@ -1,0 +1,206 @@
+"""The search for the highest peak of a likelihood that may have several."""
+
+import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.arrays import Floats, Responses
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.integration import Integral, integrate, needed_spacing
+from simstudy.estimate.item_search import item_moves
+from simstudy.estimate.optimizer import STALE_AFTER, Optimizer
+from simstudy.estimate.patterns import Patterns
+from simstudy.estimate.peak import settle, unfinished
+from simstudy.estimate.result import Options
+from simstudy.estimate.runaway import at_bounds
+from simstudy.estimate.start import start_values
+from simstudy.model.bound import bind
+from simstudy.model.contract import Nested
+from simstudy.streams import stream_of
+from simstudy.traits.grid import grid_with
+from simstudy.traits.normal import CORRELATION
+
+HIGHER = 0.01
+"""A smaller rise may be the error of integration."""
+ROUGH_TOLERANCE, ROUGH_ITERATIONS, ROUGH_STALE_AFTER = 1e-2, 30, 1.0
+"""For the climbs that only tell which peak is highest."""
+MOST_ROUNDS = 20
+OUT_OF_REACH = 2.0
+"""For each item. No search lifts a nested model by this much."""
+
+
+class Peak(NamedTuple):
+    optimizer: Optimizer
+    objective: GridLikelihood
+    """Its grid is accurate at this peak."""
+    integral: Integral
+    problem: str
+    log_posterior: float
+
+    @property
+    def values(self) -> Floats:
+        return self.objective.coordinates.values(self.optimizer.point.free)
+
+
+class Search:
+    """Climbs from one start, and from others if it is told to `look_further`. It keeps the `best` peak."""
+
+    def __init__(self, objective: GridLikelihood, responses: Responses, options: Options, start: Floats | None = None):
+        self.objective, self.responses, self.options = objective, responses, options
+        if start is None:
+            whole = objective.parts is objective.bound_model.parts
+            start = start_values(
+                objective.bound_model, objective.patterns if whole else Patterns(objective.bound_model, responses)
+            )
+        self.start = start
+        self.best = climb_to_peak(objective, objective.starting_at(start), options)
+
+    def look_further(self) -> None:
+        bound_model, first, restarts = self.objective.bound_model, self.best, self.options.restarts
+        if restarts == 0 or first.optimizer.iterations >= self.options.max_iterations:
+            return
+        self._part_traits()
+        self._keep(self._move_items(self.best))
+        # A sampler needs only a good start, and its priors keep items from the steep curves that restarts find.
+        sampling = self.options.method == "bayes"
+        usual = (
+            0 if sampling else max(model.restarts for model, _ in bound_model.model.sections(len(bound_model.items)))
+        )
+        for number in range(restarts or usual):
+            self._restart(afresh=number % 2 == 0)
+        if self.best is not first:
+            self.best = self._finish(self.best.optimizer.point.free)
+        for nested in () if sampling else bound_model.model.nested():
+            self._reach(nested)
+
+    @cached_property
+    def _rng(self) -> Generator:
+        return stream_of(self.responses, "restarts")
+
+    def _keep(self, peak: Peak) -> None:
+        if peak.log_posterior > self.best.log_posterior + HIGHER:
+            self.best = peak
+
+    def _climb(self, free: Floats, objective: GridLikelihood | None = None) -> Peak:
+        rough = replace(self.options, tolerance=ROUGH_TOLERANCE, max_iterations=ROUGH_ITERATIONS)
+        return climb_to_peak(objective or copy.copy(self.objective), free, rough, ROUGH_STALE_AFTER)
+
+    def _finish(self, free: Floats) -> Peak:
+        return climb_to_peak(copy.copy(self.objective), free, self.options)
+
+    def _part_traits(self) -> None:
+        """Merged traits are often a lower peak, which a climb with the traits first held apart avoids."""
+        if CORRELATION not in self.objective.bound_model.population.columns:
+            return
+        held = copy.copy(self.objective)
+        slot = held.coordinates.charts[-1].slots[0, 0]
+        if at_bounds(self.best.optimizer)[0][slot] and held.lower[slot] < 0 < held.upper[slot]:
+            held.lower, held.upper = held.lower.copy(), held.upper.copy()
+            held.lower[slot] = held.upper[slot] = 0.0
+            self._keep(self._finish(self._climb(held.starting_at(self.start), held).optimizer.point.free))
+
+    def _move_items(self, peak: Peak) -> Peak:
+        """Move items to higher peaks of their own and climb on, for as long as that may lead above the best."""
+        if not any(part.item_set.other_starts for part in self.objective.parts):
+            return peak
+        for _ in range(MOST_ROUNDS):
+            point = peak.optimizer.point
+            moves, all_moved = item_moves(peak.objective, point.free, self._rng), point.free.copy()
+            for move in moves:
+                moved = point.free.copy()
+                moved[move.slots] = all_moved[move.slots] = move.free
+                if move.gain > 0:
+                    point = max(point, peak.objective.at(moved), key=lambda each: each.log_posterior)
+            found = peak if point is peak.optimizer.point else self._climb(point.free)
+            if (
+                moves
+                and not found.log_posterior > peak.log_posterior + HIGHER
+                and peak.log_posterior > self.best.log_posterior - 1
+            ):
+                # Moves that each lose a little may gain once the other items have followed.
+                found = self._climb(all_moved)
+            gain = found.log_posterior - peak.log_posterior
+            if not gain > HIGHER:
+                break
+            peak = found
+            if peak.log_posterior + gain < self.best.log_posterior:
+                break
+        return peak
+
+    def _restart(self, afresh: bool) -> None:
+        # Random curves are steep and would call for a fine grid, so the first steps are taken on the best peak's.
+        optimizer = Optimizer(self.best.objective, self._scattered(afresh), ROUGH_STALE_AFTER)
+        optimizer.climb(ROUGH_TOLERANCE, ROUGH_ITERATIONS)
+        self._keep(self._move_items(self._climb(optimizer.point.free)))
+
+    def _scattered(self, afresh: bool) -> Floats:
+        """Return random start values for all items, or for half of them with the rest at the best peak.
+
+        Steep items can hold each other at a lower peak, by agreeing on which persons are extreme.
+        """
+        bound_model = self.objective.bound_model
+        values = self.start.copy() if afresh else self.best.values.copy()
+        for part in bound_model.parts:
+            chosen = afresh | (self._rng.random(len(part.items)) < 0.5)
+            part.of(values)[chosen] = part.item_set.scatter(part.of(self.start), self._rng)[chosen]
+        if afresh and CORRELATION in bound_model.population.columns:
+            values[bound_model.moments][bound_model.population.columns[CORRELATION]] = self._rng.uniform(-0.9, 0.9)
+        return self.objective.starting_at(values)
+
+    def _reach(self, nested: Nested) -> None:
+        """Fit a nested model, and go on from its solution if that is the higher."""
+        bound_model, inner = self.objective.bound_model, bind(nested.model, self.objective.bound_model.items)
+        same_parameters = bound_model.parts[0].item_set.columns == inner.parts[0].item_set.columns
+        priors = tuple(term.prior for term in self.objective.prior.terms if same_parameters)
+        search = Search(GridLikelihood(inner, self.responses, priors), self.responses, self.options)
+        if search.best.integral.log_likelihood < self.best.integral.log_likelihood - OUT_OF_REACH * len(
+            bound_model.items
+        ):
+            return
+        search.look_further()
+        if search.best.integral.log_likelihood < self.best.integral.log_likelihood - HIGHER:
+            return
+        values, found = self.start.copy(), search.best.values
+        for part, smaller in zip(bound_model.parts, inner.parts, strict=True):
+            part.of(values)[:] = nested.embed(part.item_set, smaller.of(found))
+        moments = {name: found[inner.moments][column] for name, column in inner.population.columns.items()}
+        for name, column in bound_model.population.columns.items():
+            values[bound_model.moments][column] = nested.moments[name] if name in nested.moments else moments[name]
+        peak = self._finish(self.objective.clip(self.objective.coordinates.free(values)))
+        if peak.log_posterior > self.best.log_posterior:
+            self.best = peak
+            if (moved := self._move_items(peak)) is not peak:
+                self.best = self._finish(moved.optimizer.point.free)
+
+
+def climb_to_peak(objective: GridLikelihood, free: Floats, options: Options, stale_after: float = STALE_AFTER) -> Peak:
+    """Climb until the peak is reached on a grid that is accurate there."""
+    objective.grid = grid_with(np.ones(objective.bound_model.population.traits))
+    table = objective.table(objective.coordinates.values(free), objective.grid)
+    objective.grid = grid_with(needed_spacing(objective, table))
+    optimizer = Optimizer(objective, free, stale_after)
+    # A long climb is spared on a grid that turns out too coarse.
+    limit = min(60, options.max_iterations)
+    while True:
+        converged = settle(optimizer, options.tolerance, limit)
+        values = objective.coordinates.values(optimizer.point.free)
+        integral = integrate(objective, values, optimizer.point.kept[0])
+        log_posterior = integral.log_likelihood + objective.prior.add_to(np.zeros(len(values)), values)
+        if integral.better_grid == objective.grid:
+            return Peak(
+                optimizer,
+                objective,
+                integral,
+                "the finest grid does not integrate these items accurately",
+                log_posterior,
+            )
+        if integral.better_grid is not None:
+            objective.grid = integral.better_grid
+            optimizer.point = objective.at(optimizer.point.free)
+        elif converged or limit == options.max_iterations:
+            return Peak(optimizer, objective, integral, "" if converged else unfinished(optimizer), log_posterior)
+        limit = options.max_iterations

@@ -1,0 +1,116 @@
+"""Sample until the chains have mixed, and summarise the draws."""
+
+import numpy as np
+
+from simstudy.arrays import Floats, Responses
+from simstudy.estimate.hmc import Chains, Target, Trace
+from simstudy.estimate.mixing import rhat_and_ess
+from simstudy.estimate.objective import Objective
+from simstudy.estimate.result import Estimates, Options, Posterior
+from simstudy.estimate.whitening import Whitening
+from simstudy.streams import stream_of
+
+DIVERGING_SHARE = 0.01
+APART = 1.15
+SLOWEST = 8
+"""Draws for each effective one, beyond which the sampler is adapted again."""
+LONGEST = 8.0
+
+
+def sample_posterior(
+    objective: Objective,
+    whitening: Whitening,
+    target: Target,
+    shape: tuple[int, int],
+    responses: Responses,
+    options: Options,
+) -> tuple[Estimates, str]:
+    """Return the estimates and any problem. `shape` counts the target's coordinates and the chains."""
+    rng = stream_of(responses, "sampling")
+    chains = Chains(target, shape[0], whitening.size, shape[1], rng)
+    chains.warm_up()
+    traces = [chains.run(-(-options.draws // shape[1]))]
+    while True:
+        trace = Trace(*map(np.concatenate, zip(*traces, strict=True)))
+        divergences = int(trace.divergences.sum())
+        draws = whitening(trace.positions.reshape(-1, whitening.size))[0]
+        reflected = _orient(objective, draws, whitening(np.zeros((1, whitening.size)))[0][0])
+        rhat, ess = rhat_and_ess(draws.reshape(-1, shape[1], draws.shape[1]))
+        rhat[objective.bound_model.labels.fixed] = ess[objective.bound_model.labels.fixed] = np.nan
+        problem = _problem(rhat, ess, divergences, len(draws), options)
+        if not problem or len(draws) >= options.max_draws:
+            break
+        diverging = divergences > DIVERGING_SHARE * len(draws)
+        if diverging:
+            chains.acceptance = (1 + chains.acceptance) / 2
+        # Along a curved ridge the chains diffuse, and a trajectory twice as long is then worth four short ones.
+        longer = np.sqrt(len(draws) / np.nanmin(ess) / SLOWEST)
+        if longer > 1 or diverging:
+            chains.adapt(trace, rescale=len(draws) > whitening.size)
+            chains.run(10, tuning=True)
+            chains.length = min(chains.length * np.clip(1.5 * longer, 1, 4), LONGEST)
+        done = len(trace.positions)
+        # Chains that clearly disagree may have been stuck in their older draws, so those are dropped.
+        dropped = done // 2 if diverging or np.nanmax(rhat) > APART else 0
+        kept = Trace(*(each[dropped:] for each in trace))
+        traces = [kept, chains.run(min(done * 3 // 2, -(-options.max_draws // shape[1])) - done + dropped)]
+
+    mean, sd = (draws.mean(axis=0), draws.std(axis=0, ddof=1)) if reflected else _moments(whitening, trace, draws)
+    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
+
+    def covariance() -> Floats:
+        scaled = (draws - draws.mean(axis=0)) * sd / (draws.std(axis=0) + 1e-300)
+        return scaled.T @ scaled / len(draws)
+
+    posterior = Posterior(draws, lower, upper, rhat, ess, divergences)
+    return Estimates(objective.bound_model, mean, np.zeros(len(mean), bool), covariance, posterior=posterior), problem
+
+
+def scoring_draws(objective: Objective, estimates: Estimates, most: int) -> list[Floats]:
+    """Return a few draws, moved to the more exact mean. That removes most of the noise of using so few."""
+    assert estimates.posterior
+    draws, coordinates = estimates.posterior.thinned(most), objective.coordinates
+    moved = draws - draws.mean(axis=0) + estimates.values
+    return [coordinates.values(objective.clip(coordinates.free(draw))) for draw in moved]
+
+
+def _problem(rhat: Floats, ess: Floats, divergences: int, count: int, options: Options) -> str:
+    if divergences > DIVERGING_SHARE * count:
+        return f"{divergences} of {count} transitions diverged"
+    if np.nanmax(rhat) < options.rhat and np.nanmin(ess) > options.ess:
+        return ""
+    return f"after {count} draws the largest R-hat was {np.nanmax(rhat):.3f} and the smallest ESS {np.nanmin(ess):.0f}"
+
+
+def _orient(objective: Objective, draws: Floats, centre: Floats) -> bool:
+    """Reflect the draws that lie nearer a mirror image of `centre` with equal prior density. Return whether any did."""
+    bound_model, reflected = objective.bound_model, False
+    for signs in (1 - 2 * np.eye(bound_model.population.traits))[bound_model.movable]:
+        # The items decide. A correlation near 0 changes its sign within one image.
+        away = (centre - bound_model.rescale(centre, 0 * signs, signs))[: bound_model.moments.start]
+        for row in np.flatnonzero(draws[:, : bound_model.moments.start] @ away < 0):
+            both = np.array([draws[row], bound_model.rescale(draws[row], 0 * signs, signs)])
+            if np.ptp(objective.prior.add_to(both.copy(), both)) < 1e-6:
+                draws[row], reflected = both[1], True
+    return reflected
+
+
+def _moments(whitening: Whitening, trace: Trace, draws: Floats) -> tuple[Floats, Floats]:
+    """Return means and SDs, less the noise that Stein's control variates explain.
+
+    Along the direction t in which a value grows, with gradient g, the terms g, 1 + t g and 2 t + t^2 g have mean 0.
+    """
+    z, gradients = (each.reshape(-1, whitening.size) for each in trace[:2])
+    centre, nudges = z.mean(axis=0), 0.5 * np.eye(whitening.size)
+    directions = whitening(centre + nudges)[0] - whitening(centre - nudges)[0]
+    directions /= np.linalg.norm(directions, axis=0) + 1e-300
+    t, g = ((each @ directions).T for each in (z - centre, gradients))
+    controls = np.stack([g, 1 + t * g, t * (2 + t * g)], axis=1)
+    offsets = controls.mean(axis=2, keepdims=True)
+    controls -= offsets
+    shares = np.linalg.solve(controls @ controls.mT + 1e-6 * np.eye(3), offsets)
+    weights = 1 / len(z) - (shares * controls).sum(axis=1).T
+    mean = np.clip((weights * draws).sum(axis=0), draws.min(axis=0), draws.max(axis=0))
+    squares = (draws - mean) ** 2
+    variance = (weights * squares).sum(axis=0)
+    return mean, np.sqrt(np.where(variance > 0, variance, squares.mean(axis=0)))

@@ -1,0 +1,242 @@
+"""Unweighted least squares on the thresholds and correlations of latent responses."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses, sum_by
+from simstudy.estimate.adaptive_qmc import AdaptiveQMC
+from simstudy.estimate.imputation import Imputer
+from simstudy.estimate.many_traits import scores_of
+from simstudy.estimate.objective import Objective, Point
+from simstudy.estimate.observed import RIDGE, covariance_of_values
+from simstudy.estimate.optimizer import Optimizer
+from simstudy.estimate.patterns import Patterns
+from simstudy.estimate.peak import settle, unfinished
+from simstudy.estimate.polychoric import Influence, polychorics
+from simstudy.estimate.result import Estimates, Options, Result, Scores, Status
+from simstudy.estimate.runaway import at_bounds, flag_runaways
+from simstudy.estimate.start import degeneracy, start_values
+from simstudy.model.bound import BoundModel, bind
+from simstudy.model.contract import LatentResponses, Model
+from simstudy.model.items import Item
+from simstudy.score.latent_responses import UNBOUNDED, latent_scores
+
+STEP = 1e-7
+SCORING_POINTS = 128
+IMPUTATIONS = 80
+PERSONS_AT_ONCE = 1000
+IMPUTED = "picks and best-worst choices leave some pairs open, which are imputed"
+
+
+class LeastSquares(Objective):
+    """Minus half the sum of squared residuals, times the number of persons."""
+
+    def __init__(self, bound_model: BoundModel, responses: Responses, start: Floats) -> None:
+        super().__init__(bound_model, ())
+        latents = self.latents(start)
+        levels = [
+            np.where(own[..., None] == MISSING, MISSING, latent.levels[own]).reshape(len(own), -1)
+            for part, latent in zip(bound_model.parts, latents, strict=True)
+            for own in [responses[:, part.items]]
+        ]
+        self.levels = np.hstack(levels).astype(np.int32)
+        ends = np.cumsum([0, *(own.shape[1] for own in levels)])
+        self.variables = [
+            np.arange(*ends[n : n + 2]).reshape(len(part.items), -1) for n, part in enumerate(bound_model.parts)
+        ]
+        self._count = 1 + max(latent.thresholds.shape[2] for latent in latents)
+        self._pairs = np.triu_indices(ends[-1], 1)
+        self.incomplete = any((latent.levels == MISSING).any() for latent in latents)
+        self.observed = self.moments_of(self.levels)
+
+    def moments_of(self, levels: Ints) -> Floats:
+        return np.concatenate([each.ravel() for each in polychorics(levels, self._count)])
+
+    def latents(self, values: Floats) -> list[LatentResponses]:
+        return [
+            latent for part in self.bound_model.parts if (latent := part.item_set.latent_responses(part.of(values)))
+        ]
+
+    def latents_to_score(self, values: Floats) -> list[LatentResponses]:
+        """A threshold with nobody on one side was not estimated, so it bounds no one's latent response."""
+        highest, lowest = (
+            self.levels.max(axis=0),
+            np.where(self.levels == MISSING, self._count, self.levels).min(axis=0),
+        )
+        latents = []
+        for variables, latent in zip(self.variables, self.latents(values), strict=True):
+            below = np.arange(latent.thresholds.shape[2])
+            one_sided = [below >= highest[variables, None], below < lowest[variables, None]]
+            latents.append(latent._replace(thresholds=np.select(one_sided, [UNBOUNDED, -UNBOUNDED], latent.thresholds)))
+        return latents
+
+    def at(self, free: Floats) -> Point:
+        values = self.coordinates.values(free)
+        if not self.is_proper(values):
+            return Point(free, -np.inf, np.zeros(len(free)))
+        implied = self._implied(values)
+        weight = np.sqrt(len(self.levels)) * ~np.isnan(self.observed)
+        slots, moments, slopes = map(np.concatenate, zip(*self._slopes(free, implied), strict=True))
+        kept = (slots >= 0) & (slopes != 0)
+        jacobian = (slopes[kept] * weight[moments[kept]], slots[kept], moments[kept])
+        residuals = np.nan_to_num(self.observed - implied[0]) * weight
+        gradient = sum_by(jacobian[1], jacobian[0] * residuals[jacobian[2]], len(free))
+        return Point(free, -residuals @ residuals / 2, gradient, jacobian)
+
+    def curvature(self, point: Point) -> tuple[Floats, Floats]:
+        jacobian = self.jacobian(point)
+        return self.split_curvature((jacobian @ jacobian.T).toarray())
+
+    def jacobian(self, point: Point) -> Any:
+        """Return the root of N times the slopes of the moments, sparse and shaped (coordinates, moments)."""
+        from scipy.sparse import csc_array
+
+        return csc_array((point.kept[0], point.kept[1:]), (len(point.free), len(self.observed)))
+
+    def implied(self, values: Floats) -> Floats:
+        return self._implied(values)[0]
+
+    def influence(self, moments: Floats) -> Influence:
+        return Influence(self.levels, self._count, moments)
+
+    def _slopes(self, free: Floats, implied: tuple[Floats, ...]) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Yield coordinates, moments and the slopes of those in these. A moment depends on at most two items."""
+        rows, columns = self._pairs
+        places = np.arange(len(self.observed))
+        thresholds, correlations = places[: -len(rows)], places[-len(rows) :]
+        for chart, variables in zip(self.coordinates.charts, self.variables, strict=False):
+            for slot, nudged in self.coordinates.nudges(chart, free, STEP):
+                # All items are nudged at once. The change of a correlation is shared between its two variables.
+                loadings, cuts, residuals = self._standardised(nudged)
+                owners = np.full(len(cuts), -1)
+                owners[variables] = chart.slots[:, slot, None]
+                changes = ((loadings - implied[1]) @ implied[2] + (residuals - implied[3]) / 2) / STEP
+                yield np.repeat(owners, self._count - 1), thresholds, (cuts - implied[4]).ravel() / STEP
+                yield owners[rows], correlations, changes[rows, columns]
+                yield owners[columns], correlations, changes[columns, rows]
+        for slot in range(len(free) - self.bound_model.population.width, len(free)):
+            nudged = self.coordinates.values(free + STEP * (np.arange(len(free)) == slot))
+            yield np.full(len(places), slot), places, (self._implied(nudged)[0] - implied[0]) / STEP
+
+    def _implied(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        loadings, thresholds, residuals = self._standardised(values)
+        covariances = self.bound_model.population.moments(values[self.bound_model.moments])[2] @ loadings.T
+        moments = np.concatenate([thresholds.ravel(), (loadings @ covariances + residuals)[self._pairs]])
+        return moments, loadings, covariances, residuals, thresholds
+
+    def _standardised(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        count, correlation = (
+            self.levels.shape[1],
+            self.bound_model.population.moments(values[self.bound_model.moments])[2],
+        )
+        loadings, thresholds, residuals = (
+            np.zeros((count, width)) for width in (len(correlation), self._count - 1, count)
+        )
+        for own, latent in zip(self.variables, self.latents(values), strict=True):
+            variance = ((latent.loadings @ correlation) * latent.loadings).sum(axis=2)
+            scale = (variance + np.diagonal(latent.residuals, axis1=1, axis2=2))[..., None] ** -0.5
+            loadings[own], thresholds[own, : latent.thresholds.shape[2]] = (
+                scale * latent.loadings,
+                scale * latent.thresholds,
+            )
+            residuals[own[..., None], own[:, None]] = scale * latent.residuals * scale.mT
+        return loadings, thresholds, residuals
+
+
+def fit_uls(bound_model: BoundModel, responses: Responses, options: Options) -> Result:
+    patterns = Patterns(bound_model, responses)
+    if reason := degeneracy(bound_model, patterns):
+        return Result(Status.DEGENERATE, reason)
+    start = start_values(bound_model, patterns)
+    objective = LeastSquares(bound_model, responses, start)
+    optimizer = Optimizer(objective, objective.starting_at(start))
+    if objective.incomplete:
+        _impute(optimizer, objective)
+    converged = settle(optimizer, 100 * options.tolerance, min(options.max_iterations, 500))
+    values = objective.coordinates.values(optimizer.point.free)
+    runaway = flag_runaways(optimizer)
+    estimates = (
+        _without_errors(bound_model, values, runaway, IMPUTED)
+        if objective.incomplete
+        else Estimates(bound_model, values, runaway, partial(_sandwich, optimizer, objective, runaway))
+    )
+    if stand_in := bound_model.model.stand_in(objective.latents(values)):
+        pairs = _stand_in_estimates(*stand_in, values[bound_model.moments])
+        scores = _stand_in_scores(pairs, objective.levels, options.scores)
+    else:
+        pairs, scores = (
+            None,
+            latent_scores(bound_model, values, objective.latents_to_score(values), responses, options.scores),
+        )
+    return Result(
+        Status.CONVERGED if converged else Status.NOT_CONVERGED,
+        "" if converged else unfinished(optimizer),
+        estimates,
+        scores,
+        n_parameters=objective.coordinates.count,
+        iterations=optimizer.iterations,
+        stand_in=(pairs, objective.levels) if pairs else None,
+    )
+
+
+@np.errstate(all="ignore")
+def _sandwich(optimizer: Optimizer, objective: LeastSquares, runaway: Bools) -> Floats:
+    """Return (D'D)^-1 D' G D (D'D)^-1, where the moments have the slopes D and the covariance G (Muthén, 1993).
+
+    G is never formed: D' G D is the cross-product of the persons' influence on the gradient. An estimate on a natural
+    limit counts as free, since another sample would move it.
+    """
+    jacobian, influence = objective.jacobian(optimizer.point), objective.influence(objective.observed)
+    persons, stopped = len(objective.levels), at_bounds(optimizer)[1]
+    spread = np.zeros((len(stopped), len(stopped)))
+    for some in np.array_split(np.arange(persons), math.ceil(persons / PERSONS_AT_ONCE)):
+        gradients = np.sum([jacobian[:, moments] @ piece for moments, piece in influence.pieces(some)], axis=0)
+        spread += persons * gradients @ gradients.T
+    # The threshold of an unused grade is not determined, and shares its coordinates with the other thresholds.
+    linear = objective.coordinates.linear_map()
+    curvature = (jacobian @ jacobian.T).toarray() + RIDGE * linear[runaway].T @ linear[runaway]
+    inverse = covariance_of_values(
+        objective, optimizer.point.free, curvature[np.ix_(~stopped, ~stopped)], stopped, runaway
+    )
+    by_gradient = inverse @ np.linalg.pinv(linear).T
+    return by_gradient @ spread @ by_gradient.T
+
+
+def _stand_in_estimates(model: Model, items: tuple[Item, ...], rows: list[Floats], moments: Floats) -> Estimates:
+    bound_model = bind(model, items)
+    values = np.concatenate([*(rows[item] for part in bound_model.parts for item in part.items), moments])
+    return _without_errors(bound_model, values, np.zeros(bound_model.size, bool), "the pairs are taken as independent")
+
+
+def _stand_in_scores(pairs: Estimates, levels: Responses, kind: str) -> Scores:
+    scorer = AdaptiveQMC(pairs.bound_model, levels, ())
+    scorer.points = SCORING_POINTS if kind == "eap" else scorer.points
+    scorer.centre(pairs.values)
+    return scores_of(scorer, pairs.values, scorer.persons(pairs.values).scores(), kind)
+
+
+def _impute(optimizer: Optimizer, objective: LeastSquares) -> None:
+    """Alternate imputing and fitting, and leave the surface with the mean moments of the later imputations."""
+    bound_model, moments = objective.bound_model, []
+    imputer = Imputer(objective.levels, objective.variables, bound_model.population.traits)
+    for number in range(IMPUTATIONS):
+        values = objective.coordinates.values(optimizer.point.free)
+        levels = imputer.draw(objective.latents(values), bound_model.population.moments(values[bound_model.moments])[2])
+        moments.append(objective.moments_of(levels))
+        objective.observed = np.mean(moments[(number + 1) // 2 :], axis=0) if number == IMPUTATIONS - 1 else moments[-1]
+        optimizer.start_again(objective.at(optimizer.point.free))
+        optimizer.climb(1.0, optimizer.iterations + 2)
+
+
+def _without_errors(bound_model: BoundModel, values: Floats, runaway: Bools, reason: str) -> Estimates:
+    return Estimates(
+        bound_model,
+        values,
+        runaway,
+        lambda: np.full((bound_model.size, bound_model.size), np.nan),
+        why_no_errors=reason,
+    )

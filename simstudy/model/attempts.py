@@ -1,0 +1,154 @@
+"""Multiple-choice items with several attempts: SIRT-MM (Lu, Fowler and Cheng, 2025)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.arrays import Floats
+from simstudy.model.contract import Curves, ItemSet, Margins, Model, Parameter
+from simstudy.model.items import Item
+from simstudy.model.links import TINY, cumulative_start, odds
+from simstudy.model.logistic import DIFFICULTY, GUESSING, INTERCEPT, SLOPE, USUAL_GUESSING, USUAL_OPTIONS
+
+SHIFT = "shift at attempt"
+TILT = "change of slope at attempt"
+
+
+class AttemptsItems(ItemSet):
+    """With K options, attempt u succeeds with probability (c + E_u) / (c + E_u + (1 - c) (K - u) / (K - 1)).
+
+    E_u = exp((a + delta_u) (theta - b + gamma_u)). Unless they are free, gamma and delta are 0 and c is 1 / K.
+    Category u - 1 is success at attempt u. The last category is failure in all the attempts before it.
+    """
+
+    survives_scoring = True
+
+    def __init__(self, items: Sequence[Item], gammas: int, deltas: int, guessing: bool) -> None:
+        super().__init__(items)
+        self.options, self.guessing = items[0].options, guessing
+        self.gammas, self.deltas = slice(2, 2 + gammas), slice(2 + gammas, 2 + gammas + deltas)
+        self.shifted, self.tilted = slice(1, gammas + 1), slice(1, deltas + 1)
+        shifts = (Parameter(f"gamma{u}", f"{SHIFT} {u}", DIFFICULTY.bounds) for u in range(2, gammas + 2))
+        tilts = (Parameter(f"delta{u}", f"{TILT} {u}", SLOPE.bounds) for u in range(2, deltas + 2))
+        self.parameters = (SLOPE, DIFFICULTY, *shifts, *tilts, *[replace(GUESSING, name="c")] * guessing)
+        self.other_starts = 16 if deltas else 0
+        self.distractors = (self.options - np.arange(1.0, self.categories))[:, None]
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        slopes, shifts = (np.repeat(own, self.categories - 1, axis=1) for own in (values[:, :1], -values[:, 1:2]))
+        slopes[:, self.tilted] += values[:, self.deltas]
+        shifts[:, self.shifted] += values[:, self.gammas]
+        # All weights are K times those of the formula, so that a distractor's is 1 when c is 1 / K.
+        appeal = odds(slopes[..., None] * theta[0] + (slopes * shifts + np.log(self.options))[..., None])
+        luck = self.options * values[:, -1:, None] if self.guessing else 1.0
+        distractors = self.distractors[None] * ((self.options - luck) / (self.options - 1))
+        key = luck + appeal
+        per_option = 1 / (key + distractors)
+        table = np.empty((len(values), self.categories, theta.shape[1]))
+        reached: Floats | float = 1.0
+        for attempt in range(self.categories - 1):
+            share = reached * per_option[:, attempt]
+            np.multiply(share, key[:, attempt], out=table[:, attempt])
+            reached = share * distractors[:, attempt]
+        table[:, -1] = reached
+
+        def pullback(counts: Floats, _: Floats | None = None) -> Floats:
+            tried = counts.copy()
+            for attempt in range(self.categories - 2, -1, -1):
+                tried[:, attempt] += tried[:, attempt + 1]
+            by_key = counts[:, :-1] / key - tried[:, :-1] * per_option
+            residuals = appeal * by_key
+            by_attempt = residuals.sum(axis=2)
+            by_slope, by_shift = residuals @ theta[0] + by_attempt * shifts, by_attempt * slopes
+            gradient = np.empty_like(values)
+            gradient[:, 0], gradient[:, 1] = by_slope.sum(axis=1), -by_shift.sum(axis=1)
+            gradient[:, self.gammas], gradient[:, self.deltas] = by_shift[:, self.shifted], by_slope[:, self.tilted]
+            if self.guessing:
+                by_distractors = (tried[:, 1:] / distractors - tried[:, :-1] * per_option) * self.distractors
+                gradient[:, -1] = self.options * (by_key - by_distractors / (self.options - 1)).sum(axis=(1, 2))
+            return gradient
+
+        return table, pullback
+
+    def start(self, margins: Margins) -> Floats:
+        first, trend = margins.shares[:, :1], margins.trends[:, :1]
+        later_trend = -first * trend / (1 - first + TINY)
+        at_once = Margins(np.hstack([1 - first, first]), np.hstack([later_trend, trend]))
+        slope, intercept = cumulative_start(at_once, 1 / self.options)
+        slope = np.where(np.abs(slope) < 0.5, 0.5, slope)
+        difficulty = np.where(first == 1, -np.inf, np.clip(-intercept / slope, -3, 3))
+        rest = np.zeros((len(slope), self.width - 2))
+        rest[:, self.deltas.stop - 2 :] = 1 / self.options
+        return np.hstack([slope, difficulty, rest])
+
+    def scatter(self, values: Floats, rng: Generator) -> Floats:
+        """A later attempt with a slope of its own has few persons, and may peak at a steep or a falling curve."""
+        scattered = super().scatter(values, rng)
+        scattered[:, 2 : self.deltas.stop] *= 3
+        return scattered
+
+    def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
+        rescaled = values.copy()
+        rescaled[:, 1] -= mean[0]
+        rescaled[:, 1 : self.gammas.stop] /= sd[0]
+        rescaled[:, 0] *= sd[0]
+        rescaled[:, self.deltas] *= sd[0]
+        return rescaled
+
+    def implied(self, values: Floats, meaning: str) -> Floats | float | None:
+        if meaning == INTERCEPT.meaning:
+            return -values[:, :1] * values[:, 1:2]
+        if meaning == GUESSING.meaning:
+            return 1 / self.options
+        return 0.0 if meaning.startswith((SHIFT, TILT)) else None
+
+
+@dataclass(frozen=True)
+class SirtMM(Model):
+    name = "sirt-mm"
+    summary = "Sequential model for multiple-choice items with several attempts"
+    kind = "attempts"
+    settings: ClassVar = {
+        "gammas": lambda field: field.integer(0, 98),
+        "deltas": lambda field: field.integer(0, 98),
+        "guessing": lambda field: field.choice(["fixed", "free"]),
+    }
+    item_settings: ClassVar = {"options": USUAL_OPTIONS, "attempts": None}
+    gammas: int = 0
+    deltas: int = 0
+    guessing: str = "fixed"
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return AttemptsItems(items, self.gammas, self.deltas, self.guessing == "free")
+
+    def item(self, **described: Any) -> Item:
+        options = described["options"]
+        return Item(self.kind, min(options, (described["attempts"] or options) + 1), options)
+
+    def defaults(self) -> dict[str, Any]:
+        shifts = {f"gamma{u}": (-1, 1) for u in range(2, self.gammas + 2)}
+        ranges = {"a": (0.75, 1.33), "b": (-2, 2)} | shifts
+        ranges |= {f"delta{u}": (-0.3, 0.3) for u in range(2, self.deltas + 2)}
+        ranges |= {"c": (0.1, 0.35)} if self.guessing == "free" else {}
+        return {name: {"dist": "uniform", "low": low, "high": high} for name, (low, high) in ranges.items()}
+
+    def takes(self, name: str) -> bool:
+        return super().takes(name) or re.fullmatch(r"(gamma|delta)([2-9]|[1-9]\d)|c", name) is not None
+
+    def priors(self, method: str) -> dict[str, Any]:
+        return {"c": USUAL_GUESSING} if method == "bayes" and self.guessing == "free" else {}
+
+    def objection(self, item: Item) -> str | None:
+        if item.kind != self.kind:
+            return "needs items with several attempts"
+        for name, count in (("gammas", self.gammas), ("deltas", self.deltas)):
+            if count > item.categories - 2:
+                return (
+                    f"has {name}: {count}, but {item.options} options and {item.categories - 1} informative "
+                    f"attempts allow at most {item.categories - 2}"
+                )
+        return None

@@ -1,0 +1,216 @@
+"""Right-or-wrong items: P(right) = g + (1 - g) logistic(a theta + d)."""
+
+from abc import ABC
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.arrays import Floats
+from simstudy.model.contract import SLOPE_BOUNDS, Curves, ItemSet, Link, Margins, Model, Parameter, Utilities
+from simstudy.model.items import Item
+from simstudy.model.links import TINY, cumulative_start, logistic
+from simstudy.model.loadings import Confirmatory, Loadings, consecutive_design
+
+SLOPE = Parameter("a", "logistic slope", SLOPE_BOUNDS)
+INTERCEPT = Parameter("d", "logistic intercept")
+DIFFICULTY = Parameter("b", "logistic difficulty", (-10.0, 10.0))
+GUESSING = Parameter("g", "guessing", (0.0, 0.9), natural=(True, False), limits=(0.0, 1.0))
+STANDARD_NORMAL = {"dist": "normal", "mean": 0, "sd": 1}
+USUAL_SLOPES = {"dist": "lognormal", "meanlog": 0.2, "sdlog": 0.3}
+USUAL_GUESSING = {"dist": "beta", "shape1": 5, "shape2": 17}
+USUAL_OPTIONS = 4
+
+
+class SlopeInterceptItems(ItemSet):
+    """Items with a slope `a` for each of their traits, then intercepts `d`.
+
+    With one trait, difficulties b = -d / a can replace the intercepts.
+    """
+
+    def __init__(self, items: Sequence[Item], dimensions: int, a: Parameter, d: Parameter, b: Parameter) -> None:
+        super().__init__(items)
+        self.loadings = Loadings(items, dimensions)
+        self.slopes = slice(self.loadings.count)
+        if dimensions > 1:
+            indices = range(1, self.loadings.count + 1) if self.loadings.count > 1 else None
+            a = replace(a, meaning=f"{a.meaning} in a design", indices=indices, signs=self.loadings.signs)
+        self.parameters, self.derived = (a, d), (b,)
+
+    def start(self, margins: Margins) -> Floats:
+        slope, intercepts = cumulative_start(margins)
+        return np.hstack([self.start_slopes(slope), intercepts])
+
+    def start_slopes(self, overall: Floats) -> Floats:
+        """One provisional score says little about several traits, so those start from the key."""
+        return overall if self.loadings.dimensions == 1 else 1.2 * self.loadings.signs / self.loadings.count
+
+    def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
+        rescaled = values.copy()
+        shift = self.loadings.combine(values[:, self.slopes], mean[:, None])
+        rescaled[:, self.columns["d"]] += shift * self.intercept_steps()
+        rescaled[:, self.slopes] *= sd[self.loadings.traits]
+        return rescaled
+
+    def intercept_steps(self) -> Floats | float:
+        """Return how often the slope counts in the term of each intercept."""
+        return 1.0
+
+    def direction(self, values: Floats) -> Floats:
+        return self.loadings.direction(values[:, self.slopes])
+
+    def derive(self, values: Floats) -> dict[str, Floats]:
+        return {"b": -values[:, self.columns["d"]] / self.steepness(values[:, self.slopes])}
+
+    def complete(self, given: dict[str, Floats]) -> dict[str, Floats]:
+        return given | {"d": -self.steepness(given["a"]) * given["b"]} if "b" in given else given
+
+    def steepness(self, slopes: Floats) -> Floats:
+        return TINY + (slopes if slopes.shape[1] == 1 else np.linalg.norm(slopes, axis=1, keepdims=True))
+
+    def implied(self, values: Floats, meaning: str) -> Floats | float | None:
+        return 0.0 if meaning == GUESSING.meaning and self.categories == 2 else None
+
+    def utilities(self) -> Utilities | None:
+        outcomes = np.arange(self.categories)
+        scores = np.empty((self.categories, 0))
+        return Utilities(Link.CUMULATIVE, self.loadings.traits, scores, outcomes, False, np.eye(self.categories - 1))
+
+
+class LogisticItems(SlopeInterceptItems):
+    def __init__(self, items: Sequence[Item], dimensions: int = 1, slope: Parameter = SLOPE) -> None:
+        super().__init__(items, dimensions, slope, INTERCEPT, DIFFICULTY)
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        slopes = values[:, self.slopes]
+        right, wrong = logistic(self.loadings.combine(slopes, theta) + values[:, self.columns["d"]])
+        table = np.empty((len(values), 2, theta.shape[1]))
+        table[:, 0], table[:, 1] = wrong, right
+
+        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+            residuals = counts[:, 1] * wrong - counts[:, 0] * right
+            gradient = np.empty((len(values), self.loadings.count + 1))
+            gradient[:, self.slopes] = self.loadings.pullback(slopes, theta, residuals, by_second_trait)
+            gradient[:, -1] = residuals.sum(axis=1)
+            return gradient
+
+        return table, pullback
+
+
+class GuessingItems(LogisticItems):
+    """The logistic curve above a floor, which is estimated unless it is given."""
+
+    def __init__(self, items: Sequence[Item], floor: float | None = None) -> None:
+        super().__init__(items)
+        self.floor = floor
+        if floor is None:
+            self.parameters = (SLOPE, INTERCEPT, GUESSING)
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        knowing, pull_knowing = super().curves(values, theta)
+        floor = values[:, 2:] if self.floor is None else self.floor
+        table = np.empty_like(knowing)
+        lucky = floor * knowing[:, 0]
+        table[:, 0], table[:, 1] = (1 - floor) * knowing[:, 0], knowing[:, 1] + lucky
+
+        def pullback(counts: Floats, _: Floats | None = None) -> Floats:
+            # Share the right answers between knowing and guessing.
+            assert pull_knowing is not None
+            per_probability = counts[:, 1] / table[:, 1]
+            states = np.empty_like(counts)
+            states[:, 0] = counts[:, 0] + per_probability * lucky
+            states[:, 1] = per_probability * knowing[:, 1]
+            if self.floor is not None:
+                return pull_knowing(states)
+            by_floor = (per_probability * knowing[:, 0] - counts[:, 0] / (1 - floor)).sum(axis=1)
+            return np.column_stack([pull_knowing(states), by_floor])
+
+        return table, pullback
+
+    def start(self, margins: Margins) -> Floats:
+        if self.floor is not None:
+            return np.hstack(cumulative_start(margins, self.floor))
+        floor = np.minimum(0.15, margins.shares[:, 1:] / 2)
+        return np.hstack([*cumulative_start(margins, floor), floor])
+
+    def implied(self, values: Floats, meaning: str) -> Floats | float | None:
+        return self.floor if meaning == GUESSING.meaning else None
+
+    def utilities(self) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class RightOrWrong(Model, ABC):
+    alternatives: ClassVar = {"b": "d"}
+
+    def item(self, **described: Any) -> Item:
+        return Item("ordered", 2, described.get("options") or 0, traits=described.get("design") or ())
+
+    def defaults(self) -> dict[str, Any]:
+        return {"a": USUAL_SLOPES, "d": STANDARD_NORMAL}
+
+    def objection(self, item: Item) -> str | None:
+        if item.categories == 2 and item.kind in ("ordered", "nominal"):
+            return None
+        return f"needs right-or-wrong items, but these have {item.categories} categories"
+
+
+@dataclass(frozen=True)
+class SlopeInterceptModel(Confirmatory, ABC):
+    """With several traits and no design, each trait gets an equal run of items."""
+
+    def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
+        if len(self.traits) > 1 and not rows[0].get("design"):
+            design = consecutive_design(len(rows), len(self.traits))
+            rows = [row | {"design": own} for row, own in zip(rows, design, strict=True)]
+        return super().describe(rows, rng)
+
+
+@dataclass(frozen=True)
+class TwoPL(RightOrWrong, SlopeInterceptModel):
+    name = "2pl"
+    summary = "Two-parameter logistic model"
+    item_settings: ClassVar = {"design": None}
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return LogisticItems(items, len(self.traits))
+
+
+@dataclass(frozen=True)
+class OnePL(RightOrWrong):
+    name = "1pl"
+    summary = "One-parameter logistic model: one estimated slope for all items"
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return LogisticItems(items, slope=replace(SLOPE, constraint="shared"))
+
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults() | {"a": 1}
+
+
+@dataclass(frozen=True)
+class FixedGuessing(RightOrWrong):
+    name = "2.5pl"
+    summary = "Logistic model with guessing fixed at 1 / options"
+    item_settings: ClassVar = {"options": USUAL_OPTIONS}
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return GuessingItems(items, 1 / (items[0].options or USUAL_OPTIONS))
+
+
+@dataclass(frozen=True)
+class ThreePL(RightOrWrong):
+    name = "3pl"
+    summary = "Three-parameter logistic model"
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return GuessingItems(items)
+
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults() | {"g": USUAL_GUESSING}
+
+    def priors(self, method: str) -> dict[str, Any]:
+        return {"g": USUAL_GUESSING} if method == "bayes" else {}

@@ -1,0 +1,204 @@
+"""Items on which several options may be selected: MRM and MRM-LD (Zhou and Guo, 2025)."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.arrays import Floats, Ints
+from simstudy.compiled.lanes import LANES, aligned_empty
+from simstudy.model.contract import SLOPE_BOUNDS, Curves, ItemSet, Margins, Model, Parameter
+from simstudy.model.items import (
+    MOST_SELECTABLE,
+    SELECTIONS,
+    Item,
+    bits,
+    key_mask,
+    masks,
+    permitted_counts,
+    selection_item,
+)
+from simstudy.model.links import TINY, centred, cumulative_start, odds, rescale_linear
+from simstudy.model.logistic import STANDARD_NORMAL
+from simstudy.model.selection_kernels import GROUP, GROUP_ROWS, pattern_gradient, pattern_table
+
+DEPENDENCE = "dependence of options"
+
+
+class SelectionItems(ItemSet):
+    """P(pattern) is proportional to exp(sum over its options of a theta + d + sign a_star gamma).
+
+    The sign is that of the key, and gamma is standard normal for each person and item.
+    """
+
+    def __init__(self, items: Sequence[Item], dependent: bool) -> None:
+        super().__init__(items)
+        self.options = items[0].options
+        key = np.array([item.key for item in items])
+        self.signs = 2.0 * key - 1
+        counts = np.array([(own[0], own[-1]) for own in map(permitted_counts, items)])
+        self.layout = np.column_stack([key.sum(axis=1), counts, np.argsort(-key, axis=1, kind="stable")])
+        self.key_masks = np.array([key_mask(item) for item in items])[:, None]
+        self.slopes, self.intercepts = slice(self.options), slice(self.options, 2 * self.options)
+
+        self.fixed_count = items[0].kind == "select-n"
+        constraint: Any = "sum-zero" if self.fixed_count else "none"
+        options = range(1, self.options + 1)
+        self.parameters = (
+            Parameter("a", "option slope", SLOPE_BOUNDS, options, constraint, signs=self.signs),
+            Parameter("d", "option intercept", indices=options, constraint=constraint),
+        )
+        if dependent:
+            single_choice = np.array(self.fixed_count and self.categories == self.options)
+            self.parameters += (
+                Parameter("a_star", DEPENDENCE, (1e-4, 5.0), None, "latent-sd", single_choice, (True, False), (0, 5)),
+            )
+
+    @cached_property
+    def masks(self) -> Ints:
+        return np.array([masks(item) for item in self.items])
+
+    @cached_property
+    def patterns(self) -> Ints:
+        groups = np.arange(-(-self.options // GROUP))
+        rows = (self.masks[..., None] >> GROUP * groups) % GROUP_ROWS + GROUP_ROWS * groups
+        return np.dstack([self._matches(self.masks), rows]).astype(np.int16)
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        points, spare = theta.shape[1], -theta.shape[1] % LANES
+        trait, values = np.ascontiguousarray(np.pad(theta[0], (0, spare)) if spare else theta[0]), values.copy()
+        table = aligned_empty((*self.masks.shape, points + spare))
+        pattern_table(values, self.layout, self.patterns, trait, table)
+
+        def pullback(counts: Floats, _: Floats | None = None) -> Floats:
+            counts = np.pad(counts, ((0, 0), (0, 0), (0, spare))) if spare else np.ascontiguousarray(counts)
+            gradient = np.empty_like(values)
+            pattern_gradient(values, self.layout, self.patterns, trait, counts, gradient)
+            return gradient
+
+        return table[..., :points], pullback
+
+    def start(self, margins: Margins) -> Floats:
+        selected = bits(self.masks, self.options)
+        share, moment = (
+            (each[:, None] @ selected).reshape(-1, 1) for each in (margins.shares, np.prod(margins, axis=0))
+        )
+        share = np.clip(share, 0, 1)
+        options = Margins(
+            np.hstack([1 - share, share]), np.hstack([-moment / (1 - share + TINY), moment / (share + TINY)])
+        )
+        slopes, intercepts = (each.reshape(len(self.items), -1) for each in cumulative_start(options))
+        if self.fixed_count:
+            slopes, intercepts = (0.8 * centred(each) for each in (slopes, np.clip(intercepts, -12, 12)))
+        return np.hstack([slopes, intercepts, np.full((len(slopes), self.width - 2 * self.options), 0.4)])
+
+    def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
+        return rescale_linear(values, self.slopes, self.intercepts, mean[0], sd[0])
+
+    def direction(self, values: Floats) -> Floats:
+        return (self.signs * values[:, self.slopes]).sum().reshape(1)
+
+    def implied(self, values: Floats, meaning: str) -> Floats | float | None:
+        return 0.0 if meaning == DEPENDENCE else None
+
+    def restricted(self, categories: Ints) -> ItemSet:
+        return self._with_masks(np.take_along_axis(self.masks, categories, axis=1))
+
+    def chosen(self, values: Floats, theta: Floats, responses: Ints) -> Floats:
+        # Patterns that match the key equally often differ only by their own options' terms.
+        own = np.take_along_axis(self.masks, responses, axis=1)
+        matches = self._matches(own)
+        examples = np.zeros((len(own), self.options + 1), int)
+        np.put_along_axis(examples, matches, own, axis=1)
+        table = self._with_masks(examples).curves(values, theta)[0]
+        differing = bits(own, self.options) - bits(np.take_along_axis(examples, matches, axis=1), self.options)
+        logits = np.einsum("jqo,joq->jq", differing, self._logits(values, theta))
+        return np.take_along_axis(table, matches[:, None], axis=1)[:, 0] * np.exp(logits)
+
+    def sample(self, values: Floats, theta: Floats, rng: Generator) -> Ints:
+        step = max(1, 20_000 // len(values))
+        pieces = [self._sample_masks(values, theta[:, at : at + step], rng) for at in range(0, theta.shape[1], step)]
+        return np.array([np.searchsorted(every, own) for every, own in zip(self.masks, np.hstack(pieces), strict=True)])
+
+    def _sample_masks(self, values: Floats, theta: Floats, rng: Generator) -> Ints:
+        """Decide each option in turn, given the total weight of the permitted ways to go on."""
+        gamma = values[:, 2 * self.options :].sum(axis=1)[:, None] * rng.standard_normal((len(values), theta.shape[1]))
+        weights = odds(self._logits(values, theta) + self.signs[..., None] * gamma[:, None])
+        counts = np.arange(self.options + 1)[:, None]
+        permitted = (counts >= self.layout[:, 1]) & (counts <= self.layout[:, 2])
+        ways = [np.broadcast_to(1.0 * permitted[..., None], (self.options + 1, *gamma.shape))]
+        for option in range(self.options - 1, -1, -1):
+            ways.insert(0, ways[0][:-1] + weights[:, option] * ways[0][1:])
+        patterns, selected = np.zeros((2, 1, *gamma.shape), int)
+        for option in range(self.options):
+            without, either = (np.take_along_axis(ways[at], selected, axis=0) for at in (option + 1, option))
+            chosen = rng.random(gamma.shape) * either >= without
+            patterns += chosen << option
+            selected += chosen
+        return patterns[0]
+
+    def _logits(self, values: Floats, theta: Floats) -> Floats:
+        return values[:, self.slopes, None] * theta[0] + values[:, self.intercepts, None]
+
+    def _matches(self, patterns: Ints) -> Ints:
+        return self.options - np.bitwise_count(patterns ^ self.key_masks).astype(int)
+
+    def _with_masks(self, patterns: Ints) -> "SelectionItems":
+        item_set = copy.copy(self)
+        item_set.masks, item_set.categories, item_set.complete_table = patterns, patterns.shape[1], False
+        vars(item_set).pop("patterns", None)
+        return item_set
+
+
+@dataclass(frozen=True)
+class Mrm(Model):
+    name = "mrm"
+    summary = "Multiple-response model"
+    methods = ("bayes", "mml")
+    kind = "mtf"
+    item_settings: ClassVar = {"item_type": "mtf", "options": 5, "keyed": None, "key": None}
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return SelectionItems(items, dependent="a_star" in self.defaults())
+
+    def item(self, **described: Any) -> Item:
+        return selection_item(described["item_type"], described["key"])
+
+    def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
+        items = []
+        for number, row in enumerate(rows, 1):
+            options, keyed = row["options"], row["keyed"] or (row["options"] or 0) // 2
+            if row["key"] is None and (keyed > options or options > MOST_SELECTABLE):
+                raise ValueError(
+                    f"item {number} has {keyed} keyed of {options} options; at most {MOST_SELECTABLE} work"
+                )
+            if row["key"] is not None and (np.ndim(row["key"]) != 1 or not set(row["key"]) <= {0, 1}):
+                raise ValueError(f"the key of item {number} must have a 0 or 1 for each option, such as 01100")
+            key = row["key"] or tuple((rng.permutation(options) < keyed).astype(int).tolist())
+            items.append(self.item(**row | {"key": key}))
+        return tuple(items)
+
+    def defaults(self) -> dict[str, Any]:
+        return {"a": {"dist": "lognormal", "meanlog": 0, "sdlog": 0.5}, "d": STANDARD_NORMAL}
+
+    def objection(self, item: Item) -> str | None:
+        if item.kind not in SELECTIONS:
+            return f"needs multiple-response items, but these are {item.kind}"
+        return "has a select-n item with every option keyed, or none" if item.categories < 2 else None
+
+
+@dataclass(frozen=True)
+class MrmLD(Mrm):
+    name = "mrm-ld"
+    summary = "Multiple-response model with local dependence among an item's options"
+    dependence_parameter = "a_star"
+
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults() | {"a_star": {"mix": [0.25, 0.5, 1]}}
+
+    def priors(self, method: str) -> dict[str, Any]:
+        return {"a_star": {"dist": "lognormal", "meanlog": 0, "sdlog": 2}} if method == "bayes" else {}

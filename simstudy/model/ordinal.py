@@ -1,0 +1,147 @@
+"""Items with ordered categories: the graded and generalized partial credit models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from simstudy.arrays import Floats, Ints
+from simstudy.model.contract import Curves, ItemSet, Link, Margins, Parameter, Utilities
+from simstudy.model.items import Item
+from simstudy.model.links import TINY, discriminant_start, logistic, softmax, softmax_residuals
+from simstudy.model.logistic import (
+    DIFFICULTY,
+    INTERCEPT,
+    SLOPE,
+    STANDARD_NORMAL,
+    USUAL_SLOPES,
+    SlopeInterceptItems,
+    SlopeInterceptModel,
+)
+
+
+def _parameters(family: str, categories: int) -> tuple[Parameter, Parameter, Parameter]:
+    """Return a, d and b. With two categories they are those of the 2PL."""
+    steps = range(1, categories)
+    a, d, b = SLOPE, replace(INTERCEPT, indices=steps), replace(DIFFICULTY, indices=steps)
+    if categories > 2:
+        a, d, b = (replace(each, meaning=each.meaning.replace("logistic", family)) for each in (a, d, b))
+    return a, d, b
+
+
+class GradedItems(SlopeInterceptItems):
+    """P(category >= k) = logistic(a theta + d_k), with d_1 > d_2 > ... (Samejima, 1969)."""
+
+    def __init__(self, items: Sequence[Item], dimensions: int) -> None:
+        a, d, b = _parameters("graded", items[0].categories)
+        super().__init__(items, dimensions, a, replace(d, constraint="decreasing"), b)
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        slopes, intercepts = values[:, self.slopes], values[:, self.columns["d"]]
+        above, below = logistic(self.loadings.combine(slopes, theta)[:, None] + intercepts[..., None])
+        # A difference of two logistic curves, written as a product so that it keeps its precision.
+        opening = -np.expm1(intercepts[:, 1:] - intercepts[:, :-1])
+        table = np.empty((len(values), self.categories, theta.shape[1]))
+        table[:, 0], table[:, -1] = below[:, 0], above[:, -1]
+        np.multiply(above[:, :-1] * opening[..., None], below[:, 1:], out=table[:, 1:-1])
+
+        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+            residuals = counts[:, 1:] * below - counts[:, :-1] * above
+            by_gap = counts[:, 1:-1].sum(axis=2) * (1 - opening) / opening
+            by_intercept = residuals.sum(axis=2)
+            by_intercept[:, :-1] += by_gap
+            by_intercept[:, 1:] -= by_gap
+            by_slope = self.loadings.pullback(slopes, theta, residuals.sum(axis=1), by_second_trait)
+            return np.concatenate([by_slope, by_intercept], axis=1)
+
+        return table, pullback
+
+
+class PartialCreditItems(SlopeInterceptItems):
+    """P(category k) is proportional to exp(k a theta + d_k), with d_0 = 0 (Muraki, 1992)."""
+
+    def __init__(self, items: Sequence[Item], dimensions: int) -> None:
+        a, d, b = _parameters("partial credit", items[0].categories)
+        bound = max(d.bounds[1], 6.0 * items[0].categories)  # These intercepts are sums over steps.
+        super().__init__(items, dimensions, a, replace(d, bounds=(-bound, bound)), b)
+        self.scores = np.arange(float(self.categories))
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        slopes = values[:, self.slopes]
+        logits = self.loadings.combine(slopes, theta)[:, None] * self.scores[:, None]
+        logits[:, 1:] += values[:, self.columns["d"], None]
+        table = softmax(logits)
+
+        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+            residuals = softmax_residuals(counts, table)
+            by_slope = self.loadings.pullback(slopes, theta, self.scores @ residuals, by_second_trait)
+            return np.concatenate([by_slope, residuals[:, 1:].sum(axis=2)], axis=1)
+
+        return table, pullback
+
+    def start(self, margins: Margins) -> Floats:
+        shares = margins.shares
+        centred = self.scores - (shares @ self.scores)[:, None]
+        trend = (shares * centred * margins.trends).sum(axis=1) / ((shares * centred**2).sum(axis=1) + TINY)
+        slopes, intercepts = discriminant_start(Margins(shares, trend[:, None] * centred))
+        return np.hstack([self.start_slopes(slopes[:, 1:2]), intercepts[:, 1:]])
+
+    def intercept_steps(self) -> Floats:
+        return self.scores[1:]
+
+    def derive(self, values: Floats) -> dict[str, Floats]:
+        return {"b": np.diff(super().derive(values)["b"], axis=1, prepend=0.0)}
+
+    def complete(self, given: dict[str, Floats]) -> dict[str, Floats]:
+        return super().complete(given | {"b": np.cumsum(given["b"], axis=1)}) if "b" in given else given
+
+    def implied(self, values: Floats, meaning: str) -> Floats | float | None:
+        if meaning == "nominal slope" and self.loadings.dimensions == 1:
+            return values[:, :1] * self.scores
+        if meaning == "nominal intercept" and self.loadings.dimensions == 1:
+            return values * (self.scores > 0)
+        return super().implied(values, meaning)
+
+    def utilities(self) -> Utilities:
+        scores = np.repeat(self.scores[:, None], self.loadings.count, axis=1)
+        outcomes = np.arange(self.categories)
+        return Utilities(Link.SOFTMAX, self.loadings.traits, scores, outcomes, False, np.eye(self.categories)[1:])
+
+
+def best_last(item: Item) -> tuple[Item, Ints] | None:
+    """Reverse the categories of attempts, so that success at once is the top score."""
+    return (item._replace(kind="ordered"), np.arange(item.categories)[::-1]) if item.kind == "attempts" else None
+
+
+@dataclass(frozen=True)
+class Graded(SlopeInterceptModel):
+    name = "grm"
+    summary = "Graded response model"
+    item_settings: ClassVar = {"options": 5, "design": None}
+    counts_categories = True
+    alternatives: ClassVar = {"b": "d"}
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return GradedItems(items, len(self.traits))
+
+    def item(self, **described: Any) -> Item:
+        return Item(self.kind, described["options"], traits=described.get("design") or ())
+
+    def defaults(self) -> dict[str, Any]:
+        return {"a": USUAL_SLOPES, "b": STANDARD_NORMAL | {"spacing": 0.8}}
+
+    def recode(self, item: Item) -> tuple[Item, Ints] | None:
+        return best_last(item)
+
+    def objection(self, item: Item) -> str | None:
+        return None if item.kind == "nominal" and not item.key else super().objection(item)
+
+
+@dataclass(frozen=True)
+class PartialCredit(Graded):
+    name = "gpcm"
+    summary = "Generalized partial credit model"
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return PartialCreditItems(items, len(self.traits))

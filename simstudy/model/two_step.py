@@ -1,0 +1,216 @@
+"""Choices made in two steps: SRM-MC (Deng and Bolt, 2016) and the nested logit model (Bolt, Wollack and Suh, 2012)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.arrays import Bools, Floats
+from simstudy.model.contract import INTERCEPT_BOUNDS, Curves, ItemSet, Margins, Nested, same_values
+from simstudy.model.items import Item
+from simstudy.model.links import (
+    TINY,
+    cumulative_start,
+    key_lean,
+    keys_of,
+    random_tail,
+    redraw_state,
+    rescale_linear,
+    softmax_residuals,
+)
+from simstudy.model.logistic import INTERCEPT, SLOPE, STANDARD_NORMAL, USUAL_SLOPES
+from simstudy.model.mixture import Mixture, Runs
+from simstudy.model.nominal import (
+    Nominal,
+    SingleAnswer,
+    WithEta,
+    centred_pair,
+    centred_start,
+    nominal_curves,
+    nominal_gradient,
+)
+from simstudy.traits.normal import CORRELATION
+
+
+class TwoStepItems(ItemSet):
+    """A logistic step, a theta + d, decides between one sure option and a nominal choice among `offered`."""
+
+    step_trait: int
+    choice_trait: int
+    step_leads_to_choice: bool
+    sure: Bools
+    offered: Bools
+
+    def __init__(self, items: Sequence[Item], dimensions: int) -> None:
+        super().__init__(items)
+        self.dimensions = dimensions
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        slopes, intercepts = values[:, self.columns["lambda"]], values[:, self.columns["zeta"]]
+        step, runs = theta[self.step_trait], Runs(theta[self.choice_trait])
+        choice = nominal_curves(slopes, intercepts, runs.trait)
+        chooses = int(self.step_leads_to_choice)
+        components = np.zeros((2, *self.sure.shape, len(runs.trait)))
+        components[1 - chooses][self.sure] = 1.0
+        components[chooses][self.offered] = choice.reshape(-1, len(runs.trait))
+        mixture = Mixture(components, values[:, :1] * step + values[:, 1:2], runs)
+
+        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+            in_components, by_step = mixture.pullback(counts)
+            residuals = softmax_residuals(in_components[chooses][self.offered].reshape(choice.shape), choice)
+            if by_second_trait is not None and self.step_trait == 1:
+                by_second_trait += values[:, 0] @ by_step
+            elif by_second_trait is not None:
+                by_second_trait += self._by_choice_trait(counts, slopes, choice, runs)
+            return np.column_stack([by_step @ step, by_step.sum(axis=1), nominal_gradient(residuals, runs.trait)])
+
+        return mixture.table, pullback
+
+    def _by_choice_trait(self, counts: Floats, slopes: Floats, choice: Floats, runs: Runs) -> Floats:
+        """Holds where the sure option is not offered again, so that every count of an offered one is a choice."""
+        leads = slopes[..., None] - (slopes[:, None] @ choice)
+        at_points = np.repeat(leads.reshape(-1, leads.shape[2]), np.diff(runs.edges), axis=1)
+        return np.einsum("cq,cq->q", counts[self.offered], at_points)
+
+    def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
+        values = rescale_linear(values, slice(1), slice(1, 2), mean[self.step_trait], sd[self.step_trait])
+        slopes, intercepts = self.columns["lambda"], self.columns["zeta"]
+        return rescale_linear(values, slopes, intercepts, mean[self.choice_trait], sd[self.choice_trait])
+
+
+class SequentialItems(TwoStepItems):
+    """Those who do not pass the step take the first option. The others compare all the options."""
+
+    step_leads_to_choice = True
+    other_starts = 8
+
+    def __init__(self, items: Sequence[Item], dimensions: int) -> None:
+        super().__init__(items, dimensions)
+        self.step_trait, self.choice_trait = dimensions - 1, 0
+        self.offered = np.ones((len(items), self.categories), bool)
+        self.sure = self.offered & (np.arange(self.categories) == 0)
+        self.parameters = (
+            replace(SLOPE, meaning=f"recognition slope on trait {dimensions}"),
+            replace(INTERCEPT, meaning="recognition intercept"),
+            *centred_pair("correction", range(1, self.categories + 1)),
+        )
+
+    def start(self, margins: Margins) -> Floats:
+        # Half of the first option's share, or less, is put down to the step.
+        stopped = np.clip(margins.shares[:, :1] / 2, 1e-3, 0.15)
+        shares = np.maximum(margins.shares - stopped * self.sure, margins.shares / 2) / (1 - stopped)
+        step = np.hstack([np.full_like(stopped, 0.8), 1.1 * np.log(1 / stopped - 1)])
+        return np.hstack([step, centred_start(Margins(shares, margins.trends))])
+
+    def scatter(self, values: Floats, rng: Generator) -> Floats:
+        """The peaks differ in which end of the trait stops at the step, and in who takes the first option after it."""
+        steepness, place = random_tail(rng, len(values))
+        step = np.hstack([-steepness, steepness * place + 1])
+        first = np.zeros(len(values), int)
+        choice = redraw_state(values[:, self.columns["lambda"]], values[:, self.columns["zeta"]], first, rng)
+        kind = rng.random((len(values), 1))
+        return np.hstack(
+            [np.where(kind < 0.8, step, values[:, :2]), np.where(kind > 0.6, np.hstack(choice), values[:, 2:])]
+        )
+
+    def from_nominal(self, values: Floats) -> Floats:
+        """The NRM is the case in which everybody passes the step."""
+        return np.hstack([np.tile([0.0, INTERCEPT_BOUNDS[1]], (len(values), 1)), values])
+
+    def direction(self, values: Floats) -> Floats:
+        lean = key_lean(values[:, self.columns["lambda"]], values[:, self.columns["zeta"]], keys_of(self.items))
+        return np.array([lean, values[:, 0].sum()])[: self.dimensions]
+
+
+class NestedLogitItems(TwoStepItems):
+    """Those who pass the step give the key. The others choose among the distractors."""
+
+    step_leads_to_choice = False
+    survives_scoring = True
+
+    def __init__(self, items: Sequence[Item], dimensions: int) -> None:
+        super().__init__(items, dimensions)
+        self.step_trait, self.choice_trait = 0, dimensions - 1
+        self.sure = np.array([item.key for item in items]) == np.arange(self.categories)
+        self.offered = ~self.sure
+        self.parameters = (SLOPE, INTERCEPT, *centred_pair(f"trait {dimensions} distractor", range(1, self.categories)))
+
+    def start(self, margins: Margins) -> Floats:
+        right, trend = (each[self.sure][:, None] for each in margins)
+        scored = Margins(np.hstack([1 - right, right]), np.hstack([-right * trend / (1 - right + TINY), trend]))
+        shares, trends = (each[self.offered].reshape(len(right), -1) for each in margins)
+        shares = shares / (1 - right + TINY)
+        trends = trends - (shares * trends).sum(axis=1, keepdims=True)
+        return np.hstack([*cumulative_start(scored), centred_start(Margins(shares, trends))])
+
+    def direction(self, values: Floats) -> Floats:
+        return np.array([values[:, 0].sum(), 0.0])[: self.dimensions]
+
+
+@dataclass(frozen=True)
+class SrmMC(SingleAnswer):
+    name = "srm-mc"
+    summary = "Sequential model: the first option is taken unless an error is suspected"
+    restarts = 6
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return SequentialItems(items, len(self.traits))
+
+    def nested(self) -> tuple[Nested, ...]:
+        return (Nested(Nominal("sum-zero"), SequentialItems.from_nominal, {}),)
+
+    def defaults(self) -> dict[str, Any]:
+        step = {"a": USUAL_SLOPES | {"meanlog": 0}, "d": {"dist": "normal", "mean": 2, "sd": 0.5}}
+        return step | {"lambda": STANDARD_NORMAL | {"sort": "increasing"}, "zeta": STANDARD_NORMAL | {"sd": 0.5}}
+
+    def priors(self, method: str) -> dict[str, Any]:
+        papers = dict.fromkeys(self.defaults(), STANDARD_NORMAL) | {"a": {"dist": "lognormal"}}
+        return papers if method == "bayes" else {}
+
+    def objection(self, item: Item) -> str | None:
+        return super().objection(item) or ("needs at least 3 options" if item.categories < 3 else None)
+
+
+@dataclass(frozen=True)
+class SrmMCWithEta(WithEta, SrmMC):
+    name = "srm-mc-2d"
+    summary = "Sequential model in which a second trait decides whether an error is suspected"
+    restarts = 12
+
+    def nested(self) -> tuple[Nested, ...]:
+        return (Nested(SrmMC(), same_values, {CORRELATION: 1.0}),) if self.correlation == "free" else super().nested()
+
+
+@dataclass(frozen=True)
+class NestedLogit(SrmMC):
+    name = "nlm"
+    summary = "Nested logit model: right or wrong, and then which distractor"
+    restarts = 0
+
+    def nested(self) -> tuple[Nested, ...]:
+        return ()
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return NestedLogitItems(items, len(self.traits))
+
+    def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
+        return super().describe([row | {"key": row["key"] or row["options"]} for row in rows], rng)
+
+    def defaults(self) -> dict[str, Any]:
+        return {"a": USUAL_SLOPES, "d": STANDARD_NORMAL} | dict.fromkeys(
+            ("lambda", "zeta"), STANDARD_NORMAL | {"sd": 0.7}
+        )
+
+    def objection(self, item: Item) -> str | None:
+        return super().objection(item) or (None if item.key else "needs the key of each item")
+
+
+@dataclass(frozen=True)
+class NestedLogitWithEta(WithEta, NestedLogit):
+    name = "nlm-2d"
+    summary = "Nested logit model in which a second trait chooses the distractor"
+
+    def nested(self) -> tuple[Nested, ...]:
+        return (Nested(NestedLogit(), same_values, {CORRELATION: 1.0}),) if self.correlation == "free" else ()

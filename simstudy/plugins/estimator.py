@@ -1,0 +1,161 @@
+"""A user's estimator of a model's parameters, as a result like any engine's."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.arrays import Floats, Responses
+from simstudy.estimate.estimators import MOST_GRID_TRAITS
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.integration import integrate
+from simstudy.estimate.parameter_table import parameter_table
+from simstudy.estimate.result import Estimates, Result, Scores
+from simstudy.model.bound import BoundModel, bind, fixed_mask
+from simstudy.model.contract import Model, Parameter
+from simstudy.model.items import Item
+from simstudy.plugins.code import Call, Code
+from simstudy.plugins.returned import Returned, named_numbers, take_status
+from simstudy.score.modes import SCORE_BOUND
+from simstudy.simulate.generator import with_nan
+
+ESTIMATOR_OFFERS = ("categories", "key", "design", "rng")
+
+
+@dataclass(eq=False)
+class Reported(Estimates):
+    """Standard errors without their covariances, which leaves derived values with none."""
+
+    errors: Floats | None = None
+    implied_scores: Scores | None = None
+    """EAP scores at these values, if the function gave none. They tell which way the traits point, and no more."""
+
+    @cached_property
+    def se(self) -> Floats:
+        assert self.errors is not None
+        return np.where(self.runaway, np.nan, self.errors)
+
+
+def estimate_with(
+    estimator: Call, model: Model, items: tuple[Item, ...], responses: Responses, rng: Generator
+) -> tuple[Result, Returned]:
+    """Return the result, and whatever else the function returned."""
+    offered = {
+        "categories": lambda: np.array([item.categories for item in items]),
+        "key": lambda: [item.key[0] if len(item.key) == 1 else item.key or None for item in items],
+        "design": lambda: [item.traits for item in items],
+    }
+    code = estimator.code
+    returned = named_numbers(estimator(with_nan(responses), offered, rng), code, '{"a": slopes, "d": intercepts}')
+    result = Result(*take_status(returned))
+    result.log_likelihood = _scalar(returned, "log_likelihood", code)
+    result.scores = _scores(returned, model.traits, len(responses), code)
+    if model.defaults():
+        result.estimates = _estimates(returned, bind(model, items), code)
+        result.n_parameters = parameter_table(result.estimates.bound_model).count
+    result.n_parameters = int(np.nan_to_num(_scalar(returned, "n_parameters", code), nan=result.n_parameters))
+    result.iterations = int(np.nan_to_num(_scalar(returned, "iterations", code)))
+    return result, returned
+
+
+def fill_in(result: Result, responses: Responses) -> None:
+    """From whole estimates, find the log-likelihood if the function left it out, and the way that the traits point."""
+    estimates = result.estimates
+    if not isinstance(estimates, Reported) or estimates.bound_model.population.traits > MOST_GRID_TRAITS:
+        return
+    if not np.isfinite(estimates.values).all():
+        return
+    objective = GridLikelihood(estimates.bound_model, responses)
+    with np.errstate(all="ignore"):
+        while (integral := integrate(objective, estimates.values)).better_grid not in (None, objective.grid):
+            objective.grid = integral.better_grid or objective.grid
+    estimates.grid = objective.grid
+    if result.scores is None or np.isnan(result.scores.estimate).all():
+        estimates.implied_scores = integral.scores
+    if np.isnan(result.log_likelihood):
+        result.log_likelihood = integral.log_likelihood
+
+
+def _scalar(returned: Returned, name: str, code: Code) -> float:
+    value = returned.pop(name, np.array(np.nan))
+    if value.size != 1:
+        code.fail(f"must return one number as {name}, but returned {value.size}.")
+    return float(value.item())
+
+
+def _scores(returned: Returned, traits: tuple[str, ...], persons: int, code: Code) -> Scores:
+    found = np.full((2, persons, len(traits)), np.nan)
+    for own, suffix in zip(found, ("", "_se"), strict=True):
+        numbered = traits[0] == "theta1"
+        for name, columns in [("theta", slice(None))] * numbered + [(t, slice(n, n + 1)) for n, t in enumerate(traits)]:
+            if name + suffix in returned:
+                own[:, columns] = _shaped(returned.pop(name + suffix), own[:, columns].shape, name + suffix, code)
+    infinite = np.isinf(found[0])
+    return Scores(np.where(infinite, np.sign(found[0]) * SCORE_BOUND, found[0]), found[1], infinite)
+
+
+def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estimates:
+    values, errors, runaway = (
+        np.full(bound_model.size, np.nan),
+        np.full(bound_model.size, np.nan),
+        np.zeros(bound_model.size),
+    )
+    used: set[str] = set()
+
+    def table(parameter: Parameter, suffix: str, rows: int, widest: int) -> Floats | None:
+        """Read `d` with a column for each value, or `d1`, `d2`, ..."""
+        if (name := parameter.name + suffix) in returned:
+            used.add(name)
+            shared = parameter.constraint == "shared" and returned[name].size == 1
+            return _shaped(np.resize(returned[name], rows) if shared else returned[name], (rows, widest), name, code)
+        names = [f"{parameter.name}{index}{suffix}" for index in parameter.indices or ()]
+        if not names or names[-1] not in returned:
+            return None
+        used.update(names)
+        return np.hstack([_shaped(returned.get(own, np.full(rows, np.nan)), (rows, 1), own, code) for own in names])
+
+    every = [own for span in bound_model.spans for own in (*span.item_set.parameters, *span.item_set.derived)]
+    widest = {own.name: max(other.size for other in every if other.name == own.name) for own in every}
+    for span in bound_model.spans:
+        item_set, rows = span.item_set, len(bound_model.items) if span.span != bound_model.moments else 1
+        given, given_errors = (
+            {
+                own.name: found[span.items, : own.size]
+                for own in (*item_set.parameters, *item_set.derived)
+                if (found := table(own, suffix, rows, widest[own.name])) is not None
+            }
+            for suffix in ("", "_se")
+        )
+        unknown = {own.name: np.full((len(span.items), own.size), np.nan) for own in item_set.parameters}
+        if hasattr(item_set, "complete"):
+            given = item_set.complete(unknown | given) | {name: given[name] for name in unknown if name in given}
+        for own in item_set.parameters:
+            found, columns = _constrained((unknown | given)[own.name], own), item_set.columns[own.name]
+            span.of(values)[:, columns] = np.clip(found, *own.bounds)
+            span.of(errors)[:, columns] = (unknown | given_errors)[own.name]
+            beyond = (found <= own.bounds[0]) & (not own.natural[0]), (found >= own.bounds[1]) & (not own.natural[1])
+            span.of(runaway)[:, columns] = beyond[0] | beyond[1]
+    for name in used:
+        del returned[name]
+    return Reported(
+        bound_model, values, runaway > 0, lambda: np.full((bound_model.size, bound_model.size), np.nan), errors=errors
+    )
+
+
+def _constrained(values: Floats, parameter: Parameter) -> Floats:
+    """Other programs may fix another category, which changes no curve."""
+    fixed = fixed_mask(parameter, len(values))
+    if parameter.constraint == "sum-zero":
+        return values - values.mean(axis=1, keepdims=True)
+    if parameter.constraint == "reference":
+        values = values - np.nan_to_num(values[fixed])[:, None]
+    return np.where(fixed & np.isnan(values), 0.0, values)
+
+
+def _shaped(value: Floats, shape: tuple[int, ...], name: str, code: Code) -> Floats:
+    if np.squeeze(value).shape != tuple(size for size in shape if size > 1):
+        code.fail(
+            f"returned {name} with the shape {value.shape}, but it must be {shape if shape[1] > 1 else shape[:1]}."
+        )
+    return value.reshape(shape)

@@ -1,0 +1,116 @@
+"""Write a study's report: one page that needs no other file, and its tables and figures as files of their own."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from simstudy.aggregate.anova import anova_frame
+from simstudy.aggregate.conclusion import conclude
+from simstudy.aggregate.findings import Findings
+from simstudy.aggregate.sensitivity import Sensitivity
+from simstudy.aggregate.verdict import TOLERANCES
+from simstudy.errors import InputError
+from simstudy.report import formats, sections, verdicts
+from simstudy.report.canvas import save_figure, write_figure
+from simstudy.report.caveats import stamp, with_caveats
+from simstudy.report.check_figure import published
+from simstudy.report.csv_file import write_csv
+from simstudy.report.defaults import presentation_of
+from simstudy.report.design import ademp, methods_paragraph
+from simstudy.report.figures import draw
+from simstudy.report.formats import Grid
+from simstudy.report.metric_figures import Captioned
+from simstudy.report.tables import caveat, lay_out
+from simstudy.runs.store.atomic import replacing
+
+MOST_ROWS = 600
+"""Of one table on the page. Its files hold them all."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    image: str = ""
+    """SVG in base 64. As an image it can run no script, and its identifiers cannot clash with another's."""
+
+
+def write_page(
+    findings: Findings, sensitivity: Sensitivity, check: pd.DataFrame | None, against: str, kinds: Sequence[str]
+) -> Path:
+    folder, presentation, caveats = findings.folder, presentation_of(findings), caveat(findings)
+    grids = []
+    for spec in presentation.tables:
+        table = lay_out(findings, spec)
+        grids.append(table.grid())
+        write_csv(table.frame(), folder / "tables" / f"{spec.name}.csv")
+        _write_grid(grids[-1], folder / "tables")
+    anova = anova_frame(findings, presentation.anova)
+    effects = sections.anova_grid(anova) if len(anova) else None
+    if effects:
+        write_csv(with_caveats(anova, caveats), folder / "anova.csv")
+        _write_grid(replace(effects, notes=caveats + effects.notes), folder)
+    pictures = []
+    for figure in presentation.figures:
+        try:
+            pictures.append(_picture(draw(findings, figure), folder / "figures" / figure.name, kinds, caveats))
+        except InputError as error:
+            pictures.append(Picture(f"Not drawn: {error}"))
+    comparison = None
+    if check is not None:
+        drawable = check["difference"].notna().any()
+        _write_text(formats.markdown(sections.check_grid(findings, check, against)), folder / "check.md")
+        comparison = {
+            "file": against,
+            "tally": f"{verdicts.tally(check)} {conclude(check, findings.missing).text}",
+            "header": verdicts.HEADER,
+            "rows": verdicts.verdict_rows(check, findings.factors),
+            "tolerances": TOLERANCES,
+            "picture": _picture(published(check), folder / "check", kinds, caveats) if drawable else None,
+        }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("simstudy.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    page = environment.get_template("page.html").render(
+        manifest=findings.manifest,
+        caveats=caveats,
+        counts={key: int(findings.status[key].sum()) for key in ("done", "missing", "failed")},
+        design=ademp(findings),
+        paragraph=methods_paragraph(findings),
+        failures=sections.failures_grid(findings),
+        tables=grids,
+        pictures=pictures,
+        policies=sections.policy_grids(findings, sensitivity),
+        effects=effects,
+        comparison=comparison,
+        most_rows=MOST_ROWS,
+    )
+    _write_text(page, folder / "report.html")
+    return folder / "report.html"
+
+
+def _picture(drawn: Captioned, stem: Path, kinds: Sequence[str], caveats: Sequence[str]) -> Picture:
+    figure, caption = drawn
+    image = BytesIO()
+    write_figure(stamp(figure, caveats), image, "svg")
+    figure.set_layout_engine(None)  # It is laid out now, which takes half of the time to draw it.
+    for kind in kinds:
+        save_figure(figure, stem.with_name(f"{stem.name}.{kind}"))
+    return Picture(caption, base64.b64encode(image.getvalue()).decode())
+
+
+def _write_grid(grid: Grid, folder: Path) -> None:
+    _write_text(formats.markdown(grid), folder / f"{grid.name}.md")
+    _write_text(formats.latex(grid), folder / f"{grid.name}.tex")
+
+
+def _write_text(text: str, path: Path) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")

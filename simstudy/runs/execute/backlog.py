@@ -1,0 +1,93 @@
+"""The fits still to run, cut into batches by their measured cost."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from simstudy.arrays import Ints
+from simstudy.runs.execute.batch import Batch, Report
+from simstudy.runs.execute.costs import Costs
+from simstudy.runs.execute.jobs import Job
+from simstudy.runs.execute.stopped import RunStopped
+from simstudy.runs.replicate.replication import Series
+
+BATCH_SECONDS = 2.0
+SHORTEST_BATCH_SECONDS = 0.2
+BATCHES_A_SECOND = 20
+"""With many workers batches grow, so that the driver handles no more than this."""
+MOST_FITS = 10_000
+FAULTS_BEFORE_STOPPING = 10
+
+
+@dataclass(eq=False)
+class _Queue:
+    job: Job
+    columns: slice
+    """Where its series are among all."""
+    waiting: Ints
+
+
+class Backlog:
+    def __init__(self, jobs: list[Job], time_limit: float | None, any_result: bool) -> None:
+        self._queues: dict[Path, _Queue] = {}
+        series: list[Series] = []
+        for job in jobs:
+            columns = slice(len(series), len(series) + len(job.series))
+            self._queues[job.folder] = _Queue(job, columns, np.add(np.argwhere(job.due), [1, 0], dtype=np.int32))
+            series += job.series
+        self._unfinished = np.concatenate([job.due.sum(axis=0) for job in jobs])
+        self._costs, self._time_limit = Costs(series), time_limit
+        # The dearest go first, so that no worker is left with one at the end.
+        ordered = sorted(self._queues.values(), key=lambda queue: -self._costs.each[queue.columns].max())
+        self._ready = dict.fromkeys(queue for queue in ordered if len(queue.waiting))
+        self._in_doubt = not any_result and bool(self._unfinished.all())
+        """Every fit so far has been a fault. Until one is not, each condition in turn gets one replication."""
+
+    def __bool__(self) -> bool:
+        return bool(self._unfinished.any())
+
+    def seconds_left(self) -> float:
+        """Estimate the time that one worker would need."""
+        return float(self._unfinished @ self._costs.each)
+
+    def take(self, workers: int) -> Batch | None:
+        queue = next(iter(self._ready), None)
+        if queue is None:
+            return None
+        seconds = max(BATCH_SECONDS, workers / BATCHES_A_SECOND)
+        if workers > 1:
+            # Batches shrink near the end, so that the workers finish together.
+            seconds = min(seconds, max(self.seconds_left() / (3 * workers), SHORTEST_BATCH_SECONDS))
+        count = self._count(queue, seconds)
+        chosen, queue.waiting = queue.waiting[:count], queue.waiting[count:]
+        if self._in_doubt or not len(queue.waiting):
+            del self._ready[queue]
+            self._ready |= {queue: None} if len(queue.waiting) else {}
+        return Batch(queue.job.folder, queue.job.series, chosen, 2 * seconds, self._time_limit)
+
+    def settle(self, batch: Batch, report: Report) -> None:
+        """Count the fits that were done, and queue the others again."""
+        queue = self._queues[batch.folder]
+        if report.fits < len(batch.fits):
+            queue.waiting = np.concatenate([batch.fits[report.fits :], queue.waiting])
+            self._ready[queue] = None
+        series = queue.columns.start + batch.fits[: report.fits, 1]
+        np.subtract.at(self._unfinished, series, 1)
+        self._costs.add(series, np.array(report.seconds))
+        self._in_doubt &= len(report.faults) == report.fits
+        if self._in_doubt and report.faults:
+            self._stop_if_hopeless(report.faults[-1])
+
+    def _count(self, queue: _Queue, seconds: float) -> int:
+        if self._in_doubt or not self._costs.known[queue.columns][queue.waiting[0, 1]]:
+            return len(queue.job.series)
+        ends = np.cumsum(self._costs.each[queue.columns][queue.waiting[:MOST_FITS, 1]])
+        # A small remainder is not worth a batch of its own.
+        return len(ends) if ends[-1] < 1.3 * seconds else max(1, int(np.searchsorted(ends, seconds)))
+
+    def _stop_if_hopeless(self, message: str) -> None:
+        tried = self._costs.measured
+        if not self or tried.min() >= math.ceil(FAULTS_BEFORE_STOPPING / len(tried)):
+            raise RunStopped(f"all {tried.sum():,} fits so far failed, so the run stops. The last one:\n{message}")

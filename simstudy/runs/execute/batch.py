@@ -1,0 +1,117 @@
+"""A worker's unit of work: some fits to one condition, committed as one file."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from simstudy.arrays import Ints
+from simstudy.plugins.code import Code
+from simstudy.plugins.inputs import Touched
+from simstudy.runs.execute.stopped import RunStopped
+from simstudy.runs.execute.stopwatch import Stopwatch
+from simstudy.runs.replicate.record import Record
+from simstudy.runs.replicate.replication import Series, replication_of
+from simstudy.runs.store.records import FAULTS, write_records
+from simstudy.streams import fingerprint
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    folder: Path
+    series: list[Series]
+    fits: Ints
+    """Shaped (fits, 2): the number of the replication, and the position of the series."""
+    seconds: float
+    """After this long, the fits not yet started are handed back."""
+    time_limit: float | None
+
+    @property
+    def codes(self) -> set[Code]:
+        return {code for series in self.series for code in series.codes}
+
+    def part(self, start: int, stop: int) -> Batch:
+        return replace(self, fits=self.fits[start:stop], seconds=math.inf)
+
+
+class Report(NamedTuple):
+    """The first fits of a batch are on disk."""
+
+    seconds: tuple[float, ...] = ()
+    """Of each of them."""
+    faults: tuple[str, ...] = ()
+    """The message of each that raised, crashed or ran out of time."""
+
+    @property
+    def fits(self) -> int:
+        return len(self.seconds)
+
+    def then(self, later: Report) -> Report:
+        return Report(self.seconds + later.seconds, self.faults + later.faults)
+
+
+def run_batch(batch: Batch, stopwatch: Stopwatch) -> Report:
+    if any(series.identity != fingerprint(series.content()) for series in batch.series):
+        raise RunStopped("a worker has other code than the run began with. Install the same version everywhere.")
+    records, durations = _fit(batch, stopwatch)
+    if _files_were_touched(batch.part(0, len(records)), stopwatch):
+        # They are as they were, but a fit may have read one between an edit and its undoing.
+        for code in batch.codes:
+            code.unload()
+        records, durations = _fit(batch, stopwatch)
+        _files_were_touched(batch.part(0, len(records)), stopwatch)
+    return commit(batch, records, durations, _files_used(batch))
+
+
+def _files_were_touched(done: Batch, stopwatch: Stopwatch) -> bool:
+    """Whether something other than the users' code wrote a file that it reads. An edit stops the run."""
+    if not done.codes:
+        return False
+    touched = Touched(done.codes, done.series[0].inputs.written)
+    if touched:
+        last = done.fits[:, 0] == done.fits[-1, 0]
+        _fit(replace(done, fits=done.fits[last]), stopwatch)
+        touched.drop_outputs()
+    for path in touched.edited() + [path for each in done.series for path in each.inputs.unlike_records(each.codes)]:
+        raise RunStopped(edited_message(path))
+    return bool(touched)
+
+
+def edited_message(path: Path) -> str:
+    return f"{path} has changed since the run began, or a worker sees another file there. Run again."
+
+
+def _files_used(batch: Batch) -> dict[str, Any]:
+    if not batch.codes:
+        return {}
+    read = {series.key: series.inputs.read_by(series.codes) for series in batch.series}
+    return {"read": read, "written": batch.series[0].inputs.newly_written(batch.codes)}
+
+
+def _fit(batch: Batch, stopwatch: Stopwatch) -> tuple[list[Record], list[float]]:
+    records, durations = [], []
+    replication = replication_of(batch.series[0].condition, 0)
+    deadline = time.perf_counter() + batch.seconds
+    for position, (number, column) in enumerate(batch.fits.tolist()):
+        if number != replication.number:
+            replication = replication_of(replication.condition, number)
+        stopwatch.start(position)
+        record = replication.record(batch.series[column])
+        durations.append(stopwatch.stop())
+        # The fit's own clock ran while any kernel compiled.
+        record.seconds = min(record.seconds, durations[-1])
+        records.append(record)
+        if time.perf_counter() > deadline:
+            break
+    return records, durations
+
+
+def commit(batch: Batch, records: list[Record], durations: list[float], files: dict[str, Any] | None = None) -> Report:
+    try:
+        write_records(batch.folder, records, files)
+    except OSError as error:
+        raise RunStopped(f"{batch.folder} cannot be written: {error.strerror}. Make room and run again.") from None
+    return Report(tuple(durations), tuple(record.message for record in records if record.status in FAULTS))

@@ -1,0 +1,1 @@
+"""Scores and information at given item parameters."""

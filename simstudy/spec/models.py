@@ -1,0 +1,88 @@
+"""The model that a spec names: built in, a user's own, or several in one test."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from simstudy.fields import Field
+from simstudy.files.layout import MOST_ITEMS
+from simstudy.model import MODELS
+from simstudy.model.contract import Model
+from simstudy.model.items import Item
+from simstudy.model.mixed import Mixed
+from simstudy.plugins.code import Code, names_code
+from simstudy.plugins.item_model import UsersModel
+from simstudy.spec.keys import Keys
+from simstudy.spec.own_model import check_probabilities, own_model
+from simstudy.spec.settings import Settings
+from simstudy.streams import stream
+from simstudy.traits.normal import MOMENT_READERS
+
+
+def named_model(field: Field) -> Model:
+    if not names_code(field):
+        return MODELS[field.choice(MODELS)]()
+    model = own_model(Code.read(field))
+    check_probabilities(model, model.definition.options)
+    return model
+
+
+def with_structure(model: Model, settings: Settings) -> Model:
+    """Under `conditions`, a correlation is a true value rather than a setting of the model."""
+    own = {key: read for key, read in model.settings.items() if key in settings and key not in MOMENT_READERS}
+    return model.with_settings({key: read(settings.take(key)) for key, read in own.items()})
+
+
+def is_mix(field: Field) -> bool:
+    return field.has("each") or field.has("mix")
+
+
+def parse_mix(field: Field, shared: Settings) -> tuple[Mixed, list[Settings]]:
+    """Read `{each: [...]}` or `{mix: [...]}`, and return each member's settings too. Its own come first."""
+    way = "each" if field.has("each") else "mix"
+    given = field.mapping([way, "counts"], ["counts"] * (way == "mix"))
+    entries = given[way].entries()
+    counts = [entry.integer(1, MOST_ITEMS) for entry in given["counts"].entries()] if "counts" in given else []
+    if "counts" in given and (len(counts) != len(entries) or sum(counts) > MOST_ITEMS):
+        given["counts"].refuse(f"{len(entries)} counts that add up to J")
+    distinct = {str(entry).lower(): entry for entry in entries}
+    pattern = np.repeat([list(distinct).index(str(entry).lower()) for entry in entries], counts or 1)
+    if way == "mix":  # Once and for all, since a fit must know each item's model.
+        pattern = stream("mixed models", 0, "order").permutation(pattern)
+    members, settings = [], []
+    for entry in distinct.values():
+        name = entry.get("model") if isinstance(entry.value, dict) else entry
+        model = named_model(name)
+        keys = Keys(model.defaults())
+        own = {keys.require(k, v): v for k, v in entry.named().items()} if name is not entry else {"model": name}
+        settings.append(shared.within(own))
+        members.append(with_structure(model, settings[-1]))
+        if len(members[-1].traits) > 1 or not model.defaults():
+            name.fail(f"cannot mix {model.name} with other models. Only item models of one trait mix.")
+    return Mixed(tuple(members), tuple(pattern.tolist())), settings
+
+
+def own_keys(field: Field) -> Iterator[str]:
+    """Yield the parameters of each user's model within `field`, before its cells are known."""
+    for name in _model_names(field, False):
+        if names_code(name):
+            yield from named_model(name).defaults()
+
+
+def _model_names(field: Field, inside: bool) -> Iterator[Field]:
+    if isinstance(field.value, str):
+        yield from [field] * inside
+    elif isinstance(field.value, list):
+        yield from (name for entry in field.value for name in _model_names(entry, inside))
+    else:
+        for key, entry in field.value.items():
+            if key.lower() != "step":
+                yield from _model_names(entry, inside or key.lower() == "model")
+
+
+def check_own_items(model: Model, items: Sequence[Item]) -> None:
+    """Try users' models on each number of categories that their items have."""
+    for member, numbers in model.sections(len(items)):
+        if isinstance(member, UsersModel):
+            for count in {items[number].categories for number in numbers.tolist()}:
+                check_probabilities(member, count)

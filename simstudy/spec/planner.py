@@ -1,0 +1,208 @@
+"""Every cell of a study with its condition and fits, each known to be possible."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from simstudy.fields import Field, Scalar
+from simstudy.model.bound import BoundModel, bind
+from simstudy.plugins.code import Code
+from simstudy.plugins.plain_study import PlainCondition
+from simstudy.simulate.generator import Condition
+from simstudy.simulate.spread import SCORING
+from simstudy.simulate.values import Listed
+from simstudy.spec.cells import Design, Layout, level_name, selects
+from simstudy.spec.condition import check_size, resolve_condition
+from simstudy.spec.conventions import way_out_of_unused
+from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
+from simstudy.spec.items import ITEM_SETTINGS
+from simstudy.spec.keys import Keys
+from simstudy.spec.models import own_keys
+from simstudy.spec.plain import GENERATE, parse_analysis, plain_keys, resolve_plain
+from simstudy.spec.settings import Settings
+from simstudy.streams import fingerprint
+
+EQUAL_DATA_SETS = 40
+"""Small samples of a rare event may be equal by chance, so it takes this many to be sure."""
+
+
+@dataclass(frozen=True)
+class PlannedFit:
+    label: str
+    fit: Fit
+    coding: str
+    """Fits with the same coding saw the same data, so their likelihoods compare."""
+    parameters: tuple[str, ...]
+    derived: tuple[str, ...]
+    keyed: tuple[str, ...] = ()
+    """The parameters to which a key gives directions."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    levels: dict[str, Scalar]
+    condition: Condition | PlainCondition
+    fits: tuple[PlannedFit, ...]
+    stated: tuple[str, ...]
+    """The keys that the spec gives for this cell."""
+
+
+class Planner:
+    def __init__(self, given: dict[str, Field], seed: int, truth: str) -> None:
+        self.origin, self.seed, self.truth = given["conditions"], seed, truth
+        self.plain = self.origin.has(GENERATE)
+        written = Field([self.origin, given.get("vary", Field(""))])
+        keys = plain_keys(self.origin) if self.plain else Keys(own_keys(written))
+        self.design = Design(self.origin, given.get("vary"), keys)
+        self.excluded = given.get("exclude", Field([]))
+        entries = given.get("fit", self.origin.holding(GENERATING)).entries()
+        self.fits = [
+            (fit_label(entry), entry, self.design.selector(entry.get("where")) if entry.has("where") else {})
+            for entry in map(as_mapping, entries)
+        ]
+        self.offered: dict[str, Field] = {}
+        self.used: set[str] = set()
+        self.fitted: set[int] = set()
+        self.repeatable: set[Code] = set()
+        for key in ("truth", "linking", "keep_scores") if self.plain else ():
+            if key in given:
+                given[key].fail("applies only to a study with a model. Remove it.")
+
+    def cells(self) -> tuple[Cell, ...]:
+        self.exclusions = [self.design.selector(e) for e in (self.excluded.entries() if self.excluded.value else [])]
+        for baseline in () if self.plain else self.design.baselines():
+            self._check_size(baseline)
+        layouts = (layout for baseline in self.design.baselines() for layout in self._variations(baseline))
+        cells = [self._cell(layout) for layout in layouts if not self._is_excluded(layout)]
+        if not cells:
+            self.excluded.fail("leaves out every cell.")
+        for path, field in self.offered.items():
+            if path not in self.used:
+                field.fail(f"applies to no model of this study. {way_out_of_unused(field)}")
+        for number, (_, entry, _) in enumerate(self.fits):
+            if number not in self.fitted:
+                entry.get("where").fail("matches no cell.")
+        return tuple(cell for cell in cells if cell.fits)
+
+    def _check_size(self, baseline: Layout) -> None:
+        """Refuse a cell that is too large before time goes into the others."""
+        sizes = [baseline.resolve(baseline.settings[key]) for key in ("N", "J") if key in baseline.settings]
+        if len(sizes) == 2 and not self._is_excluded(baseline):
+            check_size(*sizes)
+
+    def _is_excluded(self, layout: Layout) -> bool:
+        return any(selects(selector, layout) for selector in self.exclusions)
+
+    def _variations(self, baseline: Layout) -> Iterator[Layout]:
+        """Yield the baseline once, then each level that departs from it."""
+        if not self.design.varied or self._is_excluded(Layout(baseline.labels, {})):
+            yield baseline
+            return
+        condition, settings = self._resolve(baseline)
+        labels = dict(baseline.labels)
+        departures = []
+        for name, levels in self.design.varied.items():
+            labels[name] = level_name(settings.read[name]) if name in settings.read else "baseline"
+            for label, level in levels.items():
+                varied = Layout(baseline.labels | {name: label}, baseline.settings | level)
+                if self._is_excluded(varied):
+                    continue
+                other, used = self._resolve(varied)
+                if other.key != condition.key:
+                    departures.append((name, label, varied.settings))
+                elif all(key in used.read for key in level):
+                    labels[name] = label
+        yield Layout(labels, baseline.settings)
+        for name, label, varied_settings in departures:
+            yield Layout(labels | {name: label}, varied_settings)
+
+    def _resolve(self, layout: Layout) -> tuple[Condition | PlainCondition, Settings]:
+        settings = Settings({key: layout.resolve(field) for key, field in layout.settings.items()}, self.origin)
+        condition = (
+            resolve_plain(settings, self.seed) if self.plain else resolve_condition(settings, self.seed, self.truth)
+        )
+        self._note_use(layout, settings)
+        return condition, settings
+
+    def _note_use(self, layout: Layout, settings: Settings) -> None:
+        self.offered |= {field.path: field for field in layout.settings.values()}
+        self.used |= {field.path for key, field in layout.settings.items() if key in settings.read}
+
+    def _check_repeatable(self, condition: Condition | PlainCondition) -> None:
+        """Each fit draws its data again, so a function that draws by other means would give each its own.
+
+        One that sets its own seed would give every replication the same, and the Monte Carlo errors would be 0.
+        """
+        call = condition.generate if isinstance(condition, PlainCondition) else condition.step
+        if call and call.code not in self.repeatable:
+            self.repeatable.add(call.code)
+            first = condition.draw(1).checksum
+            if condition.draw(1).checksum != first:
+                call.code.fail("gives other data when it is called again. Draw its random numbers from rng.")
+            if all(condition.draw(number).checksum == first for number in range(2, EQUAL_DATA_SETS + 1)):
+                call.code.fail(
+                    f"gives the same data in each of the first {EQUAL_DATA_SETS} replications. "
+                    "Draw its random numbers from rng, and set no seed inside it."
+                )
+
+    def _cell(self, layout: Layout) -> Cell:
+        condition, settings = self._resolve(layout)
+        planned: dict[str, PlannedFit] = {}
+        self._check_repeatable(condition)
+        truths = tuple(condition.draw(1).truth) if isinstance(condition, PlainCondition) else ()
+        for number, (label, entry, where) in enumerate(self.fits):
+            if selects(where, layout):
+                if label in planned:
+                    entry.fail(f"has two fits labelled {label}. Give one another label.")
+                self.fitted.add(number)
+                if isinstance(condition, PlainCondition):
+                    planned[label] = PlannedFit(label, parse_analysis(layout.resolve(entry), condition), "", truths, ())
+                    continue
+                planned[label] = _plan_fit(label, layout.resolve(entry), condition, settings, layout)
+        self._note_use(layout, settings)
+        return Cell(layout.labels, condition, tuple(planned.values()), tuple(layout.settings))
+
+
+def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings, layout: Layout) -> PlannedFit:
+    items = condition.draw_design(1)
+    fit = parse_fit(entry, condition.model).for_items(items)
+    if (
+        condition.spread
+        and not fit.scoring
+        and (not entry.has("model") or str(entry.get("model")).lower() == GENERATING)
+    ):
+        fit = replace(fit, scoring=SCORING)
+    takes_options = "options" in fit.model.item_settings and fit.model.kind in ("ordered", "attempts")
+    takes_options &= not fit.model.counts_categories
+    if fit.options and (not takes_options or items[0].kind == fit.model.kind == "attempts"):
+        entry.get("options").fail("describes the data here. Set it under conditions.")
+    if (
+        takes_options
+        and not fit.options
+        and "options" in settings
+        and "options" not in condition.sections[0].item_settings
+    ):
+        fit = replace(fit, options=ITEM_SETTINGS["options"](settings.take("options")))
+    if fit.attempts and not any(item.kind == "attempts" for item in items):
+        entry.get("attempts").fail(f"does not apply to {condition.model.name} data. Limit the fit with where.")
+    cell = ", ".join(f"{name} = {level}" for name, level in layout.labels.items())
+    coding = check_fit(fit, entry, items, f" where {cell}" if cell else "")
+    if not fit.model.defaults():
+        return PlannedFit(label, fit, "", (), ())
+    bound_model = bind(fit.model, coding.items)
+    keyed = (bound_model.labels.sign != 0) | np.isin(
+        bound_model.labels.name, _listed_in_reverse(condition, bound_model)
+    )
+    names = (bound_model.labels.name, bound_model.derived_labels.name, bound_model.labels.name[keyed])
+    return PlannedFit(label, fit, fingerprint(coding.partition), *(tuple(dict.fromkeys(own)) for own in names))
+
+
+def _listed_in_reverse(condition: Condition, bound_model: BoundModel) -> list[str]:
+    """Return the items' slopes that a spec lists with negative values, which is to key those items in reverse."""
+    slopes = {
+        p.name for part in bound_model.parts for p in part.item_set.parameters if p.size == 1 and "slope" in p.meaning
+    }
+    given = [(name, value) for section in condition.sections for name, value in section.parameters.items()]
+    listed = [(name, value.entries) for name, value in given if name in slopes and isinstance(value, Listed)]
+    return [name for name, entries in listed if min(map(np.min, entries)) < 0]

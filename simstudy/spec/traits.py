@@ -1,0 +1,62 @@
+"""Read the true distribution of the traits."""
+
+import numpy as np
+
+from simstudy.arrays import Floats
+from simstudy.distributions import parse_correlation
+from simstudy.errors import InputError
+from simstudy.fields import Field
+from simstudy.files.table import read_table
+from simstudy.model.contract import Model
+from simstudy.simulate.true_traits import TrueTraits
+from simstudy.simulate.values import Drawn, Listed, Value
+from simstudy.spec.settings import Settings
+from simstudy.spec.values import parse_value
+
+
+def trait_fields(model: Model, settings: Settings) -> dict[str, Field]:
+    """Numbered traits share `theta`."""
+    return {name: settings.take(name, {"dist": "normal"}) for name in (t.rstrip("0123456789") for t in model.traits)}
+
+
+def parse_traits(model: Model, settings: Settings, persons: int) -> TrueTraits:
+    fields, count = trait_fields(model, settings), len(model.traits)
+    values = {name: _parse_trait(field, name, persons, count // len(fields)) for name, field in fields.items()}
+    joint = [value for value in values.values() if value.widths or isinstance(value, Listed)]
+    if count == 1 or (joint and "correlation" not in settings):
+        return TrueTraits(values, count)
+    field = settings.take("correlation", model.usual_correlation)
+    if joint:
+        field.fail(f"sets the same thing as {joint[0].origin.path}. Give only one of them.")
+    traits = TrueTraits(values, count, _parse_matrix(field, count))
+    try:
+        _ = traits.copula
+    except InputError as error:
+        field.fail(f"is impossible: {error}.")
+    return traits
+
+
+def _parse_trait(field: Field, name: str, persons: int, width: int) -> Value:
+    value = parse_value(field, name, persons)
+    if isinstance(value, Drawn) and (value.sort or value.spacing or value.shared):
+        field.fail("cannot have sort, spacing or shared, which are for an item's options.")
+    rows = {np.size(entry) for entry in value.entries} if isinstance(value, Listed) else value.widths
+    if rows - {width}:
+        field.refuse("one value for each person" if width == 1 else f"{width} values for each person")
+    if np.min(value.moments(persons)[1]) < 1e-9:
+        field.refuse("something that varies between persons, such as {dist: normal, mean: 0, sd: 1}")
+    return value
+
+
+def _parse_matrix(field: Field, size: int) -> Floats:
+    if field.has("file"):
+        name = field.mapping(["file"])["file"]
+        try:
+            table = read_table(name.folder / name.text()).without_empty_rows()
+            rows = np.column_stack([table.column(column) for column in range(len(table.names))[-size:]])
+        except InputError as error:
+            field.fail(f"cannot be read. {error}")
+        field = field.holding(Field.of(rows, field.path).value)
+    elif isinstance(field.value, dict):
+        field = field.mapping(["matrix", "file"], ["matrix"])["matrix"]
+    return parse_correlation(field, size)

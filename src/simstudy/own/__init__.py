@@ -1,1 +1,0 @@
-"""Users' models and estimators, put on the terms of the built-in ones."""
