@@ -23,7 +23,7 @@ def measure(arguments: Namespace) -> str:
 
 def _row(model: str, method: str) -> list[str]:
     conditions, settings = (
-        {"model": model, "N": 1000, "J": 10 if MODELS[model].kind == "mtf" else 20},
+        {"model": model, "N": 1000, "J": 10 if MODELS[model].format.name == "mtf" else 20},
         {"method": method},
     )
     usual = timed_fit(conditions, settings, 3)

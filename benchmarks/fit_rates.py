@@ -9,9 +9,9 @@ import numpy as np
 
 from simstudy.api.generating import read_condition
 from simstudy.arrays import MISSING
+from simstudy.data import Dataset
 from simstudy.diagnose.catalogue import Diagnosis
 from simstudy.diagnose.context import Undefined
-from simstudy.estimate.estimators import estimate
 from simstudy.fields import Field
 from simstudy.spec.fits import parse_fit
 
@@ -29,12 +29,12 @@ class Design(NamedTuple):
     def diagnosis(self, replication: int) -> Diagnosis:
         condition = read_condition(self.conditions, seed=1)
         sample = condition.draw(replication)
-        fit = parse_fit(Field.of(self.fit, "fit")).for_items(sample.items)
-        coding = fit.coding(sample.items)
-        removed = condition.stream(replication, "removed").random(sample.responses.shape) < self.missing
-        responses = np.where(removed, MISSING, coding.responses(sample.responses))
-        result = estimate(fit.model, coding.items, responses, fit.estimation)
-        return Diagnosis(result, responses, fit.estimation, sample.items, coding)
+        fit = parse_fit(Field.of(self.fit, "fit")).for_items(sample.data.items)
+        coding = fit.coding(sample.data.items)
+        removed = condition.stream(replication, "removed").random(sample.data.responses.shape) < self.missing
+        responses = np.where(removed, MISSING, coding.responses(sample.data.responses))
+        data = Dataset(responses, coding.items)
+        return Diagnosis(fit.estimate(data), data, fit.method, sample.data.items, coding)
 
 
 @dataclass

@@ -70,8 +70,6 @@ def _peer_fits(arguments: Namespace, frame: pd.DataFrame, model: str) -> Iterato
 
 
 def _log_likelihood(fit: Any, values: Any) -> float:
-    form = fit.result.estimates.bound_model
-    coding = fit.settings.coding(fit.data.items)
-    objective = GridLikelihood(form, coding.responses(fit.data.responses))
-    objective.grid = grid_with(np.full(form.population.traits, 0.08), 7.0)
-    return objective.at(objective.coordinates.free(np.ravel(values).astype(float))).height
+    likelihood = GridLikelihood(fit.result.estimates.parameters, fit.data)
+    likelihood.grid = grid_with(np.full(likelihood.bound_model.trait_count, 0.08), 7.0)
+    return likelihood.at(likelihood.parameters.free(np.ravel(values).astype(float))).log_posterior

@@ -3,7 +3,6 @@
 import time
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ import simstudy
 from benchmarks.tools import duration, markdown
 from simstudy.estimate.estimators import estimate
 from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.integrator import Effort
+from simstudy.estimate.marginal import MarginalML
 from simstudy.estimate.restarts import climb_to_peak
-from simstudy.estimate.result import Options
 from simstudy.estimate.start import start_values
 from simstudy.model import MODELS
 
@@ -77,23 +77,18 @@ def try_data_set(
         return fit, time.process_time() - started
 
     (single, single_seconds), (default, seconds) = timed_fit(restarts=0), timed_fit()
-    options = default.settings.estimation
-    objective = GridLikelihood(default.result.estimates.bound_model, default.data.responses, options.priors)
+    options = default.settings.method
+    objective = GridLikelihood(default.result.estimates.parameters, default.data, options.priors)
     with np.errstate(all="ignore"):
         starts = random_starts(objective, restarts, np.random.default_rng(replication))
-        best = np.nanmax(
-            [climb_to_peak(objective, free, replace(options, tolerance=1e-3)).log_posterior for free in starts]
-        )
+        best = np.nanmax([climb_to_peak(objective, free, Effort(tolerance=1e-3)).log_posterior for free in starts])
     shortfalls = (
         best
         - fit.log_likelihood
         - objective.prior.add_to(np.zeros(objective.bound_model.size), fit.result.estimates.values)
         for fit in (default, single)
     )
-    contained = max(
-        estimate(MODELS[name](), objective.bound_model.items, default.data.responses, Options()).log_likelihood
-        for name in CONTAINED[model]
-    )
+    contained = max(estimate(MODELS[name](), default.data, MarginalML()).log_likelihood for name in CONTAINED[model])
     return Outcome(*shortfalls, contained - default.log_likelihood, default.converged, seconds, single_seconds)
 
 
@@ -102,8 +97,8 @@ def random_starts(objective: GridLikelihood, count: int, rng: np.random.Generato
 
     They share nothing with the starts that the models declare. The traits' moments are uniform near their usual start.
     """
-    usual = objective.starting_at(start_values(objective.bound_model, objective.patterns))
-    moments = slice(len(usual) - objective.bound_model.population.width, None)
+    usual = objective.starting_at(start_values(objective.bound_model, objective.all_patterns()))
+    moments = slice(len(usual) - objective.bound_model.distribution.width, None)
     for number in range(count):
         noise = rng.standard_normal(len(usual))
         free = (usual + noise, usual + 2 * noise, usual + noise, noise)[number % 4]

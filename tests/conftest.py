@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from running import rig, undisturbed  # noqa: F401
 from schedulers import commands  # noqa: F401
+from summaries import run  # noqa: F401
 from threadpoolctl import threadpool_limits
 
 from simstudy import cli
@@ -42,10 +43,10 @@ def command(monkeypatch, capsys, tmp_path):
     """Run the command line in a scratch folder, and return its exit status, output and errors."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments):
+    def call(*arguments):
         monkeypatch.setattr("sys.argv", ["simstudy", *map(str, arguments)])
         with pytest.raises(SystemExit) as stopped:
             cli.main()
         return (stopped.value.code, *capsys.readouterr())
 
-    return run
+    return call

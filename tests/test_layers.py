@@ -8,13 +8,29 @@ from simstudy.model import MODELS
 from simstudy.plugins.syntax import imported_names
 
 SOURCE = Path(simstudy.__file__).parent
-LAYERS = """errors arrays fields streams usercode compiled distributions model simulate estimate diagnose metrics files
-    own spec replicate store aggregate execute report api cli __init__ __main__""".split()  # noqa: SIM905
+LIBRARY = """errors arrays fields streams settings registry compiled distributions parameters traits model data simulate
+    score estimate diagnose files""".split()  # noqa: SIM905
+LAYERS = [
+    *LIBRARY,
+    "plugins",
+    "metrics",
+    "spec",
+    "runs",
+    "aggregate",
+    "execute",
+    "report",
+    "api",
+    "cli",
+    "__init__",
+    "__main__",
+]
 
 
 def upward_imports(text, place):
     """Return the later parts that a module imports. The package's own names, such as `run`, are the API's."""
     names = imported_names(ast.parse(text), ".".join(["simstudy", *place.parts[:-1]]))
+    names = [name.replace("runs.execute", "execute") for name in names]
+    place = Path(place.as_posix().replace("runs/execute", "execute"))
     parts = {name.split(".")[1] for name in names if name.startswith("simstudy.")}
     parts = {part if part in LAYERS else "api" for part in parts}
     if any(
@@ -43,7 +59,7 @@ def test_each_part_imports_only_from_those_before_it():
     ],
 )
 def test_an_upward_import_is_seen_however_it_is_written(line):
-    assert upward_imports(line, Path("model", "form.py"))
+    assert upward_imports(line, Path("model", "bound.py"))
     assert not upward_imports(line, Path("cli", "data.py"))
 
 

@@ -8,14 +8,17 @@ import numpy as np
 
 from simstudy.api.generating import read_condition
 from simstudy.arrays import Floats
-from simstudy.estimate.grid_likelihood import GridLikelihood, differenced
+from simstudy.estimate.estimators import ESTIMATORS
+from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integration import integrate
 from simstudy.estimate.parameter_table import parameter_table
-from simstudy.estimate.result import Options, Status
+from simstudy.estimate.result import Status
 from simstudy.estimate.utility_terms import UtilityTerms
+from simstudy.model.abilities import HasUtilities, trait_differences, value_differences
 from simstudy.model.bound import BoundModel, Part, table_pieces
 from simstudy.plugins.code import CodeError
 from simstudy.plugins.item_model import UsersItems
+from simstudy.plugins.used import model_codes
 from simstudy.runs.replicate.record import Flag
 from simstudy.runs.replicate.replication import Replication, Series
 from simstudy.score.modes import by_differences
@@ -127,14 +130,14 @@ def extremes(condition: Condition) -> int:
 
 def _at_bounds(bound_model: BoundModel, values: Floats) -> Iterator[tuple[Part, Floats, str]]:
     """Move each family of parameters to each bound of its coordinates, so that its constraint still holds."""
-    coordinates = parameter_table(bound_model)
+    parameters = parameter_table(bound_model)
     for part in bound_model.parts:
         for parameter in part.item_set.parameters:
             in_family = np.zeros(bound_model.size, bool)
             in_family[part.span] = bound_model.labels.name[part.span] == parameter.name
-            slots = coordinates.linear_map()[in_family].any(axis=0)
-            for side, bounds in (("lower", coordinates.lower), ("upper", coordinates.upper)):
-                moved = coordinates.values(np.where(slots, bounds, coordinates.free(values)))
+            slots = parameters.linear_map()[in_family].any(axis=0)
+            for side, bounds in (("lower", parameters.lower), ("upper", parameters.upper)):
+                moved = parameters.values(np.where(slots, bounds, parameters.free(values)))
                 yield part, part.of(moved), f"{parameter.name} at its {side} bound"
 
 
@@ -149,27 +152,29 @@ def derivatives(condition: Condition) -> int:
         counts = np.random.default_rng(1).random(table.shape) * (
             table > 1e-8 if isinstance(part.item_set, UsersItems) else 1
         )
-        by_trait = np.zeros((2, 16)) if len(theta) == 2 else (None, None)
-        expected, found = differenced(part.item_set, values, theta, counts, by_trait[1]), pullback(counts, by_trait[0])
+        expected, (found, in_trait) = value_differences(part.item_set, values, theta, counts), pullback(counts)
         for position in np.flatnonzero(_differs(found, expected, 1e-5, 1e-5)):
+            name = _name(sample.bound_model, part.span.start + position)
             raise Violation(
-                f"the gradient in {_name(sample.bound_model, part.span.start + position)} is {found.flat[position]:.6g}, but "
+                f"the gradient in {name} is {found.flat[position]:.6g}, but "
                 f"finite differences give {expected.flat[position]:.6g}. Correct the derivatives, or remove them."
             )
-        if len(theta) == 2 and _differs(by_trait[0], by_trait[1], 1e-5, 1e-5).any():
-            raise Violation("the gradient in the second trait differs from finite differences.")
+        for trait in range(len(theta)):
+            differenced = trait_differences(part.item_set, values, theta, counts, trait)
+            if in_trait and _differs(in_trait(trait), differenced, 1e-5, 1e-5).any():
+                raise Violation(f"the gradient in trait {trait + 1} differs from finite differences.")
         cases += 1
     return cases
 
 
 def shortcuts(condition: Condition) -> int:
     sample = _draw(condition, 16)
-    bound_model, values, theta, responses = sample.bound_model, sample.values, sample.theta, sample.responses
+    bound_model, values, theta, responses = sample.bound_model, sample.values, sample.theta, sample.data.responses
     tables = bound_model.item_tables(values, theta.T)
     expected = np.log([table[own, range(16)] for table, own in zip(tables, responses.T, strict=True)]).T
     if _differs(bound_model.log_probabilities(values, theta, responses), expected, 1e-8).any():
         raise Violation("the probability of a response differs from that in the whole table.")
-    if not all(part.item_set.utilities() for part in bound_model.parts):
+    if not all(isinstance(part.item_set, HasUtilities) for part in bound_model.parts):
         return 1
     terms, persons = UtilityTerms(bound_model), np.arange(16)
     found = terms.derivatives(terms.arranged(responses), values, persons, theta)
@@ -187,7 +192,7 @@ def shortcuts(condition: Condition) -> int:
 def rescaling(condition: Condition) -> int:
     sample = _draw(condition, 16)
     bound_model = sample.bound_model
-    mean, sd = 0.4 * bound_model.movable, np.where(bound_model.movable, -1.3, 1)
+    mean, sd = 0.4 * bound_model.distribution.movable, np.where(bound_model.distribution.movable, -1.3, 1)
     rescaled = bound_model.rescale(sample.values, mean, sd)
     if np.isnan(rescaled).any():
         raise Waived(
@@ -203,8 +208,8 @@ def rescaling(condition: Condition) -> int:
 
 def constraints(condition: Condition) -> int:
     sample = _draw(condition, 16)
-    coordinates = parameter_table(sample.bound_model)
-    kept = coordinates.values(np.clip(coordinates.free(sample.values), coordinates.lower, coordinates.upper))
+    parameters = parameter_table(sample.bound_model)
+    kept = parameters.values(np.clip(parameters.free(sample.values), parameters.lower, parameters.upper))
     for position in np.flatnonzero(_differs(kept, sample.values, 0, 1e-9)):
         raise Violation(
             f"a true {_name(sample.bound_model, position)} is {sample.values[position]:.4g}, which its bounds or its "
@@ -219,7 +224,7 @@ def frequencies(condition: Condition) -> int:
     for part in sample.bound_model.parts:
         excess, variance = np.zeros((2, len(part.items), part.item_set.categories, 2))
         for persons, table in table_pieces(part, sample.values, sample.theta.T):
-            chosen = sample.responses[persons, part.items].T[:, None] == np.arange(table.shape[1])[:, None]
+            chosen = sample.data.responses[persons, part.items].T[:, None] == np.arange(table.shape[1])[:, None]
             excess += (chosen - table) @ weights[persons]
             variance += (table * (1 - table)) @ weights[persons] ** 2
         if not (worst := np.abs(excess / np.sqrt(variance + 1)).max()) < LARGEST_Z:
@@ -233,22 +238,23 @@ def recovery(condition: Condition) -> int:
     model, traits = condition.model, len(condition.model.traits)
     flat = model.name in FLAT_LIKELIHOODS
     large = replace(condition, persons=50_000 if traits == 1 or flat else 10_000 if traits == 2 else 4000)
-    drawn = Replication(large if model.omission_parameter or flat else replace(large, omission_rate=0.05), 1)
-    fit = Fit(model, Options("mml" if "mml" in model.methods else "uls")).for_items(drawn.sample.items)
+    drawn = Replication(large if condition.omission_parameter or flat else replace(large, omission_rate=0.05), 1)
+    fit = Fit(model, ESTIMATORS["mml" if "mml" in model.methods else "uls"]()).for_items(drawn.sample.data.items)
     record, result = drawn.fit(Series(drawn.condition, fit, "population", () if flat else ("se",)))
     if result.status != Status.CONVERGED:
         raise Violation(f"the fit to {large.persons:,} persons is {result.status}: {result.message}.")
     sample = drawn.sample
-    if flat or (model.codes and not sample.spread):
+    if flat or (model_codes(model) and not sample.spread):
         ratio = 2 * (
-            result.log_likelihood - integrate(GridLikelihood(sample.bound_model, sample.responses), sample.values)[0]
+            result.log_likelihood
+            - integrate(GridLikelihood(parameter_table(sample.bound_model), sample.data), sample.values)[0]
         )
         if ratio < 0:
             raise Violation("the fit stopped at a lower peak than the truth's. Give the parameters a start, or bounds.")
         if flat and not 1e-4 < chdtrc(result.n_parameters, ratio) < 1 - 1e-4:
             raise Violation(f"the truth has a likelihood ratio of {ratio:.1f} on {result.n_parameters} parameters.")
     if not flat:
-        _compare(record.tables["estimates"], fit.estimation.method == "mml", 0.1 if traits == 1 else 0.2)
+        _compare(record.tables["estimates"], fit.method.name == "mml", 0.1 if traits == 1 else 0.2)
     return result.n_parameters
 
 

@@ -112,7 +112,7 @@ def _too_slow(fitted: Fitted) -> str:
 
 
 def _by_least_squares(fitted: Fitted) -> bool:
-    return fitted.settings.estimation.method == "uls" and not fitted.result.stand_in
+    return fitted.settings.method.name == "uls" and not fitted.result.stand_in
 
 
 def _m2_title(fitted: Fitted) -> str:
@@ -162,7 +162,7 @@ def _notes(fitted: Fitted, rows: list[dict[str, Any]]) -> list[str]:
         notes.append("Standard errors are in brackets.")
     if estimates.runaway.any():
         notes.append("!: a runaway estimate, which these data do not determine.")
-    if unanswered := np.array(fitted.data.names)[fitted.data.responses.max(axis=0) == MISSING].tolist():
+    if unanswered := np.array(fitted.data.item_names)[fitted.data.responses.max(axis=0) == MISSING].tolist():
         notes.append(f"Nobody answered {', '.join(unanswered)}.")
     verdicts: dict[str, list[str]] = {}
     for row in rows:

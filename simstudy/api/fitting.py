@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
@@ -11,18 +12,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy.api.reading import DATA_KEYS, Reading, read_data
-from simstudy.arrays import MISSING, Floats, Responses
+from simstudy.arrays import Floats
+from simstudy.data import Dataset
 from simstudy.diagnose.catalogue import DIAGNOSTICS, Diagnosis
 from simstudy.diagnose.context import Undefined
-from simstudy.diagnose.information import conditional_reliability, item_information
 from simstudy.diagnose.key_check import KEY_VERDICTS, key_verdicts
 from simstudy.errors import InputError
-from simstudy.estimate.estimators import estimate
 from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.fields import Field
-from simstudy.files.layout import Data
 from simstudy.metrics.whole_fit import CRITERIA
-from simstudy.model.bound import NO_INDEX, NO_ITEM, BoundModel
+from simstudy.model.bound import NO_INDEX, NO_ITEM, Labels
+from simstudy.score.information import conditional_reliability, item_information
 from simstudy.spec.fits import FIT_KEYS, FUNCTION, Fit, check_fit, parse_fit
 from simstudy.spec.keys import built_in_settings
 from simstudy.spec.metrics import STATISTIC_READERS
@@ -37,18 +37,17 @@ class Fitted:
     def __init__(
         self,
         settings: Fit,
-        uncoded: Data,
+        uncoded: Dataset,
         se: bool,
         result: Result | None = None,
         reading: Reading | None = None,
-        scored: Responses | None = None,
+        scored: Dataset | None = None,
     ) -> None:
-        """A study gives its `result`, and the responses as it `scored` them."""
+        """A study gives its `result`, and the data as it `scored` them."""
         coding = settings.coding(uncoded.items)
-        scored = coding.responses(uncoded.responses) if scored is None else scored
-        data = replace(uncoded, items=coding.items, responses=scored)
-        result = result or estimate(settings.model, data.items, data.responses, settings.estimation)
-        self._diagnosis = Diagnosis(result, data.responses, settings.estimation, uncoded.items, coding)
+        data = uncoded.coded(coding) if scored is None else replace(scored, item_names=uncoded.item_names)
+        result = result or settings.estimate(data)
+        self._diagnosis = Diagnosis(result, data, settings.method, uncoded.items, coding)
         self.settings, self.data, self.result = settings, data, result
         self.reading = reading
         """How the data were read, unless they are a study's."""
@@ -66,7 +65,7 @@ class Fitted:
     @cached_property
     def n_persons(self) -> int:
         """Those with at least one response."""
-        return int((self.data.responses != MISSING).any(axis=1).sum())
+        return self.data.respondents
 
     @property
     def aic(self) -> float:
@@ -80,14 +79,14 @@ class Fitted:
         estimates = self.result.estimates
         if estimates is None:
             return []
-        se = estimates.se if self.with_errors else np.full(estimates.bound_model.size, np.nan)
-        flags = np.where(estimates.bound_model.labels.fixed, "fixed", np.where(estimates.runaway, "runaway", ""))
+        se = estimates.se if self.with_errors else np.full(len(estimates.values), np.nan)
+        flags = np.where(estimates.labels.fixed, "fixed", np.where(estimates.runaway, "runaway", ""))
         columns = {"estimate": estimates.values, "se": se, "flag": flags}
         if posterior := estimates.posterior:
             columns |= {name: getattr(posterior, name) for name in ("lower", "upper", "rhat", "ess")}
-        if self.with_errors and estimates.bound_model.labels.sign.any():
+        if self.with_errors and estimates.labels.sign.any():
             columns["key_check"] = np.array(["", *KEY_VERDICTS])[key_verdicts(estimates)]
-        return value_rows(estimates.bound_model, self.data.names, **columns)
+        return value_rows(estimates.labels, self.data.item_names, **columns)
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -108,7 +107,7 @@ class Fitted:
             value = self._diagnosis.find(name, **{key: STATISTIC_READERS[key](field) for key, field in given.items()})
         except Undefined as error:
             raise InputError(f"{name} is undefined: {error}.") from None
-        over, names = DIAGNOSTICS[name].over, None if self.result.stand_in else self.data.names
+        over, names = DIAGNOSTICS[name].over, None if self.result.stand_in else list(self.data.item_names)
         if over == "pairs":
             return pd.DataFrame(value, index=names, columns=names)
         if over == "persons" and self.reading:
@@ -123,7 +122,7 @@ class Fitted:
         points, information = self._information(theta)
         by_item = np.diagonal(information, axis1=2, axis2=3).reshape(len(information), -1)
         rows = pd.MultiIndex.from_product([range(len(points)), self.settings.model.traits], names=["point", "trait"])
-        return pd.DataFrame(np.vstack([by_item, by_item.sum(axis=0)]).T, rows, [*self.data.names, "test"])
+        return pd.DataFrame(np.vstack([by_item, by_item.sum(axis=0)]).T, rows, [*self.data.item_names, "test"])
 
     def reliability(self, theta: Any) -> pd.DataFrame:
         """Return the conditional reliability of each trait at the rows of `theta`."""
@@ -131,14 +130,17 @@ class Fitted:
 
         information = self._information(theta)[1].sum(axis=0)
         return pd.DataFrame(
-            conditional_reliability(self._estimates, information), columns=list(self.settings.model.traits)
+            conditional_reliability(self._estimates.bound_model.moments(self._estimates.values), information),
+            columns=list(self.settings.model.traits),
         )
 
     def _information(self, theta: Any) -> tuple[Floats, Floats]:
         points, traits = np.asarray(theta, float), len(self.settings.model.traits)
         if traits > 1 and points.shape[-1:] != (traits,):
             raise InputError(f"theta has shape {points.shape}. Give a row of {traits} trait values for each point.")
-        return points.reshape(-1, traits), item_information(self._estimates, points.reshape(-1, traits).T)
+        return points.reshape(-1, traits), item_information(
+            self._estimates.bound_model, self._estimates.values, points.reshape(-1, traits).T
+        )
 
     @property
     def _estimates(self) -> Estimates:
@@ -171,9 +173,9 @@ class Fitted:
     def _prior_moments(self) -> tuple[Floats | float, Floats | float]:
         """Return the score and its error for a person with no response: the population's mean and SD."""
         estimates = self.result.estimates
-        if estimates is None or self.settings.estimation.scores == "ml":
+        if estimates is None or self.settings.method.scores == "ml":
             return np.nan, np.nan
-        return estimates.bound_model.population.moments(estimates.values[estimates.bound_model.moments])[:2]
+        return estimates.bound_model.moments(estimates.values)[:2]
 
     def _criterion(self, name: str) -> float:
         columns = {key: np.array(getattr(self, key)) for key in ("log_likelihood", "n_parameters", "n_persons")}
@@ -204,9 +206,8 @@ class Fitted:
         return (self.reading._repr_html_() if self.reading else "") + summary_html(self)
 
 
-def value_rows(bound_model: BoundModel, names: list[str], **columns: Floats) -> list[dict[str, Any]]:
+def value_rows(labels: Labels, names: Sequence[str], **columns: Floats) -> list[dict[str, Any]]:
     """Label flat arrays of values, in item order."""
-    labels = bound_model.labels
     return [
         {
             "item": None if labels.item[row] == NO_ITEM else names[labels.item[row]],

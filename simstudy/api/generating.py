@@ -37,9 +37,9 @@ class Generated:
 
     @classmethod
     def of(cls, sample: Sample) -> Generated:
-        names, codes = encode(sample.items, sample.responses)
-        rows = value_rows(sample.bound_model, item_names(len(sample.bound_model.items)), true=sample.values)
-        keys = key_table(sample.items, item_names(len(sample.items)))
+        names, codes = encode(sample.data.items, sample.data.responses)
+        rows = value_rows(sample.bound_model.labels, item_names(len(sample.bound_model.items)), true=sample.values)
+        keys = key_table(sample.data.items, item_names(len(sample.data.items)))
         key = pd.DataFrame(keys).convert_dtypes() if keys else None
         return cls(pd.DataFrame(codes, columns=names), sample.truth, values_frame(rows, "true"), key)
 
@@ -87,8 +87,7 @@ def models() -> pd.DataFrame:
                 "summary": model.summary,
                 "traits": list(model.traits),
                 "methods": list(model.methods),
-                "settings": dict(model.item_settings)
-                | {key: getattr(model, "dimensions" if key == "traits" else key) for key in model.settings},
+                "settings": dict(model.item_settings) | {key: model.setting(key) for key in model.settings},
                 "parameters": defaults,
             }
         )

@@ -19,12 +19,19 @@ from simstudy.files.choices import READING_KEYS, Choices
 from simstudy.files.codes import LARGEST_CODE, Codes
 from simstudy.files.data import Contents, read_contents
 from simstudy.files.keys import Key, read_key
-from simstudy.files.layout import FIRST_CODE, Data, decode
-from simstudy.model import MODELS
+from simstudy.files.layout import FIRST_CODE, FileData, decode
+from simstudy.model import DESCRIBERS
 from simstudy.model.contract import Model
+from simstudy.model.formats import (
+    ATTEMPTS,
+    MTF,
+    NOMINAL,
+    OMISSIONS,
+)
+from simstudy.model.items import Format
 from simstudy.model.mixed import Mixed
 from simstudy.model.scoring import RULES
-from simstudy.plugins.code import Call
+from simstudy.plugins.scoring_rule import UsersRule
 from simstudy.spec.fits import Fit
 from simstudy.spec.items import ITEM_SETTINGS
 from simstudy.spec.values import parse_listed
@@ -41,7 +48,7 @@ class Reading:
     """How a data file was read. Printing it gives the account."""
 
     contents: Contents
-    data: Data
+    data: FileData
     """With a row for each row of the file."""
 
     @cached_property
@@ -143,15 +150,11 @@ class Reading:
         }
 
     def _meanings(self) -> list[str]:
-        kinds = dict.fromkeys(item.kind for item in self.data.items)
+        formats = dict.fromkeys(item.format for item in self.data.items)
         if not self.data.first_codes:
-            return [f"these columns make {len(self.data.items)} items of the type {listing(kinds)}"]
-        meanings = {
-            "0 is no option but a wrong answer; the key's first option is 1": self.data.zero_is_wrong,
-            "0 is an omission": "omissions" in kinds,
-            "a code is the number of the successful attempt": "attempts" in kinds,
-        }
-        return [meaning for meaning, holds in meanings.items() if holds]
+            return [f"these columns make {len(self.data.items)} items of the type {listing(map(str, formats))}"]
+        meanings = ["0 is no option but a wrong answer; the key's first option is 1"] * self.data.zero_is_wrong
+        return meanings + [format.code_meaning for format in formats if format.code_meaning]
 
     def _below_first(self) -> list[str]:
         codes, starts = self.contents.codes, self.data.first_codes
@@ -215,14 +218,16 @@ def _item_names(columns: list[str]) -> set[str]:
 
 def _model_of_data(chosen: Fit, key: Key | None, codes: Codes) -> Model:
     """Return a model that describes the items in the file, before any scoring."""
-    kinds = RULES[chosen.scoring].kinds if isinstance(chosen.scoring, str) else ("attempts",) if chosen.attempts else ()
+    formats: tuple[Format, ...] = (ATTEMPTS,) if chosen.attempts else ()
+    if isinstance(chosen.scoring, str):
+        formats = RULES[chosen.scoring].formats
+    by_function = isinstance(chosen.scoring, UsersRule)
     scored_already = key is None and not chosen.attempts and codes.highest.max() <= 1
-    if scored_already and (isinstance(chosen.scoring, Call) or kinds == ("omissions",)):
+    if scored_already and (by_function or formats == (OMISSIONS,)):
         return chosen.model
-    if isinstance(chosen.scoring, Call) and not chosen.attempts:
+    if by_function and not chosen.attempts:
         # A user's rule may score anything, so the key tells what the file holds.
-        return MODELS["mrm" if key and len(key.rows[0]) > 1 else "nrm"]()
-    if not kinds or chosen.model.kind in kinds or isinstance(chosen.model, Mixed):
+        return DESCRIBERS[MTF if key and len(key.rows[0]) > 1 else NOMINAL]
+    if not formats or chosen.model.format in formats or isinstance(chosen.model, Mixed):
         return chosen.model
-    kind = "nominal" if "nominal" in kinds and key and len(key.rows[0]) == 1 else kinds[0]
-    return [model() for model in MODELS.values() if model.kind == kind][-(kind == "omissions")]
+    return DESCRIBERS[NOMINAL if NOMINAL in formats and key and len(key.rows[0]) == 1 else formats[0]]

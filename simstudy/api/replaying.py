@@ -15,7 +15,7 @@ from simstudy.api.studies import Results, Spec, load
 from simstudy.errors import InputError
 from simstudy.estimate.result import Status
 from simstudy.fields import Field
-from simstudy.files.layout import Data, item_names
+from simstudy.files.layout import item_names
 from simstudy.runs.execute.revisions import Inspector
 from simstudy.runs.replicate.replication import PlainReplication, Series, replication_of
 from simstudy.runs.store.history import History
@@ -58,8 +58,8 @@ class Replay:
         if isinstance(self._drawn, PlainReplication):
             return self._drawn.fit(self._series)[1]
         sample, settings = self._drawn.sample, self._series.fit
-        data = Data(item_names(len(sample.items)), sample.items, sample.responses)
-        scored = self._drawn.condition.scored(sample, settings.coding(sample.items))
+        data = replace(sample.data, item_names=tuple(item_names(len(sample.data.items))))
+        scored = self._drawn.condition.scored(sample, settings.coding(sample.data.items))
         return Fitted(settings, data, True, self._drawn.fit(self._series)[1], scored=scored)
 
     def _check_data(self) -> None:

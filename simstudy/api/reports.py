@@ -93,7 +93,7 @@ def figure(results: Run | Fitted, name: str | None = None, **settings: Any) -> F
 
 def save_fit_figures(fitted: Fitted, folder: Path) -> None:
     """Write each figure of a fit as a PDF, with the curves of a few items in each file."""
-    names, traits = fitted.data.names, len(fitted.settings.model.traits)
+    names, traits = fitted.data.item_names, len(fitted.settings.model.traits)
     for name in ("information", "reliability"):
         save_figure(figure(fitted, name), folder / f"{name}.pdf")
     step = ITEMS_IN_A_FIGURE.get(traits)
@@ -103,14 +103,14 @@ def save_fit_figures(fitted: Fitted, folder: Path) -> None:
 
 def _of_fit(fitted: Fitted, name: str, settings: dict[str, Any]) -> Figure:
     drawer = FIT_FIGURES[Field.of(name, "the name").choice(FIT_FIGURES)]
-    given, names = Field.of(settings, "figure").mapping(["items"]), fitted.data.names
+    given, names = Field.of(settings, "figure").mapping(["items"]), fitted.data.item_names
     if fitted.result.estimates is None:
         raise InputError(f"the fit has no response curves to draw. {fitted.message}".strip())
     items = [_item_number(entry, names) for entry in given["items"].entries()] if given else None
     return drawer(FitCurves(fitted.result.estimates, names), items)
 
 
-def _item_number(entry: Field, names: list[str]) -> int:
+def _item_number(entry: Field, names: tuple[str, ...]) -> int:
     """An item is given by its name, or by its place from 1."""
     if entry.text() not in names and isinstance(entry.plain(), int):
         return entry.integer(1, len(names)) - 1

@@ -15,11 +15,17 @@ from simstudy.files.keys import key_table
 from simstudy.files.text import path_from
 from simstudy.model.bound import item_models
 from simstudy.model.contract import Model
+from simstudy.model.formats import (
+    ATTEMPTS,
+    GRADED_PAIR,
+    ORDERED,
+)
 from simstudy.model.items import Item
 from simstudy.model.mixed import Mixed
+from simstudy.plugins.used import model_codes
 from simstudy.report.csv_file import write_csv
+from simstudy.settings import FREE
 from simstudy.spec.study import Study
-from simstudy.traits.normal import MOMENT_READERS
 
 if TYPE_CHECKING:
     from simstudy.api.fitting import Fitted
@@ -56,13 +62,13 @@ def save_fit(fitted: Fitted, folder: Path) -> None:
 
 
 def _write_key(fitted: Fitted, kept: list[int], path: Path) -> None:
-    if keys := key_table(tuple(fitted.data.items[n] for n in kept), [fitted.data.names[n] for n in kept]):
+    if keys := key_table(tuple(fitted.data.items[n] for n in kept), [fitted.data.item_names[n] for n in kept]):
         write_csv(pd.DataFrame(keys).convert_dtypes(), path)
 
 
 def _save_study(fitted: Fitted, folder: Path) -> list[str]:
     """Write a spec whose truth is the items that have no runaway estimate. Return what the user should know of it."""
-    table, names = fitted.parameters, fitted.data.names
+    table, names = fitted.parameters, fitted.data.item_names
     runaways = table[table["flag"] == "runaway"]
     named = listing(
         f"{parameter}{'' if pd.isna(index) else index}{'' if pd.isna(item) else f' of {item}'}"
@@ -103,18 +109,21 @@ def _conditions(fitted: Fitted, kept: list[int], folder: Path, truth: str, key: 
         conditions = _structure(model, folder) | _described(model, items)
     for name, present in (("key", items[0].key), ("design", items[0].traits)):
         conditions |= {name: {"file": key}} if present and name in model.item_settings else {}
-    if len(model.traits) > 1 and model.moments().get("correlation", 0.0) is not None:
-        conditions["correlation"] = model.moments().get("correlation", 0.0)
-    if model.absolute_trait and None not in (moments := [model.moments()[key] for key in ("xi_mean", "xi_variance")]):
-        conditions[model.absolute_trait] = {"dist": "normal", "mean": moments[0], "sd": (moments[1] or 1) ** 0.5}
+    distribution = model.distribution()
+    if len(model.traits) > 1 and distribution.moment("correlation") != FREE:
+        conditions["correlation"] = distribution.moment("correlation")
+    if trait := distribution.absolute_trait:
+        mean, variance = distribution.moment(f"{trait}_mean"), distribution.moment(f"{trait}_variance")
+        if mean != FREE and variance != FREE:
+            conditions[trait] = {"dist": "normal", "mean": mean, "sd": variance**0.5}
     return conditions | {"parameters": {"file": truth}, "N": SIZES}
 
 
 def _structure(model: Model, folder: Path) -> dict[str, Any]:
-    structure = {key: value for key, value in model.content().items() if key not in MOMENT_READERS}
+    structure = {key: value for key, value in model.content().items() if key not in model.distribution().stated_names}
     if "rank_scores" in structure:
         structure["rank_scores"] = [structure["rank_scores"]]  # A bare list would be a factor.
-    for code in (code for code in model.codes if code.place):
+    for code in (code for code in model_codes(model) if code.place):
         structure["model"] = path_from(folder.resolve(), Path(code.place)).with_name(code.name).as_posix()
     return structure
 
@@ -122,10 +131,10 @@ def _structure(model: Model, folder: Path) -> dict[str, Any]:
 def _described(model: Model, items: list[Item]) -> dict[str, Any]:
     """Return what neither the table nor the key tells."""
     found = {}
-    if not model.counts_categories and model.kind in ("ordered", "attempts") and "options" in model.item_settings:
+    if not model.counts_categories and model.format in (ORDERED, ATTEMPTS) and "options" in model.item_settings:
         found["options"] = [item.options or model.item_settings["options"] for item in items]
-    if any(item.kind == "attempts" and item.categories < item.options for item in items):
+    if any(item.format.counts_attempts and item.categories < item.options for item in items):
         found["attempts"] = [item.categories - 1 for item in items]
-    if any(item.kind == "graded" for item in items):
-        found["categories"] = [item.categories if item.kind == "graded" else 2 for item in items]
+    if any(item.format is GRADED_PAIR for item in items):
+        found["categories"] = [item.categories if item.format is GRADED_PAIR else 2 for item in items]
     return {key: own[0] if len(set(own)) == 1 else {"each": own} for key, own in found.items()}

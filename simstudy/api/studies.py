@@ -21,6 +21,7 @@ from simstudy.api.outputs import outdate, publish
 from simstudy.errors import InputError
 from simstudy.estimate.result import Status
 from simstudy.fields import Field
+from simstudy.plugins.used import condition_codes
 from simstudy.report.summary_layout import summary_text
 from simstudy.runs.execute.driver import Connect, Connection, Driver
 from simstudy.runs.execute.jobs import Shard
@@ -140,7 +141,7 @@ def _own_errors(study: Study, results: Results) -> Iterator[str]:
     counts: Counter[str] = Counter()
     firsts: dict[str, str] = {}
     for planned, cell in zip(study.cells, results.manifest.cells, strict=True):
-        if planned.condition.codes or study.own_metrics or any(own.fit.codes for own in planned.fits):
+        if condition_codes(planned.condition) or study.own_metrics or any(own.fit.codes for own in planned.fits):
             folder, series = records_folder(results.folder, cell.data), [fit.series for fit in cell.fits]
             records = read_records(folder, series, cell.replications, ["message"])
             for fit in cell.fits:

@@ -1,6 +1,7 @@
 """How kernels are compiled and cached. Kernels live in files whose names end in `kernels.py`."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -23,7 +24,9 @@ def kernel(function: Function) -> Function:
     """
     compiled = numba.njit(nogil=True, **_ARITHMETIC)(function)
     chosen_by_user = _config.CACHE_DIR
-    _config.CACHE_DIR = str(Path(chosen_by_user or user_cache_path("simstudy")) / _cache_name())
+    _config.CACHE_DIR = str(
+        Path(chosen_by_user or user_cache_path("simstudy")) / _cache_name(inspect.getfile(function))
+    )
     try:
         cast(Any, compiled).enable_caching()
     except RuntimeError:
@@ -41,10 +44,10 @@ def inlined(function: Function) -> Function:
 
 
 @cache
-def _cache_name() -> str:
+def _cache_name(file: str) -> str:
     # Numba misses edits to a kernel's callees, and unlike processors can corrupt a shared cache.
-    here = Path(__file__).parent
-    sources = sorted([*here.glob("*.py"), *here.parent.rglob("*kernels.py")])
+    # A kernel calls only what is in its own file or in this package.
+    sources = sorted({*Path(__file__).parent.glob("*.py"), Path(file)})
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
     target = (llvm.get_host_cpu_name(), _config.CPU_NAME, _config.CPU_FEATURES, _config.BOUNDSCHECK)
     digest.update(repr((target, numba.__version__)).encode())

@@ -6,22 +6,25 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import Floats
+from simstudy.data import Dataset
 from simstudy.diagnose.context import FitContext, Undefined
 from simstudy.diagnose.criteria import dic, predictive_criteria
-from simstudy.diagnose.information import empirical_reliability
 from simstudy.diagnose.key_check import key_shares
 from simstudy.diagnose.least_squares import adjusted_test, by_least_squares
 from simstudy.diagnose.local_dependence import local_dependence, local_dependence_test
 from simstudy.diagnose.margins import limited_information, srmsr
 from simstudy.diagnose.predictive import predictive_p_values
 from simstudy.diagnose.premises import check_premises
+from simstudy.diagnose.reliability import empirical_reliability
 from simstudy.diagnose.residuals import standardised_likelihoods
 from simstudy.diagnose.stone import stone
 from simstudy.diagnose.summed_scores import s_x2
-from simstudy.estimate.result import Options, Result, Status
+from simstudy.estimate.estimator import Method
+from simstudy.estimate.result import Result, Status
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
+from simstudy.traits.normal import NormalTraits
 
 DEFAULTS = {"scoring": None, "samples": 100}
 
@@ -71,22 +74,19 @@ _FAMILIES = {
 }
 DIAGNOSTICS = {name: diagnostic for names, diagnostic in _FAMILIES.items() for name in names.split()}
 _WITHOUT_CURVES = ("reliability", "key_agreement", "key_contradiction")
+_OF_ANY_POPULATION = (*_WITHOUT_CURVES, "rhat", "ess", "divergences")
 TESTS = tuple(name.removesuffix("_p") for name in DIAGNOSTICS if name.endswith("_p"))
 
 
 class Diagnosis:
-    def __init__(
-        self, result: Result, responses: Responses, options: Options, items: tuple[Item, ...], coding: Coding
-    ) -> None:
-        """`responses` are those that were fitted, after the `coding` of the `items`."""
+    def __init__(self, result: Result, data: Dataset, method: Method, items: tuple[Item, ...], coding: Coding) -> None:
+        """`data` are those that were fitted, after the `coding` of the `items`."""
         self._found: dict[Any, Mapping[str, Floats | Undefined]] = {}
         self._context = None
         if result.estimates and result.scores:
-            estimates, responses = result.stand_in or (result.estimates, responses)
+            estimates, data = result.stand_in or (result.estimates, data)
             converged, stands_in = result.status == Status.CONVERGED, bool(result.stand_in)
-            self._context = FitContext(
-                estimates, responses, result.scores, options, items, coding, converged, stands_in
-            )
+            self._context = FitContext(estimates, data, result.scores, method, items, coding, converged, stands_in)
 
     def find(self, name: str, **settings: Any) -> Floats:
         """Return a statistic, with NaN for any item, pair or trait that has none, or raise Undefined."""
@@ -94,6 +94,10 @@ class Diagnosis:
             raise Undefined("the fit has no estimates")
         if name not in _WITHOUT_CURVES and np.isnan(self._context.estimates.values).any():
             raise Undefined("the estimator did not return all of the model's parameters")
+        parameters = self._context.estimates.parameters
+        one_normal = parameters.groups == 1 and isinstance(parameters.bound_model.distribution, NormalTraits)
+        if not one_normal and name not in _OF_ANY_POPULATION:
+            raise Undefined("it needs one group with normal traits")
         diagnostic = DIAGNOSTICS[name]
         call = (diagnostic.find, *((DEFAULTS | settings)[key] for key in diagnostic.settings))
         with np.errstate(all="ignore"):

@@ -8,17 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
+from simstudy.data import Dataset
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
-from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.many_traits import USUAL_POINTS
+from simstudy.estimate.estimator import Method
+from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
 from simstudy.estimate.objective import Objective
+from simstudy.estimate.on_points import USUAL_POINTS
 from simstudy.estimate.optimizer import Optimizer
-from simstudy.estimate.result import Estimates, Options, Posterior, Scores
+from simstudy.estimate.result import Estimates, Posterior
 from simstudy.model.bound import BoundModel
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
+from simstudy.score.scores import Scores
 from simstudy.streams import sobol_normals
 from simstudy.traits.grid import Grid
+from simstudy.traits.normal import NormalTraits
 
 MANY_TRAIT_POINTS = 4096
 STEPS_TO_PEAK = 20
@@ -42,9 +46,9 @@ class Peak(NamedTuple):
 @dataclass(eq=False)
 class FitContext:
     estimates: Estimates
-    responses: Responses
+    data: Dataset
     scores: Scores
-    options: Options
+    method: Method
     uncoded: tuple[Item, ...]
     coding: Coding
     """What made the fit's items out of the `uncoded` ones."""
@@ -55,6 +59,10 @@ class FitContext:
     @property
     def bound_model(self) -> BoundModel:
         return self.estimates.bound_model
+
+    @property
+    def responses(self) -> Responses:
+        return self.data.responses
 
     @property
     def grid(self) -> Grid:
@@ -70,16 +78,24 @@ class FitContext:
 
     @cached_property
     def objective(self) -> GridLikelihood:
-        objective = GridLikelihood(self.bound_model, self.responses)
+        objective = GridLikelihood(self.estimates.parameters, self.data)
         objective.grid = self.grid
         return objective
+
+    @property
+    def likelihood(self) -> GroupLikelihood:
+        return self.objective.groups[0]
+
+    def table_on_grid(self, values: Floats) -> Floats:
+        """Return the table that the `likelihood` takes."""
+        return self.objective.tables(values)[0]
 
     @cached_property
     def rule(self) -> tuple[Floats, Floats]:
         """Standard normal nodes and their weights, for integrating over the population."""
         if self.estimates.grid:
-            return self.grid.nodes, self.grid.weights
-        half = sobol_normals(self.bound_model.population.traits, MANY_TRAIT_POINTS // 2).T
+            return self.grid.nodes, self.bound_model.quadrature(self.estimates.values, self.grid).weights
+        half = sobol_normals(self.bound_model.trait_count, MANY_TRAIT_POINTS // 2).T
         # Exact second moments remove most of the remaining error.
         half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
         return np.hstack([half, -half]), np.full(MANY_TRAIT_POINTS, 1 / MANY_TRAIT_POINTS)
@@ -89,14 +105,15 @@ class FitContext:
         return self.tables_at(self.estimates.values)
 
     def tables_at(self, values: Floats) -> list[Floats]:
-        return self.bound_model.item_tables(
-            values, self.bound_model.population.place(values[self.bound_model.moments], self.rule[0])
-        )
+        distribution, nodes = self.bound_model.distribution, self.rule[0]
+        if isinstance(distribution, NormalTraits):
+            nodes = distribution.place(values[self.bound_model.trait_span], nodes)
+        return self.bound_model.item_tables(values, nodes)
 
     @property
     def by_likelihood(self) -> bool:
         """Whether the estimates are simstudy's own maximum of the likelihood, with no priors."""
-        return self.options.method == "mml" and not self.options.priors
+        return self.method.name == "mml" and not self.method.priors
 
     @cached_property
     def peak(self) -> Peak:
@@ -111,13 +128,13 @@ class FitContext:
         if self.estimates.grid:
             objective = self.objective
         else:
-            objective = AdaptiveQMC(self.bound_model, self.responses, ())
+            objective = AdaptiveQMC(self.estimates.parameters, self.responses)
             objective.points = USUAL_POINTS
             objective.centre(values)
         optimizer = Optimizer(objective, objective.starting_at(values))
         start = optimizer.point.log_posterior
         optimizer.climb(0.5, STEPS_TO_PEAK)
-        return Peak(objective.coordinates.values(optimizer.point.free), optimizer.point.log_posterior - start)
+        return Peak(objective.parameters.values(optimizer.point.free), optimizer.point.log_posterior - start)
 
     @cached_property
     def at_peak(self) -> "FitContext":
@@ -147,7 +164,7 @@ class FitContext:
         missing = self.responses == MISSING
         if not missing.any():
             return []
-        if self.options.method == "uls":  # Its models' tables are slow, and its scores serve as well.
+        if self.method.name == "uls":  # Its models' tables are slow, and its scores serve as well.
             means = self.scores.estimate
         else:
             means = np.vstack([posterior @ self.rule[0].T for _, posterior in self.posteriors()])

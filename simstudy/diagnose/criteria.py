@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.diagnose.context import FitContext, Undefined
-from simstudy.estimate.bayes import posterior_scores
+from simstudy.estimate.on_grid import posterior_scores
 from simstudy.estimate.patterns import Patterns, Rows
 from simstudy.model.scoring import RULES, Coding, scored
 
@@ -21,11 +21,11 @@ def predictive_criteria(context: FitContext, scoring: str | None) -> dict[str, F
 
 def person_log_likelihoods(context: FitContext, scoring: str | None) -> Floats:
     """Shaped (persons, draws). With a `scoring`, they are those of the scores rather than of the responses."""
-    draws, grid, objective = context.posterior.thinned(MOST_DRAWS), context.grid, context.objective
-    patterns, nothing = objective.patterns, np.empty((0, len(grid.weights)))
+    draws, grid = context.posterior.thinned(MOST_DRAWS), context.grid
+    patterns, nothing = context.likelihood.patterns, np.empty((0, len(grid.weights)))
     if scoring is None:
         return np.column_stack(
-            [patterns.posterior_means(objective.table(draw, grid), grid.weights, nothing)[0] for draw in draws]
+            [patterns.posterior_means(context.table_on_grid(draw), grid.weights, nothing)[0] for draw in draws]
         )
     coding = _further_coding(context, scoring)
     rows = Rows([(np.array([number]), item.categories) for number, item in enumerate(coding.items)])
@@ -40,7 +40,7 @@ def person_log_likelihoods(context: FitContext, scoring: str | None) -> Floats:
 
 def _further_coding(context: FitContext, scoring: str) -> Coding:
     """Return the way from the fit's categories to those of `scoring`."""
-    if any(item.kind not in RULES[scoring].kinds for item in context.uncoded):
+    if any(item.format not in RULES[scoring].formats for item in context.uncoded):
         raise Undefined(f"scoring {scoring} does not apply to these items")
     wanted, lookups = scored(context.uncoded, scoring), []
     for own, other in zip(context.coding.lookups, wanted.lookups, strict=True):
@@ -96,12 +96,14 @@ def dic(context: FitContext) -> dict[str, Floats]:
     objective, grid, estimates = context.objective, context.grid, context.estimates
     draws, deviance = context.posterior.thinned(DIC_DRAWS), 0.0
     for draw in draws:
-        table = objective.table(draw, grid)
+        table = context.table_on_grid(draw)
         deviance -= (
-            2 * np.vdot(objective.patterns.expected_counts(table, grid.weights)[1], np.log(table + 1e-300)) / len(draws)
+            2
+            * np.vdot(context.likelihood.patterns.expected_counts(table, grid.weights)[1], np.log(table + 1e-300))
+            / len(draws)
         )
     means = (
-        context.scores.estimate if context.options.scores == "eap" else posterior_scores(objective, estimates).estimate
+        context.scores.estimate if context.method.scores == "eap" else posterior_scores(objective, estimates).estimate
     )
     at_means = -2 * context.bound_model.log_probabilities(estimates.values, means, context.responses).sum()
     return {"dic": 2 * deviance - at_means, "p_dic": deviance - at_means}

@@ -13,7 +13,7 @@ KEY_VERDICTS = ("agrees", "ambiguous", "contradicts")
 
 def key_verdicts(estimates: Estimates) -> Ints:
     """Return each value's place in KEY_VERDICTS from 1, by its 95% interval, and 0 if the key says nothing."""
-    signs, half = estimates.bound_model.labels.sign, NormalDist().inv_cdf(0.975) * estimates.se
+    signs, half = estimates.labels.sign, NormalDist().inv_cdf(0.975) * estimates.se
     lower, upper = (
         estimates.posterior[1:3] if estimates.posterior else (estimates.values - half, estimates.values + half)
     )

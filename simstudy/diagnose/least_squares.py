@@ -23,7 +23,7 @@ class SumOfSquares(NamedTuple):
 
 def by_least_squares(context: FitContext) -> bool:
     """Whether the estimates are the least-squares ones themselves, and not their stand-in."""
-    return context.options.method == "uls" and not context.stands_in
+    return context.method.name == "uls" and not context.stands_in
 
 
 def adjusted_test(context: FitContext) -> dict[str, Floats]:
@@ -34,7 +34,7 @@ def adjusted_test(context: FitContext) -> dict[str, Floats]:
     parameters and the redundancies among the pairs of a ranking (Maydeu-Olivares, 1999).
     """
     values = context.estimates.values
-    objective = LeastSquares(context.bound_model, context.responses, values)
+    objective = LeastSquares(context.estimates.parameters, context.responses, values)
     if objective.incomplete:
         raise Undefined(IMPUTED)
     excess, variance, third_cumulant, parameters = _sum_of_squares(objective, values)
@@ -63,7 +63,7 @@ def _sum_of_squares(objective: LeastSquares, values: Floats) -> SumOfSquares:
     terms i = j, and the test then seldom rejects when moments outnumber persons (Chen and Qin, 2010). In a large
     sample the persons within random groups stand for all pairs and triples, so that the cost grows as N does.
     """
-    jacobian = objective.jacobian(objective.at(objective.coordinates.free(values)))
+    jacobian = objective.jacobian(objective.at(objective.parameters.free(values)))
     whitener = _whitener((jacobian @ jacobian.T).toarray())
     influence, persons = objective.influence(objective.implied(values)), len(objective.levels)
     shuffled = stream_of(objective.levels, "groups").permutation(persons)

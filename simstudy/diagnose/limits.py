@@ -2,32 +2,33 @@
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats, Responses
+from simstudy.arrays import Bools, Floats
+from simstudy.data import Dataset
+from simstudy.estimate.estimator import Method
 from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.marginal import MarginalML
 from simstudy.estimate.optimizer import Optimizer
-from simstudy.estimate.parameter_table import FIXED, parameter_table
-from simstudy.estimate.result import Estimates, Options
-from simstudy.model.bound import BoundModel
+from simstudy.estimate.parameter_table import FIXED, ParameterTable
+from simstudy.estimate.result import Estimates
 
 NEARLY = 2e-3
 """Engines stop this near to a limit at which the likelihood is not smooth."""
 
 
-def on_limit(bound_model: BoundModel, values: Floats | float) -> Bools:
-    """Return where `values`, one for each of the form's or one for all, lie on a natural limit."""
-    coordinates = parameter_table(bound_model)
-    slots = coordinates.own_slots(np.arange(bound_model.size))
+def on_limit(parameters: ParameterTable, values: Floats | float) -> Bools:
+    """Return where `values`, one for each of the table's or one for all, lie on a natural limit."""
+    slots = parameters.slots_of(np.arange(parameters.size))
     limits = [
-        np.where(natural, coordinates.unwarp(bound), np.nan)[slots]
+        np.where(natural, parameters.unwarp(bound), np.nan)[slots]
         for natural, bound in [
-            (coordinates.natural_lower, coordinates.lower),
-            (coordinates.natural_upper, coordinates.upper),
+            (parameters.natural_lower, parameters.lower),
+            (parameters.natural_upper, parameters.upper),
         ]
     ]
     return (slots != FIXED) & ((values <= limits[0] + NEARLY) | (values >= limits[1] - NEARLY))
 
 
-def limit_p_values(estimates: Estimates, responses: Responses, options: Options, null: float) -> Floats:
+def limit_p_values(estimates: Estimates, data: Dataset, method: Method, null: float) -> Floats:
     """Return for each value the p-value of the likelihood-ratio test that it equals `null`, its natural limit.
 
     LR = 2 (l(estimates) - max l with that value on the limit), and p = P(chi-square(1) > LR) / 2. Half of the
@@ -37,25 +38,23 @@ def limit_p_values(estimates: Estimates, responses: Responses, options: Options,
     """
     from scipy.special import chdtrc
 
-    bound_model, p_values = estimates.bound_model, np.full(estimates.bound_model.size, np.nan)
-    if options.method != "mml" or estimates.grid is None:
+    parameters, p_values = estimates.parameters, np.full(estimates.parameters.size, np.nan)
+    if not isinstance(method, MarginalML) or estimates.grid is None:
         return p_values
-    tested = on_limit(bound_model, null) & ~np.isin(
-        bound_model.labels.name, [prior.parameter for prior in options.priors]
-    )
+    tested = on_limit(parameters, null) & ~np.isin(parameters.labels.name, [prior.parameter for prior in method.priors])
     p_values[tested] = 1.0
-    p_values[bound_model.labels.fixed & np.isin(bound_model.labels.name, bound_model.labels.name[tested])] = 1.0
+    p_values[parameters.labels.fixed & np.isin(parameters.labels.name, parameters.labels.name[tested])] = 1.0
 
-    objective = GridLikelihood(bound_model, responses, options.priors)
-    objective.grid, coordinates, bounds = estimates.grid, objective.coordinates, (objective.lower, objective.upper)
-    peak = objective.at(objective.clip(coordinates.free(estimates.values)))
+    objective = GridLikelihood(parameters, data, method.priors)
+    objective.grid, bounds = estimates.grid, (objective.lower, objective.upper)
+    peak = objective.at(objective.clip(parameters.free(estimates.values)))
     inside = np.flatnonzero(tested & (estimates.values != null))
-    for position, slot in zip(inside, coordinates.own_slots(inside), strict=True):
-        limit = (coordinates.lower if estimates.values[position] > null else coordinates.upper)[slot]
+    for position, slot in zip(inside, parameters.slots_of(inside), strict=True):
+        limit = (parameters.lower if estimates.values[position] > null else parameters.upper)[slot]
         if np.isclose(peak.free[slot], limit):
             continue
         objective.lower, objective.upper = (np.where(np.arange(len(ends)) == slot, limit, ends) for ends in bounds)
         optimizer = Optimizer(objective, objective.clip(peak.free))
-        optimizer.climb(1e-4, options.max_iterations)
+        optimizer.climb(1e-4, method.max_iterations)
         p_values[position] = chdtrc(1, max(2 * (peak.log_posterior - optimizer.point.log_posterior), 0)) / 2
     return p_values

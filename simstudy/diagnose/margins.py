@@ -8,8 +8,8 @@ import numpy as np
 from simstudy.arrays import MISSING, Bools, Floats, Ints
 from simstudy.diagnose.context import FitContext, Found, Undefined, answer_patterns, chi_square_p
 from simstudy.estimate.objective import STEP
-from simstudy.estimate.parameter_table import FIXED, parameter_table
-from simstudy.model.items import Item, credit
+from simstudy.estimate.parameter_table import FIXED
+from simstudy.model.items import Item
 
 MOST_MOMENTS = 6000
 LARGEST_EXCESS = 0.15
@@ -36,7 +36,7 @@ class Moments:
         self.features = []
         for item, table in zip(context.bound_model.items, context.tables, strict=True):
             shares = table @ self.weights
-            features = credit(item)[None] if collapsed else np.delete(np.eye(len(shares)), shares.argmax(), axis=0)
+            features = item.credit()[None] if collapsed else np.delete(np.eye(len(shares)), shares.argmax(), axis=0)
             self.features.append(features - (features @ shares)[:, None])
         self.owners = np.repeat(np.arange(len(sizes)), sizes)
         self.pairs = np.nonzero(self.owners[:, None] < self.owners)
@@ -92,13 +92,13 @@ class Moments:
         return covariance
 
     def jacobian(self) -> Floats:
-        context, coordinates = self.context, parameter_table(self.context.bound_model)
+        context, parameters = self.context, self.context.estimates.parameters
         free, jacobian = (
-            coordinates.free(context.estimates.values),
-            np.zeros((len(self.pairs[0]), coordinates.count + 1)),
+            parameters.free(context.estimates.values),
+            np.zeros((len(self.pairs[0]), parameters.count + 1)),
         )
-        for chart in coordinates.charts:
-            for slot, values in coordinates.nudges(chart, free, STEP):
+        for chart in parameters.charts:
+            for slot, values in parameters.nudges(chart, free, STEP):
                 change = (self.given_traits(context.tables_at(values)) - self.means) / STEP
                 slopes = (change * self.weights) @ self.means.T
                 columns = np.full(self.owners[-1] + 1, FIXED)
@@ -189,8 +189,7 @@ def _steadied(statistic: Floats, df: int, own_terms: Callable[[slice], Floats], 
 
 
 def _has_order(item: Item) -> bool:
-    """Rankings count, in the order of their codes, as they do in Furr and Fu (2025)."""
-    return item.kind != "nominal" or bool(item.key) or item.categories == 2
+    return item.format.has_order(item) or item.categories == 2
 
 
 def srmsr(context: FitContext) -> dict[str, Floats]:
@@ -202,7 +201,7 @@ def srmsr(context: FitContext) -> dict[str, Floats]:
     """
     if not all(map(_has_order, context.bound_model.items)):
         raise Undefined(NO_ORDER)
-    weights, credits = context.rule[1], [credit(item) for item in context.bound_model.items]
+    weights, credits = context.rule[1], [item.credit() for item in context.bound_model.items]
     means, squares = (
         np.array([score**power @ table for score, table in zip(credits, context.tables, strict=True)])
         for power in (1, 2)

@@ -12,12 +12,14 @@ DRAWS = 200
 
 def predictive_p_values(context: FitContext) -> dict[str, Floats]:
     """Pearson's discrepancy over a response's categories is 1 / p - 1, for the p of the one given."""
-    bound_model, grid, objective, responses = context.bound_model, context.grid, context.objective, context.responses
+    bound_model, grid, responses = context.bound_model, context.grid, context.responses
     draws, rng = context.posterior.thinned(DRAWS), stream_of(responses, "predictive")
     up_to, tails = np.tri(len(grid.weights)), np.zeros((2, len(bound_model.items)))
     for draw in draws:
-        cumulative = objective.patterns.posterior_means(objective.table(draw, grid), grid.weights, up_to)[1]
-        theta = objective.nodes(draw, grid).T[(cumulative[:, :-1] < rng.random((len(responses), 1))).sum(axis=1)]
+        cumulative = context.likelihood.patterns.posterior_means(context.table_on_grid(draw), grid.weights, up_to)[1]
+        theta = bound_model.quadrature(draw, grid).nodes.T[
+            (cumulative[:, :-1] < rng.random((len(responses), 1))).sum(axis=1)
+        ]
         replicated = draw_like(responses, bound_model, draw, rng, theta)
         theirs, ours = (
             np.exp(-bound_model.log_probabilities(draw, theta, own)).sum(axis=0) for own in (replicated, responses)

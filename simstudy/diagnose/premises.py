@@ -5,7 +5,6 @@ import numpy as np
 from simstudy.arrays import MISSING
 from simstudy.diagnose.context import FitContext, Undefined, chi_square_p
 from simstudy.diagnose.least_squares import by_least_squares
-from simstudy.estimate.parameter_table import parameter_table
 
 FALSE_ALARMS = 0.001
 """How often a check of the data may fail where the premise holds."""
@@ -32,7 +31,7 @@ def check_premises(context: FitContext, name: str) -> None:
         raise Undefined(f"with fewer than {PERSONS_AN_ITEM} persons for each item, the test rejects too often")
     if (is_test or name in TOLERANT) and _gaps_follow_trait(context, tolerant=name in TOLERANT):
         raise Undefined("which responses are missing depends on the trait, so a true model would seem to misfit")
-    if is_test and context.options.method != "uls" and _far_from_peak(context):
+    if is_test and context.method.name != "uls" and _far_from_peak(context):
         raise Undefined("the estimates are far from the likelihood's peak, so the test would judge them, not the model")
 
 
@@ -47,4 +46,4 @@ def _gaps_follow_trait(context: FitContext, tolerant: bool) -> bool:
 
 def _far_from_peak(context: FitContext) -> bool:
     """Whether the likelihood ratio rejects the estimates, as it seldom would the true values."""
-    return not chi_square_p(2 * max(context.peak.gain, 0.0), parameter_table(context.bound_model).count) > FALSE_ALARMS
+    return not chi_square_p(2 * max(context.peak.gain, 0.0), context.estimates.parameters.count) > FALSE_ALARMS

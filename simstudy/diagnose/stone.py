@@ -7,12 +7,14 @@ import numpy as np
 from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.diagnose.context import FitContext, Undefined, chi_square_p
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.mml import find_peak
+from simstudy.estimate.integrator import Effort
 from simstudy.estimate.patterns import Patterns, stack
 from simstudy.estimate.priors import proper_priors
+from simstudy.estimate.restarts import find_peak
 from simstudy.model.bound import BoundModel
 from simstudy.simulate.responses import draw_like
 from simstudy.streams import stream_of
+from simstudy.traits.normal import NormalTraits
 
 POINTS = np.linspace(-3, 3, 11)
 
@@ -22,15 +24,15 @@ def stone(context: FitContext, samples: int) -> dict[str, Floats]:
 
     The samples come from the likelihood's peak, so that a prior pulls their fits away as it does that of the data.
     """
-    bound_model, responses, options = context.bound_model, context.responses, replace(context.options, tolerance=1e-2)
-    priors = proper_priors(options.priors, bound_model) if context.estimates.posterior else options.priors
+    bound_model, responses, priors = context.bound_model, context.responses, context.method.priors
+    priors = proper_priors(priors, bound_model) if context.estimates.posterior else priors
     _, rng = context.grid, stream_of(responses, "bootstrap")  # A fit that has no grid is refused here.
     if max(item.categories for item in bound_model.items) > len(responses):
         raise Undefined("an item has more categories than there are persons")
 
     def refitted(data: Responses, start: Floats) -> Floats:
-        objective = GridLikelihood(bound_model, data, priors)
-        return objective.coordinates.values(find_peak(objective, data, options, start)[0].point.free)
+        likelihood = GridLikelihood(context.estimates.parameters, replace(context.data, responses=data), priors)
+        return find_peak(likelihood, Effort(tolerance=1e-2), start).values
 
     values = refitted(responses, context.estimates.values)
     null = []
@@ -58,11 +60,12 @@ def _bootstrap_p(statistic: Floats, null: Floats) -> Floats:
 
 def chi_square_star(bound_model: BoundModel, values: Floats, responses: Responses) -> Floats:
     standard = np.reshape(
-        np.meshgrid(*[POINTS] * bound_model.population.traits, indexing="ij"), (bound_model.population.traits, -1)
+        np.meshgrid(*[POINTS] * bound_model.trait_count, indexing="ij"), (bound_model.trait_count, -1)
     )
     spare = -standard.shape[1] % 8  # The kernels take nodes in eights, so a few with no weight are added.
     weights = np.pad(np.exp(-0.5 * (standard**2).sum(axis=0)), (0, spare))
-    nodes = bound_model.population.place(values[bound_model.moments], np.pad(standard, ((0, 0), (0, spare))))
+    assert isinstance(bound_model.distribution, NormalTraits)
+    nodes = bound_model.distribution.place(values[bound_model.trait_span], np.pad(standard, ((0, 0), (0, spare))))
     patterns, table = Patterns(bound_model, responses), stack([own for _, own in bound_model.tables(values, nodes)])
     counts, rows = patterns.expected_counts(table, weights)[1], patterns.rows
     expected = np.add.reduceat(counts, rows.first[rows.order])[np.argsort(rows.order)[rows.item]] * table

@@ -8,7 +8,6 @@ import numpy as np
 from simstudy.arrays import MISSING, Bools, Floats, Ints, sum_by
 from simstudy.diagnose.context import FitContext, Found, Undefined, answer_patterns, chi_square_p
 from simstudy.diagnose.gradients import item_gradients, movable_parameters
-from simstudy.model.items import FORCED_CHOICES, credit
 
 SMALLEST_EXPECTED = 1.0
 RARE = 20
@@ -22,10 +21,10 @@ SMALLEST_GRADIENT = 1e-3
 def s_x2(context: FitContext) -> Found:
     """Compare each item's scores with those expected from each person's sum over the items that they answered."""
     items, weights, given = context.bound_model.items, context.rule[1], context.responses != MISSING
-    if any(item.kind in FORCED_CHOICES or (item.kind == "nominal" and not item.key) for item in items):
+    if not all(item.format.has_summed_score(item) for item in items):
         raise Undefined("these items have no summed score")
     context = context.at_peak
-    levels = [np.unique(credit(item), return_inverse=True)[1] for item in items]
+    levels = [np.unique(item.credit(), return_inverse=True)[1] for item in items]
     tables = [
         (np.arange(level.max() + 1)[:, None] == level) @ table
         for level, table in zip(levels, context.tables, strict=True)
@@ -53,7 +52,7 @@ def _can_count_parameters(context: FitContext, tables: list[Floats]) -> Bools:
     """
     items, responses = context.bound_model.items, context.responses
     merged = any(len(table) < item.categories for table, item in zip(tables, items, strict=True))
-    if merged or not context.by_likelihood or context.bound_model.population.traits > 1 or (responses == MISSING).any():
+    if merged or not context.by_likelihood or context.bound_model.trait_count > 1 or (responses == MISSING).any():
         return np.zeros(len(items), bool)
     counts = (np.bincount(column, minlength=item.categories) for item, column in zip(items, responses.T, strict=True))
     return np.array([len(count) == 2 or count.min() >= RARE for count in counts])

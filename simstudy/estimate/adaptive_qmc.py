@@ -12,12 +12,12 @@ import numpy as np
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled.lanes import LANES, aligned_empty
 from simstudy.estimate.objective import Objective, Point
+from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.estimate.point_terms import Placement
 from simstudy.estimate.priors import Prior
-from simstudy.estimate.result import Scores
-from simstudy.estimate.utility_kernels import integrate_persons
-from simstudy.estimate.utility_terms import utility_terms_of
-from simstudy.model.bound import BoundModel
-from simstudy.score.modes import Derivatives, find_modes, positive_definite
+from simstudy.estimate.utility_terms import point_terms
+from simstudy.score.modes import Derivatives, find_modes, modal_scores, positive_definite
+from simstudy.score.scores import Scores
 from simstudy.streams import sobol_normals
 
 MOST_BLOCKS = 4096
@@ -39,25 +39,25 @@ class Persons(NamedTuple):
 
 
 class AdaptiveQMC(Objective):
-    """The points stay where they are until `centre` is called, so that the surface is smooth."""
+    """The points stay where they are until `centre` is called, so that the objective is smooth."""
 
     def __init__(
-        self, bound_model: BoundModel, responses: Responses, priors: tuple[Prior, ...], measure: str = "own"
+        self, parameters: ParameterTable, responses: Responses, priors: tuple[Prior, ...] = (), measure: str = "stated"
     ) -> None:
-        super().__init__(bound_model, priors, measure)
-        self.utilities = utility_terms_of(bound_model)
-        self.responses = self.utilities.arranged(responses)
-        self.traits = bound_model.population.traits
+        super().__init__(parameters, priors, measure)
+        self.terms = point_terms(self.bound_model)
+        self.responses = self.terms.arranged(responses)
+        self.traits = self.bound_model.trait_count
         self.modes: Floats = np.zeros((len(responses), self.traits))
         self.points = 32
-        self._linear = self.coordinates.linear_map()
-        self._by_term = self.utilities.linear[: self.utilities.active] @ self._linear
+        self._linear = self.parameters.linear_map()
+        self._by_term = self.terms.linear @ self._linear
 
     def derivatives(self, values: Floats) -> Derivatives:
-        return partial(self.utilities.derivatives, self.responses, values)
+        return partial(self.terms.derivatives, self.responses, values)
 
     def precision(self, values: Floats) -> Floats:
-        return np.linalg.inv(self.bound_model.population.moments(values[self.bound_model.moments])[2])
+        return np.linalg.inv(self.bound_model.moments(values).correlation)
 
     def centre(self, values: Floats) -> None:
         self.modes, information = find_modes(
@@ -84,6 +84,9 @@ class AdaptiveQMC(Objective):
         means[some], squares[some] = self.on_points(values, means[some], factors, points, persons=some)[2:]
         return first._replace(means=means, squares=squares).scores()
 
+    def modal_scores(self, values: Floats, kind: str) -> Scores:
+        return modal_scores(self.bound_model.moments(values), self.derivatives(values), self.modes, kind)
+
     def on_points(
         self,
         values: Floats,
@@ -93,25 +96,23 @@ class AdaptiveQMC(Objective):
         first_block: int = 0,
         persons: Ints | slice = slice(None),
     ) -> Persons:
-        utilities, precision = self.utilities, self.precision(values)
-        rows, columns = np.triu_indices(self.traits)
-        results = np.empty((len(centres), 1 + utilities.active + self.traits + len(rows)))
-        arrays = (*utilities.tables, utilities.terms(values), utilities.active, precision, centres, factors, points)
-        integrate_persons(self.responses[persons], *arrays, first_block, results)
-        heights, by_term, means, products = np.split(results, np.cumsum([1, utilities.active, self.traits]), axis=1)
+        precision, (rows, columns) = self.precision(values), np.triu_indices(self.traits)
+        placement = Placement(centres, factors, points, first_block)
+        results = self.terms.integrate(self.responses[persons], values, precision, placement)
+        heights, by_term, means, products = np.split(results, np.cumsum([1, len(self._by_term), self.traits]), axis=1)
         gradients = by_term @ self._by_term
-        if self.bound_model.population.width:
+        if self.bound_model.distribution.width:
             # The gradient in a correlation is that entry of P E[theta theta'] P - P.
-            first, second = self.bound_model.population.pairs
+            first, second = np.triu_indices(self.traits, 1)
             both = precision[rows][:, first] * precision[columns][:, second]
             both += precision[columns][:, first] * precision[rows][:, second] * (rows != columns)[:, None]
-            gradients[:, -len(first) :] = products @ both - precision[first, second]
+            gradients += (products @ both - precision[first, second]) @ self._linear[self.bound_model.trait_span]
         volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(points.shape[1] * LANES)
         log_likelihoods = heights[:, 0] + volumes + np.linalg.slogdet(precision)[1] / 2
         return Persons(log_likelihoods, gradients, means, products[:, rows == columns])
 
     def at(self, free: Floats) -> Point:
-        values = self.coordinates.values(free)
+        values = self.parameters.values(free)
         if not self.is_proper(values):
             return Point(free, -np.inf, np.zeros(len(free)))
         persons, by_value = self.persons(values), np.zeros(len(values))
@@ -121,7 +122,7 @@ class AdaptiveQMC(Objective):
     def information(self, point: Point) -> Floats:
         """By the cross-product of the persons' gradients."""
         gradients = point.kept[1] - point.kept[1].mean(axis=0)
-        return gradients.T @ gradients + self.prior_information(self.coordinates.values(point.free))
+        return gradients.T @ gradients + self.prior_information(self.parameters.values(point.free))
 
     def prior_information(self, values: Floats) -> Floats:
         return self._linear.T @ (self.prior.curvature(values)[:, None] * self._linear)

@@ -1,134 +1,172 @@
-"""The log marginal posterior of a form's free coordinates, integrated on a grid."""
+"""The log marginal posterior of a parameter table's free coordinates, integrated on a grid."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Floats, Responses
+from simstudy.data import Dataset
 from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer_kernels import find_information
-from simstudy.estimate.parameter_table import Chart
+from simstudy.estimate.parameter_table import Chart, ParameterTable
 from simstudy.estimate.patterns import Patterns, stack
 from simstudy.estimate.priors import Prior
-from simstudy.model.bound import BoundModel, Part
-from simstudy.model.contract import ItemSet
+from simstudy.model.abilities import HasManyCategories, pull_back
+from simstudy.model.bound import NO_ITEM, BoundModel, Part
+from simstudy.traits.distribution import NodeGradient
 from simstudy.traits.grid import Grid, grid_with
 
 
-class GridLikelihood(Objective):
-    """The nodes move with the traits' distribution, so their weights stay the same."""
+class Expectation(NamedTuple):
+    """What one pass over a group's persons finds."""
 
-    def __init__(
-        self, bound_model: BoundModel, responses: Responses, priors: tuple[Prior, ...] = (), measure: str = "own"
-    ) -> None:
-        super().__init__(bound_model, priors, measure)
+    log_likelihood: float
+    table: Floats
+    counts: Floats
+    """The expected number of persons at each node who chose each category, shaped like the table."""
+
+
+class GroupLikelihood:
+    """One group's log L = sum over persons i of log sum over nodes q of w_q prod over items j of P_j(x_ij | theta_q).
+
+    Its gradient is that of sum(counts * log(table)) with the counts held (Bock and Aitkin, 1981). `values` are the
+    group's own, in the order of the bound model's.
+    """
+
+    def __init__(self, bound_model: BoundModel, responses: Responses) -> None:
+        self.bound_model = bound_model
         observed, responses = bound_model.observed(responses)
         self.parts = observed.parts
         self.patterns = Patterns(observed, responses)
-        self.grid = grid_with(np.ones(bound_model.population.traits))
 
-    def likelihood(self, values: Floats, gradient: Floats) -> tuple[float, Floats, Floats]:
-        """Return the log-likelihood, the table and the expected counts, and fill in the gradient in the values."""
-        population, moments = self.bound_model.population, self.bound_model.moments
-        nodes = self.nodes(values, self.grid)
-        curves = [part.item_set.curves(part.of(values), nodes) for part in self.parts]
-        table = stack([table for table, _ in curves])
-        log_likelihood, counts = self.patterns.expected_counts(table, self.grid.weights)
-        by_trait = np.zeros(nodes.shape[1]) if population.width else None
-        for part, (_, pullback), own in zip(self.parts, curves, self.patterns.rows.split(counts), strict=True):
-            by_item = (
-                pullback(own, by_trait)
-                if pullback
-                else differenced(part.item_set, part.of(values), nodes, own, by_trait)
-            )
-            gradient[part.span] = by_item.ravel()
-        if by_trait is not None:
-            gradient[moments] = population.pullback(values[moments], self.grid.nodes, by_trait)
-        return log_likelihood, table, counts
-
-    def at(self, free: Floats) -> Point:
-        values = self.coordinates.values(free)
-        gradient = np.empty(len(values))
-        log_likelihood, table, counts = self.likelihood(values, gradient)
-        log_posterior = log_likelihood + self.prior.add_to(gradient, values)
-        return Point(free, log_posterior, self.coordinates.gradient(gradient, free), (table, counts))
-
-    def nodes(self, values: Floats, grid: Grid) -> Floats:
-        return self.bound_model.population.place(values[self.bound_model.moments], grid.nodes)
-
-    def table(self, values: Floats, grid: Grid) -> Floats:
-        nodes = self.nodes(values, grid)
+    def table(self, values: Floats, nodes: Floats) -> Floats:
         return stack([part.item_set.curves(part.of(values), nodes)[0] for part in self.parts])
 
+    def expect(self, values: Floats, grid: Grid, gradient: Floats, moves_traits: bool) -> Expectation:
+        """Fill in `gradient` too, in the distribution's values only if the fit `moves_traits`."""
+        nodes, weights = self.bound_model.quadrature(values, grid)
+        curves = [part.item_set.curves(part.of(values), nodes) for part in self.parts]
+        table = stack([table for table, _ in curves])
+        log_likelihood, counts = self.patterns.expected_counts(table, weights)
+        in_traits = []
+        for part, (_, pullback), of_part in zip(self.parts, curves, self.patterns.rows.split(counts), strict=True):
+            in_values, in_trait = pull_back(part.item_set, part.of(values), nodes, pullback, of_part)
+            gradient[part.span] = in_values.ravel()
+            in_traits.append(in_trait)
+        if moves_traits:
+            at_nodes = NodeGradient(
+                lambda trait: np.sum([in_trait(trait) for in_trait in in_traits], axis=0),
+                lambda: self.patterns.persons_at_nodes(table, weights, counts),
+            )
+            span = self.bound_model.trait_span
+            gradient[span] = self.bound_model.distribution.gradient(values[span], grid, at_nodes)
+        return Expectation(log_likelihood, table, counts)
+
+    def posterior_moments(self, values: Floats, grid: Grid, table: Floats | None = None) -> tuple[Floats, Floats]:
+        """Return each person's log-likelihood, and their posterior means of the traits, their squares and the rim."""
+        nodes, weights = self.bound_model.quadrature(values, grid)
+        table = self.table(values, nodes) if table is None else table
+        return self.patterns.posterior_means(table, weights, np.vstack([nodes, nodes**2, grid.rim]))
+
+
+class GridLikelihood(Objective):
+    """The sum over groups. A point keeps each group's `Expectation`."""
+
+    def __init__(
+        self, parameters: ParameterTable, data: Dataset, priors: tuple[Prior, ...] = (), measure: str = "stated"
+    ) -> None:
+        super().__init__(parameters, priors, measure)
+        self.data = data
+        self.groups = [GroupLikelihood(self.bound_model, data.responses[rows]) for rows in data.members]
+        self.grid = grid_with(np.ones(self.bound_model.trait_count))
+        self._moves_traits = [bool(np.isnan(held[self.bound_model.trait_span]).any()) for held in parameters.held]
+
+    def all_patterns(self) -> Patterns:
+        """Return those of all persons, with all categories."""
+        first = self.groups[0]
+        whole = len(self.groups) == 1 and first.parts is self.bound_model.parts
+        return first.patterns if whole else Patterns(self.bound_model, self.data.responses)
+
+    def expect(self, values: Floats, gradient: Floats) -> list[Expectation]:
+        """Fill in the gradient of the log-likelihood in the values too, which must start at 0."""
+        by_group = self.parameters.by_group
+        each = zip(self.groups, by_group(values), by_group(gradient), self._moves_traits, strict=True)
+        return [group.expect(row, self.grid, its_gradient, moves) for group, row, its_gradient, moves in each]
+
+    def at(self, free: Floats) -> Point:
+        values = self.parameters.values(free)
+        gradient = np.zeros(len(values))
+        expectations = self.expect(values, gradient)
+        log_posterior = sum(each.log_likelihood for each in expectations) + self.prior.add_to(gradient, values)
+        return Point(free, log_posterior, self.parameters.gradient(gradient, free), expectations)
+
+    def tables(self, values: Floats) -> list[Floats]:
+        """Return each group's table on the grid."""
+        each = zip(self.groups, self.parameters.by_group(values), strict=True)
+        return [group.table(row, self.bound_model.quadrature(row, self.grid).nodes) for group, row in each]
+
+    def posterior_moments(
+        self, values: Floats, grid: Grid, tables: list[Floats] | None = None
+    ) -> tuple[Floats, Floats]:
+        """As for one group, with the persons in the order of the data."""
+        found = [
+            group.posterior_moments(row, grid, tables[number] if tables else None)
+            for number, (group, row) in enumerate(zip(self.groups, self.parameters.by_group(values), strict=True))
+        ]
+        return self.data.joined([each[0] for each in found]), self.data.joined([each[1] for each in found])
+
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
-        """A step by the groups' inverses is one Fisher-scoring step of an EM cycle."""
-        values = self.coordinates.values(point.free)
-        information = np.zeros((*self.groups.shape, self.groups.shape[1]))
-        tables, counts = map(self.patterns.rows.split, point.kept)
-        for chart, part, table, own in zip(self.coordinates.charts, self.parts, tables, counts, strict=False):
-            self._information(chart, point.free, part, table, own, information[chart.groups])
-        if self.bound_model.population.width:
-            # The traits' distribution is limited both by the items and by the number of persons.
-            chart, slots = self.coordinates.charts[-1], range(self.bound_model.population.width)
-            from_items = sum(
-                self._information(chart, point.free, *each, np.zeros((len(each[1]), len(slots), len(slots)))).sum(
-                    axis=0
-                )
-                for each in zip(self.parts, tables, counts, strict=True)
-            )
-            from_persons = len(self.patterns.responses) * self.bound_model.population.information(
-                values[self.bound_model.moments]
-            )
-            information[chart.groups, slots, slots] = 1 / (1 / np.diag(from_items + 1e-30) + 1 / from_persons)
+        """A step by the blocks' inverses is one Fisher-scoring step of an EM cycle."""
+        parameters, values = self.parameters, self.parameters.values(point.free)
+        charts, by_chart = iter(parameters.charts), []
+        for group, (_, table, counts) in zip(self.groups, point.kept, strict=True):
+            split = group.patterns.rows.split
+            parts = list(zip(group.parts, split(table), split(counts), strict=True))
+            by_chart += [self._item_information(next(charts), point.free, *part) for part in parts]
+            if self.bound_model.distribution.width:
+                by_chart.append(self._trait_information(next(charts), point.free, values, parts))
         if self.prior.terms:
-            self._add_priors(values, point.free, information)
-        for chart in self.coordinates.charts:
-            for slot in np.flatnonzero(chart.shared):
-                group = self.groups[:, 0] == chart.slots[0, slot]
-                information[group, 0, 0] += information[chart.groups, slot, slot].sum()
-        return information, self._expansion(values, point.free)
+            curvature, stretch = self.prior.curvature(values), parameters.stretch(point.free)
+            for chart, information in zip(parameters.charts, by_chart, strict=True):
+                basis = chart.basis * stretch[chart.slots][:, None]
+                information += basis.mT @ (parameters.of(chart, curvature)[..., None] * basis)
+        return parameters.blocks.assemble(by_chart), self._expansion(values, point.free)
 
-    def _information(
-        self, chart: Chart, free: Floats, part: Part, table: Floats, counts: Floats, found: Floats
+    def _item_information(self, chart: Chart, free: Floats, part: Part, table: Floats, counts: Floats) -> Floats:
+        """Return what each item of a part says about a chart's coordinates, if the traits were known."""
+        width = chart.slots.shape[1]
+        moved, information = np.zeros((width, *table.shape)), np.empty((len(table), width, width))
+        for column, values in self.parameters.nudges(chart, free, STEP):
+            nodes = self.bound_model.quadrature(values, self.grid).nodes
+            moved[column] = part.item_set.curves(part.of(values), nodes)[0]
+        complete = not (isinstance(part.item_set, HasManyCategories) and part.item_set.is_restricted)
+        find_information(table, moved, counts, STEP, complete, information)
+        return information
+
+    def _trait_information(
+        self, chart: Chart, free: Floats, values: Floats, parts: list[tuple[Part, Floats, Floats]]
     ) -> Floats:
-        moved = np.zeros((chart.basis.shape[1], *table.shape))
-        for slot, values in self.coordinates.nudges(chart, free, STEP):
-            moved[slot] = part.item_set.curves(part.of(values), self.nodes(values, self.grid))[0]
-        find_information(table, moved, counts, STEP, part.item_set.complete_table, found)
-        return found
-
-    def _add_priors(self, values: Floats, free: Floats, information: Floats) -> None:
-        curvature, stretch = self.prior.curvature(values), self.coordinates.stretch(free)
-        for chart in self.coordinates.charts:
-            basis, slots = chart.basis * stretch[chart.slots][:, None], chart.basis.shape[1]
-            information[chart.groups, :slots, :slots] += basis.mT @ (chart.part.of(curvature)[..., None] * basis)
+        """The number of persons limits what is known of a distribution, and the items do too."""
+        distribution, persons = self.bound_model.distribution, len(self.groups[chart.group].patterns.responses)
+        information = persons * distribution.information(self.parameters.of(chart, values)[0])
+        if distribution.moves_nodes and self._moves_traits[chart.group]:
+            from_items = sum(self._item_information(chart, free, *part).sum(axis=0) for part in parts)
+            information = 1 / (1 / np.diag(from_items + 1e-30) + 1 / information)
+        return (chart.basis.T * information @ chart.basis)[None]
 
     def _expansion(self, values: Floats, free: Floats) -> Floats:
-        """Return directions that shift or stretch a trait, scaled by what the sample says about each.
+        """Return directions that shift or stretch a trait, scaled by what the reference group says about each.
 
         EM is slowest along them. Adding them to its step is parameter expansion (Liu, Rubin and Wu, 1998).
         """
-        nudges = STEP * np.eye(self.bound_model.population.traits)[self.bound_model.movable]
-        directions = np.empty((2 * len(nudges), len(free)))
-        for trait, nudge in enumerate(nudges):
-            directions[2 * trait] = self.coordinates.free(self.bound_model.rescale(values, nudge, 1 + 0 * nudge))
-            directions[2 * trait + 1] = self.coordinates.free(self.bound_model.rescale(values, 0 * nudge, 1 + nudge))
-        directions -= free
-        directions[::2] /= STEP * np.sqrt(len(self.patterns.responses))
-        directions[1::2] /= STEP * np.sqrt(2 * len(self.patterns.responses))
-        return directions[:0] if np.isnan(directions[0]).any() else directions
-
-
-def differenced(
-    item_set: ItemSet, values: Floats, theta: Floats, counts: Floats, by_second_trait: Floats | None = None
-) -> Floats:
-    """Stand in for a pullback. Items are independent, so one nudge serves the same parameter of all."""
-    gradient = np.empty_like(values)
-    step = 1e-5
-    per_probability = counts / (2 * step * np.maximum(item_set.curves(values, theta)[0], 1e-300))
-    for column, nudge in enumerate(step * np.eye(values.shape[1])):
-        change = item_set.curves(values + nudge, theta)[0] - item_set.curves(values - nudge, theta)[0]
-        gradient[:, column] = np.einsum("jcq,jcq->j", per_probability, change)
-    if by_second_trait is not None:
-        nudge = step * (np.arange(len(theta)) == 1)[:, None]
-        change = item_set.curves(values, theta + nudge)[0] - item_set.curves(values, theta - nudge)[0]
-        by_second_trait += np.einsum("jcq,jcq->q", per_probability, change)
-    return gradient
+        parameters, distribution = self.parameters, self.bound_model.distribution
+        held_items = parameters.labels.fixed & (parameters.labels.item != NO_ITEM)
+        persons, directions = len(self.groups[0].patterns.responses), []
+        for nudge in STEP * np.eye(self.bound_model.trait_count)[distribution.movable]:
+            for mean, sd, information in ((nudge, 1 + 0 * nudge, persons), (0 * nudge, 1 + nudge, 2 * persons)):
+                moved = parameters.rescale(values, mean, sd)
+                # An item that is held gives the trait its scale.
+                if np.abs(moved - values)[held_items].max(initial=0) < STEP**2:
+                    directions.append((parameters.free(moved) - free) / (STEP * np.sqrt(information)))
+        found = np.array(directions).reshape(len(directions), len(free))
+        return found[:0] if np.isnan(found).any() else found

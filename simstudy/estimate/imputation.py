@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints
-from simstudy.model.contract import LatentResponses
+from simstudy.model.abilities import LatentResponses
 from simstudy.streams import stream_of
 
 TRIES = 30

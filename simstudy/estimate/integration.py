@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.result import Scores
+from simstudy.score.scores import Scores
 from simstudy.traits.grid import Grid, grid_with, spacing_for
 
 FARTHEST_REACH = 12.0
@@ -19,18 +19,13 @@ class Integral(NamedTuple):
     """The grid to go on with, if this one is not accurate enough."""
 
 
-def needed_spacing(objective: GridLikelihood, table: Floats) -> Floats:
-    patterns = objective.patterns
-    return spacing_for(table, patterns.answered[patterns.rows.item] / len(patterns.responses), objective.grid)
-
-
-def posterior_moments(
-    objective: GridLikelihood, values: Floats, grid: Grid, table: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """Return each person's log-likelihood, and their posterior means of the traits, their squares and the rim."""
-    nodes = objective.nodes(values, grid)
-    table = objective.table(values, grid) if table is None else table
-    return objective.patterns.posterior_means(table, grid.weights, np.vstack([nodes, nodes**2, grid.rim]))
+def needed_spacing(likelihood: GridLikelihood, tables: list[Floats]) -> Floats:
+    spacings = []
+    for group, table in zip(likelihood.groups, tables, strict=True):
+        patterns = group.patterns
+        response_rates = patterns.answered[patterns.rows.item] / len(patterns.responses)
+        spacings.append(spacing_for(table, response_rates, likelihood.grid))
+    return np.min(spacings, axis=0)
 
 
 def scores_from(means: Floats) -> Scores:
@@ -39,12 +34,12 @@ def scores_from(means: Floats) -> Scores:
     return Scores(mean, np.sqrt(np.maximum(squares - mean**2, 0.0)), np.zeros(mean.shape, bool))
 
 
-def integrate(objective: GridLikelihood, values: Floats, table: Floats | None = None) -> Integral:
+def integrate(likelihood: GridLikelihood, values: Floats, tables: list[Floats] | None = None) -> Integral:
     """Integrate on the grid and on its midpoints. Their difference is twice the error of either."""
-    grid = objective.grid
-    table = objective.table(values, grid) if table is None else table
-    first, first_means = posterior_moments(objective, values, grid, table)
-    second, second_means = posterior_moments(objective, values, grid.midpoints)
+    grid = likelihood.grid
+    tables = tables or likelihood.tables(values)
+    first, first_means = likelihood.posterior_moments(values, grid, tables)
+    second, second_means = likelihood.posterior_moments(values, grid.midpoints)
 
     allowed = (1e-3 + 1e-6 * len(first)) * len(grid.points) ** 2
     errors, beyond = (first - second) / 2, first_means[:, -1]
@@ -54,7 +49,16 @@ def integrate(objective: GridLikelihood, values: Floats, table: Floats | None = 
     if too_coarse or too_narrow:
         spacing = grid.spacing
         if too_coarse:
-            needed = needed_spacing(objective, table)
+            needed = needed_spacing(likelihood, tables)
             spacing = needed if (needed < spacing / 1.3).any() else spacing / 1.3
         better_grid = grid_with(np.minimum(spacing, grid.spacing), grid.reach + 1.5 * too_narrow / len(grid.points))
     return Integral(float(first.sum() + second.sum()) / 2, scores_from((first_means + second_means) / 2), better_grid)
+
+
+def integrate_accurately(likelihood: GridLikelihood, values: Floats) -> Integral:
+    """Refine the likelihood's grid until it is accurate at these values, or can get no finer."""
+    while True:
+        integral = integrate(likelihood, values)
+        if integral.better_grid is None or integral.better_grid == likelihood.grid:
+            return integral
+        likelihood.grid = integral.better_grid

@@ -14,24 +14,24 @@ def weigh_curves(
     """Add sum(sizes * log(weights @ table)) to `heights`, and its gradient in log(table) to `counts`.
 
     `table` is shaped (trials, categories, nodes), and `items` has each trial's item. `weights` is shaped
-    (items, categories, groups, nodes). A group's weights count between its two `bands`, which are multiples of LANES.
+    (items, categories, strata, nodes). A stratum's weights count between its two `bands`, which are multiples of LANES.
     """
-    _, categories, groups, nodes = weights.shape
+    _, categories, strata, nodes = weights.shape
     for trial in range(len(items)):
         for category in range(categories):
             curve = (trial * categories + category) * nodes
-            for group in range(groups):
-                size = sizes[items[trial], category, group]
+            for stratum in range(strata):
+                size = sizes[items[trial], category, stratum]
                 if size == 0:
                     continue
-                row = ((items[trial] * categories + category) * groups + group) * nodes
+                row = ((items[trial] * categories + category) * strata + stratum) * nodes
                 mass = spread(1e-300)
-                for node in range(bands[group, 0], bands[group, 1], LANES):
+                for node in range(bands[stratum, 0], bands[stratum, 1], LANES):
                     mass += load(weights, row + node) * load(table, curve + node)
                 likelihood = total(mass)
                 heights[trial] += size * np.log(likelihood)
                 scale = spread(size / likelihood)
-                for node in range(bands[group, 0], bands[group, 1], LANES):
+                for node in range(bands[stratum, 0], bands[stratum, 1], LANES):
                     store(counts, curve + node, load(counts, curve + node) + scale * load(weights, row + node))
             for node in range(curve, curve + nodes, LANES):
                 store(counts, node, load(counts, node) * load(table, node))

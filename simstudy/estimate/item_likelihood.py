@@ -9,30 +9,30 @@ from simstudy.compiled.lanes import LANES
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.item_kernels import weigh_curves
 from simstudy.estimate.patterns import Patterns
-from simstudy.model.contract import Margins
-from simstudy.traits.grid import Grid, grid_with
+from simstudy.model.item_set import Margins
+from simstudy.traits.grid import grid_with
 
-GROUP_WIDTH = {1: 0.25, 2: 0.6}
-"""Persons whose posterior means lie in one cell of this width form a group, by the number of traits."""
+STRATUM_WIDTH = {1: 0.25, 2: 0.6}
+"""Persons whose posterior means lie in one cell of this width form a stratum, by the number of traits."""
 FINEST_SPACING, REACH = 0.4, 4.25
 """Of the grid for two traits, on which the fit's own would cost too much."""
 
 
 class ItemLikelihood(NamedTuple):
-    """Of one block's items.
+    """Of one part's items.
 
     If an item's curves change from P to P', the log-likelihood changes by the sum over persons of log E[P'(x) / P(x)],
-    where x is the person's response and E is over their posterior. Here the persons of one group who gave the same
+    where x is the person's response and E is over their posterior. Here the persons of one stratum who gave the same
     response share their mean posterior. That is exact to first order, and by Jensen's inequality it hides no gain.
     """
 
     nodes: Floats
     weights: Floats
-    """The mean posteriors divided by P, shaped (items, categories, groups, nodes)."""
+    """The mean posteriors divided by P, shaped (items, categories, strata, nodes)."""
     sizes: Floats
-    """The numbers of persons, shaped (items, categories, groups)."""
+    """The numbers of persons, shaped (items, categories, strata)."""
     bands: Ints
-    """The first and the last node that matter to each group."""
+    """The first and the last node that matter to each stratum."""
     margins: Margins
 
     def weigh(self, table: Floats, items: Ints) -> tuple[Floats, Floats]:
@@ -44,19 +44,22 @@ class ItemLikelihood(NamedTuple):
 
 def item_likelihoods(objective: GridLikelihood, values: Floats) -> list[ItemLikelihood]:
     """Return one for each of the objective's parts."""
-    grid, rows = objective.grid, objective.patterns.rows
+    grid, likelihood = objective.grid, objective.groups[0]
+    patterns, rows = likelihood.patterns, likelihood.patterns.rows
     if len(grid.points) > 1:
         grid = grid_with(np.maximum(grid.spacing, FINEST_SPACING), REACH)
-    nodes, table = objective.nodes(values, grid), objective.table(values, grid)
-    groups = [Patterns(rows, objective.patterns.responses[persons]) for persons in _groups(objective, grid, table)]
-    counts = np.stack([group.expected_counts(table, grid.weights)[1] for group in groups], axis=1)
-    sizes = np.stack([group.totals for group in groups], axis=1)
+    nodes, node_weights = objective.bound_model.quadrature(values, grid)
+    table = likelihood.table(values, nodes)
+    means = patterns.posterior_means(table, node_weights, grid.nodes)[1]
+    strata = [Patterns(rows, patterns.responses[persons]) for persons in _strata(means)]
+    counts = np.stack([stratum.expected_counts(table, node_weights)[1] for stratum in strata], axis=1)
+    sizes = np.stack([stratum.totals for stratum in strata], axis=1)
     mass = counts.sum(axis=0)
     matters = mass > 1e-6 * mass.max(axis=1, keepdims=True)
     ends = np.column_stack([matters.argmax(axis=1), len(grid.weights) - 1 - matters[:, ::-1].argmax(axis=1)])
     bands = (ends // LANES + [0, 1]) * LANES
-    totals = objective.patterns.totals
-    shares = totals / np.maximum(objective.patterns.answered, 1)[rows.item]
+    totals = patterns.totals
+    shares = totals / np.maximum(patterns.answered, 1)[rows.item]
     trends = counts.sum(axis=1) @ nodes[0] / (totals + 2)
     counts /= np.maximum(sizes, 1)[..., None]
     counts /= table[:, None] + 1e-300
@@ -66,7 +69,7 @@ def item_likelihoods(objective: GridLikelihood, values: Floats) -> list[ItemLike
     ]
 
 
-def _groups(objective: GridLikelihood, grid: Grid, table: Floats) -> list[Ints]:
-    means = objective.patterns.posterior_means(table, grid.weights, grid.nodes)[1]
-    cells = np.round(means / GROUP_WIDTH[len(grid.points)]) @ [1, 1000][: len(grid.points)]
+def _strata(means: Floats) -> list[Ints]:
+    traits = means.shape[1]
+    cells = np.round(means / STRATUM_WIDTH[traits]) @ [1, 1000][:traits]
     return [np.flatnonzero(cells == cell) for cell in np.unique(cells)]

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.estimate.grid_likelihood import GridLikelihood, differenced
+from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.item_likelihood import ItemLikelihood, item_likelihoods
 from simstudy.estimate.objective import STEP
 from simstudy.estimate.optimizer_kernels import find_information, propose
 from simstudy.estimate.parameter_table import FIXED, Chart
+from simstudy.model.abilities import other_starts, pull_back, scatter
 from simstudy.model.bound import Part
 
 MOST_STEPS = 60
@@ -26,24 +27,26 @@ class Move(NamedTuple):
     """Other coordinates for one item."""
 
     gain: float
-    """What they promise to add to the height."""
+    """What they promise to add to the log posterior."""
     slots: Ints
     free: Floats
 
 
 def item_moves(objective: GridLikelihood, free: Floats, rng: Generator) -> list[Move]:
     """Return the best other peak that was found for each item, the most promising first."""
-    values, moves = objective.coordinates.values(free), []
+    values, moves = objective.parameters.values(free), []
     likelihoods = item_likelihoods(objective, values)
-    for chart, part, likelihood in zip(objective.coordinates.charts, objective.parts, likelihoods, strict=False):
-        if not part.item_set.other_starts:
+    for chart, part, likelihood in zip(
+        objective.parameters.charts, objective.groups[0].parts, likelihoods, strict=False
+    ):
+        if not other_starts(part.item_set):
             continue
         bases = (part.item_set.start(likelihood.margins), part.of(values))
         starts = [free]
-        for number in range(part.item_set.other_starts):
+        for number in range(other_starts(part.item_set)):
             start = values.copy()
-            part.of(start)[:] = part.item_set.scatter(bases[number % 2], rng)
-            starts.append(objective.clip(objective.coordinates.free(start)))
+            part.of(start)[:] = scatter(part.item_set, bases[number % 2], rng)
+            starts.append(objective.clip(objective.parameters.free(start)))
         trials = Trials(objective, chart, part, likelihood, np.array(starts))
         trials.climb()
         heights = trials.heights.reshape(len(part.items), -1)
@@ -57,7 +60,7 @@ def item_moves(objective: GridLikelihood, free: Floats, rng: Generator) -> list[
 
 
 class Trials:
-    """A climb by BFGS for each item of a block and each start. Every array has a row for each, item by item."""
+    """A climb by BFGS for each item of a part and each start. Every array has a row for each, item by item."""
 
     def __init__(self, objective: GridLikelihood, chart: Chart, part: Part, likelihood: ItemLikelihood, starts: Floats):
         self.objective, self.chart, self.part, self.likelihood = objective, chart, part, likelihood
@@ -67,6 +70,7 @@ class Trials:
         self.free = starts[:, chart.slots].swapaxes(0, 1).reshape(slots.shape) * self.movable
         self.lower, self.upper = objective.lower[slots] * self.movable, objective.upper[slots] * self.movable
         self.positions = np.arange(objective.bound_model.size)[part.span].reshape(len(part.items), -1)[self.items]
+        self.offsets = chart.part.of(objective.parameters.offset)[self.items]
         self._item_set = part.item_set
         self.heights, self.gradient, counts = self._at(np.arange(len(slots)), self.free)
         self.information = self._first_information(counts)
@@ -96,12 +100,12 @@ class Trials:
 
     def _steps(self, rows: Ints) -> Floats:
         shape = self.free[rows].shape
-        groups = np.where(self.movable[rows], np.arange(shape[0] * shape[1]).reshape(shape), FIXED)
+        blocks = np.where(self.movable[rows], np.arange(shape[0] * shape[1]).reshape(shape), FIXED)
         free, gradient, lower, upper = (
             each[rows].ravel() for each in (self.free, self.gradient, self.lower, self.upper)
         )
-        nothing = np.empty((0, groups.size))
-        steps, _ = propose(free, gradient, lower, upper, self.information[rows], groups, nothing, nothing, nothing)
+        nothing = np.empty((0, blocks.size))
+        steps, _ = propose(free, gradient, lower, upper, self.information[rows], blocks, nothing, nothing, nothing)
         return steps.reshape(shape)
 
     def _learn(self, rows: Ints, moves: Floats, changes: Floats) -> None:
@@ -118,19 +122,18 @@ class Trials:
     def _at(self, rows: Ints, free: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the heights, their gradients and the expected counts. From call to call, rows only drop out."""
         if len(rows) != len(self._item_set.items) or self._item_set is self.part.item_set:
-            model, items = self.objective.bound_model.item_models[self.part.items[0]], self.part.item_set.items
-            self._item_set = model.item_set([items[item] for item in self.items[rows].tolist()])
-        values, nodes = free @ self.chart.basis.T, self.likelihood.nodes
+            self._item_set = self.part.subset(self.items[rows])
+        values, nodes = self.offsets[rows] + free @ self.chart.basis.T, self.likelihood.nodes
         table, pullback = self._item_set.curves(values, nodes)
         heights, counts = self.likelihood.weigh(table, self.items[rows])
-        gradient = pullback(counts) if pullback else differenced(self._item_set, values, nodes, counts)
+        gradient = pull_back(self._item_set, values, nodes, pullback, counts)[0]
         heights += self.objective.prior.add_by_row(gradient, values, self.positions[rows])
         return heights, gradient @ self.chart.basis * self.movable[rows], counts
 
     def _first_information(self, counts: Floats) -> Floats:
         """BFGS needs only a rough one, so of a grid of two traits every fifth node is enough."""
         basis, every = self.chart.basis, 1 if len(self.likelihood.nodes) == 1 else 5
-        values, nodes = self.free @ basis.T, np.ascontiguousarray(self.likelihood.nodes[:, ::every])
+        values, nodes = self.offsets + self.free @ basis.T, np.ascontiguousarray(self.likelihood.nodes[:, ::every])
         table = self._item_set.curves(values, nodes)[0]
         moved = np.array([self._item_set.curves(values + STEP * way, nodes)[0] for way in basis.T])
         information = np.empty((len(values), basis.shape[1], basis.shape[1]))

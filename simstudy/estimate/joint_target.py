@@ -21,28 +21,28 @@ SOME_PERSONS = 256
 class JointTarget:
     def __init__(self, objective: AdaptiveQMC, whitening: Whitening, prior: LogPrior, mode: Floats) -> None:
         self._objective, self._whitening, self._prior = objective, whitening, prior
-        self._values = values = objective.coordinates.values(mode)
+        self._values = values = objective.parameters.values(mode)
         objective.centre(values)
         nudged = values + NUDGE * np.eye(len(values))
         self._root = self._information_root(values)
-        self._root_slopes = np.array([self._information_root(own) - self._root for own in nudged]) / NUDGE
+        self._root_slopes = np.array([self._information_root(row) - self._root for row in nudged]) / NUDGE
 
         def precision_at(values: Floats) -> Floats:
             root = self._roots(values)
             return root @ root.T + objective.precision(values)
 
         means, precision = objective.persons(values).means, precision_at(values)
-        slopes = np.stack([precision_at(own) - precision for own in values + 1e-6 * np.eye(len(values))], axis=2) / 1e-6
+        slopes = np.stack([precision_at(row) - precision for row in values + 1e-6 * np.eye(len(values))], axis=2) / 1e-6
         self._centres = (means @ precision)[..., None]
         self._factors = np.linalg.cholesky(precision).T @ objective.factors
         regression = precision @ self._mean_slopes() + np.tensordot(means, slopes, 1)
         self._regression = regression.reshape(-1, len(values))
 
     def __call__(self, z: Floats) -> tuple[Floats, Floats]:
-        objective, watched, population = self._objective, self._whitening.size, self._objective.bound_model.population
+        objective, watched, bound_model = self._objective, self._whitening.size, self._objective.bound_model
         values, density, pullback = self._whitening(z[:watched].T)
         persons, shape = len(objective.modes), (*objective.modes.shape, LANES)
-        correlations = np.nan_to_num([population.moments(own[objective.bound_model.moments])[2] for own in values])
+        correlations = np.nan_to_num([bound_model.moments(row).correlation for row in values])
         spectrum, axes = np.linalg.eigh(correlations)
         inverse, roots = (axes / np.maximum(spectrum, 1e-6)[:, None]) @ axes.mT, np.nan_to_num(self._roots(values))
         shrink = np.linalg.inv(np.linalg.cholesky(positive_definite(roots @ roots.mT + inverse)))
@@ -50,7 +50,7 @@ class JointTarget:
         centres = _by_chain(self._centres + (self._regression @ (values - self._values).T).reshape(shape))
         whitened = shrink @ centres + _by_chain(self._factors @ z[watched:].reshape(shape))
         theta = shrink.mT @ whitened
-        heights, by_theta, by_value = objective.utilities.differentiate(objective.responses, values, _by_chain(theta))
+        heights, by_theta, by_value = objective.terms.differentiate(objective.responses, values, _by_chain(theta))
         pull = inverse @ theta
         volume = np.log(np.diagonal(shrink, axis1=1, axis2=2) / np.sqrt(spectrum)).sum(axis=1)
         density = density + heights.sum(axis=0) - np.einsum("cdn,cdn->c", pull, theta) / 2 + persons * volume
@@ -59,9 +59,9 @@ class JointTarget:
         by_whitened = shrink @ by_theta
         turned = (whitened @ by_theta.mT + by_whitened @ centres.mT) @ shrink.mT + persons * np.eye(objective.traits)
         by_precision = -shrink.mT @ (np.tril(turned) + np.tril(turned, -1).mT) @ shrink / 2
-        if population.width:
+        if bound_model.distribution.width:
             by_correlation = pull @ pull.mT - persons * inverse - 2 * inverse @ by_precision @ inverse
-            by_value[:, objective.bound_model.moments] = by_correlation[:, *population.pairs]
+            by_value[:, objective.bound_model.trait_span] = by_correlation[:, *np.triu_indices(objective.traits, 1)]
         by_value += np.tensordot(2 * by_precision @ roots, self._root_slopes, ((1, 2), (1, 2)))
         by_value += _by_chain(shrink.mT @ by_whitened).reshape(-1, LANES).T @ self._regression
         density += self._prior.add_to(by_value, values)
@@ -91,7 +91,7 @@ class JointTarget:
         slopes = np.stack(
             [gradients(objective.modes + step) - gradients(objective.modes - step) for step in steps], axis=1
         )
-        return objective.factors @ slopes / 2 @ np.linalg.pinv(objective.coordinates.linear_map())
+        return objective.factors @ slopes / 2 @ np.linalg.pinv(objective.parameters.linear_map())
 
 
 def _by_chain(array: Floats) -> Floats:

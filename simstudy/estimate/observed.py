@@ -39,7 +39,7 @@ def _errors_on_limits(objective: Objective, point: Point, information: Floats, m
     distance = Z**2 / (slope + np.sqrt(slope**2 + curvature * Z**2) + 1e-12)
     bound = point.free.copy()
     bound[slots] += np.where(point.free[slots] <= objective.lower[slots], distance, -distance)
-    return np.abs(objective.coordinates.values(objective.clip(bound)) - objective.coordinates.values(point.free)) / Z
+    return np.abs(objective.parameters.values(objective.clip(bound)) - objective.parameters.values(point.free)) / Z
 
 
 def observed_information(objective: Objective, point: Point, slots: Ints) -> Floats:
@@ -56,7 +56,7 @@ def covariance_of_values(
     objective: Objective, free: Floats, information: Floats, held: Bools, runaway: Bools
 ) -> Floats:
     """Return the covariance of the values, given those `held` on a bound. It is NaN unless the point is a peak."""
-    jacobian = (objective.coordinates.linear_map() * objective.coordinates.stretch(free))[:, ~held]
+    jacobian = (objective.parameters.linear_map() * objective.parameters.stretch(free))[:, ~held]
     # A faint ridge keeps an undetermined value from taking the other standard errors with it.
     ridge = RIDGE * jacobian[runaway].T @ jacobian[runaway]
     try:

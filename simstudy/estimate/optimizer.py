@@ -26,7 +26,7 @@ class Optimizer:
         self.refresh()
 
     def climb(self, tolerance: float, most_iterations: int) -> bool:
-        """Climb until g' H^-1 g, twice the height still to gain, is below `tolerance`. Return whether it is."""
+        """Climb until g' H^-1 g, twice the log posterior still to gain, is below `tolerance`. Return whether it is."""
         expanding = True
         while np.isfinite(self.point.log_posterior):
             step, decrement = self.step(expanding)
@@ -53,14 +53,14 @@ class Optimizer:
             objective.lower,
             objective.upper,
             self.information,
-            objective.groups,
+            objective.blocks,
             self._expansion if expanding else self._expansion[:0],
             self._moves[: self._pairs],
             self._changes[: self._pairs],
         )
 
     def _search(self, step: Floats) -> bool:
-        """Backtrack along `step` until the height rises enough."""
+        """Backtrack along `step` until the log posterior rises enough."""
         start, objective = self.point, self.objective
         slope = float(start.gradient @ step)
         length = 1.0

@@ -1,6 +1,6 @@
 """The arithmetic of one quasi-Newton step within bounds.
 
-`groups` lists the coordinates that are solved together, padded with negative numbers.
+`blocks` lists the coordinates that are solved together, padded with negative numbers.
 """
 
 import numpy as np
@@ -66,30 +66,30 @@ def _add_free(target: Floats, factor: float, source: Floats, held: Bools) -> Non
 
 
 @kernel
-def _solve_groups(
-    information: Floats, groups: Ints, gradient: Floats, held: Bools, right: Floats, solution: Floats
+def _solve_blocks(
+    information: Floats, blocks: Ints, gradient: Floats, held: Bools, right: Floats, solution: Floats
 ) -> None:
-    """Solve each group's system by Cholesky, with a ridge that keeps a scoring step below LONGEST_MOVE."""
-    width = groups.shape[1]
+    """Solve each block's system by Cholesky, with a ridge that keeps a scoring step below LONGEST_MOVE."""
+    width = blocks.shape[1]
     factor, vector, slots = np.empty((width, width)), np.empty(width), np.empty(width, np.int64)
-    for group in range(len(groups)):
+    for block in range(len(blocks)):
         size, squares = 0, 0.0
         for slot in range(width):
-            if groups[group, slot] >= 0 and not held[groups[group, slot]]:
+            if blocks[block, slot] >= 0 and not held[blocks[block, slot]]:
                 slots[size] = slot
-                squares += gradient[groups[group, slot]] ** 2
+                squares += gradient[blocks[block, slot]] ** 2
                 size += 1
         ridge = np.sqrt(squares) / LONGEST_MOVE + 1e-9
         for row in range(size):
             for column in range(row + 1):
-                entry = information[group, slots[row], slots[column]]
+                entry = information[block, slots[row], slots[column]]
                 for earlier in range(column):
                     entry -= factor[row, earlier] * factor[column, earlier]
                 if column < row:
                     factor[row, column] = entry / factor[column, column]
                 else:
                     factor[row, row] = np.sqrt(max(entry, 0.0) + ridge)
-            entry = right[groups[group, slots[row]]]
+            entry = right[blocks[block, slots[row]]]
             for earlier in range(row):
                 entry -= factor[row, earlier] * vector[earlier]
             vector[row] = entry / factor[row, row]
@@ -97,7 +97,7 @@ def _solve_groups(
             for later in range(row + 1, size):
                 vector[row] -= factor[later, row] * vector[later]
             vector[row] /= factor[row, row]
-            solution[groups[group, slots[row]]] = vector[row]
+            solution[blocks[block, slots[row]]] = vector[row]
 
 
 @kernel
@@ -105,7 +105,7 @@ def _direction(
     gradient: Floats,
     held: Bools,
     information: Floats,
-    groups: Ints,
+    blocks: Ints,
     expansion: Floats,
     moves: Floats,
     changes: Floats,
@@ -120,7 +120,7 @@ def _direction(
             inverse[pair] = 1 / curvature
             share[pair] = _dot(moves[pair], remaining) / curvature
             _add_free(remaining, -share[pair], changes[pair], held)
-    _solve_groups(information, groups, gradient, held, remaining, direction)
+    _solve_blocks(information, blocks, gradient, held, remaining, direction)
     for extra in range(len(expansion)):
         _add_free(direction, _dot(expansion[extra], remaining), expansion[extra], held)
     for pair in range(len(moves)):
@@ -135,7 +135,7 @@ def propose(
     lower: Floats,
     upper: Floats,
     information: Floats,
-    groups: Ints,
+    blocks: Ints,
     expansion: Floats,
     moves: Floats,
     changes: Floats,
@@ -151,16 +151,16 @@ def propose(
                 held[entry] = newly_held = True
         if attempt and not newly_held:
             break
-        direction = _direction(gradient, held, information, groups, expansion, moves, changes)
+        direction = _direction(gradient, held, information, blocks, expansion, moves, changes)
     decrement = _dot(gradient, direction)
-    for group in range(len(groups)):
-        # Shorten the group's step as a whole: clipping one coordinate would undo its balance with the others.
+    for block in range(len(blocks)):
+        # Shorten the block's step as a whole: clipping one coordinate would undo its balance with the others.
         length = 1.0
-        for entry in groups[group]:
+        for entry in blocks[block]:
             if entry >= 0 and direction[entry] != 0:
                 room = upper[entry] - free[entry] if direction[entry] > 0 else free[entry] - lower[entry]
                 length = min(length, min(room + 1e-12, LONGEST_MOVE) / abs(direction[entry]))
-        for entry in groups[group]:
+        for entry in blocks[block]:
             if entry >= 0:
                 direction[entry] *= length
     return direction, decrement

@@ -1,67 +1,139 @@
-"""The free coordinates in which engines move, and their map to a form's parameter values."""
+"""Which values of a fit are fixed, equal or free: values = offset + A @ free."""
 
-from collections.abc import Iterator, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simstudy.arrays import Bools, Floats, Ints, sum_by
-from simstudy.model.bound import BoundModel, Span, fixed_mask
-from simstudy.model.contract import Parameter, Parameterised
+from simstudy.errors import InputError
+from simstudy.model.bound import NO_ITEM, BoundModel, Labels, Span, bind
+from simstudy.parameters import Parameterised
 
 FIXED = -1
-SMALLEST_GAP = 1e-8
-Bounds = tuple[float, float, bool, bool, bool]
-"""Lower and upper, whether each is natural, and whether the coordinate is a latent SD."""
+
+
+class Columns(NamedTuple):
+    """The coordinates of one item, whose values are `basis` @ coordinates."""
+
+    basis: Floats
+    lead: Ints
+    """The value that stands for each coordinate: it is fixed, or equal in two groups, if that value is."""
+    bounds: Floats
+    """A row for each: lower, upper, whether each of those is natural, and whether it is a latent SD."""
+    shared: Bools
 
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """One block's values are free[slots] @ basis.T, where a FIXED slot counts as zero."""
+    """One group's values of one span are offset + free[slots] @ basis.T, where a FIXED slot counts as zero."""
 
-    part: Span[Parameterised]
-    basis: Floats
+    group: int
+    part: Span
+    columns: Columns
     slots: Ints
-    shared: Bools
-    groups: slice
-    """This block's rows in `Coordinates.groups`."""
+    """Shaped (items, coordinates)."""
+
+    @property
+    def basis(self) -> Floats:
+        return self.columns.basis
 
 
 class ParameterTable:
-    """Constraints become bounds: ordered intercepts, for one, are a first value and positive gaps.
+    """The values of all groups lie in one flat array, group after group, each in the order of the bound model's.
 
-    The map is linear, except that a latent SD s has the coordinate log(1 + s^2).
+    Estimators move in the free coordinates, in which every constraint is a bound. The map is linear, except that a
+    latent SD s has the coordinate log(1 + s^2).
     """
 
-    def __init__(self, bound_model: BoundModel) -> None:
-        self.bound_model = bound_model
-        self._bounds: list[Bounds] = []
-        self._shared: dict[str, int] = {}
-        self.charts: list[Chart] = []
-        for part in bound_model.spans:
-            self.charts.append(self._chart(part))
-        self.count = len(self._bounds)
-        bounds = np.array(self._bounds).T.copy()
-        self.natural_lower, self.natural_upper, is_sd = bounds[2:].astype(bool)
+    def __init__(self, bound_model: BoundModel, sharing: Ints, held: Floats) -> None:
+        """Both arrays are shaped (groups, values).
+
+        `sharing` has the first group whose value each one equals, which is its own if it differs from all before it.
+        `held` has the values that are fixed, and NaN for the others.
+        """
+        self.bound_model, self.sharing = bound_model, sharing
+        self.groups, self.size = len(sharing), sharing.size
+        self.held = np.where(np.isnan(held), np.take_along_axis(held, sharing, axis=0), held)
+        self.offset = np.nan_to_num(self.held).ravel()
+        self.charts = _number_coordinates(bound_model, sharing, self.held)
+        self.count = max((int(chart.slots.max(initial=FIXED)) for chart in self.charts), default=FIXED) + 1
+
+        bounds = np.empty((self.count + 1, 5))  # FIXED slots write to the last row.
+        for chart in self.charts:
+            bounds[chart.slots] = chart.columns.bounds
+        lower, upper, *flags = bounds[:-1].T.copy()
+        self.natural_lower, self.natural_upper, is_sd = (flag.astype(bool) for flag in flags)
         self.latent_sds = np.flatnonzero(is_sd)
-        self.lower, self.upper = self.warp(bounds[0]), self.warp(bounds[1])
-        self.groups = self._groups()
-        """Coordinates that are updated together, padded with FIXED: each item's own, then each shared one."""
+        self.lower, self.upper = self.warp(lower), self.warp(upper)
+
         self._forward = self._entries([chart.basis for chart in self.charts])
-        self._backward = self._entries([np.linalg.pinv(chart.basis).T.round(12) for chart in self.charts])
-        self._uses = np.bincount(np.concatenate([c.slots[c.slots != FIXED] for c in self.charts]))
-        value, free, weight = self._forward
-        self._identity = len(value) == bound_model.size and bool((value == free).all() and (weight == 1).all())
+        value, slot, weight = self._forward
+        self._identity = len(value) == self.size and bool((value == slot).all() and (weight == 1).all())
+
+    # Other tables for the same model and groups.
+
+    def differing(self, chosen: Bools) -> ParameterTable:
+        """Return the table in which the `chosen` ones of the bound model's values are estimated in each group."""
+        return ParameterTable(
+            self.bound_model, np.where(chosen, np.arange(self.groups)[:, None], self.sharing), self.held
+        )
+
+    def holding(self, values: Floats) -> ParameterTable:
+        """Return the table in which `values` are fixed too, where they are not NaN. One row serves all groups."""
+        return ParameterTable(self.bound_model, self.sharing, np.where(np.isnan(values), self.held, values))
+
+    # What the values are.
+
+    @cached_property
+    def labels(self) -> Labels:
+        return self._for_all_groups(self.bound_model.labels)._replace(fixed=~np.isnan(self.held).ravel())
+
+    @cached_property
+    def derived_labels(self) -> Labels:
+        return self._for_all_groups(self.bound_model.derived_labels)
+
+    @cached_property
+    def distinct(self) -> Bools:
+        """Which values are no copy of an earlier group's."""
+        return (self.sharing == np.arange(self.groups)[:, None]).ravel()
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether there is one group, and nothing is fixed but what the model fixes."""
+        return self.groups == 1 and np.array_equal(self.labels.fixed, self.bound_model.labels.fixed)
+
+    def by_group(self, values: Floats) -> Floats:
+        """Return a view with a row for each group."""
+        return values.reshape(self.groups, -1)
+
+    def of(self, chart: Chart, values: Floats) -> Floats:
+        """Return a view of a chart's values, shaped (items, parameters)."""
+        return chart.part.of(self.by_group(values)[chart.group])
+
+    def derive(self, values: Floats) -> Floats:
+        return np.concatenate([self.bound_model.derive(row) for row in self.by_group(values)])
+
+    def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
+        """Put every group's values on (theta - mean) / sd."""
+        return np.concatenate([self.bound_model.rescale(row, mean, sd) for row in self.by_group(values)])
+
+    def _for_all_groups(self, labels: Labels) -> Labels:
+        tiled = Labels._make(np.tile(column, self.groups) for column in labels)
+        return tiled._replace(group=np.repeat(np.arange(self.groups), len(labels.item)))
+
+    # From free coordinates to values, and back.
 
     def values(self, free: Floats) -> Floats:
         linear = self.unwarp(free)
         if self._identity:
             return linear
         value, slot, weight = self._forward
-        return sum_by(value, linear[slot] * weight, self.bound_model.size)
+        return self.offset + sum_by(value, linear[slot] * weight, self.size)
 
     def gradient(self, by_value: Floats, free: Floats) -> Floats:
         value, slot, weight = self._forward
@@ -69,11 +141,11 @@ class ParameterTable:
         return gradient * self.stretch(free) if len(self.latent_sds) else gradient
 
     def free(self, values: Floats) -> Floats:
-        """Invert `values`. Items that disagree on a shared value give their mean."""
+        """Invert `values`. Items or groups that disagree on a value that they share give their mean."""
         if self._identity:
             return self.warp(values)
         value, slot, weight = self._backward
-        return self.warp(sum_by(slot, values[value] * weight, self.count) / self._uses)
+        return self.warp(sum_by(slot, values[value] * weight, self.count))
 
     def warp(self, linear: Floats) -> Floats:
         if not len(self.latent_sds):
@@ -96,93 +168,154 @@ class ParameterTable:
         return stretch
 
     def linear_map(self) -> Floats:
-        """From unwarped coordinates, shaped (values, coordinates)."""
+        """Return A, shaped (values, coordinates), for unwarped coordinates."""
         value, slot, weight = self._forward
-        matrix = np.zeros((self.bound_model.size, self.count))
+        matrix = np.zeros((self.size, self.count))
         matrix[value, slot] = weight
         return matrix
 
     def nudges(self, chart: Chart, free: Floats, step: float) -> Iterator[tuple[int, Floats]]:
-        """Move each of a chart's slots in turn, in all of its items at once, and yield it with the values."""
-        for slot, own in enumerate(chart.slots.T):
-            if own.max() != FIXED:
+        """Move each of a chart's columns in turn, in all of its items at once. Yield it with its group's values."""
+        for column, slots in enumerate(chart.slots.T):
+            if slots.max() != FIXED:
                 nudged = free.copy()
-                nudged[own[own != FIXED]] += step
-                yield slot, self.values(nudged)
+                nudged[slots[slots != FIXED]] += step
+                yield column, self.by_group(self.values(nudged))[chart.group]
 
-    def own_slots(self, positions: Ints) -> Ints:
-        """Return the coordinate that each of these values equals, or FIXED if it is a mix of several."""
+    def slots_of(self, positions: Ints) -> Ints:
+        """Return the coordinate that each of these values equals, or FIXED if it is fixed or a mix of several."""
         value, slot, weight = self._forward
         alone = (np.bincount(value)[value] == 1) & (weight == 1)
-        slots = np.full(self.bound_model.size, FIXED)
+        slots = np.full(self.size, FIXED)
         slots[value[alone]] = slot[alone]
         return slots[positions]
 
-    def _chart(self, part: Span[Parameterised]) -> Chart:
-        bases, slots, shared = [], [], []
-        for parameter in part.item_set.parameters:
-            basis, bounds = _basis(parameter)
-            bases.append(basis)
-            slots.append(~fixed_mask(parameter, len(part.items))[:, : len(bounds)])
-            shared += [(parameter, bound) for bound in bounds]
-        is_free = np.hstack(slots)
-        numbers = np.full(is_free.shape, FIXED)
-        for item, column in np.argwhere(is_free).tolist():
-            numbers[item, column] = self._allocate(*shared[column])
-        is_shared = np.array([parameter.constraint == "shared" for parameter, _ in shared])
-        first = self.charts[-1].groups.stop if self.charts else 0
-        return Chart(part, _block_diagonal(bases), numbers, is_shared, slice(first, first + len(part.items)))
+    @cached_property
+    def _backward(self) -> tuple[Ints, Ints, Floats]:
+        value, slot, weight = self._entries([np.linalg.pinv(chart.basis).T.round(12) for chart in self.charts])
+        uses = np.bincount(np.concatenate([chart.slots[chart.slots != FIXED] for chart in self.charts]))
+        return value, slot, weight / uses[slot]
 
-    def _allocate(self, parameter: Parameter, bounds: Bounds) -> int:
-        slot = len(self._bounds)
-        if parameter.constraint == "shared":
-            slot = self._shared.setdefault(parameter.name, slot)
-        if slot == len(self._bounds):
-            self._bounds.append(bounds)
-        return slot
-
-    def _groups(self) -> Ints:
-        items = self.charts[-1].groups.stop
-        groups = np.full((items + len(self._shared), max(c.slots.shape[1] for c in self.charts)), FIXED)
-        for chart in self.charts:
-            groups[chart.groups, : chart.slots.shape[1]] = np.where(chart.shared, FIXED, chart.slots)
-        groups[items:, 0] = list(self._shared.values())
-        return groups
-
-    def _entries(self, matrices: Sequence[NDArray[Any]]) -> tuple[Ints, Ints, Floats]:
-        """List the nonzero (value, coordinate, weight) of a map that applies one matrix to each item."""
-        pieces = []
+    def _entries(self, matrices: list[Floats]) -> tuple[Ints, Ints, Floats]:
+        """List the nonzero (value, coordinate, weight) of a map that applies each chart's matrix to its items."""
+        pieces = [[np.empty(0, int), np.empty(0, int), np.empty(0)]]
         for chart, matrix in zip(self.charts, matrices, strict=True):
             row, column = np.nonzero(matrix)
             slot = chart.slots[:, column]
-            value = chart.part.span.start + np.arange(len(slot))[:, None] * len(matrix) + row
+            value = self.of(chart, np.arange(float(self.size)))[:, row].astype(int)
             weight = np.broadcast_to(matrix[row, column], slot.shape)
             pieces.append([array[slot != FIXED] for array in (value, slot, weight)])
         value, slot, weight = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
         return value, slot, weight
 
+    @cached_property
+    def blocks(self) -> InformationBlocks:
+        return InformationBlocks(self.charts, self.count)
+
+
+class InformationBlocks:
+    """The coordinates that an optimizer solves together: those of one item, and each shared one by itself.
+
+    Given the traits, the information has next to nothing outside these blocks.
+    """
+
+    def __init__(self, charts: list[Chart], count: int) -> None:
+        # A block is named by its first coordinate, which an item that is partly equal in two groups has in both.
+        first = np.arange(count + 1)
+        for chart in charts:
+            slots = np.where(chart.columns.shared, FIXED, chart.slots)
+            first[slots] = np.where(slots == FIXED, count, first[slots]).min(axis=1, keepdims=True, initial=count)
+        _, block, sizes = np.unique(first[:count], return_inverse=True, return_counts=True)
+        order = np.argsort(block, kind="stable")
+        place = np.empty(count, int)
+        place[order] = np.arange(count) - (np.cumsum(sizes) - sizes)[block[order]]
+
+        width = int(sizes.max(initial=1))
+        self.slots = np.full((len(sizes), width), FIXED)
+        """A row for each block, padded with FIXED."""
+        self.slots[block, place] = np.arange(count)
+        self._shape = (len(sizes), width, width)
+        self._outside = len(sizes) * width * width
+        block, place = np.append(block, FIXED), np.append(place, 0)
+        self._cells = {}
+        for chart in charts:
+            blocks, places = block[chart.slots], place[chart.slots]
+            cells = ((blocks * width + places) * width)[..., None] + places[:, None]
+            together = (blocks[..., None] == blocks[:, None]) & (blocks != FIXED)[..., None]
+            self._cells[chart] = np.where(together, cells, self._outside)
+        self._all_cells = np.concatenate([np.empty(0, int), *(cells.ravel() for cells in self._cells.values())])
+
+    def assemble(self, by_chart: list[Floats]) -> Floats:
+        """Add up each chart's matrices, shaped (items, coordinates, coordinates), into those of the blocks."""
+        entries = np.concatenate([matrices.ravel() for matrices in by_chart])
+        return sum_by(self._all_cells, entries, self._outside + 1)[:-1].reshape(self._shape)
+
+    def of_chart(self, chart: Chart, by_block: Floats) -> Floats:
+        """Return a chart's part of the blocks' matrices, with 0 where they have nothing."""
+        return np.append(by_block, 0.0)[self._cells[chart]]
+
+
+def parameter_table(bound_model: BoundModel, groups: int = 1) -> ParameterTable:
+    """Return the usual table: items are equal in all groups, and every group but the first has its own moments."""
+    return _usual_table(bound_model, groups)
+
 
 @lru_cache(maxsize=64)
-def parameter_table(bound_model: BoundModel) -> ParameterTable:
-    return ParameterTable(bound_model)
+def _usual_table(bound_model: BoundModel, groups: int) -> ParameterTable:
+    reference = np.full(bound_model.distribution.width, np.nan)
+    if groups > 1:
+        distribution, reference = bound_model.distribution.across_groups()
+        bound_model = bind(bound_model.model, bound_model.items, distribution)
+    held = np.full((groups, bound_model.size), np.nan)
+    for part in bound_model.parts:
+        for parameter in part.holder.parameters:
+            fixed_at = np.where(parameter.fixed_mask(len(part.items)), parameter.fixed_at, np.nan)
+            part.of(held[0])[:, part.holder.columns[parameter.name]] = fixed_at
+    held[1:] = held[0]
+    held[0, bound_model.trait_span] = reference
+    sharing = np.arange(groups)[:, None] * (bound_model.labels.item == NO_ITEM)
+    return ParameterTable(bound_model, sharing, held)
 
 
-def _basis(parameter: Parameter) -> tuple[Floats, list[Bounds]]:
-    low, high = parameter.bounds
-    bounds = (low, high, *parameter.natural, parameter.constraint == "latent-sd")
-    if parameter.constraint == "decreasing":
-        basis = -np.tri(parameter.size)
-        basis[:, 0] = 1
-        return basis, [bounds] + [(SMALLEST_GAP, high - low, True, False, False)] * (parameter.size - 1)
-    if parameter.constraint == "sum-zero":  # The coordinates are differences from the last value.
-        return (np.eye(parameter.size) - 1 / parameter.size)[:, :-1], [bounds] * (parameter.size - 1)
-    return np.eye(parameter.size), [bounds] * parameter.size
+def _number_coordinates(bound_model: BoundModel, sharing: Ints, held: Floats) -> list[Chart]:
+    """Give one number to the coordinates that are equal, in the order in which they first occur."""
+    charts: list[Chart] = []
+    first_of_shared: dict[tuple[str, int], int] = {}
+    for span in bound_model.spans:
+        columns = _columns(span.holder)
+        positions = span.of(np.arange(float(bound_model.size))).astype(int)
+        for parameter in span.holder.parameters:
+            family = positions[:, span.holder.columns[parameter.name]]
+            together = family.ravel() if parameter.shared else family
+            if parameter.shared or parameter.constraint in ("decreasing", "sum-zero"):
+                _require_alike(parameter.name, sharing[:, together], np.isnan(held[:, together]))
+            if parameter.shared:
+                first = first_of_shared.setdefault((parameter.name, parameter.size), int(family[0, 0]))
+                family[:] = first + np.arange(parameter.size)
+        leads = positions[:, columns.lead]
+        for group in range(len(sharing)):
+            identities = sharing[group, leads] * bound_model.size + leads
+            is_free = np.isnan(span.of(held[group])[:, columns.lead])
+            charts.append(Chart(group, span, columns, np.where(is_free, identities, FIXED)))
+    used = np.unique(np.concatenate([[FIXED], *(chart.slots.ravel() for chart in charts)]))
+    for chart in charts:
+        chart.slots[:] = np.searchsorted(used, chart.slots) - 1
+    return sorted(charts, key=lambda chart: chart.group)
 
 
-def _block_diagonal(matrices: list[Floats]) -> Floats:
-    whole = np.zeros(np.sum([matrix.shape for matrix in matrices], axis=0))
-    row = column = 0
-    for matrix in matrices:
-        whole[row : row + matrix.shape[0], column : column + matrix.shape[1]] = matrix
-        row, column = row + matrix.shape[0], column + matrix.shape[1]
-    return whole
+def _require_alike(name: str, *arrays: Ints | Bools) -> None:
+    if any((array != array[..., :1]).any() for array in arrays):
+        raise InputError(f"the values of {name} are tied together, so all of them must be fixed, equal or free alike.")
+
+
+def _columns(holder: Parameterised) -> Columns:
+    bounds, shared = [], []
+    lead: list[int] = []
+    basis = np.zeros((holder.width, holder.width))
+    for parameter in holder.parameters:
+        rows, of_family = holder.columns[parameter.name], parameter.coordinate_bounds()
+        basis[rows, len(lead) : len(lead) + len(of_family)] = parameter.basis()
+        lead += list(range(rows.start, rows.start + len(of_family)))
+        bounds += [(*bound, parameter.constraint == "latent-sd") for bound in of_family]
+        shared += [parameter.shared] * len(of_family)
+    return Columns(basis[:, : len(lead)].copy(), np.array(lead), np.array(bounds, float), np.array(shared))

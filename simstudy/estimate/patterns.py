@@ -15,28 +15,28 @@ CACHES = ((100_000, 1.0), (1_500_000, 4.0))
 
 
 class Rows:
-    """Where each item's categories lie in the table that stacks all blocks."""
+    """Where each item's categories lie in the table that stacks all parts."""
 
-    def __init__(self, blocks: list[tuple[Ints, int]]) -> None:
-        """`blocks` has each block's items and their number of categories."""
-        self.order = np.concatenate([items for items, _ in blocks])
+    def __init__(self, parts: list[tuple[Ints, int]]) -> None:
+        """`parts` has each part's items and their number of categories."""
+        self.order = np.concatenate([items for items, _ in parts])
         self.categories = np.empty(len(self.order), int)
-        for items, categories in blocks:
+        for items, categories in parts:
             self.categories[items] = categories
         ends = np.cumsum(self.categories[self.order])
         self.first = np.empty_like(ends)
         self.first[self.order] = ends - self.categories[self.order]
         self.count = int(ends[-1])
         self.item = np.repeat(self.order, self.categories[self.order])
-        self._blocks = [
+        self._parts = [
             (slice(start, start + len(items) * categories), len(items))
-            for items, categories in blocks
+            for items, categories in parts
             for start in [int(self.first[items[0]])]
         ]
 
     def split(self, stacked: Floats) -> list[Floats]:
-        """Return a view for each block, shaped (items, categories, ...)."""
-        return [stacked[rows].reshape(items, -1, *stacked.shape[1:]) for rows, items in self._blocks]
+        """Return a view for each part, shaped (items, categories, ...)."""
+        return [stacked[rows].reshape(items, -1, *stacked.shape[1:]) for rows, items in self._parts]
 
     def by_item(self, stacked: Floats) -> Floats:
         return sum_by(self.item, stacked)
@@ -71,6 +71,13 @@ class Patterns:
         counts = np.empty(table.shape)
         kernels.unbundle_counts(self._counts, layout, counts)
         return log_likelihood, counts
+
+    def persons_at_nodes(self, table: Floats, weights: Floats, counts: Floats) -> Floats:
+        """Return the sum of all persons' posteriors. An item that everyone answered has it in its `counts`."""
+        item = int(self.answered.argmax())
+        if self.answered[item] == len(self.responses):
+            return counts[self.rows.item == item].sum(axis=0)
+        return self.posterior_means(table, weights, np.eye(len(weights)))[1].sum(axis=0)
 
     def posterior_means(self, table: Floats, weights: Floats, powers: Floats) -> tuple[Floats, Floats]:
         """Return each person's log-likelihood, and their posterior means of the rows of `powers`."""

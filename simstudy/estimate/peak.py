@@ -14,7 +14,7 @@ def settle(optimizer: Optimizer, tolerance: float, most_iterations: int) -> bool
 
 def unfinished(optimizer: Optimizer) -> str:
     objective = optimizer.objective
-    if not objective.is_proper(objective.coordinates.values(optimizer.point.free), 2e-3):
+    if not objective.is_proper(objective.parameters.values(optimizer.point.free), 2e-3):
         return "the traits' correlations ran into a singular matrix"
     return f"the gradient was not zero after {optimizer.iterations} iterations"
 
@@ -22,12 +22,12 @@ def unfinished(optimizer: Optimizer) -> str:
 def _orient(optimizer: Optimizer) -> bool:
     """Reflect any trait that points the unconventional way, unless the priors prefer it so."""
     objective = optimizer.objective
-    values = objective.coordinates.values(optimizer.point.free)
-    signs = objective.bound_model.direction(values)
+    values = objective.parameters.values(optimizer.point.free)
+    signs = objective.bound_model.direction(objective.parameters.by_group(values)[0])
     if signs.min() > 0:
         return False
-    reflected = objective.bound_model.rescale(values, 0 * signs, signs)
-    point = objective.at(objective.clip(objective.coordinates.free(reflected)))
+    reflected = objective.parameters.rescale(values, 0 * signs, signs)
+    point = objective.at(objective.clip(objective.parameters.free(reflected)))
     if not point.log_posterior > optimizer.point.log_posterior - 0.01:
         return False
     optimizer.start_again(point)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,10 +34,10 @@ class Prior:
     def bounded(self) -> bool:
         return self.support != SCALES[""]
 
-    def log_density(self, x: Floats, measure: str = "own") -> tuple[Floats, Floats]:
+    def log_density(self, x: Floats, measure: str = "stated") -> tuple[Floats, Floats]:
         """Return the log density and its slope in x.
 
-        It is a density on the prior's `own` scale, in the `value` itself, or on an `unbounded` log or logit scale.
+        It is a density on its `stated` scale, in the `value` itself, or on an `unbounded` log or logit scale.
         """
         if self.scale:
             rest = 1 - x if self.scale == "logit_" else 1.0
@@ -44,7 +45,7 @@ class Prior:
             slope = slope / (x * rest)
         else:
             density, slope = self.density.log_density(x)
-        power = {"own": 0, "value": -bool(self.scale), "unbounded": not self.scale}[measure]
+        power = {"stated": 0, "value": -bool(self.scale), "unbounded": not self.scale}[measure]
         for edge in self.support if power else ():
             if math.isfinite(edge):
                 density, slope = density + power * np.log(np.abs(x - edge)), slope + power / (x - edge)
@@ -69,18 +70,20 @@ class Term(NamedTuple):
 
 
 class LogPrior:
-    """The sum of the priors over one form, and the bounds that remain within their supports."""
+    """The sum of the priors over a parameter table, and the bounds that remain within their supports."""
 
-    def __init__(self, priors: tuple[Prior, ...], coordinates: ParameterTable, measure: str = "own") -> None:
-        self.measure, self._size = measure, coordinates.bound_model.size
-        lower, upper = (coordinates.unwarp(bound).copy() for bound in (coordinates.lower, coordinates.upper))
+    def __init__(self, priors: tuple[Prior, ...], parameters: ParameterTable, measure: str = "stated") -> None:
+        self.priors = priors
+        self.measure, self._size = measure, parameters.size
+        lower, upper = (parameters.unwarp(bound).copy() for bound in (parameters.lower, parameters.upper))
         self.terms: list[Term] = []
-        labels = coordinates.bound_model.labels
-        for prior in priors:
-            positions = np.flatnonzero((labels.name == prior.parameter) & ~labels.fixed)
+        labels = parameters.labels
+        for prior, group in product(priors, range(parameters.groups)):
+            estimated = parameters.distinct & ~labels.fixed & (labels.group == group)
+            positions = np.flatnonzero((labels.name == prior.parameter) & estimated)
             if not len(positions):
                 continue
-            slots = coordinates.own_slots(positions)
+            slots = parameters.slots_of(positions)
             if (slots != FIXED).all():
                 slots, first = np.unique(slots, return_index=True)  # A shared value counts once.
                 positions = positions[first]
@@ -94,8 +97,8 @@ class LogPrior:
                 raise InputError(f"the prior on {prior.parameter} lies outside that parameter's bounds.")
             self.terms.append(Term(prior, positions, signs, slots))
         narrowed = any(term.prior.bounded for term in self.terms)
-        self.lower = np.maximum(coordinates.warp(lower), coordinates.lower) if narrowed else coordinates.lower
-        self.upper = np.minimum(coordinates.warp(upper), coordinates.upper) if narrowed else coordinates.upper
+        self.lower = np.maximum(parameters.warp(lower), parameters.lower) if narrowed else parameters.lower
+        self.upper = np.minimum(parameters.warp(upper), parameters.upper) if narrowed else parameters.upper
 
     def add_to(self, gradient: Floats, values: Floats) -> Any:
         """Add the prior's gradient to `gradient`, and return the log prior. There may be a row for each chain."""
@@ -107,7 +110,7 @@ class LogPrior:
         return log_prior
 
     def add_by_row(self, gradient: Floats, values: Floats, positions: Ints) -> Floats:
-        """As `add_to`, for rows of values that stand at `positions` in the form's. Return each row's log prior."""
+        """As `add_to`, for rows of values that stand at `positions` in the table. Return each row's log prior."""
         log_prior = np.zeros(values.shape)
         for term in self.terms:
             signs = np.zeros(self._size)

@@ -1,25 +1,25 @@
 """The search for the highest peak of a likelihood that may have several."""
 
 import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import Floats
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integration import Integral, integrate, needed_spacing
+from simstudy.estimate.integrator import Effort
 from simstudy.estimate.item_search import item_moves
 from simstudy.estimate.optimizer import STALE_AFTER, Optimizer
-from simstudy.estimate.patterns import Patterns
+from simstudy.estimate.parameter_table import parameter_table
 from simstudy.estimate.peak import settle, unfinished
-from simstudy.estimate.result import Options
 from simstudy.estimate.runaway import at_bounds
 from simstudy.estimate.start import start_values
+from simstudy.model.abilities import other_starts, scatter
 from simstudy.model.bound import bind
-from simstudy.model.contract import Nested
+from simstudy.model.contract import NeedsRestarts, Nested
 from simstudy.streams import stream_of
 from simstudy.traits.grid import grid_with
 from simstudy.traits.normal import CORRELATION
@@ -43,61 +43,83 @@ class Peak(NamedTuple):
 
     @property
     def values(self) -> Floats:
-        return self.objective.coordinates.values(self.optimizer.point.free)
+        return self.objective.parameters.values(self.optimizer.point.free)
+
+
+def find_peak(likelihood: GridLikelihood, effort: Effort, start: Floats | None = None) -> Peak:
+    """Return the highest peak, and leave the likelihood with its grid. From a `start` there is only one climb."""
+    search = Search(likelihood, effort, start)
+    if start is None:
+        search.look_further()
+    likelihood.grid = search.best.objective.grid
+    return search.best
 
 
 class Search:
     """Climbs from one start, and from others if it is told to `look_further`. It keeps the `best` peak."""
 
-    def __init__(self, objective: GridLikelihood, responses: Responses, options: Options, start: Floats | None = None):
-        self.objective, self.responses, self.options = objective, responses, options
+    def __init__(self, objective: GridLikelihood, effort: Effort, start: Floats | None = None) -> None:
+        self.objective, self.effort = objective, effort
         if start is None:
-            whole = objective.parts is objective.bound_model.parts
-            start = start_values(
-                objective.bound_model, objective.patterns if whole else Patterns(objective.bound_model, responses)
-            )
+            start = np.tile(start_values(objective.bound_model, objective.all_patterns()), objective.parameters.groups)
         self.start = start
-        self.best = climb_to_peak(objective, objective.starting_at(start), options)
+        self.best = climb_to_peak(objective, objective.starting_at(start), effort)
 
     def look_further(self) -> None:
-        bound_model, first, restarts = self.objective.bound_model, self.best, self.options.restarts
-        if restarts == 0 or first.optimizer.iterations >= self.options.max_iterations:
+        bound_model, first, restarts = self.objective.bound_model, self.best, self.effort.restarts
+        if restarts == 0 or first.optimizer.iterations >= self.effort.max_iterations:
             return
-        self._part_traits()
-        self._keep(self._move_items(self.best))
-        # A sampler needs only a good start, and its priors keep items from the steep curves that restarts find.
-        sampling = self.options.method == "bayes"
-        usual = (
-            0 if sampling else max(model.restarts for model, _ in bound_model.model.sections(len(bound_model.items)))
-        )
-        for number in range(restarts or usual):
-            self._restart(afresh=number % 2 == 0)
-        if self.best is not first:
-            self.best = self._finish(self.best.optimizer.point.free)
-        for nested in () if sampling else bound_model.model.nested():
-            self._reach(nested)
+        models = [part.model for part in bound_model.parts if not self.effort.for_sampling]
+        restarts = restarts or max((model.restarts for model in models if isinstance(model, NeedsRestarts)), default=0)
+        model = bound_model.model
+        nested_models = model.nested() if isinstance(model, NeedsRestarts) and not self.effort.for_sampling else ()
+        if self.objective.parameters.is_plain:
+            self._part_traits()
+            self._keep(self._move_items(self.best))
+            for number in range(restarts):
+                self._restart(afresh=number % 2 == 0)
+            if self.best is not first:
+                self.best = self._finish(self.best.optimizer.point.free)
+            for nested in nested_models:
+                self._reach(nested)
+        elif self.objective.parameters.count and (restarts or nested_models or self._items_have_peaks):
+            self._start_from_plain_fit()
+
+    def _start_from_plain_fit(self) -> None:
+        """With groups or fixed values, climb from the highest peak of all persons together with nothing fixed."""
+        bound_model = self.objective.bound_model
+        plain = parameter_table(bind(bound_model.model, bound_model.items))
+        likelihood = GridLikelihood(plain, self.objective.data.pooled(), self.objective.prior.priors)
+        found, values = find_peak(likelihood, self.effort).values, self.best.values.copy()
+        items = slice(bound_model.trait_span.start)
+        self.objective.parameters.by_group(values)[:, items] = found[items]
+        self._keep(self._finish(self.objective.clip(self.objective.parameters.free(values))))
+
+    @property
+    def _items_have_peaks(self) -> bool:
+        return any(other_starts(part.item_set) for part in self.objective.bound_model.parts)
 
     @cached_property
     def _rng(self) -> Generator:
-        return stream_of(self.responses, "restarts")
+        return stream_of(self.objective.data.responses, "restarts")
 
     def _keep(self, peak: Peak) -> None:
         if peak.log_posterior > self.best.log_posterior + HIGHER:
             self.best = peak
 
     def _climb(self, free: Floats, objective: GridLikelihood | None = None) -> Peak:
-        rough = replace(self.options, tolerance=ROUGH_TOLERANCE, max_iterations=ROUGH_ITERATIONS)
+        rough = self.effort._replace(tolerance=ROUGH_TOLERANCE, max_iterations=ROUGH_ITERATIONS)
         return climb_to_peak(objective or copy.copy(self.objective), free, rough, ROUGH_STALE_AFTER)
 
     def _finish(self, free: Floats) -> Peak:
-        return climb_to_peak(copy.copy(self.objective), free, self.options)
+        return climb_to_peak(copy.copy(self.objective), free, self.effort)
 
     def _part_traits(self) -> None:
         """Merged traits are often a lower peak, which a climb with the traits first held apart avoids."""
-        if CORRELATION not in self.objective.bound_model.population.columns:
+        if CORRELATION not in self.objective.bound_model.distribution.columns:
             return
         held = copy.copy(self.objective)
-        slot = held.coordinates.charts[-1].slots[0, 0]
+        slot = held.parameters.charts[-1].slots[0, 0]
         if at_bounds(self.best.optimizer)[0][slot] and held.lower[slot] < 0 < held.upper[slot]:
             held.lower, held.upper = held.lower.copy(), held.upper.copy()
             held.lower[slot] = held.upper[slot] = 0.0
@@ -105,7 +127,7 @@ class Search:
 
     def _move_items(self, peak: Peak) -> Peak:
         """Move items to higher peaks of their own and climb on, for as long as that may lead above the best."""
-        if not any(part.item_set.other_starts for part in self.objective.parts):
+        if not self._items_have_peaks:
             return peak
         for _ in range(MOST_ROUNDS):
             point = peak.optimizer.point
@@ -146,9 +168,9 @@ class Search:
         values = self.start.copy() if afresh else self.best.values.copy()
         for part in bound_model.parts:
             chosen = afresh | (self._rng.random(len(part.items)) < 0.5)
-            part.of(values)[chosen] = part.item_set.scatter(part.of(self.start), self._rng)[chosen]
-        if afresh and CORRELATION in bound_model.population.columns:
-            values[bound_model.moments][bound_model.population.columns[CORRELATION]] = self._rng.uniform(-0.9, 0.9)
+            part.of(values)[chosen] = scatter(part.item_set, part.of(self.start), self._rng)[chosen]
+        if afresh and CORRELATION in bound_model.distribution.columns:
+            values[bound_model.trait_span][bound_model.distribution.columns[CORRELATION]] = self._rng.uniform(-0.9, 0.9)
         return self.objective.starting_at(values)
 
     def _reach(self, nested: Nested) -> None:
@@ -156,7 +178,7 @@ class Search:
         bound_model, inner = self.objective.bound_model, bind(nested.model, self.objective.bound_model.items)
         same_parameters = bound_model.parts[0].item_set.columns == inner.parts[0].item_set.columns
         priors = tuple(term.prior for term in self.objective.prior.terms if same_parameters)
-        search = Search(GridLikelihood(inner, self.responses, priors), self.responses, self.options)
+        search = Search(GridLikelihood(parameter_table(inner), self.objective.data, priors), self.effort)
         if search.best.integral.log_likelihood < self.best.integral.log_likelihood - OUT_OF_REACH * len(
             bound_model.items
         ):
@@ -167,28 +189,31 @@ class Search:
         values, found = self.start.copy(), search.best.values
         for part, smaller in zip(bound_model.parts, inner.parts, strict=True):
             part.of(values)[:] = nested.embed(part.item_set, smaller.of(found))
-        moments = {name: found[inner.moments][column] for name, column in inner.population.columns.items()}
-        for name, column in bound_model.population.columns.items():
-            values[bound_model.moments][column] = nested.moments[name] if name in nested.moments else moments[name]
-        peak = self._finish(self.objective.clip(self.objective.coordinates.free(values)))
+        moments = {name: found[inner.trait_span][column] for name, column in inner.distribution.columns.items()}
+        for name, column in bound_model.distribution.columns.items():
+            if name in nested.moments or name in moments:
+                values[bound_model.trait_span][column] = (
+                    nested.moments[name] if name in nested.moments else moments[name]
+                )
+        peak = self._finish(self.objective.clip(self.objective.parameters.free(values)))
         if peak.log_posterior > self.best.log_posterior:
             self.best = peak
             if (moved := self._move_items(peak)) is not peak:
                 self.best = self._finish(moved.optimizer.point.free)
 
 
-def climb_to_peak(objective: GridLikelihood, free: Floats, options: Options, stale_after: float = STALE_AFTER) -> Peak:
+def climb_to_peak(objective: GridLikelihood, free: Floats, effort: Effort, stale_after: float = STALE_AFTER) -> Peak:
     """Climb until the peak is reached on a grid that is accurate there."""
-    objective.grid = grid_with(np.ones(objective.bound_model.population.traits))
-    table = objective.table(objective.coordinates.values(free), objective.grid)
-    objective.grid = grid_with(needed_spacing(objective, table))
+    objective.grid = grid_with(np.ones(objective.bound_model.trait_count))
+    tables = objective.tables(objective.parameters.values(free))
+    objective.grid = grid_with(needed_spacing(objective, tables))
     optimizer = Optimizer(objective, free, stale_after)
     # A long climb is spared on a grid that turns out too coarse.
-    limit = min(60, options.max_iterations)
+    limit = min(60, effort.max_iterations)
     while True:
-        converged = settle(optimizer, options.tolerance, limit)
-        values = objective.coordinates.values(optimizer.point.free)
-        integral = integrate(objective, values, optimizer.point.kept[0])
+        converged = settle(optimizer, effort.tolerance, limit)
+        values = objective.parameters.values(optimizer.point.free)
+        integral = integrate(objective, values, [each.table for each in optimizer.point.kept])
         log_posterior = integral.log_likelihood + objective.prior.add_to(np.zeros(len(values)), values)
         if integral.better_grid == objective.grid:
             return Peak(
@@ -201,6 +226,6 @@ def climb_to_peak(objective: GridLikelihood, free: Floats, options: Options, sta
         if integral.better_grid is not None:
             objective.grid = integral.better_grid
             optimizer.point = objective.at(optimizer.point.free)
-        elif converged or limit == options.max_iterations:
+        elif converged or limit == effort.max_iterations:
             return Peak(optimizer, objective, integral, "" if converged else unfinished(optimizer), log_posterior)
-        limit = options.max_iterations
+        limit = effort.max_iterations

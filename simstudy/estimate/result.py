@@ -1,19 +1,19 @@
-"""What every engine is told, and what it returns."""
+"""What every estimator returns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats, Responses
-from simstudy.estimate.priors import Prior
-from simstudy.model.bound import BoundModel
+from simstudy.arrays import Bools, Floats
+from simstudy.data import Dataset
+from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.model.bound import BoundModel, Labels
+from simstudy.score.scores import Scores
 from simstudy.traits.grid import Grid
-
-SAMPLING_KEYS = ("draws", "max_draws", "rhat", "ess")
 
 
 class Status(StrEnum):
@@ -24,34 +24,9 @@ class Status(StrEnum):
     TIMEOUT = "timeout"
     CRASH = "crash"
 
-
-@dataclass(frozen=True)
-class Options:
-    method: str = "mml"
-    priors: tuple[Prior, ...] = ()
-    scores: str = "eap"
-    tolerance: float = 1e-6
-    max_iterations: int = 2000
-    restarts: int | None = None
-    """None leaves it to the model, and 0 allows one climb only."""
-    draws: int = 400
-    max_draws: int = 20_000
-    rhat: float = 1.05
-    ess: float = 100
-
-    def content(self) -> dict[str, Any]:
-        used = {key: value for key, value in vars(self).items() if self.method == "bayes" or key not in SAMPLING_KEYS}
-        if self.restarts is None:
-            del used["restarts"]
-        return used | {"priors": {k: v for prior in self.priors for k, v in prior.content().items()}}
-
-
-class Scores(NamedTuple):
-    """Each shaped (persons, traits)."""
-
-    estimate: Floats
-    se: Floats
-    runaway: Bools
+    @classmethod
+    def after(cls, problem: str) -> "Status":
+        return cls.NOT_CONVERGED if problem else cls.CONVERGED
 
 
 class Posterior(NamedTuple):
@@ -69,9 +44,9 @@ class Posterior(NamedTuple):
 
 @dataclass(eq=False)
 class Estimates:
-    """Item parameters, in the order of the form's labels."""
+    """The values of all groups, in the order of the `labels`."""
 
-    bound_model: BoundModel
+    parameters: ParameterTable
     values: Floats
     runaway: Bools
     find_covariance: Callable[[], Floats]
@@ -81,6 +56,14 @@ class Estimates:
     posterior: Posterior | None = None
     why_no_errors: str = ""
     """Why the method gives no standard errors for these items, if it gives none."""
+
+    @property
+    def bound_model(self) -> BoundModel:
+        return self.parameters.bound_model
+
+    @property
+    def labels(self) -> Labels:
+        return self.parameters.labels
 
     @cached_property
     def covariance(self) -> Floats:
@@ -93,15 +76,15 @@ class Estimates:
     @cached_property
     def derived_runaway(self) -> Bools:
         """A derived value is a runaway if it depends on one, or lies beyond its own bounds."""
-        derived = self.bound_model.derive(np.where(self.runaway, np.nan, self.values))
-        return ~(np.abs(derived) <= self.bound_model.derived_labels.bound)
+        derived = self.parameters.derive(np.where(self.runaway, np.nan, self.values))
+        return ~(np.abs(derived) <= self.parameters.derived_labels.upper)
 
     @cached_property
     def derived_se(self) -> Floats:
         """By the delta method."""
-        centre = self.bound_model.derive(self.values)
+        centre = self.parameters.derive(self.values)
         slopes = np.array(
-            [self.bound_model.derive(self.values + nudge) - centre for nudge in 1e-7 * np.eye(self.bound_model.size)]
+            [self.parameters.derive(self.values + nudge) - centre for nudge in 1e-7 * np.eye(self.parameters.size)]
         )
         return _standard_errors((slopes * (self.covariance @ slopes)).sum(axis=0) * 1e14, self.derived_runaway)
 
@@ -119,5 +102,5 @@ class Result:
     log_likelihood: float = np.nan
     n_parameters: int = 0
     iterations: int = 0
-    stand_in: tuple[Estimates, Responses] | None = None
+    stand_in: tuple[Estimates, Dataset] | None = None
     """The model and data on which persons were scored, if they are not the fit's own."""

@@ -15,25 +15,25 @@ RIDGE = 1e-9
 
 def at_bounds(optimizer: Optimizer) -> tuple[Bools, Bools]:
     """Return which coordinates are on a bound, and which of those are on one that merely stops them."""
-    coordinates, free = optimizer.objective.coordinates, optimizer.point.free
-    stopped = ((free >= coordinates.upper) & ~coordinates.natural_upper) | (
-        (free <= coordinates.lower) & ~coordinates.natural_lower
+    parameters, free = optimizer.objective.parameters, optimizer.point.free
+    stopped = ((free >= parameters.upper) & ~parameters.natural_upper) | (
+        (free <= parameters.lower) & ~parameters.natural_lower
     )
     return (free <= optimizer.objective.lower) | (free >= optimizer.objective.upper), stopped
 
 
 def _inverse_information(optimizer: Optimizer, held: Bools) -> Floats:
-    """Invert each group's information over its movable coordinates; the rest of the inverse is zero."""
-    groups = optimizer.objective.groups
-    movable = (groups != FIXED) & ~held[groups]
+    """Invert each block's information over its movable coordinates; the rest of the inverse is zero."""
+    blocks = optimizer.objective.blocks
+    movable = (blocks != FIXED) & ~held[blocks]
     pairs = movable[:, :, None] & movable[:, None, :]
-    diagonal = np.where(movable, RIDGE, 1.0)[:, :, None] * np.eye(groups.shape[1])
-    return np.linalg.inv(optimizer.information * pairs * (1 + 1e-13 * np.eye(groups.shape[1])) + diagonal) * pairs
+    diagonal = np.where(movable, RIDGE, 1.0)[:, :, None] * np.eye(blocks.shape[1])
+    return np.linalg.inv(optimizer.information * pairs * (1 + 1e-13 * np.eye(blocks.shape[1])) + diagonal) * pairs
 
 
 def any_runaway(optimizer: Optimizer) -> bool:
     held, stopped = at_bounds(optimizer)
-    return bool(stopped.any() or _inverse_information(optimizer, held).max() > LARGEST_SE**2 / 100)
+    return bool(stopped.any() or _inverse_information(optimizer, held).max(initial=0) > LARGEST_SE**2 / 100)
 
 
 def hasten_to_bounds(optimizer: Optimizer) -> bool:
@@ -42,9 +42,9 @@ def hasten_to_bounds(optimizer: Optimizer) -> bool:
     optimizer.refresh()
     inverse = _inverse_information(optimizer, at_bounds(optimizer)[0])
     moved = False
-    for group in np.flatnonzero(inverse.max(axis=(1, 2)) > LARGEST_SE**2):
-        slots, point = objective.groups[group], optimizer.point
-        direction = (inverse[group] @ point.gradient[slots])[slots != FIXED]
+    for block in np.flatnonzero(inverse.max(axis=(1, 2)) > LARGEST_SE**2):
+        slots, point = objective.blocks[block], optimizer.point
+        direction = (inverse[block] @ point.gradient[slots])[slots != FIXED]
         slots = slots[slots != FIXED]
         room = np.where(direction > 0, objective.upper[slots], objective.lower[slots]) - point.free[slots]
         length = np.abs(room[direction != 0] / direction[direction != 0]).min(initial=np.inf)
@@ -60,18 +60,20 @@ def hasten_to_bounds(optimizer: Optimizer) -> bool:
 
 def flag_runaways(optimizer: Optimizer) -> Bools:
     """Return which values are on a bound, depend on one, or are not determined by the data."""
-    coordinates = optimizer.objective.coordinates
+    parameters = optimizer.objective.parameters
     if not any_runaway(optimizer):
-        return np.zeros(coordinates.bound_model.size, bool)
+        return np.zeros(parameters.size, bool)
     optimizer.refresh()
     held, stopped = at_bounds(optimizer)
     inverses = _inverse_information(optimizer, held)
+    responses = np.eye(inverses.shape[1]) - inverses @ optimizer.information
     flags = []
-    for chart in coordinates.charts:
-        width = chart.slots.shape[1]
-        inverse = inverses[chart.groups, :width, :width]
-        response = np.eye(width) - inverse @ optimizer.information[chart.groups, :width, :width]
-        tied = np.abs(chart.basis @ response) * (stopped[chart.slots] & (chart.slots != FIXED))[:, None]
+    for chart in parameters.charts:
+        inverse, response = (parameters.blocks.of_chart(chart, each) for each in (inverses, responses))
+        is_stopped = stopped[chart.slots] & (chart.slots != FIXED)
+        tied = (np.abs(chart.basis @ response) * is_stopped[:, None]).max(axis=2) > TIED
+        # A shared value has a block to itself, but all the values of its items depend on it.
+        tied |= (is_stopped & chart.columns.shared).any(axis=1, keepdims=True)
         variance = ((chart.basis @ inverse) * chart.basis).sum(axis=2)
-        flags.append(((tied.max(axis=2) > TIED) | (variance > LARGEST_SE**2)).ravel())
-    return np.concatenate(flags)
+        flags.append((tied | (variance > LARGEST_SE**2)).ravel())
+    return np.concatenate(flags) & ~parameters.labels.fixed

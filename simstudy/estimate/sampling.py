@@ -1,14 +1,18 @@
 """Sample until the chains have mixed, and summarise the draws."""
 
-import numpy as np
+from typing import NamedTuple
 
-from simstudy.arrays import Floats, Responses
-from simstudy.estimate.hmc import Chains, Target, Trace
+import numpy as np
+from numpy.random import Generator
+
+from simstudy.arrays import Floats
+from simstudy.estimate.hmc import Chains, Trace
+from simstudy.estimate.integrator import SamplingTarget
 from simstudy.estimate.mixing import rhat_and_ess
 from simstudy.estimate.objective import Objective
-from simstudy.estimate.result import Estimates, Options, Posterior
+from simstudy.estimate.result import Estimates, Posterior
 from simstudy.estimate.whitening import Whitening
-from simstudy.streams import stream_of
+from simstudy.model.bound import NO_ITEM
 
 DIVERGING_SHARE = 0.01
 APART = 1.15
@@ -17,16 +21,18 @@ SLOWEST = 8
 LONGEST = 8.0
 
 
-def sample_posterior(
-    objective: Objective,
-    whitening: Whitening,
-    target: Target,
-    shape: tuple[int, int],
-    responses: Responses,
-    options: Options,
-) -> tuple[Estimates, str]:
-    """Return the estimates and any problem. `shape` counts the target's coordinates and the chains."""
-    rng = stream_of(responses, "sampling")
+class Mixing(NamedTuple):
+    """When to stop sampling. `Bayes` describes each."""
+
+    draws: int
+    max_draws: int
+    rhat: float
+    ess: float
+
+
+def sample_posterior(prepared: SamplingTarget, rng: Generator, options: Mixing) -> tuple[Estimates, str]:
+    """Return the estimates and any problem."""
+    objective, whitening, target, shape = prepared
     chains = Chains(target, shape[0], whitening.size, shape[1], rng)
     chains.warm_up()
     traces = [chains.run(-(-options.draws // shape[1]))]
@@ -36,7 +42,7 @@ def sample_posterior(
         draws = whitening(trace.positions.reshape(-1, whitening.size))[0]
         reflected = _orient(objective, draws, whitening(np.zeros((1, whitening.size)))[0][0])
         rhat, ess = rhat_and_ess(draws.reshape(-1, shape[1], draws.shape[1]))
-        rhat[objective.bound_model.labels.fixed] = ess[objective.bound_model.labels.fixed] = np.nan
+        rhat[objective.parameters.labels.fixed] = ess[objective.parameters.labels.fixed] = np.nan
         problem = _problem(rhat, ess, divergences, len(draws), options)
         if not problem or len(draws) >= options.max_draws:
             break
@@ -63,18 +69,18 @@ def sample_posterior(
         return scaled.T @ scaled / len(draws)
 
     posterior = Posterior(draws, lower, upper, rhat, ess, divergences)
-    return Estimates(objective.bound_model, mean, np.zeros(len(mean), bool), covariance, posterior=posterior), problem
+    return Estimates(objective.parameters, mean, np.zeros(len(mean), bool), covariance, posterior=posterior), problem
 
 
 def scoring_draws(objective: Objective, estimates: Estimates, most: int) -> list[Floats]:
     """Return a few draws, moved to the more exact mean. That removes most of the noise of using so few."""
     assert estimates.posterior
-    draws, coordinates = estimates.posterior.thinned(most), objective.coordinates
+    draws, parameters = estimates.posterior.thinned(most), objective.parameters
     moved = draws - draws.mean(axis=0) + estimates.values
-    return [coordinates.values(objective.clip(coordinates.free(draw))) for draw in moved]
+    return [parameters.values(objective.clip(parameters.free(draw))) for draw in moved]
 
 
-def _problem(rhat: Floats, ess: Floats, divergences: int, count: int, options: Options) -> str:
+def _problem(rhat: Floats, ess: Floats, divergences: int, count: int, options: Mixing) -> str:
     if divergences > DIVERGING_SHARE * count:
         return f"{divergences} of {count} transitions diverged"
     if np.nanmax(rhat) < options.rhat and np.nanmin(ess) > options.ess:
@@ -84,12 +90,15 @@ def _problem(rhat: Floats, ess: Floats, divergences: int, count: int, options: O
 
 def _orient(objective: Objective, draws: Floats, centre: Floats) -> bool:
     """Reflect the draws that lie nearer a mirror image of `centre` with equal prior density. Return whether any did."""
-    bound_model, reflected = objective.bound_model, False
-    for signs in (1 - 2 * np.eye(bound_model.population.traits))[bound_model.movable]:
-        # The items decide. A correlation near 0 changes its sign within one image.
-        away = (centre - bound_model.rescale(centre, 0 * signs, signs))[: bound_model.moments.start]
-        for row in np.flatnonzero(draws[:, : bound_model.moments.start] @ away < 0):
-            both = np.array([draws[row], bound_model.rescale(draws[row], 0 * signs, signs)])
+    parameters, distribution, reflected = objective.parameters, objective.bound_model.distribution, False
+    # The items decide. A correlation near 0 changes its sign within one image.
+    of_items = parameters.labels.item != NO_ITEM
+    for signs in (1 - 2 * np.eye(len(distribution.traits)))[distribution.movable]:
+        mirrored = parameters.rescale(centre, 0 * signs, signs)
+        if (np.abs(mirrored - centre) > 1e-9)[parameters.labels.fixed].any():
+            continue  # A fixed value sets this trait's direction.
+        for row in np.flatnonzero(draws[:, of_items] @ (centre - mirrored)[of_items] < 0):
+            both = np.array([draws[row], parameters.rescale(draws[row], 0 * signs, signs)])
             if np.ptp(objective.prior.add_to(both.copy(), both)) < 1e-6:
                 draws[row], reflected = both[1], True
     return reflected

@@ -8,8 +8,8 @@ from simstudy.arrays import Floats
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.table_kernels import sum_trait_by_category
 from simstudy.model.bound import BoundModel
-from simstudy.model.contract import ItemSet, Margins
-from simstudy.model.items import credit
+from simstudy.model.contract import MayBeUnidentified
+from simstudy.model.item_set import ItemSet, Margins
 
 NOMINAL_PASSES = 12
 
@@ -28,17 +28,17 @@ def start_values(bound_model: BoundModel, patterns: Patterns) -> Floats:
         for _ in range(3):
             trends = _trends(patterns, shares, scores * rows.by_item(shares * scores * trends)[rows.item])
     margins = map(Margins, rows.split(shares), rows.split(trends))
-    starts = [part.item_set.start(own).ravel() for part, own in zip(bound_model.parts, margins, strict=True)]
-    return np.concatenate([*starts, bound_model.population.start()] if bound_model.population.width else starts)
+    starts = [part.item_set.start(of_part).ravel() for part, of_part in zip(bound_model.parts, margins, strict=True)]
+    return np.concatenate([*starts, bound_model.distribution.start()] if bound_model.distribution.width else starts)
 
 
 def _unordered(item_set: ItemSet) -> bool:
-    return (item_set.items[0].kind == "nominal" and not item_set.items[0].key) or not item_set.monotone
+    return not item_set.items[0].format.has_order(item_set.items[0]) or not item_set.monotone
 
 
 @lru_cache(maxsize=64)
 def _credits(bound_model: BoundModel) -> Floats:
-    return np.concatenate([credit(item) for part in bound_model.parts for item in part.item_set.items])
+    return np.concatenate([item.credit() for part in bound_model.parts for item in part.item_set.items])
 
 
 def _trends(patterns: Patterns, shares: Floats, scores: Floats) -> Floats:
@@ -62,4 +62,5 @@ def degeneracy(bound_model: BoundModel, patterns: Patterns) -> str | None:
     varying = int((patterns.rows.by_item((patterns.totals > 0).astype(float)) > 1).sum())
     if varying < 2:
         return f"only {varying} of the items have responses that vary"
-    return bound_model.model.data_objection(patterns.responses)
+    model = bound_model.model
+    return model.data_objection(patterns.responses) if isinstance(model, MayBeUnidentified) else None

@@ -2,28 +2,36 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses, sum_by
+from simstudy.data import Dataset
+from simstudy.errors import InputError
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
+from simstudy.estimate.estimator import Iterative
 from simstudy.estimate.imputation import Imputer
-from simstudy.estimate.many_traits import scores_of
+from simstudy.estimate.marginal import check_identified
 from simstudy.estimate.objective import Objective, Point
 from simstudy.estimate.observed import RIDGE, covariance_of_values
+from simstudy.estimate.on_points import OnPoints
 from simstudy.estimate.optimizer import Optimizer
+from simstudy.estimate.parameter_table import ParameterTable, parameter_table
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.peak import settle, unfinished
 from simstudy.estimate.polychoric import Influence, polychorics
-from simstudy.estimate.result import Estimates, Options, Result, Scores, Status
+from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.estimate.runaway import at_bounds, flag_runaways
 from simstudy.estimate.start import degeneracy, start_values
-from simstudy.model.bound import BoundModel, bind
-from simstudy.model.contract import LatentResponses, Model
+from simstudy.model.abilities import HasLatentResponses, LatentResponses
+from simstudy.model.bound import bind
+from simstudy.model.contract import HasStandIn, Model
 from simstudy.model.items import Item
 from simstudy.score.latent_responses import UNBOUNDED, latent_scores
+from simstudy.score.scores import Scores
 
 STEP = 1e-7
 SCORING_POINTS = 128
@@ -35,8 +43,9 @@ IMPUTED = "picks and best-worst choices leave some pairs open, which are imputed
 class LeastSquares(Objective):
     """Minus half the sum of squared residuals, times the number of persons."""
 
-    def __init__(self, bound_model: BoundModel, responses: Responses, start: Floats) -> None:
-        super().__init__(bound_model, ())
+    def __init__(self, parameters: ParameterTable, responses: Responses, start: Floats) -> None:
+        super().__init__(parameters, ())
+        bound_model = parameters.bound_model
         latents = self.latents(start)
         levels = [
             np.where(own[..., None] == MISSING, MISSING, latent.levels[own]).reshape(len(own), -1)
@@ -57,9 +66,8 @@ class LeastSquares(Objective):
         return np.concatenate([each.ravel() for each in polychorics(levels, self._count)])
 
     def latents(self, values: Floats) -> list[LatentResponses]:
-        return [
-            latent for part in self.bound_model.parts if (latent := part.item_set.latent_responses(part.of(values)))
-        ]
+        each = ((part.item_set, part.of(values)) for part in self.bound_model.parts)
+        return [item_set.latent_responses(rows) for item_set, rows in each if isinstance(item_set, HasLatentResponses)]
 
     def latents_to_score(self, values: Floats) -> list[LatentResponses]:
         """A threshold with nobody on one side was not estimated, so it bounds no one's latent response."""
@@ -75,7 +83,7 @@ class LeastSquares(Objective):
         return latents
 
     def at(self, free: Floats) -> Point:
-        values = self.coordinates.values(free)
+        values = self.parameters.values(free)
         if not self.is_proper(values):
             return Point(free, -np.inf, np.zeros(len(free)))
         implied = self._implied(values)
@@ -108,8 +116,8 @@ class LeastSquares(Objective):
         rows, columns = self._pairs
         places = np.arange(len(self.observed))
         thresholds, correlations = places[: -len(rows)], places[-len(rows) :]
-        for chart, variables in zip(self.coordinates.charts, self.variables, strict=False):
-            for slot, nudged in self.coordinates.nudges(chart, free, STEP):
+        for chart, variables in zip(self.parameters.charts, self.variables, strict=False):
+            for slot, nudged in self.parameters.nudges(chart, free, STEP):
                 # All items are nudged at once. The change of a correlation is shared between its two variables.
                 loadings, cuts, residuals = self._standardised(nudged)
                 owners = np.full(len(cuts), -1)
@@ -118,20 +126,21 @@ class LeastSquares(Objective):
                 yield np.repeat(owners, self._count - 1), thresholds, (cuts - implied[4]).ravel() / STEP
                 yield owners[rows], correlations, changes[rows, columns]
                 yield owners[columns], correlations, changes[columns, rows]
-        for slot in range(len(free) - self.bound_model.population.width, len(free)):
-            nudged = self.coordinates.values(free + STEP * (np.arange(len(free)) == slot))
+        of_traits = self.parameters.slots_of(np.arange(self.parameters.size)[self.bound_model.trait_span])
+        for slot in of_traits[of_traits >= 0]:
+            nudged = self.parameters.values(free + STEP * (np.arange(len(free)) == slot))
             yield np.full(len(places), slot), places, (self._implied(nudged)[0] - implied[0]) / STEP
 
     def _implied(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
         loadings, thresholds, residuals = self._standardised(values)
-        covariances = self.bound_model.population.moments(values[self.bound_model.moments])[2] @ loadings.T
+        covariances = self.bound_model.moments(values).correlation @ loadings.T
         moments = np.concatenate([thresholds.ravel(), (loadings @ covariances + residuals)[self._pairs]])
         return moments, loadings, covariances, residuals, thresholds
 
     def _standardised(self, values: Floats) -> tuple[Floats, Floats, Floats]:
         count, correlation = (
             self.levels.shape[1],
-            self.bound_model.population.moments(values[self.bound_model.moments])[2],
+            self.bound_model.moments(values).correlation,
         )
         loadings, thresholds, residuals = (
             np.zeros((count, width)) for width in (len(correlation), self._count - 1, count)
@@ -147,40 +156,44 @@ class LeastSquares(Objective):
         return loadings, thresholds, residuals
 
 
-def fit_uls(bound_model: BoundModel, responses: Responses, options: Options) -> Result:
-    patterns = Patterns(bound_model, responses)
-    if reason := degeneracy(bound_model, patterns):
-        return Result(Status.DEGENERATE, reason)
-    start = start_values(bound_model, patterns)
-    objective = LeastSquares(bound_model, responses, start)
-    optimizer = Optimizer(objective, objective.starting_at(start))
-    if objective.incomplete:
-        _impute(optimizer, objective)
-    converged = settle(optimizer, 100 * options.tolerance, min(options.max_iterations, 500))
-    values = objective.coordinates.values(optimizer.point.free)
-    runaway = flag_runaways(optimizer)
-    estimates = (
-        _without_errors(bound_model, values, runaway, IMPUTED)
-        if objective.incomplete
-        else Estimates(bound_model, values, runaway, partial(_sandwich, optimizer, objective, runaway))
-    )
-    if stand_in := bound_model.model.stand_in(objective.latents(values)):
-        pairs = _stand_in_estimates(*stand_in, values[bound_model.moments])
-        scores = _stand_in_scores(pairs, objective.levels, options.scores)
-    else:
-        pairs, scores = (
-            None,
-            latent_scores(bound_model, values, objective.latents_to_score(values), responses, options.scores),
-        )
-    return Result(
-        Status.CONVERGED if converged else Status.NOT_CONVERGED,
-        "" if converged else unfinished(optimizer),
-        estimates,
-        scores,
-        n_parameters=objective.coordinates.count,
-        iterations=optimizer.iterations,
-        stand_in=(pairs, objective.levels) if pairs else None,
-    )
+@dataclass(frozen=True)
+class UnweightedLeastSquares(Iterative):
+    name = "uls"
+
+    def check(self, parameters: ParameterTable) -> None:
+        if OnPoints.objection(parameters):
+            raise InputError("uls needs standard normal traits, in one group.")
+        check_identified(parameters)
+
+    def estimate(self, parameters: ParameterTable, data: Dataset) -> Result:
+        bound_model, responses = parameters.bound_model, data.responses
+        patterns = Patterns(bound_model, responses)
+        if reason := degeneracy(bound_model, patterns):
+            return Result(Status.DEGENERATE, reason)
+        start = start_values(bound_model, patterns)
+        objective = LeastSquares(parameters, responses, start)
+        optimizer = Optimizer(objective, objective.starting_at(start))
+        if objective.incomplete:
+            _impute(optimizer, objective)
+        converged = settle(optimizer, 100 * self.tolerance, min(self.max_iterations, 500))
+        values, runaway = parameters.values(optimizer.point.free), flag_runaways(optimizer)
+        if objective.incomplete:
+            estimates = _without_errors(parameters, values, runaway, IMPUTED)
+        else:
+            estimates = Estimates(parameters, values, runaway, partial(_sandwich, optimizer, objective, runaway))
+        problem = "" if converged else unfinished(optimizer)
+        result = Result(Status.after(problem), problem, estimates, None, np.nan, parameters.count, optimizer.iterations)
+
+        model = bound_model.model
+        if isinstance(model, HasStandIn) and (stand_in := model.stand_in(objective.latents(values))):
+            pairs = _stand_in_estimates(*stand_in, values[bound_model.trait_span])
+            result.stand_in = pairs, Dataset(objective.levels, pairs.bound_model.items)
+            result.scores = _stand_in_scores(pairs, objective.levels, self.scores)
+        else:
+            result.scores = latent_scores(
+                bound_model, values, objective.latents_to_score(values), responses, self.scores
+            )
+        return result
 
 
 @np.errstate(all="ignore")
@@ -197,7 +210,7 @@ def _sandwich(optimizer: Optimizer, objective: LeastSquares, runaway: Bools) -> 
         gradients = np.sum([jacobian[:, moments] @ piece for moments, piece in influence.pieces(some)], axis=0)
         spread += persons * gradients @ gradients.T
     # The threshold of an unused grade is not determined, and shares its coordinates with the other thresholds.
-    linear = objective.coordinates.linear_map()
+    linear = objective.parameters.linear_map()
     curvature = (jacobian @ jacobian.T).toarray() + RIDGE * linear[runaway].T @ linear[runaway]
     inverse = covariance_of_values(
         objective, optimizer.point.free, curvature[np.ix_(~stopped, ~stopped)], stopped, runaway
@@ -209,34 +222,30 @@ def _sandwich(optimizer: Optimizer, objective: LeastSquares, runaway: Bools) -> 
 def _stand_in_estimates(model: Model, items: tuple[Item, ...], rows: list[Floats], moments: Floats) -> Estimates:
     bound_model = bind(model, items)
     values = np.concatenate([*(rows[item] for part in bound_model.parts for item in part.items), moments])
-    return _without_errors(bound_model, values, np.zeros(bound_model.size, bool), "the pairs are taken as independent")
+    return _without_errors(
+        parameter_table(bound_model), values, np.zeros(bound_model.size, bool), "the pairs are taken as independent"
+    )
 
 
 def _stand_in_scores(pairs: Estimates, levels: Responses, kind: str) -> Scores:
-    scorer = AdaptiveQMC(pairs.bound_model, levels, ())
+    scorer = AdaptiveQMC(pairs.parameters, levels)
     scorer.points = SCORING_POINTS if kind == "eap" else scorer.points
     scorer.centre(pairs.values)
-    return scores_of(scorer, pairs.values, scorer.persons(pairs.values).scores(), kind)
+    return scorer.persons(pairs.values).scores() if kind == "eap" else scorer.modal_scores(pairs.values, kind)
 
 
 def _impute(optimizer: Optimizer, objective: LeastSquares) -> None:
     """Alternate imputing and fitting, and leave the surface with the mean moments of the later imputations."""
     bound_model, moments = objective.bound_model, []
-    imputer = Imputer(objective.levels, objective.variables, bound_model.population.traits)
+    imputer = Imputer(objective.levels, objective.variables, bound_model.trait_count)
     for number in range(IMPUTATIONS):
-        values = objective.coordinates.values(optimizer.point.free)
-        levels = imputer.draw(objective.latents(values), bound_model.population.moments(values[bound_model.moments])[2])
+        values = objective.parameters.values(optimizer.point.free)
+        levels = imputer.draw(objective.latents(values), bound_model.moments(values).correlation)
         moments.append(objective.moments_of(levels))
         objective.observed = np.mean(moments[(number + 1) // 2 :], axis=0) if number == IMPUTATIONS - 1 else moments[-1]
         optimizer.start_again(objective.at(optimizer.point.free))
         optimizer.climb(1.0, optimizer.iterations + 2)
 
 
-def _without_errors(bound_model: BoundModel, values: Floats, runaway: Bools, reason: str) -> Estimates:
-    return Estimates(
-        bound_model,
-        values,
-        runaway,
-        lambda: np.full((bound_model.size, bound_model.size), np.nan),
-        why_no_errors=reason,
-    )
+def _without_errors(parameters: ParameterTable, values: Floats, runaway: Bools, reason: str) -> Estimates:
+    return Estimates(parameters, values, runaway, lambda: np.full((len(values),) * 2, np.nan), why_no_errors=reason)

@@ -20,29 +20,29 @@ _B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]
 class Whitening:
     def __init__(self, objective: Objective, free: Floats, gradient: Floats, information: Floats) -> None:
         """`gradient` and `information` are those at the mode `free`, without the priors of bounded support."""
-        coordinates = objective.coordinates
+        parameters = objective.parameters
         self._terms = [term for term in objective.prior.terms if term.prior.bounded]
-        bounded = coordinates.natural_lower | coordinates.natural_upper
+        bounded = parameters.natural_lower | parameters.natural_upper
         for term in self._terms:
             bounded[term.slots] = True
         self.size, self._slots = len(free), np.flatnonzero(bounded)
-        self._is_sd = np.isin(self._slots, coordinates.latent_sds)
-        self._low = coordinates.unwarp(objective.lower)[bounded]
-        self._range = coordinates.unwarp(objective.upper)[bounded] - self._low
+        self._is_sd = np.isin(self._slots, parameters.latent_sds)
+        self._low = parameters.unwarp(objective.lower)[bounded]
+        self._range = parameters.unwarp(objective.upper)[bounded] - self._low
         self._mode = free[bounded]
 
-        linear = coordinates.linear_map()
+        linear = parameters.linear_map()
         covariance = np.linalg.inv(positive_definite(information[np.ix_(~bounded, ~bounded)]))
         regression = -covariance @ information[np.ix_(~bounded, bounded)]
         remaining = information[np.ix_(bounded, bounded)] + information[np.ix_(bounded, ~bounded)] @ regression
-        from_prior = (objective.prior.curvature(coordinates.values(free)) @ linear**2) * coordinates.stretch(free) ** 2
-        has_own = np.isin(self._slots, [slot for term in self._terms for slot in term.slots])
-        from_prior = from_prior[bounded] * has_own + 12 / (objective.upper - objective.lower)[bounded] ** 2
+        from_prior = (objective.prior.curvature(parameters.values(free)) @ linear**2) * parameters.stretch(free) ** 2
+        has_prior = np.isin(self._slots, [slot for term in self._terms for slot in term.slots])
+        from_prior = from_prior[bounded] * has_prior + 12 / (objective.upper - objective.lower)[bounded] ** 2
         spread = np.linalg.inv(positive_definite(remaining + np.diag(from_prior)))
         sd = np.sqrt(np.diag(spread))
         self._copula = np.linalg.cholesky(spread / np.outer(sd, sd)).T
         self._pieces = self._fit_splines(gradient[bounded], np.maximum(1 / sd**2 - from_prior, 0), sd)
-        self._base = linear[:, ~bounded] @ free[~bounded]
+        self._base = parameters.offset + linear[:, ~bounded] @ free[~bounded]
         others = linear[:, ~bounded] @ np.hstack([np.linalg.cholesky((covariance + covariance.T) / 2), regression])
         self._matrix = np.hstack([others, linear[:, bounded]])
 
@@ -96,7 +96,7 @@ class Whitening:
             heights[:, columns] += prior.log_density(natural[:, columns] * signs, "value")[0]
         mass = np.exp(heights - heights.max(axis=0))
         quantiles = ndtri(np.clip((np.cumsum(mass, axis=0) - mass / 2) / mass.sum(axis=0), 1e-12, 1 - 1e-12))
-        controls = np.array([np.interp(KNOTS, *own) for own in zip(quantiles.T, logits.T, strict=True)])
+        controls = np.array([np.interp(KNOTS, *pair) for pair in zip(quantiles.T, logits.T, strict=True)])
         rises = np.maximum(np.diff(controls.reshape(-1, len(KNOTS))), 1e-3 * scale[:, None])
         # Three equal rises make the outermost pieces straight, so that they can be extended.
         rises = np.pad(rises, ((0, 0), (3, 3)), "edge")

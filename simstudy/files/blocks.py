@@ -11,17 +11,10 @@ from simstudy.errors import InputError
 from simstudy.files.codes import Codes
 from simstudy.files.keys import Key
 from simstudy.files.table import place
-from simstudy.model.items import Item, written_forms
-
-_RULES = {
-    "mtf": "mark each option 0 or 1",
-    "cms": "mark each option 0 or 1, and select at least one",
-    "select-n": "mark each option 0 or 1, and select as many as the key has",
-    "rank": "give each statement another rank, from 1, with no ties and none left out",
-    "pick": "give 1 to one statement and leave the others empty",
-    "mole": "give the first and the last rank to one statement each and leave the others empty",
-    "graded": "give one grade, from 1",
-}
+from simstudy.model.formats import (
+    BlockFormat,
+)
+from simstudy.model.items import Item
 
 
 def item_and_option(name: str) -> tuple[str, int]:
@@ -37,7 +30,7 @@ def group_columns(codes: Codes, key: Key, widths: list[int]) -> tuple[list[str],
         groups.setdefault(item, []).append((number, column))
     if len(groups) == len(codes.names) == sum(widths) > len(widths):
         names = key.names or [f"item{number + 1}" for number in range(len(widths))]
-        return names, [own.tolist() for own in np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])]
+        return names, [numbers.tolist() for numbers in np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])]
     names = [list(groups)[row] for row in match_items(list(groups), key, codes.source)]
     for name, width in zip(names, widths, strict=True):
         if len(groups[name]) != width:
@@ -68,25 +61,31 @@ def match_items(names: list[str], key: Key, source: str) -> list[int]:
 
 def read_blocks(codes: Codes, names: list[str], columns: list[list[int]], items: tuple[Item, ...]) -> Responses:
     responses = np.empty((len(codes.values), len(items)), np.int32)
-    for number, (name, own, item) in enumerate(zip(names, columns, items, strict=True)):
-        cells = codes.values[:, own]
-        if item.kind in ("pick", "mole"):
+    for number, (name, numbers, item) in enumerate(zip(names, columns, items, strict=True)):
+        cells = codes.values[:, numbers]
+        assert isinstance(item.format, BlockFormat)
+        if item.format.zero_is_blank:
             cells = np.where(cells == 0, MISSING, cells)
-        forms = written_forms(item)
+        forms = item.written()
         radix = int(forms.max()) + 3
-        known, given = ((np.minimum(each, radix - 2) + 1) @ radix ** np.arange(len(own)) for each in (forms, cells))
+        known, given = ((np.minimum(each, radix - 2) + 1) @ radix ** np.arange(len(numbers)) for each in (forms, cells))
         order = np.argsort(known)
         found = order[np.minimum(np.searchsorted(known[order], given), len(known) - 1)]
         if ((known[found] != given) & (given > 0)).any():
-            _refuse(replace(codes, values=codes.values[:, own]), (known[found] != given) & (given > 0), name, item)
+            _refuse(
+                replace(codes, values=codes.values[:, numbers]),
+                (known[found] != given) & (given > 0),
+                name,
+                item.format,
+            )
         responses[:, number] = np.where(given > 0, found, MISSING)
     return responses
 
 
-def _refuse(codes: Codes, rows: Bools, name: str, item: Item) -> NoReturn:
+def _refuse(codes: Codes, rows: Bools, name: str, format: BlockFormat) -> NoReturn:
     row = int(rows.argmax())
     shown = " ".join("_" if code == MISSING else str(code) for code in codes.values[row])
     raise InputError(
-        f"{place(codes.source, codes.lines, row)}, item {name}: {shown} is not a response to a {item.kind} item. "
-        f"It must {_RULES[item.kind]}. Leave all of its cells empty if it is missing, or set item_type."
+        f"{place(codes.source, codes.lines, row)}, item {name}: {shown} is not a response to a {format} item. "
+        f"It must {format.rule}. Leave all of its cells empty if it is missing, or set item_type."
     )

@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.errors import InputError
 from simstudy.files.data import letter_codes
 from simstudy.files.table import Table, frame_table, read_table, rows_table
-from simstudy.model.items import FORCED_CHOICES, SELECTIONS, Item
+from simstudy.model.items import Item
 
 LAYOUTS = "item,key for single answers; item,option1,option2,... for multiple responses; item,trait1,... for a design"
 KEY_COLUMN = re.compile(r"(key|answer|option|trait|design)[ _.]?\d*", re.IGNORECASE)
@@ -71,12 +71,8 @@ def key_table(items: tuple[Item, ...], names: list[str]) -> list[dict[str, Any]]
     """Return the rows of a key file, or none if the items need no key."""
     rows = []
     for name, item in zip(names, items, strict=True):
-        row: dict[str, Any] = {"item_type": item.kind} if item.kind in (*SELECTIONS, *FORCED_CHOICES) else {}
-        if item.kind in SELECTIONS:
-            row |= {f"option{number}": keyed for number, keyed in enumerate(item.key, 1)}
-        elif item.key:
-            row |= {"key": item.key[0], "first_code": int(item.kind == "omissions")}
-        rows.append({"item": name} | row | {f"trait{number}": trait for number, trait in enumerate(item.traits, 1)})
+        traits = {f"trait{number}": trait for number, trait in enumerate(item.traits, 1)}
+        rows.append({"item": name} | item.format.key_row(item) | traits)
     return rows if max(map(len, rows)) > 1 else []
 
 

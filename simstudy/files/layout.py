@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
+from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.blocks import group_columns, match_items, read_blocks
@@ -14,7 +15,13 @@ from simstudy.files.codes import Codes
 from simstudy.files.keys import Key
 from simstudy.files.scales import first_codes, refuse_stray_codes, usual_first_code, zero_is_an_option
 from simstudy.model.contract import Model
-from simstudy.model.items import FORCED_CHOICES, MOST_SELECTABLE, SELECTIONS, Item, written_forms
+from simstudy.model.formats import (
+    ANY,
+    MOST_SELECTABLE,
+    BlockFormat,
+    Selection,
+)
+from simstudy.model.items import Item
 from simstudy.model.loadings import MOST_TRAITS
 from simstudy.model.mixed import Mixed
 
@@ -24,17 +31,16 @@ FIRST_CODE = "first_code"
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
-    names: list[str]
-    items: tuple[Item, ...]
-    responses: Responses
+class FileData(Dataset):
+    """A data set, with how its file wrote it."""
+
     first_codes: tuple[int, ...] = ()
     """The code of each item's first category, if it was read from one column."""
     zero_is_wrong: bool = False
     """Whether the code 0 is an omission among keyed options from 1, and so a wrong answer."""
 
 
-def decode(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
+def decode(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> FileData:
     """Read `codes` as responses to the items that `model` describes. `settings` are recycled over the items."""
     if codes.highest.max() == MISSING:
         raise InputError(f"{codes.source} holds no responses.")
@@ -43,16 +49,18 @@ def decode(codes: Codes, model: Model, key: Key | None, settings: dict[str, list
     if isinstance(model, Mixed):
         return _decode_mixed(codes, model, key, settings)
     try:
-        return (_decode_blocks if "item_type" in model.item_settings else _decode_columns)(codes, model, key, settings)
+        return (_decode_blocks if isinstance(model.format, BlockFormat) else _decode_columns)(
+            codes, model, key, settings
+        )
     except ValueError as error:
         raise error if isinstance(error, InputError) or not key else InputError(f"{key.source}: {error}.") from None
 
 
-def _decode_mixed(codes: Codes, model: Mixed, key: Key | None, settings: dict[str, list[Any]]) -> Data:
+def _decode_mixed(codes: Codes, model: Mixed, key: Key | None, settings: dict[str, list[Any]]) -> FileData:
     """Each model's columns are read as a file of their own, so that some may count from 0 and others from 1."""
     if key or any("item_type" in member.item_settings for member in model.members):
         raise InputError("a data file for mixed models must have one column for each item, and no key.")
-    if objection := model.design_objection((Item("", 0),) * len(codes.names)):
+    if objection := model.design_objection((Item(ANY, 0),) * len(codes.names)):
         raise InputError(f"{model.name} {objection} in {codes.source}. Make them agree.")
     items: dict[int, Item] = {}
     responses, first = np.empty_like(codes.values), np.empty(len(codes.names), int)
@@ -62,16 +70,18 @@ def _decode_mixed(codes: Codes, model: Mixed, key: Key | None, settings: dict[st
         data = decode(codes.take(columns.tolist()), member, None, described)
         items.update(zip(columns.tolist(), data.items, strict=True))
         responses[:, columns], first[columns] = data.responses, data.first_codes
-    return Data(codes.names, tuple(items[column] for column in range(len(items))), responses, tuple(first.tolist()))
+    in_order = tuple(items[column] for column in range(len(items)))
+    return FileData(responses, in_order, tuple(codes.names), first_codes=tuple(first.tolist()))
 
 
-def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
-    selecting = model.kind in SELECTIONS
+def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> FileData:
+    assert isinstance(model.format, BlockFormat)
+    selecting = isinstance(model.format, Selection)
     if key is None:
-        raise InputError(f"these items need a key, with the columns item,{'option' if selecting else 'trait'}1,...")
+        raise InputError(f"these items need a key, with the columns item,{model.format.key_heading}1,...")
     if FIRST_CODE in settings:
         raise InputError(f"{FIRST_CODE} does not apply to {model.name}, whose items have fixed codes. Leave it out.")
-    kinds = SELECTIONS if selecting else FORCED_CHOICES
+    kinds = list(model.format.variants)
     stated = settings.get("item_type") or key.item_types
     grades = settings.get("categories", [int(codes.highest.max())])
     items = []
@@ -81,11 +91,11 @@ def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[s
         if selecting and not (set(row) <= {0, 1} and 2 <= len(row) <= MOST_SELECTABLE):
             raise ValueError(f"{where} must have 0 or 1 for each of 2 to {MOST_SELECTABLE} options")
         items.append(model.item(item_type=kind, key=row, design=_design(row, where, selecting), categories=count))
-    names, columns = group_columns(codes, key, [1 if item.kind == "graded" else item.options for item in items])
+    names, columns = group_columns(codes, key, [item.written().shape[1] for item in items])
     responses = read_blocks(codes, names, columns, tuple(items))
     if selecting and not stated and not (responses == 0).any():
         raise InputError(f"nobody in {codes.source} selects no option. Set item_type to {' or '.join(kinds)}.")
-    return Data(names, tuple(items), responses)
+    return FileData(responses, tuple(items), tuple(names))
 
 
 def _design(row: tuple[int, ...], where: str, unused: bool = False) -> tuple[int, ...]:
@@ -94,8 +104,8 @@ def _design(row: tuple[int, ...], where: str, unused: bool = False) -> tuple[int
     return row
 
 
-def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> Data:
-    values, highest, omits = codes.values, codes.highest, model.kind == "omissions"
+def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> FileData:
+    values, highest, omits = codes.values, codes.highest, model.format.codes_omissions
     options = np.resize(settings["options"], len(highest)) if "options" in settings else None
     entries = _key_entries(codes, model, key) if key else []
     answered = key is not None and "design" not in model.item_settings
@@ -111,7 +121,7 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
     first = first - zero_is_wrong if FIRST_CODE in settings else first
     if ((codes.lowest < first) & (highest != MISSING)).any():
         problem = "an attempt. Give the number of the successful attempt, from 1"
-        problem = problem if model.kind == "attempts" else f"a response, since it is below {FIRST_CODE}"
+        problem = problem if model.format.counts_attempts else f"a response, since it is below {FIRST_CODE}"
         codes.fail((values < first) & (values != MISSING), f"is not {problem}. If it means no response, set missing.")
 
     if options is not None:
@@ -145,20 +155,22 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
     if first.any():
         responses = values - first.astype(np.int32)
         np.maximum(responses, MISSING, out=responses)
-    return Data(codes.names, items, responses, tuple(first.tolist()), zero_is_wrong)
+    return FileData(
+        responses, items, tuple(codes.names), first_codes=tuple(first.tolist()), zero_is_wrong=zero_is_wrong
+    )
 
 
 def _first_codes(codes: Codes, model: Model, answered: bool, options: Ints | None, stated: list[int] | None) -> Ints:
     """Return the code of each item's first category. Where codes mean something, all items count alike."""
     count = len(codes.names)
-    if model.kind in ("attempts", "omissions"):
+    if model.format.first_code is not None:
         if stated:
             raise InputError(f"{FIRST_CODE} does not apply to {model.name}, whose codes are fixed. Leave it out.")
-        return np.full(count, int(model.kind == "attempts"))
+        return np.full(count, model.format.first_code)
     if stated:
         return np.resize(stated, count)
     usual = np.full(count, usual_first_code(codes))
-    if answered or not model.counts_categories or model.kind == "any":
+    if answered or not model.counts_categories or model.format is ANY:
         return usual
     lowest = first_codes(codes)
     if options is None:
@@ -171,7 +183,7 @@ def _key_entries(codes: Codes, model: Model, key: Key) -> list[tuple[int, ...]]:
     """Return the key's row for each column."""
     scored = "If the data are scored already, leave the key out. To score answers, set scoring=dichotomous."
     of_traits = "design" in model.item_settings
-    if not of_traits and model.kind not in ("nominal", "omissions"):
+    if not of_traits and not model.format.has_answer_key:
         raise InputError(f"{model.name} takes no key. {scored}")
     key.require("traits" if of_traits else "answers", scored)
     entries: list[tuple[int, ...]] = [()] * len(codes.names)
@@ -192,9 +204,9 @@ def _check_last_codes(codes: Codes, model: Model, first: Ints, last: Ints, setti
         codes.fail(
             beyond,
             f"is not a response: {model.name} expects {first[column]} to {last[column]} here. If it means no response, "
-            f"set missing. Otherwise {'give a key or set options' if model.kind == 'omissions' else way_out}.",
+            f"set missing. Otherwise {'give a key or set options' if model.format.codes_omissions else way_out}.",
         )
-    if model.kind == "attempts" and "attempts" not in settings and top < last.max():
+    if model.format.counts_attempts and "attempts" not in settings and top < last.max():
         raise InputError(
             f"{codes.source} has no response above {top}, but the items are taken to have {last.max()} options. "
             f"Set attempts to {top - 1} if only that many were allowed, set options, or set attempts to "
@@ -205,9 +217,9 @@ def _check_last_codes(codes: Codes, model: Model, first: Ints, last: Ints, setti
 def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Floats | Ints]:
     """Return the column names and codes of a data file, with NaN for a missing response."""
     names, columns = [], []
-    for name, item, own in zip(item_names(len(items)), items, responses.T, strict=True):
-        forms = written_forms(item)
-        columns.append(np.where(own[:, None] == MISSING, MISSING, forms[own]).astype(np.int32))
+    for name, item, categories in zip(item_names(len(items)), items, responses.T, strict=True):
+        forms = item.written()
+        columns.append(np.where(categories[:, None] == MISSING, MISSING, forms[categories]).astype(np.int32))
         names += [name] if forms.shape[1] == 1 else [f"{name}_{number + 1}" for number in range(forms.shape[1])]
     codes = np.hstack(columns)
     return names, np.where(codes == MISSING, np.nan, codes) if codes.min() == MISSING else codes

@@ -1,25 +1,13 @@
-"""The models that specs can name."""
+"""The models that specs can name. A new file here with a named `Model` adds one."""
 
-from simstudy.model.attempts import SirtMM
 from simstudy.model.contract import Model
-from simstudy.model.forced_choice import Mgppm, Rank2PL
-from simstudy.model.logistic import FixedGuessing, OnePL, ThreePL, TwoPL
-from simstudy.model.multiple_response import Mrm, MrmLD
-from simstudy.model.nominal import Nominal, NominalWithPull
-from simstudy.model.omissions import BMirt, Mcmo, MultipleChoice
-from simstudy.model.ordinal import Graded, PartialCredit
-from simstudy.model.sum_score import SumScore
-from simstudy.model.thurstonian import Thurstonian
-from simstudy.model.two_step import NestedLogit, NestedLogitWithEta, SrmMC, SrmMCWithEta
+from simstudy.model.items import Format
+from simstudy.registry import discover
 
-MODELS: dict[str, type[Model]] = {
-    model.name: model
-    for family in (
-        (OnePL, TwoPL, FixedGuessing, ThreePL, Graded, PartialCredit, Nominal, SumScore, SirtMM),
-        (Mrm, MrmLD),
-        (MultipleChoice, Mcmo, BMirt),
-        (SrmMC, SrmMCWithEta, NominalWithPull, NestedLogit, NestedLogitWithEta),
-        (Mgppm, Rank2PL, Thurstonian),
-    )
-    for model in family
+_USUAL_FIRST = ("logistic", "ordinal", "nominal", "sum_score", "attempts", "multiple_response", "omissions", "two_step")
+MODELS: dict[str, type[Model]] = discover(__name__, Model, _USUAL_FIRST)
+
+DESCRIBERS: dict[Format, Model] = {
+    model.format: model for model in (MODELS[name]() for name in ("nrm", "sirt-mm", "mrm", "b-mirt"))
 }
+"""For each format that scoring rules take, the model that describes such items with the fewest assumptions."""

@@ -9,16 +9,23 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
-from simstudy.model.contract import Curves, ItemSet, Margins, Model, Parameter
+from simstudy.model.abilities import HasLocalPeaks, jitter
+from simstudy.model.contract import ItemModel
+from simstudy.model.formats import (
+    ATTEMPTS,
+)
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import TINY, cumulative_start, odds
 from simstudy.model.logistic import DIFFICULTY, GUESSING, INTERCEPT, SLOPE, USUAL_GUESSING, USUAL_OPTIONS
+from simstudy.parameters import Parameter
+from simstudy.settings import Choice, Whole, setting
 
 SHIFT = "shift at attempt"
 TILT = "change of slope at attempt"
 
 
-class AttemptsItems(ItemSet):
+class AttemptsItems(HasLocalPeaks):
     """With K options, attempt u succeeds with probability (c + E_u) / (c + E_u + (1 - c) (K - u) / (K - 1)).
 
     E_u = exp((a + delta_u) (theta - b + gamma_u)). Unless they are free, gamma and delta are 0 and c is 1 / K.
@@ -39,7 +46,8 @@ class AttemptsItems(ItemSet):
         self.distractors = (self.options - np.arange(1.0, self.categories))[:, None]
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        slopes, shifts = (np.repeat(own, self.categories - 1, axis=1) for own in (values[:, :1], -values[:, 1:2]))
+        slopes = np.repeat(values[:, :1], self.categories - 1, axis=1)
+        shifts = np.repeat(-values[:, 1:2], self.categories - 1, axis=1)
         slopes[:, self.tilted] += values[:, self.deltas]
         shifts[:, self.shifted] += values[:, self.gammas]
         # All weights are K times those of the formula, so that a distractor's is 1 when c is 1 / K.
@@ -56,7 +64,7 @@ class AttemptsItems(ItemSet):
             reached = share * distractors[:, attempt]
         table[:, -1] = reached
 
-        def pullback(counts: Floats, _: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             tried = counts.copy()
             for attempt in range(self.categories - 2, -1, -1):
                 tried[:, attempt] += tried[:, attempt + 1]
@@ -70,7 +78,7 @@ class AttemptsItems(ItemSet):
             if self.guessing:
                 by_distractors = (tried[:, 1:] / distractors - tried[:, :-1] * per_option) * self.distractors
                 gradient[:, -1] = self.options * (by_key - by_distractors / (self.options - 1)).sum(axis=(1, 2))
-            return gradient
+            return Gradient(gradient, lambda _: np.tensordot(slopes, residuals, 2))
 
         return table, pullback
 
@@ -87,7 +95,7 @@ class AttemptsItems(ItemSet):
 
     def scatter(self, values: Floats, rng: Generator) -> Floats:
         """A later attempt with a slope of its own has few persons, and may peak at a steep or a falling curve."""
-        scattered = super().scatter(values, rng)
+        scattered = jitter(self, values, rng)
         scattered[:, 2 : self.deltas.stop] *= 3
         return scattered
 
@@ -108,26 +116,25 @@ class AttemptsItems(ItemSet):
 
 
 @dataclass(frozen=True)
-class SirtMM(Model):
+class SirtMM(ItemModel):
     name = "sirt-mm"
     summary = "Sequential model for multiple-choice items with several attempts"
-    kind = "attempts"
-    settings: ClassVar = {
-        "gammas": lambda field: field.integer(0, 98),
-        "deltas": lambda field: field.integer(0, 98),
-        "guessing": lambda field: field.choice(["fixed", "free"]),
-    }
+    format = ATTEMPTS
     item_settings: ClassVar = {"options": USUAL_OPTIONS, "attempts": None}
-    gammas: int = 0
-    deltas: int = 0
-    guessing: str = "fixed"
+    gammas: int = setting(0, Whole(0, 98), "How many later attempts have a shift of their own.")
+    deltas: int = setting(0, Whole(0, 98), "How many later attempts have a slope of their own.")
+    guessing: str = setting(
+        "fixed",
+        Choice(("fixed", "free")),
+        "Whether the chance of a lucky first attempt is 1 / options, or the parameter c.",
+    )
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return AttemptsItems(items, self.gammas, self.deltas, self.guessing == "free")
 
     def item(self, **described: Any) -> Item:
         options = described["options"]
-        return Item(self.kind, min(options, (described["attempts"] or options) + 1), options)
+        return Item(self.format, min(options, (described["attempts"] or options) + 1), options)
 
     def defaults(self) -> dict[str, Any]:
         shifts = {f"gamma{u}": (-1, 1) for u in range(2, self.gammas + 2)}
@@ -143,7 +150,7 @@ class SirtMM(Model):
         return {"c": USUAL_GUESSING} if method == "bayes" and self.guessing == "free" else {}
 
     def objection(self, item: Item) -> str | None:
-        if item.kind != self.kind:
+        if item.format is not self.format:
             return "needs items with several attempts"
         for name, count in (("gammas", self.gammas), ("deltas", self.deltas)):
             if count > item.categories - 2:

@@ -10,12 +10,30 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.fields import Field
+from simstudy.model.abilities import (
+    HasUtilities,
+    Link,
+    Utilities,
+)
 from simstudy.model.block_designs import balanced_design
-from simstudy.model.contract import SLOPE_BOUNDS, Curves, ItemSet, Link, Margins, Parameter, Utilities
-from simstudy.model.items import FORCED_CHOICES, MOST_STATEMENTS, Item, ranking_categories, rankings, ranks
+from simstudy.model.formats import (
+    GRADED_PAIR,
+    ITEM_TYPES,
+    MOLE,
+    MOST_STATEMENTS,
+    RANK,
+    Comparison,
+    Ranking,
+    ranking_categories,
+    rankings,
+    ranks,
+)
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
+from simstudy.model.items import Item
 from simstudy.model.links import centred, softmax, softmax_residuals
 from simstudy.model.loadings import Confirmatory, Loadings
+from simstudy.parameters import SLOPE_BOUNDS, Parameter
+from simstudy.settings import Choice, Scores, setting
 
 USUAL_TRAITS = 5
 
@@ -27,8 +45,11 @@ class StatementItems(ItemSet, ABC):
         super().__init__(items)
         self.loadings = Loadings(items, dimensions)
         self.statements = items[0].options
-        self.graded = items[0].kind == "graded"
-        self.merged = np.arange(self.categories) if self.graded else ranking_categories(items[0].kind, self.statements)
+        self.graded = items[0].format is GRADED_PAIR
+        self.merged: Ints = np.arange(self.categories)
+        """The category of each outcome."""
+        if isinstance(items[0].format, Ranking):
+            self.merged = ranking_categories(items[0].format, self.statements)
         self.merging = (np.arange(self.categories)[:, None] == self.merged).astype(float)
         indices = range(1, self.statements + 1)
         self.parameters = (
@@ -39,16 +60,20 @@ class StatementItems(ItemSet, ABC):
     def slope_terms(self, values: Floats, theta: Floats) -> Floats:
         return values[:, : self.statements, None] * theta[self.loadings.traits]
 
-    def by_slope(self, values: Floats, theta: Floats, by_utility: Floats, by_second_trait: Floats | None) -> Floats:
-        if by_second_trait is not None:
-            on_second = values[:, : self.statements] * (self.loadings.traits == 1)
-            by_second_trait += np.einsum("jk,jkq->q", on_second, by_utility)
-        return (by_utility * theta[self.loadings.traits]).sum(axis=2)
+    def gradient(self, values: Floats, theta: Floats, by_utility: Floats, by_intercept: Floats) -> Gradient:
+        """Return the whole gradient, given that in the utilities, shaped (items, statements, points)."""
+        by_slope = (by_utility * theta[self.loadings.traits]).sum(axis=2)
+
+        def in_trait(trait: int) -> Floats:
+            slopes = values[:, : self.statements] * (self.loadings.traits == trait)
+            return np.einsum("jk,jkq->q", slopes, by_utility)
+
+        return Gradient(np.hstack([by_slope, by_intercept]), in_trait)
 
     def merge(self, outcomes: Floats) -> Floats:
         return (
             outcomes
-            if self.categories == len(self.merged) and self.items[0].kind != "mole"
+            if self.categories == len(self.merged) and self.items[0].format is not MOLE
             else self.merging @ outcomes
         )
 
@@ -73,7 +98,7 @@ class StatementItems(ItemSet, ABC):
         return self.loadings.direction(values[:, : self.statements])
 
 
-class PreferenceItems(StatementItems):
+class PreferenceItems(StatementItems, HasUtilities):
     """P(outcome r) is proportional to exp(sum_k w_rk a_k theta + its intercept), w being the scores.
 
     The primary form's intercept is sum_k w_rk b_k. The alternative form has one for each statement and rank, or
@@ -100,10 +125,9 @@ class PreferenceItems(StatementItems):
         outcomes = softmax(self.scores @ self.slope_terms(values, theta) + intercepts[..., None])
         table = self.merge(outcomes)
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             residuals = softmax_residuals(self.unmerge(counts, table, outcomes), outcomes)
-            by_slope = self.by_slope(values, theta, self.scores.T @ residuals, by_second_trait)
-            return np.hstack([by_slope, residuals.sum(axis=2) @ self.design.T])
+            return self.gradient(values, theta, self.scores.T @ residuals, residuals.sum(axis=2) @ self.design.T)
 
         return table, pullback
 
@@ -117,7 +141,7 @@ class PreferenceItems(StatementItems):
         return plain._replace(offsets=self.design) if self.alternative else plain
 
 
-class SequentialRankItems(StatementItems):
+class SequentialRankItems(StatementItems, HasUtilities):
     """The best of the remaining statements is chosen in turn, by a softmax of their utilities."""
 
     def __init__(self, items: Sequence[Item], dimensions: int) -> None:
@@ -137,13 +161,13 @@ class SequentialRankItems(StatementItems):
         outcomes = np.prod([appeal[:, order[:, s]] / totals[:, which[:, s]] for s in range(which.shape[1])], axis=0)
         table = self.merge(outcomes)
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             counts = self.unmerge(counts, table, outcomes)
             reaching = (which == np.arange(len(sets))[:, None, None]).sum(axis=2) @ counts
             by_utility = (ranks(self.statements) < self.statements - 1).T @ counts - appeal * (
                 sets.T @ (reaching / totals)
             )
-            return np.hstack([self.by_slope(values, theta, by_utility, by_second_trait), by_utility.sum(axis=2)])
+            return self.gradient(values, theta, by_utility, by_utility.sum(axis=2))
 
         return table, pullback
 
@@ -153,7 +177,7 @@ class SequentialRankItems(StatementItems):
 
 @dataclass(frozen=True)
 class ForcedChoice(Confirmatory, ABC):
-    kind = "rank"
+    format = RANK
     item_settings: ClassVar = {"item_type": "rank", "options": 3, "keying": "mixed", "categories": 5, "design": None}
     grades_show_difference: ClassVar[bool] = False
     """Whether a graded pair depends on its two utilities only through their difference."""
@@ -167,17 +191,18 @@ class ForcedChoice(Confirmatory, ABC):
         return replace(self, dimensions=None if count == USUAL_TRAITS else count)
 
     def item(self, **described: Any) -> Item:
-        kind, design = described["item_type"], described["design"]
-        if not 2 <= len(design) <= (2 if kind == "graded" else MOST_STATEMENTS):
-            raise ValueError(f"a {kind} item cannot have {len(design)} statements")
-        count = described["categories"] if kind == "graded" else int(ranking_categories(kind, len(design)).max()) + 1
-        return Item(kind, count, len(design), traits=design)
+        format, design = ITEM_TYPES[described["item_type"]], described["design"]
+        if not 2 <= len(design) <= (2 if format is GRADED_PAIR else MOST_STATEMENTS):
+            raise ValueError(f"a {format} item cannot have {len(design)} statements")
+        if isinstance(format, Ranking):
+            return Item(format, int(ranking_categories(format, len(design)).max()) + 1, len(design), traits=design)
+        return Item(format, described["categories"], len(design), traits=design)
 
     def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
         if not rows[0]["design"]:
             sizes = tuple(2 if row["item_type"] == "graded" else row["options"] for row in rows)
             design = balanced_design(sizes, len(self.traits), rows[0]["keying"] == "mixed")
-            rows = [row | {"design": own} for row, own in zip(rows, design, strict=True)]
+            rows = [row | {"design": traits} for row, traits in zip(rows, design, strict=True)]
         return super().describe(rows, rng)
 
     def defaults(self) -> dict[str, Any]:
@@ -192,36 +217,33 @@ class ForcedChoice(Confirmatory, ABC):
         return papers | lkj if method == "bayes" else {}
 
     def objection(self, item: Item) -> str | None:
-        if item.kind not in FORCED_CHOICES:
-            return f"needs forced-choice items, but these are {item.kind}"
+        if not isinstance(item.format, Comparison):
+            return f"needs forced-choice items, but these are {item.format}"
         if len(self.traits) < 2 or len(set(map(abs, item.traits))) < len(item.traits):
             return f"needs a different trait for each statement of an item, but one has the traits {list(item.traits)}"
         return None
 
     def rotation_objection(self, items: Sequence[Item]) -> str | None:
         """The difference of two utilities loads freely on both traits, so a fixed correlation does not help."""
-        if len(self.traits) == 2 and all(item.kind != "graded" or self.grades_show_difference for item in items):
+        if len(self.traits) == 2 and all(
+            item.format is not GRADED_PAIR or self.grades_show_difference for item in items
+        ):
             return "cannot identify trait 2 from pairs on two traits, as the traits could be rotated"
         return None
-
-
-def _read_scores(field: Field) -> tuple[Any, ...]:
-    rows = [[entry.number(-20, 20) for entry in row.entries()] for row in field.entries()]
-    if len({len(row) for row in rows}) > 1 or len({tuple(row) for row in rows}) < 2:
-        field.refuse("a score for each rank, or a row of statements' scores for each category; not all the same")
-    return tuple(row[0] if len(row) == 1 else tuple(row) for row in rows)
 
 
 @dataclass(frozen=True)
 class Mgppm(ForcedChoice):
     name = "mgppm"
     summary = "Multidimensional generalized partial preference model"
-    settings: ClassVar = ForcedChoice.settings | {
-        "form": lambda field: field.choice(["primary", "alternative"]),
-        "rank_scores": _read_scores,
-    }
-    form: str = "primary"
-    rank_scores: tuple[Any, ...] | None = None
+    form: str = setting(
+        "primary",
+        Choice(("primary", "alternative")),
+        "Whether intercepts belong to statements, or to statements and ranks.",
+    )
+    rank_scores: tuple[Any, ...] | None = setting(
+        None, Scores(), "The score of each rank, or of each statement in each category."
+    )
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return PreferenceItems(items, len(self.traits), self._scores(items[0]), self.form == "alternative")
@@ -229,13 +251,13 @@ class Mgppm(ForcedChoice):
     def objection(self, item: Item) -> str | None:
         if objection := super().objection(item):
             return objection
-        matrix = (item.categories if item.kind == "graded" else len(rankings(item.options)), item.options)
-        shapes = [matrix] if item.kind == "graded" else [matrix, (item.options,)]
+        matrix = (item.categories if item.format is GRADED_PAIR else len(rankings(item.options)), item.options)
+        shapes = [matrix] if item.format is GRADED_PAIR else [matrix, (item.options,)]
         if self.rank_scores is not None and np.shape(self.rank_scores) not in shapes:
             return f"has rank_scores of shape {np.shape(self.rank_scores)}, but these items need {shapes[-1]}"
         if (
             self.form == "alternative"
-            and item.kind != "graded"
+            and item.format is not GRADED_PAIR
             and (item.categories < matrix[0] or np.ndim(self.rank_scores or ()) == 2)
         ):
             return "in its alternative form needs full rankings and one score for each rank"
@@ -244,7 +266,7 @@ class Mgppm(ForcedChoice):
     def _scores(self, item: Item) -> Floats:
         if np.ndim(self.rank_scores or ()) == 2:
             return np.array(self.rank_scores, float)
-        if item.kind == "graded":
+        if item.format is GRADED_PAIR:
             lead = (item.categories - 1) / 2 - np.arange(item.categories)
             return np.ceil(np.maximum(np.column_stack([lead, -lead]), 0))
         return np.array(self.rank_scores or range(item.options - 1, -1, -1), float)[ranks(item.options)]
@@ -259,4 +281,4 @@ class Rank2PL(ForcedChoice):
         return SequentialRankItems(items, len(self.traits))
 
     def objection(self, item: Item) -> str | None:
-        return "is not defined for graded pairs" if item.kind == "graded" else super().objection(item)
+        return "is not defined for graded pairs" if item.format is GRADED_PAIR else super().objection(item)

@@ -1,118 +1,109 @@
 """What an analyst knows about an item before seeing any response, and what its categories stand for."""
 
-import math
-from functools import cache
-from itertools import permutations
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints
-
-SELECTIONS = ("mtf", "cms", "select-n")
-"""Kinds whose categories are the permitted patterns of selected options, in the order of their bit masks."""
-RANKINGS = ("rank", "pick", "mole")
-"""Kinds whose categories are rankings of statements in lexicographic order, or what is kept of those."""
-FORCED_CHOICES = (*RANKINGS, "graded")
-MOST_SELECTABLE = 16
-MOST_STATEMENTS = 5
+from simstudy.arrays import Floats, Ints
 
 
 class Item(NamedTuple):
-    kind: str
-    """How to read its categories.
-
-    `ordered`: higher is better. `nominal`: options in no order. `attempts`: 0 is success at once.
-    `omissions`: 0 is an omission, and then come the options if there is a key, or else the scores.
-    Or one of SELECTIONS and FORCED_CHOICES.
-    """
+    format: Format
     categories: int
     options: int = 0
     """The number of answer options or statements, or 0 if that is unknown."""
     key: tuple[int, ...] = ()
-    """The right category, or for SELECTIONS a 0 or 1 for each option. Empty if there is none."""
+    """The right category, or for a selection a 0 or 1 for each option. Empty if there is none."""
     traits: tuple[int, ...] = ()
     """The trait of each statement or loading, from 1, and negative where it is keyed in reverse."""
 
     @property
-    def shape(self) -> tuple[str, int, int, int, int]:
-        """What the items of one block have in common."""
-        return self.kind, self.categories, self.options, len(self.key), len(self.traits)
+    def shape(self) -> tuple[Format, int, int, int, int]:
+        """What the items of one set have in common."""
+        return self.format, self.categories, self.options, len(self.key), len(self.traits)
+
+    def credit(self) -> Floats:
+        return self.format.credit(self)
+
+    def written(self) -> Ints:
+        return self.format.written(self)
 
 
-def selection_item(kind: str, key: tuple[int, ...]) -> Item:
-    counts = {"mtf": 2 ** len(key), "cms": 2 ** len(key) - 1, "select-n": math.comb(len(key), sum(key))}
-    return Item(kind, counts[kind], len(key), key)
+_FORMATS: dict[str, Format] = {}
 
 
-def permitted_counts(item: Item) -> range:
-    """Return how many options a response may select."""
-    if item.kind == "select-n":
-        return range(sum(item.key), sum(item.key) + 1)
-    return range(int(item.kind == "cms"), item.options + 1)
+def format_named(name: str) -> Format:
+    return _FORMATS[name]
 
 
-def masks(item: Item) -> Ints:
-    """Return each category's selected options as a bit mask, the first option being the lowest bit."""
-    return _masks(item.options, permitted_counts(item))
+class Format:
+    """How responses are read, written, credited and guessed. The defaults suit one column of scores.
 
+    There is one instance of each format, so formats are compared by identity.
+    """
 
-@cache
-def _masks(options: int, counts: range) -> Ints:
-    every = np.arange(2**options)
-    selected = np.bitwise_count(every)
-    return every[(selected >= counts.start) & (selected < counts.stop)]
+    first_code: int | None = None
+    """What a file has for the first category, where the format leaves no choice."""
+    codes_omissions = False
+    """Whether category 0 is an omission."""
+    counts_attempts = False
+    """Whether a category is the attempt that succeeded."""
+    has_answer_key = False
+    """Whether a key may name the right option."""
+    code_meaning = ""
+    """What the account of a reading says of the codes."""
 
+    def __init__(self, name: str) -> None:
+        self.name = name
+        _FORMATS[name] = self
 
-def key_mask(item: Item) -> int:
-    return sum(keyed << option for option, keyed in enumerate(item.key))
+    def __repr__(self) -> str:
+        return self.name
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return format_named, (self.name,)
 
-def bits(patterns: Ints, options: int) -> Ints:
-    """Unpack bit masks along a new last axis."""
-    return (patterns[..., None] >> np.arange(options)) & 1
+    def credit(self, item: Item) -> Floats:
+        """Return a score for each category that should rise with the trait, as far as the format tells."""
+        codes = np.arange(float(item.categories))
+        return (codes == item.key[0]).astype(float) if item.key else codes
 
+    def written(self, item: Item) -> Ints:
+        """Return the cells of a data file that stand for each category, shaped (categories, columns)."""
+        return np.arange(item.categories)[:, None] + (self.first_code or 0)
 
-def matches(item: Item) -> Ints:
-    """Return how many options each category judges as the key does."""
-    return item.options - np.bitwise_count(masks(item) ^ key_mask(item)).astype(int)
+    def key_row(self, item: Item) -> dict[str, int | str]:
+        """Return the item's cells in a key file, but for its name and traits."""
+        return {"key": item.key[0], "first_code": int(self.codes_omissions)} if item.key else {}
 
+    def guess(self, item: Item, places: Floats, right: float | None) -> Ints:
+        """Return the categories that blind answers fall in, for `places` that are uniform from 0 to 1.
 
-@cache
-def rankings(statements: int) -> Ints:
-    """Return every order of the statements, most preferred first."""
-    return np.array(list(permutations(range(statements))))
+        A right-or-wrong item is right with the chance `right`, by default 1 / options, or 1 / 2 if those are unknown.
+        """
+        first = int(self.codes_omissions)
+        if self.is_right_or_wrong(item):
+            return first + (places < (1 / (item.options or 2) if right is None else right))
+        return first + (places * (item.categories - first)).astype(int)
 
+    def is_right_or_wrong(self, item: Item) -> bool:
+        """Whether its answers are the scores 0 and 1."""
+        return False
 
-def ranks(statements: int) -> Ints:
-    """Return each statement's rank, from 0, in each of the rankings."""
-    return np.argsort(rankings(statements), axis=1)
+    def has_order(self, item: Item) -> bool:
+        """Whether `credit` puts the categories in an order that means something."""
+        return True
 
+    def has_summed_score(self, item: Item) -> bool:
+        return self.has_order(item)
 
-@cache
-def ranking_categories(kind: str, statements: int) -> Ints:
-    """Return the category of each ranking: itself, its best statement, or its best and worst."""
-    kept = {"rank": list(range(statements)), "pick": [0], "mole": [0, -1]}[kind]
-    return np.unique(rankings(statements)[:, kept], axis=0, return_inverse=True)[1].ravel()
-
-
-def credit(item: Item) -> Floats:
-    """Return a score for each category that should rise with the trait, as far as the format tells."""
-    codes = np.arange(float(item.categories))
-    if item.kind in SELECTIONS:
-        return matches(item).astype(float)
-    if item.key:
-        return (codes == item.key[0]).astype(float)
-    return -codes if item.kind == "attempts" else codes
-
-
-def written_forms(item: Item) -> Ints:
-    """Return the cells of a data file that stand for each category, shaped (categories, columns)."""
-    if item.kind in SELECTIONS:
-        return bits(masks(item), item.options)
-    if item.kind not in RANKINGS:
-        return np.arange(item.categories)[:, None] + (item.kind in ("attempts", "graded"))
-    full, forms = ranks(item.options) + 1, np.empty((item.categories, item.options), int)
-    kept = (item.kind == "rank") | (full == 1) | ((item.kind == "mole") & (full == item.options))
-    forms[ranking_categories(item.kind, item.options)] = np.where(kept, full, MISSING)
-    return forms
+    def category_types(self, item: Item) -> list[str]:
+        """Name each category as correct, incorrect or an omission, or else by its number."""
+        credit = self.credit(item)
+        if item.key or self.is_right_or_wrong(item):
+            types = ["correct" if score == credit.max() else "incorrect" for score in credit]
+        else:
+            types = [f"category {number}" for number in range(item.categories)]
+        return ["omission", *types[1:]] if self.codes_omissions else types

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.model.contract import INTERCEPT_BOUNDS, Margins
+from simstudy.model.item_set import Margins
 from simstudy.model.items import Item
+from simstudy.parameters import INTERCEPT_BOUNDS
 
 TINY = 1e-30
 """Stands for a share of zero, so that its logarithm lies beyond any bound."""

@@ -2,16 +2,21 @@
 
 from abc import ABC
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
 from simstudy.arrays import Floats
-from simstudy.model.contract import Model
+from simstudy.model.contract import ItemModel
 from simstudy.model.items import Item
-from simstudy.traits.normal import CORRELATION, MOMENT_READERS, Moment, free_as_none
+from simstudy.settings import FREE, Whole, setting
+from simstudy.traits.normal import (
+    Moment,
+    NormalTraits,
+    correlation_setting,
+)
 
 MOST_TRAITS = 30
 
@@ -35,38 +40,34 @@ class Loadings:
         """Return the sum of slope times trait for each item and point."""
         return slopes * theta[0] if self.dimensions == 1 else self.matrix(slopes) @ theta
 
-    def pullback(self, slopes: Floats, theta: Floats, residuals: Floats, by_second_trait: Floats | None) -> Floats:
+    def pullback(self, theta: Floats, residuals: Floats) -> Floats:
         """Return the gradient in the slopes, given `residuals`, the gradient in `combine`."""
         by_trait = residuals @ theta.T
-        if self.dimensions == 1:
-            return by_trait
-        if by_second_trait is not None:
-            by_second_trait += self.matrix(slopes)[:, 1] @ residuals
-        return np.take_along_axis(by_trait, self.traits, axis=1)
+        return by_trait if self.dimensions == 1 else np.take_along_axis(by_trait, self.traits, axis=1)
+
+    def in_trait(self, slopes: Floats, residuals: Floats) -> Callable[[int], Floats]:
+        """Return the gradient in a trait at each point, given the same."""
+        return lambda trait: self.matrix(slopes)[:, trait] @ residuals
 
     def direction(self, slopes: Floats) -> Floats:
         return self.matrix(slopes * self.signs).sum(axis=0)
 
 
 @dataclass(frozen=True)
-class Confirmatory(Model, ABC):
+class Confirmatory(ItemModel, ABC):
     """A model whose items say which traits they measure. A fit takes their number from the design."""
 
-    settings: ClassVar = {
-        "traits": lambda field: field.integer(1, MOST_TRAITS),
-        CORRELATION: MOMENT_READERS[CORRELATION],
-    }
     usual_correlation = 0.35
-    dimensions: int | None = None
-    correlation: Moment = "free"
+    dimensions: int | None = setting(None, Whole(1, MOST_TRAITS), "The number of traits.", key="traits")
+    correlation: Moment = correlation_setting(FREE)
 
     @property
     def traits(self) -> tuple[str, ...]:
         count = self.dimensions or 1
         return ("theta",) if count == 1 else tuple(f"theta{number + 1}" for number in range(count))
 
-    def moments(self) -> dict[str, float | None]:
-        return free_as_none(correlation=self.correlation)
+    def distribution(self) -> NormalTraits:
+        return NormalTraits(self.traits).stating(correlation=self.correlation)
 
     def for_items(self, items: Sequence[Item]) -> Self:
         count = self.dimensions or max(max(map(abs, item.traits), default=1) for item in set(items))
@@ -96,9 +97,10 @@ class Confirmatory(Model, ABC):
         measuring = [
             {n for n, item in enumerate(items) if t + 1 in map(abs, item.traits)} for t in range(len(self.traits))
         ]
-        for trait, own in enumerate(measuring):
-            for other, theirs in enumerate(measuring):
-                if other != trait and (own == theirs or (own < theirs and self.correlation == "free")):
+        for trait, its_items in enumerate(measuring):
+            for other, other_items in enumerate(measuring):
+                mixable = its_items == other_items or (its_items < other_items and self.correlation == FREE)
+                if other != trait and mixable:
                     return f"cannot identify trait {trait + 1}, since all of its items also measure trait {other + 1}"
         return None
 

@@ -9,10 +9,21 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
-from simstudy.model.contract import SLOPE_BOUNDS, Curves, ItemSet, Link, Margins, Model, Parameter, Utilities
+from simstudy.model.abilities import (
+    HasUtilities,
+    Link,
+    Utilities,
+)
+from simstudy.model.contract import ItemModel
+from simstudy.model.formats import (
+    NOMINAL,
+    ORDERED,
+)
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import TINY, cumulative_start, logistic
 from simstudy.model.loadings import Confirmatory, Loadings, consecutive_design
+from simstudy.parameters import SLOPE_BOUNDS, Parameter
 
 SLOPE = Parameter("a", "logistic slope", SLOPE_BOUNDS)
 INTERCEPT = Parameter("d", "logistic intercept")
@@ -73,13 +84,19 @@ class SlopeInterceptItems(ItemSet):
     def implied(self, values: Floats, meaning: str) -> Floats | float | None:
         return 0.0 if meaning == GUESSING.meaning and self.categories == 2 else None
 
-    def utilities(self) -> Utilities | None:
+
+class CumulativeItems(SlopeInterceptItems, HasUtilities):
+    """P(category >= k) = logistic(a theta + d_k)."""
+
+    def utilities(self) -> Utilities:
         outcomes = np.arange(self.categories)
         scores = np.empty((self.categories, 0))
         return Utilities(Link.CUMULATIVE, self.loadings.traits, scores, outcomes, False, np.eye(self.categories - 1))
 
 
-class LogisticItems(SlopeInterceptItems):
+class LogisticCurve(SlopeInterceptItems):
+    """P(right) = logistic(a theta + d) (Birnbaum, 1968)."""
+
     def __init__(self, items: Sequence[Item], dimensions: int = 1, slope: Parameter = SLOPE) -> None:
         super().__init__(items, dimensions, slope, INTERCEPT, DIFFICULTY)
 
@@ -89,17 +106,21 @@ class LogisticItems(SlopeInterceptItems):
         table = np.empty((len(values), 2, theta.shape[1]))
         table[:, 0], table[:, 1] = wrong, right
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             residuals = counts[:, 1] * wrong - counts[:, 0] * right
             gradient = np.empty((len(values), self.loadings.count + 1))
-            gradient[:, self.slopes] = self.loadings.pullback(slopes, theta, residuals, by_second_trait)
+            gradient[:, self.slopes] = self.loadings.pullback(theta, residuals)
             gradient[:, -1] = residuals.sum(axis=1)
-            return gradient
+            return Gradient(gradient, self.loadings.in_trait(slopes, residuals))
 
         return table, pullback
 
 
-class GuessingItems(LogisticItems):
+class LogisticItems(LogisticCurve, CumulativeItems):
+    """The logistic curve alone, which is a cumulative one with a single step."""
+
+
+class GuessingItems(LogisticCurve):
     """The logistic curve above a floor, which is estimated unless it is given."""
 
     def __init__(self, items: Sequence[Item], floor: float | None = None) -> None:
@@ -115,7 +136,7 @@ class GuessingItems(LogisticItems):
         lucky = floor * knowing[:, 0]
         table[:, 0], table[:, 1] = (1 - floor) * knowing[:, 0], knowing[:, 1] + lucky
 
-        def pullback(counts: Floats, _: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             # Share the right answers between knowing and guessing.
             assert pull_knowing is not None
             per_probability = counts[:, 1] / table[:, 1]
@@ -125,7 +146,8 @@ class GuessingItems(LogisticItems):
             if self.floor is not None:
                 return pull_knowing(states)
             by_floor = (per_probability * knowing[:, 0] - counts[:, 0] / (1 - floor)).sum(axis=1)
-            return np.column_stack([pull_knowing(states), by_floor])
+            by_curve, in_trait = pull_knowing(states)
+            return Gradient(np.column_stack([by_curve, by_floor]), in_trait)
 
         return table, pullback
 
@@ -138,22 +160,19 @@ class GuessingItems(LogisticItems):
     def implied(self, values: Floats, meaning: str) -> Floats | float | None:
         return self.floor if meaning == GUESSING.meaning else None
 
-    def utilities(self) -> None:
-        return None
-
 
 @dataclass(frozen=True)
-class RightOrWrong(Model, ABC):
+class RightOrWrong(ItemModel, ABC):
     alternatives: ClassVar = {"b": "d"}
 
     def item(self, **described: Any) -> Item:
-        return Item("ordered", 2, described.get("options") or 0, traits=described.get("design") or ())
+        return Item(ORDERED, 2, described.get("options") or 0, traits=described.get("design") or ())
 
     def defaults(self) -> dict[str, Any]:
         return {"a": USUAL_SLOPES, "d": STANDARD_NORMAL}
 
     def objection(self, item: Item) -> str | None:
-        if item.categories == 2 and item.kind in ("ordered", "nominal"):
+        if item.categories == 2 and item.format in (ORDERED, NOMINAL):
             return None
         return f"needs right-or-wrong items, but these have {item.categories} categories"
 
@@ -165,8 +184,20 @@ class SlopeInterceptModel(Confirmatory, ABC):
     def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
         if len(self.traits) > 1 and not rows[0].get("design"):
             design = consecutive_design(len(rows), len(self.traits))
-            rows = [row | {"design": own} for row, own in zip(rows, design, strict=True)]
+            rows = [row | {"design": traits} for row, traits in zip(rows, design, strict=True)]
         return super().describe(rows, rng)
+
+
+@dataclass(frozen=True)
+class OnePL(RightOrWrong):
+    name = "1pl"
+    summary = "One-parameter logistic model: one estimated slope for all items"
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return LogisticItems(items, slope=replace(SLOPE, shared=True))
+
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults() | {"a": 1}
 
 
 @dataclass(frozen=True)
@@ -177,18 +208,6 @@ class TwoPL(RightOrWrong, SlopeInterceptModel):
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return LogisticItems(items, len(self.traits))
-
-
-@dataclass(frozen=True)
-class OnePL(RightOrWrong):
-    name = "1pl"
-    summary = "One-parameter logistic model: one estimated slope for all items"
-
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return LogisticItems(items, slope=replace(SLOPE, constraint="shared"))
-
-    def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"a": 1}
 
 
 @dataclass(frozen=True)

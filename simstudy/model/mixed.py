@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from simstudy.arrays import Ints
-from simstudy.model.contract import ItemSet, Model
+from simstudy.model.contract import Model
 from simstudy.model.items import Item
 
 
@@ -18,17 +18,10 @@ class Mixed(Model):
     pattern: tuple[int, ...]
     """Each item's member, recycled."""
     name: ClassVar[Any] = property(lambda self: "+".join(dict.fromkeys(member.name for member in self.members)))
-    codes: ClassVar[Any] = property(lambda self: tuple(code for member in self.members for code in member.codes))
 
     def sections(self, items: int) -> list[tuple[Model, Ints]]:
         owners = np.resize(self.pattern, items)
         return [(member, np.flatnonzero(owners == number)) for number, member in enumerate(self.members)]
-
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        raise NotImplementedError("Each section has its own response function.")
-
-    def item(self, **described: Any) -> Item:
-        raise NotImplementedError("Each section describes its own items.")
 
     def defaults(self) -> dict[str, Any]:
         return {name: default for member in self.members for name, default in member.defaults().items()}
@@ -37,13 +30,15 @@ class Mixed(Model):
         """A prior is on a name, so it is a default only if every member with that parameter has the same."""
         priors: dict[str, Any] = {}
         for name in self.defaults():
-            own = [member.priors(method).get(name) for member in self.members if name in member.defaults()]
-            priors |= {name: own[0]} if own[0] and own.count(own[0]) == len(own) else {}
+            first, *others = (member.priors(method).get(name) for member in self.members if name in member.defaults())
+            if first and all(other == first for other in others):
+                priors[name] = first
         return priors
 
     def for_items(self, items: Sequence[Item]) -> Self:
-        sections = self.sections(len(items))
-        members = (member.for_items([items[n] for n in own]) if len(own) else member for member, own in sections)
+        members = []
+        for member, numbers in self.sections(len(items)):
+            members.append(member.for_items([items[number] for number in numbers]) if len(numbers) else member)
         return replace(self, members=tuple(members))
 
     def design_objection(self, items: Sequence[Item]) -> str | None:

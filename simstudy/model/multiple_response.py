@@ -11,25 +11,31 @@ from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import LANES, aligned_empty
-from simstudy.model.contract import SLOPE_BOUNDS, Curves, ItemSet, Margins, Model, Parameter
-from simstudy.model.items import (
+from simstudy.model.abilities import HasManyCategories, Samples
+from simstudy.model.contract import ItemModel
+from simstudy.model.formats import (
+    ITEM_TYPES,
     MOST_SELECTABLE,
+    MTF,
+    SELECT_N,
     SELECTIONS,
-    Item,
     bits,
     key_mask,
     masks,
     permitted_counts,
     selection_item,
 )
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
+from simstudy.model.items import Item
 from simstudy.model.links import TINY, centred, cumulative_start, odds, rescale_linear
 from simstudy.model.logistic import STANDARD_NORMAL
 from simstudy.model.selection_kernels import GROUP, GROUP_ROWS, pattern_gradient, pattern_table
+from simstudy.parameters import SLOPE_BOUNDS, Parameter
 
 DEPENDENCE = "dependence of options"
 
 
-class SelectionItems(ItemSet):
+class SelectionItems(HasManyCategories, Samples):
     """P(pattern) is proportional to exp(sum over its options of a theta + d + sign a_star gamma).
 
     The sign is that of the key, and gamma is standard normal for each person and item.
@@ -40,12 +46,12 @@ class SelectionItems(ItemSet):
         self.options = items[0].options
         key = np.array([item.key for item in items])
         self.signs = 2.0 * key - 1
-        counts = np.array([(own[0], own[-1]) for own in map(permitted_counts, items)])
+        counts = np.array([(allowed[0], allowed[-1]) for allowed in map(permitted_counts, items)])
         self.layout = np.column_stack([key.sum(axis=1), counts, np.argsort(-key, axis=1, kind="stable")])
         self.key_masks = np.array([key_mask(item) for item in items])[:, None]
         self.slopes, self.intercepts = slice(self.options), slice(self.options, 2 * self.options)
 
-        self.fixed_count = items[0].kind == "select-n"
+        self.fixed_count = items[0].format is SELECT_N
         constraint: Any = "sum-zero" if self.fixed_count else "none"
         options = range(1, self.options + 1)
         self.parameters = (
@@ -74,11 +80,11 @@ class SelectionItems(ItemSet):
         table = aligned_empty((*self.masks.shape, points + spare))
         pattern_table(values, self.layout, self.patterns, trait, table)
 
-        def pullback(counts: Floats, _: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             counts = np.pad(counts, ((0, 0), (0, 0), (0, spare))) if spare else np.ascontiguousarray(counts)
             gradient = np.empty_like(values)
             pattern_gradient(values, self.layout, self.patterns, trait, counts, gradient)
-            return gradient
+            return Gradient(gradient)
 
         return table[..., :points], pullback
 
@@ -105,24 +111,26 @@ class SelectionItems(ItemSet):
     def implied(self, values: Floats, meaning: str) -> Floats | float | None:
         return 0.0 if meaning == DEPENDENCE else None
 
-    def restricted(self, categories: Ints) -> ItemSet:
+    def restricted(self, categories: Ints) -> "SelectionItems":
         return self._with_masks(np.take_along_axis(self.masks, categories, axis=1))
 
     def chosen(self, values: Floats, theta: Floats, responses: Ints) -> Floats:
         # Patterns that match the key equally often differ only by their own options' terms.
-        own = np.take_along_axis(self.masks, responses, axis=1)
-        matches = self._matches(own)
-        examples = np.zeros((len(own), self.options + 1), int)
-        np.put_along_axis(examples, matches, own, axis=1)
+        given = np.take_along_axis(self.masks, responses, axis=1)
+        matches = self._matches(given)
+        examples = np.zeros((len(given), self.options + 1), int)
+        np.put_along_axis(examples, matches, given, axis=1)
         table = self._with_masks(examples).curves(values, theta)[0]
-        differing = bits(own, self.options) - bits(np.take_along_axis(examples, matches, axis=1), self.options)
+        differing = bits(given, self.options) - bits(np.take_along_axis(examples, matches, axis=1), self.options)
         logits = np.einsum("jqo,joq->jq", differing, self._logits(values, theta))
         return np.take_along_axis(table, matches[:, None], axis=1)[:, 0] * np.exp(logits)
 
     def sample(self, values: Floats, theta: Floats, rng: Generator) -> Ints:
         step = max(1, 20_000 // len(values))
         pieces = [self._sample_masks(values, theta[:, at : at + step], rng) for at in range(0, theta.shape[1], step)]
-        return np.array([np.searchsorted(every, own) for every, own in zip(self.masks, np.hstack(pieces), strict=True)])
+        return np.array(
+            [np.searchsorted(every, drawn) for every, drawn in zip(self.masks, np.hstack(pieces), strict=True)]
+        )
 
     def _sample_masks(self, values: Floats, theta: Floats, rng: Generator) -> Ints:
         """Decide each option in turn, given the total weight of the permitted ways to go on."""
@@ -149,24 +157,24 @@ class SelectionItems(ItemSet):
 
     def _with_masks(self, patterns: Ints) -> "SelectionItems":
         item_set = copy.copy(self)
-        item_set.masks, item_set.categories, item_set.complete_table = patterns, patterns.shape[1], False
+        item_set.masks, item_set.categories, item_set.is_restricted = patterns, patterns.shape[1], True
         vars(item_set).pop("patterns", None)
         return item_set
 
 
 @dataclass(frozen=True)
-class Mrm(Model):
+class Mrm(ItemModel):
     name = "mrm"
     summary = "Multiple-response model"
     methods = ("bayes", "mml")
-    kind = "mtf"
+    format = MTF
     item_settings: ClassVar = {"item_type": "mtf", "options": 5, "keyed": None, "key": None}
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return SelectionItems(items, dependent="a_star" in self.defaults())
 
     def item(self, **described: Any) -> Item:
-        return selection_item(described["item_type"], described["key"])
+        return selection_item(ITEM_TYPES[described["item_type"]], described["key"])
 
     def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
         items = []
@@ -186,8 +194,8 @@ class Mrm(Model):
         return {"a": {"dist": "lognormal", "meanlog": 0, "sdlog": 0.5}, "d": STANDARD_NORMAL}
 
     def objection(self, item: Item) -> str | None:
-        if item.kind not in SELECTIONS:
-            return f"needs multiple-response items, but these are {item.kind}"
+        if item.format not in SELECTIONS:
+            return f"needs multiple-response items, but these are {item.format}"
         return "has a select-n item with every option keyed, or none" if item.categories < 2 else None
 
 
@@ -195,7 +203,7 @@ class Mrm(Model):
 class MrmLD(Mrm):
     name = "mrm-ld"
     summary = "Multiple-response model with local dependence among an item's options"
-    dependence_parameter = "a_star"
+    violation_parameters: ClassVar = {"local_dependence": "a_star"}
 
     def defaults(self) -> dict[str, Any]:
         return super().defaults() | {"a_star": {"mix": [0.25, 0.5, 1]}}

@@ -9,8 +9,15 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.model.contract import SLOPE_BOUNDS, Curves, ItemSet, Margins, Model, Parameter
-from simstudy.model.items import Item
+from simstudy.model.abilities import HasLocalPeaks
+from simstudy.model.contract import ItemModel, MayBeUnidentified, Model, NeedsRestarts
+from simstudy.model.formats import (
+    NOMINAL,
+    OMISSIONS,
+    ORDERED,
+)
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
+from simstudy.model.items import Format, Item
 from simstudy.model.links import (
     centred,
     discriminant_start,
@@ -22,7 +29,14 @@ from simstudy.model.links import (
 )
 from simstudy.model.logistic import STANDARD_NORMAL
 from simstudy.model.ordinal import best_last
-from simstudy.traits.normal import CORRELATION, MOMENT_READERS, Moment, free_as_none
+from simstudy.parameters import SLOPE_BOUNDS, Parameter
+from simstudy.settings import FREE, Choice, setting
+from simstudy.traits.normal import (
+    CORRELATION,
+    Moment,
+    NormalTraits,
+    correlation_setting,
+)
 
 
 def nominal_curves(slopes: Floats, intercepts: Floats, trait: Floats) -> Floats:
@@ -64,7 +78,13 @@ class NominalItems(ItemSet):
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
         table = nominal_curves(values[:, self.slopes], values[:, self.intercepts], theta[0])
-        return table, lambda counts, _=None: nominal_gradient(softmax_residuals(counts, table), theta[0])
+
+        def pullback(counts: Floats) -> Gradient:
+            residuals = softmax_residuals(counts, table)
+            in_values = nominal_gradient(residuals, theta[0])
+            return Gradient(in_values, lambda _: np.einsum("jc,jcq->q", values[:, self.slopes], residuals))
+
+        return table, pullback
 
     def start(self, margins: Margins) -> Floats:
         return centred_start(margins) if self.sum_zero else np.hstack(discriminant_start(margins))
@@ -73,17 +93,19 @@ class NominalItems(ItemSet):
         return rescale_linear(values, self.slopes, self.intercepts, mean[0], sd[0])
 
     def direction(self, values: Floats) -> Floats:
-        popularity = values[:, self.intercepts] * (self.items[0].kind == "nominal")
+        popularity = values[:, self.intercepts] * (self.items[0].format is NOMINAL)
         return np.array([key_lean(values[:, self.slopes], popularity, keys_of(self.items))])
 
     def implied(self, values: Floats, meaning: str) -> Floats | float | None:
-        own = {"slope": values[:, self.slopes], "intercept": values[:, self.intercepts]}
-        meanings: dict[str, Floats | float] = {f"centred nominal {name}": centred(each) for name, each in own.items()}
-        meanings |= {f"nominal {name}": each - each[:, :1] for name, each in own.items()}
+        by_role = {"slope": values[:, self.slopes], "intercept": values[:, self.intercepts]}
+        meanings: dict[str, Floats | float] = {
+            f"centred nominal {name}": centred(each) for name, each in by_role.items()
+        }
+        meanings |= {f"nominal {name}": each - each[:, :1] for name, each in by_role.items()}
         return (meanings | {"pull to the first option": 0.0}).get(meaning)
 
 
-class PulledNominalItems(NominalItems):
+class PulledNominalItems(NominalItems, HasLocalPeaks):
     """A second trait adds lambda2 eta to the first option's logit, and takes it evenly from the others."""
 
     def __init__(self, items: Sequence[Item]) -> None:
@@ -96,12 +118,11 @@ class PulledNominalItems(NominalItems):
         slopes = np.stack([values[:, self.slopes], values[:, -1:] * self.contrast], axis=2)
         table = softmax(slopes @ theta + values[:, self.intercepts, None])
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             residuals = softmax_residuals(counts, table)
             pulled = self.contrast @ residuals
-            if by_second_trait is not None:
-                by_second_trait += values[:, -1] @ pulled
-            return np.column_stack([nominal_gradient(residuals, theta[0]), pulled @ theta[1]])
+            in_values = np.column_stack([nominal_gradient(residuals, theta[0]), pulled @ theta[1]])
+            return Gradient(in_values, lambda trait: np.tensordot(slopes[..., trait], residuals, 2))
 
         return table, pullback
 
@@ -123,8 +144,8 @@ class PulledNominalItems(NominalItems):
 
 
 @dataclass(frozen=True)
-class SingleAnswer(Model, ABC):
-    kind = "nominal"
+class SingleAnswer(ItemModel, ABC):
+    format: ClassVar[Format] = NOMINAL
     item_settings: ClassVar = {"options": 5, "key": None}
     counts_categories = True
 
@@ -132,35 +153,38 @@ class SingleAnswer(Model, ABC):
         key = described.get("key")
         if isinstance(key, tuple):
             raise ValueError("the key of a single-answer item is the number of one option")
-        return Item(self.kind, described["options"], key=() if key is None else (key - 1,))
+        return Item(self.format, described["options"], key=() if key is None else (key - 1,))
 
     def objection(self, item: Item) -> str | None:
-        if item.key and item.kind == self.kind and item.key[0] >= item.categories:
+        if item.key and item.format is self.format and item.key[0] >= item.categories:
             return f"has an item with {item.categories} options whose key is option {item.key[0] + 1}"
-        return None if item.kind == "ordered" else super().objection(item)
+        return None if item.format is ORDERED else super().objection(item)
 
 
 @dataclass(frozen=True)
-class WithEta(Model, ABC):
-    settings: ClassVar = {CORRELATION: MOMENT_READERS[CORRELATION]}
+class WithEta(Model, NeedsRestarts):
     usual_correlation = 0.233
-    correlation: Moment = "free"
+    correlation: Moment = correlation_setting(FREE)
 
     @property
     def traits(self) -> tuple[str, ...]:
         return ("theta", "eta")
 
-    def moments(self) -> dict[str, float | None]:
-        return free_as_none(correlation=self.correlation)
+    def distribution(self) -> NormalTraits:
+        may_merge = any(nested.moments.get(CORRELATION) == 1 for nested in self.nested())
+        return NormalTraits(self.traits, meaning=self.name, may_merge=may_merge).stating(correlation=self.correlation)
 
 
 @dataclass(frozen=True)
 class Nominal(SingleAnswer):
     name = "nrm"
     summary = "Nominal response model"
-    settings: ClassVar = {"constraint": lambda field: field.choice(["reference", "sum-zero"])}
     item_settings: ClassVar = {"options": 4, "key": None}
-    constraint: str = "reference"
+    constraint: str = setting(
+        "reference",
+        Choice(("reference", "sum-zero")),
+        "Whether the first category's values are 0, or each item's add up to 0.",
+    )
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return NominalItems(items, self.constraint == "sum-zero")
@@ -172,16 +196,16 @@ class Nominal(SingleAnswer):
         return best_last(item)
 
     def objection(self, item: Item) -> str | None:
-        return None if item.kind == "omissions" else super().objection(item)
+        return None if item.format is OMISSIONS else super().objection(item)
 
 
 @dataclass(frozen=True)
-class NominalWithPull(WithEta, SingleAnswer):
+class NominalWithPull(WithEta, SingleAnswer, MayBeUnidentified):
     name = "nrm-2d"
     summary = "Nominal model with a second trait that draws persons away from the first option"
     usual_correlation = 0.0
     restarts = 6
-    correlation: Moment = 0.0
+    correlation: Moment = correlation_setting(0.0)
 
     def likelihood_objection(self) -> str | None:
         return "its slopes can absorb any correlation of the traits" if self.correlation == "free" else None

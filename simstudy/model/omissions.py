@@ -8,29 +8,44 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints, Responses
+from simstudy.model.abilities import (
+    HasLocalPeaks,
+    trait_differences,
+)
 from simstudy.model.contract import (
-    INTERCEPT_BOUNDS,
-    SLOPE_BOUNDS,
-    Curves,
-    ItemSet,
-    Margins,
+    ItemModel,
+    MayBeUnidentified,
     Model,
+    NeedsRestarts,
     Nested,
-    Parameter,
     same_values,
 )
-from simstudy.model.items import Item
+from simstudy.model.formats import (
+    OMISSIONS,
+    ORDERED,
+)
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
+from simstudy.model.items import Format, Item
 from simstudy.model.links import TINY, redraw_state, rescale_linear, softmax, softmax_residuals
 from simstudy.model.logistic import STANDARD_NORMAL, USUAL_SLOPES
 from simstudy.model.mixture import Mixture, Runs
 from simstudy.model.nominal import Nominal, SingleAnswer, nominal_curves, nominal_gradient
 from simstudy.model.ordinal import PartialCreditItems
-from simstudy.traits.normal import CORRELATION, MOMENT_READERS, Moment, free_as_none
+from simstudy.parameters import INTERCEPT_BOUNDS, SLOPE_BOUNDS, Parameter
+from simstudy.settings import FREE
+from simstudy.traits.normal import (
+    CORRELATION,
+    Moment,
+    NormalTraits,
+    correlation_setting,
+    mean_setting,
+    variance_setting,
+)
 
 GUESS_LOGITS = {"dist": "normal", "mean": 0, "sd": 0.5}
 
 
-class MultipleChoiceItems(ItemSet):
+class MultipleChoiceItems(HasLocalPeaks):
     """A nominal model of latent states: not knowing, or believing in one option. Those who do not know guess.
 
     P(option k) = T_k + T_0 softmax(d_prime)_k, with the key's a, c and d_prime at 0.
@@ -54,7 +69,7 @@ class MultipleChoiceItems(ItemSet):
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
         _, answers, pullback = self.states(values, theta[0])
-        return answers, lambda counts, _=None: pullback(0.0, counts)
+        return answers, lambda counts: Gradient(pullback(0.0, counts))
 
     def states(self, values: Floats, trait: Floats) -> tuple[Floats, Floats, Callable[[Any, Floats], Floats]]:
         """Return the tables of states and of answers, and a pullback from counts of both."""
@@ -123,11 +138,13 @@ class OmittingItems(MultipleChoiceItems):
         components[0, :, 1:], components[1] = answers, states
         mixture = Mixture(components, theta[1:].copy(), runs)
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             (if_guessing, if_omitting), by_logit = mixture.pullback(counts)
-            if by_second_trait is not None:
-                by_second_trait += by_logit.sum(axis=0)
-            return pull_states(if_omitting, if_guessing[:, 1:])
+
+            def in_trait(trait: int) -> Floats:
+                return by_logit.sum(axis=0) if trait == 1 else trait_differences(self, values, theta, counts, 0)
+
+            return Gradient(pull_states(if_omitting, if_guessing[:, 1:]), in_trait)
 
         return mixture.table, pullback
 
@@ -148,7 +165,7 @@ class BetweenItemItems(ItemSet):
 
     def __init__(self, items: Sequence[Item]) -> None:
         super().__init__(items)
-        self.answers = PartialCreditItems([Item("ordered", self.categories - 1)] * len(items), 1)
+        self.answers = PartialCreditItems([Item(ORDERED, self.categories - 1)] * len(items), 1)
         a, d = self.answers.parameters
         self.parameters = (
             a,
@@ -164,12 +181,15 @@ class BetweenItemItems(ItemSet):
         components[0, :, 1:], components[1, :, 0] = answers, 1.0
         mixture = Mixture(components, values[:, -2:-1] * theta[1] + values[:, -1:], runs)
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             assert pull_answers is not None
             in_components, by_logit = mixture.pullback(counts)
-            if by_second_trait is not None:
-                by_second_trait += values[:, -2] @ by_logit
-            return np.column_stack([pull_answers(in_components[0, :, 1:]), by_logit @ theta[1], by_logit.sum(axis=1)])
+            by_answer = pull_answers(in_components[0, :, 1:]).in_values
+
+            def in_trait(trait: int) -> Floats:
+                return values[:, -2] @ by_logit if trait == 1 else trait_differences(self, values, theta, counts, 0)
+
+            return Gradient(np.column_stack([by_answer, by_logit @ theta[1], by_logit.sum(axis=1)]), in_trait)
 
         return mixture.table, pullback
 
@@ -188,7 +208,7 @@ class BetweenItemItems(ItemSet):
 
 
 @dataclass(frozen=True)
-class MultipleChoice(SingleAnswer):
+class MultipleChoice(SingleAnswer, NeedsRestarts):
     name = "mcm"
     summary = "Multiple-choice model: those who do not know guess"
     item_settings: ClassVar = {"options": 3, "key": None}
@@ -212,14 +232,14 @@ class MultipleChoice(SingleAnswer):
         return {"d_prime": GUESS_LOGITS}
 
     def objection(self, item: Item) -> str | None:
-        if item.kind == self.kind and not item.key:
+        if item.format is self.format and not item.key:
             return "needs the key of each item"
-        return super().objection(item) if item.kind == self.kind else Model.objection(self, item)
+        return super().objection(item) if item.format is self.format else Model.objection(self, item)
 
 
 @dataclass(frozen=True)
-class WithXi(Model):
-    kind = "omissions"
+class WithXi(Model, MayBeUnidentified):
+    format: ClassVar[Format] = OMISSIONS
 
     @property
     def traits(self) -> tuple[str, ...]:
@@ -233,13 +253,11 @@ class WithXi(Model):
 class Mcmo(WithXi, MultipleChoice):
     name = "mcmo"
     summary = "Multiple-choice model in which those who do not know may omit"
-    settings: ClassVar = MOMENT_READERS
-    absolute_trait = "xi"
-    omission_parameter = "c0"
+    violation_parameters: ClassVar = {"omission_rate": "c0"}
     restarts = 0
-    correlation: Moment = 0.0
-    xi_mean: Moment = "free"
-    xi_variance: Moment = "free"
+    correlation: Moment = correlation_setting(0.0)
+    xi_mean: Moment = mean_setting(FREE, "xi")
+    xi_variance: Moment = variance_setting(FREE, "xi")
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return OmittingItems(items)
@@ -252,20 +270,20 @@ class Mcmo(WithXi, MultipleChoice):
 
     def item(self, **described: Any) -> Item:
         options = described["options"]
-        return Item(self.kind, options + 1, options, (described.get("key") or options,))
+        return Item(self.format, options + 1, options, (described.get("key") or options,))
 
-    def moments(self) -> dict[str, float | None]:
-        return free_as_none(**vars(self))
+    def distribution(self) -> NormalTraits:
+        normal = NormalTraits(self.traits, absolute_trait="xi", meaning=self.name)
+        return normal.stating(correlation=self.correlation, xi_mean=self.xi_mean, xi_variance=self.xi_variance)
 
 
 @dataclass(frozen=True)
-class BMirt(WithXi):
+class BMirt(WithXi, ItemModel):
     name = "b-mirt"
     summary = "One trait for omitting and another for the score of an answer; the 2PL form has 2 options"
-    settings: ClassVar = {CORRELATION: MOMENT_READERS[CORRELATION]}
     item_settings: ClassVar = {"options": 2}
-    omission_parameter = "delta"
-    correlation: Moment = "free"
+    violation_parameters: ClassVar = {"omission_rate": "delta"}
+    correlation: Moment = correlation_setting(FREE)
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return BetweenItemItems(items)
@@ -273,7 +291,7 @@ class BMirt(WithXi):
     def item(self, **described: Any) -> Item:
         if described.get("key"):
             return Mcmo().item(**described)
-        return Item(self.kind, described["options"] + 1)
+        return Item(self.format, described["options"] + 1)
 
     def defaults(self) -> dict[str, Any]:
         return {
@@ -283,11 +301,11 @@ class BMirt(WithXi):
             "delta": STANDARD_NORMAL | {"mean": -2.5},
         }
 
-    def moments(self) -> dict[str, float | None]:
-        return free_as_none(correlation=self.correlation)
+    def distribution(self) -> NormalTraits:
+        return NormalTraits(self.traits, meaning=self.name).stating(correlation=self.correlation)
 
     def recode(self, item: Item) -> tuple[Item, Ints] | None:
-        if item.kind != self.kind or not item.key:
+        if item.format is not self.format or not item.key:
             return None
         codes = np.arange(item.categories)
-        return Item(self.kind, 3), np.minimum(codes, 1) + (codes == item.key[0])
+        return Item(self.format, 3), np.minimum(codes, 1) + (codes == item.key[0])

@@ -7,7 +7,17 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
-from simstudy.model.contract import Curves, ItemSet, Link, Margins, Parameter, Utilities
+from simstudy.model.abilities import (
+    HasUtilities,
+    Link,
+    Utilities,
+)
+from simstudy.model.formats import (
+    ATTEMPTS,
+    NOMINAL,
+    ORDERED,
+)
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import TINY, discriminant_start, logistic, softmax, softmax_residuals
 from simstudy.model.logistic import (
@@ -16,9 +26,11 @@ from simstudy.model.logistic import (
     SLOPE,
     STANDARD_NORMAL,
     USUAL_SLOPES,
+    CumulativeItems,
     SlopeInterceptItems,
     SlopeInterceptModel,
 )
+from simstudy.parameters import Parameter
 
 
 def _parameters(family: str, categories: int) -> tuple[Parameter, Parameter, Parameter]:
@@ -30,7 +42,7 @@ def _parameters(family: str, categories: int) -> tuple[Parameter, Parameter, Par
     return a, d, b
 
 
-class GradedItems(SlopeInterceptItems):
+class GradedItems(CumulativeItems):
     """P(category >= k) = logistic(a theta + d_k), with d_1 > d_2 > ... (Samejima, 1969)."""
 
     def __init__(self, items: Sequence[Item], dimensions: int) -> None:
@@ -46,19 +58,20 @@ class GradedItems(SlopeInterceptItems):
         table[:, 0], table[:, -1] = below[:, 0], above[:, -1]
         np.multiply(above[:, :-1] * opening[..., None], below[:, 1:], out=table[:, 1:-1])
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             residuals = counts[:, 1:] * below - counts[:, :-1] * above
             by_gap = counts[:, 1:-1].sum(axis=2) * (1 - opening) / opening
             by_intercept = residuals.sum(axis=2)
             by_intercept[:, :-1] += by_gap
             by_intercept[:, 1:] -= by_gap
-            by_slope = self.loadings.pullback(slopes, theta, residuals.sum(axis=1), by_second_trait)
-            return np.concatenate([by_slope, by_intercept], axis=1)
+            by_logit = residuals.sum(axis=1)
+            gradient = np.concatenate([self.loadings.pullback(theta, by_logit), by_intercept], axis=1)
+            return Gradient(gradient, self.loadings.in_trait(slopes, by_logit))
 
         return table, pullback
 
 
-class PartialCreditItems(SlopeInterceptItems):
+class PartialCreditItems(SlopeInterceptItems, HasUtilities):
     """P(category k) is proportional to exp(k a theta + d_k), with d_0 = 0 (Muraki, 1992)."""
 
     def __init__(self, items: Sequence[Item], dimensions: int) -> None:
@@ -73,10 +86,11 @@ class PartialCreditItems(SlopeInterceptItems):
         logits[:, 1:] += values[:, self.columns["d"], None]
         table = softmax(logits)
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             residuals = softmax_residuals(counts, table)
-            by_slope = self.loadings.pullback(slopes, theta, self.scores @ residuals, by_second_trait)
-            return np.concatenate([by_slope, residuals[:, 1:].sum(axis=2)], axis=1)
+            by_logit = self.scores @ residuals
+            gradient = np.concatenate([self.loadings.pullback(theta, by_logit), residuals[:, 1:].sum(axis=2)], axis=1)
+            return Gradient(gradient, self.loadings.in_trait(slopes, by_logit))
 
         return table, pullback
 
@@ -111,7 +125,7 @@ class PartialCreditItems(SlopeInterceptItems):
 
 def best_last(item: Item) -> tuple[Item, Ints] | None:
     """Reverse the categories of attempts, so that success at once is the top score."""
-    return (item._replace(kind="ordered"), np.arange(item.categories)[::-1]) if item.kind == "attempts" else None
+    return (item._replace(format=ORDERED), np.arange(item.categories)[::-1]) if item.format is ATTEMPTS else None
 
 
 @dataclass(frozen=True)
@@ -125,9 +139,6 @@ class Graded(SlopeInterceptModel):
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return GradedItems(items, len(self.traits))
 
-    def item(self, **described: Any) -> Item:
-        return Item(self.kind, described["options"], traits=described.get("design") or ())
-
     def defaults(self) -> dict[str, Any]:
         return {"a": USUAL_SLOPES, "b": STANDARD_NORMAL | {"spacing": 0.8}}
 
@@ -135,7 +146,7 @@ class Graded(SlopeInterceptModel):
         return best_last(item)
 
     def objection(self, item: Item) -> str | None:
-        return None if item.kind == "nominal" and not item.key else super().objection(item)
+        return None if item.format is NOMINAL and not item.key else super().objection(item)
 
 
 @dataclass(frozen=True)

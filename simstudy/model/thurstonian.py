@@ -3,21 +3,35 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Floats, Ints
-from simstudy.model.contract import Curves, ItemSet, LatentResponses, Margins, Model, Parameter
+from simstudy.model.abilities import (
+    HasLatentResponses,
+    LatentResponses,
+    Samples,
+)
+from simstudy.model.contract import HasStandIn, Model
 from simstudy.model.forced_choice import ForcedChoice, StatementItems
-from simstudy.model.items import Item, rankings, ranks
+from simstudy.model.formats import (
+    GRADED_PAIR,
+    ORDERED,
+    rankings,
+    ranks,
+)
+from simstudy.model.item_set import Curves, ItemSet, Margins
+from simstudy.model.items import Item
 from simstudy.model.ordinal import Graded
+from simstudy.parameters import Parameter
+from simstudy.settings import Choice, setting
 
 LOGISTIC_SCALE = 1.702
 
 
-class ThurstonianItems(StatementItems):
+class ThurstonianItems(StatementItems, HasLatentResponses):
     """Utilities have independent normal errors. The first has variance 1, or for a pair both have 1/2.
 
     A pair of statements k < l has the latent response t_l - t_k, so its level 1 is a preference for l. With
@@ -49,14 +63,6 @@ class ThurstonianItems(StatementItems):
             return self.merge(np.maximum(np.diff(below, axis=1, prepend=0.0, append=1.0), 1e-300)), None
         means, sds = self._means(values, theta), np.sqrt(self._variances(values))
         return self.merge(np.array([_ranking_probabilities(*item) for item in zip(means, sds, strict=True)])), None
-
-    def sample(self, values: Floats, theta: Floats, rng: Generator) -> Ints | None:
-        if self.graded:
-            return None
-        means = self._means(values, theta)
-        utilities = means + np.sqrt(self._variances(values))[..., None] * rng.standard_normal(means.shape)
-        digits = self.statements ** np.arange(self.statements)[::-1]
-        return self.merged[np.searchsorted(rankings(self.statements) @ digits, digits @ np.argsort(-utilities, axis=1))]
 
     def latent_responses(self, values: Floats) -> LatentResponses:
         by_trait = values[:, : self.statements, None] * (
@@ -109,6 +115,14 @@ class ThurstonianItems(StatementItems):
         return np.column_stack([np.ones(len(values)), values[:, self.columns["uniqueness"]]])
 
 
+class ThurstonianRankings(ThurstonianItems, Samples):
+    def sample(self, values: Floats, theta: Floats, rng: Generator) -> Ints:
+        means = self._means(values, theta)
+        utilities = means + np.sqrt(self._variances(values))[..., None] * rng.standard_normal(means.shape)
+        digits = self.statements ** np.arange(self.statements)[::-1]
+        return self.merged[np.searchsorted(rankings(self.statements) @ digits, digits @ np.argsort(-utilities, axis=1))]
+
+
 def _ranking_probabilities(means: Floats, sds: Floats) -> Floats:
     """Integrate over the utilities, worst first, on cells of their range. `means` is (statements, points)."""
     from scipy.special import ndtr
@@ -129,27 +143,30 @@ def _ranking_probabilities(means: Floats, sds: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Thurstonian(ForcedChoice):
+class Thurstonian(ForcedChoice, HasStandIn):
     name = "tirt"
     summary = "Thurstonian IRT, fitted to the pairs of statements by unweighted least squares"
     methods = ("uls",)
     grades_show_difference = True
-    settings: ClassVar = ForcedChoice.settings | {
-        "thresholds": lambda field: field.choice(["implied", "free"]),
-        "pairs": lambda field: field.choice(["dependent", "independent"]),
-    }
-    thresholds: str = "implied"
-    pairs: str = "dependent"
+    thresholds: str = setting(
+        "implied", Choice(("implied", "free")), "Whether pairs' thresholds follow from the statements' intercepts."
+    )
+    pairs: str = setting(
+        "dependent",
+        Choice(("dependent", "independent")),
+        "Whether scores and tests of fit allow for the dependence among a block's pairs.",
+    )
     """`independent` scores persons and tests fit as Furr and Fu (2025) do, with each pair as a logistic item."""
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return ThurstonianItems(items, len(self.traits), self.thresholds == "free")
+        item_set = ThurstonianItems if items[0].format is GRADED_PAIR else ThurstonianRankings
+        return item_set(items, len(self.traits), self.thresholds == "free")
 
     def defaults(self) -> dict[str, Any]:
         return super().defaults() | {"uniqueness": 1}
 
     def objection(self, item: Item) -> str | None:
-        partial = item.kind != "graded" and item.categories < len(rankings(item.options))
+        partial = item.format is not GRADED_PAIR and item.categories < len(rankings(item.options))
         return (
             "with free thresholds needs full rankings"
             if partial and self.thresholds == "free"
@@ -167,6 +184,6 @@ class Thurstonian(ForcedChoice):
                 *((scale * each).reshape(scale.size, -1) for each in latent[:2]), strict=True
             ):
                 traits = np.sort(np.argsort(-np.abs(loadings))[:2])
-                items.append(Item("ordered", len(thresholds) + 1, traits=tuple((traits + 1).tolist())))
+                items.append(Item(ORDERED, len(thresholds) + 1, traits=tuple((traits + 1).tolist())))
                 values.append(np.r_[loadings[traits], -thresholds])
         return Graded(len(self.traits), self.correlation), tuple(items), values

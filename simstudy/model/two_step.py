@@ -8,7 +8,16 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Bools, Floats
-from simstudy.model.contract import INTERCEPT_BOUNDS, Curves, ItemSet, Margins, Nested, same_values
+from simstudy.model.abilities import (
+    HasLocalPeaks,
+    trait_differences,
+)
+from simstudy.model.contract import (
+    NeedsRestarts,
+    Nested,
+    same_values,
+)
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import (
     TINY,
@@ -31,6 +40,7 @@ from simstudy.model.nominal import (
     nominal_curves,
     nominal_gradient,
 )
+from simstudy.parameters import INTERCEPT_BOUNDS
 from simstudy.traits.normal import CORRELATION
 
 
@@ -57,14 +67,19 @@ class TwoStepItems(ItemSet):
         components[chooses][self.offered] = choice.reshape(-1, len(runs.trait))
         mixture = Mixture(components, values[:, :1] * step + values[:, 1:2], runs)
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
+        def pullback(counts: Floats) -> Gradient:
             in_components, by_step = mixture.pullback(counts)
             residuals = softmax_residuals(in_components[chooses][self.offered].reshape(choice.shape), choice)
-            if by_second_trait is not None and self.step_trait == 1:
-                by_second_trait += values[:, 0] @ by_step
-            elif by_second_trait is not None:
-                by_second_trait += self._by_choice_trait(counts, slopes, choice, runs)
-            return np.column_stack([by_step @ step, by_step.sum(axis=1), nominal_gradient(residuals, runs.trait)])
+            in_values = np.column_stack([by_step @ step, by_step.sum(axis=1), nominal_gradient(residuals, runs.trait)])
+
+            def in_trait(trait: int) -> Floats:
+                if trait == 0:
+                    return trait_differences(self, values, theta, counts, 0)
+                if self.step_trait == 1:
+                    return values[:, 0] @ by_step
+                return self._by_choice_trait(counts, slopes, choice, runs)
+
+            return Gradient(in_values, in_trait)
 
         return mixture.table, pullback
 
@@ -80,7 +95,7 @@ class TwoStepItems(ItemSet):
         return rescale_linear(values, slopes, intercepts, mean[self.choice_trait], sd[self.choice_trait])
 
 
-class SequentialItems(TwoStepItems):
+class SequentialItems(TwoStepItems, HasLocalPeaks):
     """Those who do not pass the step take the first option. The others compare all the options."""
 
     step_leads_to_choice = True
@@ -150,7 +165,7 @@ class NestedLogitItems(TwoStepItems):
 
 
 @dataclass(frozen=True)
-class SrmMC(SingleAnswer):
+class SrmMC(SingleAnswer, NeedsRestarts):
     name = "srm-mc"
     summary = "Sequential model: the first option is taken unless an error is suspected"
     restarts = 6

@@ -6,21 +6,28 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Floats, Responses
-from simstudy.estimate.estimators import MOST_GRID_TRAITS
+from simstudy.arrays import Floats
+from simstudy.data import Dataset
+from simstudy.estimate.estimator import Method
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.integration import integrate
+from simstudy.estimate.integration import integrate_accurately
+from simstudy.estimate.on_grid import MOST_GRID_TRAITS
 from simstudy.estimate.parameter_table import parameter_table
-from simstudy.estimate.result import Estimates, Result, Scores
-from simstudy.model.bound import BoundModel, bind, fixed_mask
-from simstudy.model.contract import Model, Parameter
-from simstudy.model.items import Item
+from simstudy.estimate.result import Estimates, Result
+from simstudy.model.bound import BoundModel, bind
+from simstudy.model.contract import Model
+from simstudy.parameters import Parameter
 from simstudy.plugins.code import Call, Code
-from simstudy.plugins.returned import Returned, named_numbers, take_status
+from simstudy.plugins.returned import Returned, named_numbers, take_status, with_nan
 from simstudy.score.modes import SCORE_BOUND
-from simstudy.simulate.generator import with_nan
+from simstudy.score.scores import Scores
 
 ESTIMATOR_OFFERS = ("categories", "key", "design", "rng")
+
+
+@dataclass(frozen=True)
+class ByFunction(Method):
+    name = "function"
 
 
 @dataclass(eq=False)
@@ -37,10 +44,9 @@ class Reported(Estimates):
         return np.where(self.runaway, np.nan, self.errors)
 
 
-def estimate_with(
-    estimator: Call, model: Model, items: tuple[Item, ...], responses: Responses, rng: Generator
-) -> tuple[Result, Returned]:
+def estimate_with(estimator: Call, model: Model, data: Dataset, rng: Generator) -> tuple[Result, Returned]:
     """Return the result, and whatever else the function returned."""
+    items, responses = data.items, data.responses
     offered = {
         "categories": lambda: np.array([item.categories for item in items]),
         "key": lambda: [item.key[0] if len(item.key) == 1 else item.key or None for item in items],
@@ -53,23 +59,22 @@ def estimate_with(
     result.scores = _scores(returned, model.traits, len(responses), code)
     if model.defaults():
         result.estimates = _estimates(returned, bind(model, items), code)
-        result.n_parameters = parameter_table(result.estimates.bound_model).count
+        result.n_parameters = result.estimates.parameters.count
     result.n_parameters = int(np.nan_to_num(_scalar(returned, "n_parameters", code), nan=result.n_parameters))
     result.iterations = int(np.nan_to_num(_scalar(returned, "iterations", code)))
     return result, returned
 
 
-def fill_in(result: Result, responses: Responses) -> None:
+def fill_in(result: Result, data: Dataset) -> None:
     """From whole estimates, find the log-likelihood if the function left it out, and the way that the traits point."""
     estimates = result.estimates
-    if not isinstance(estimates, Reported) or estimates.bound_model.population.traits > MOST_GRID_TRAITS:
+    if not isinstance(estimates, Reported) or estimates.bound_model.trait_count > MOST_GRID_TRAITS:
         return
     if not np.isfinite(estimates.values).all():
         return
-    objective = GridLikelihood(estimates.bound_model, responses)
+    objective = GridLikelihood(estimates.parameters, data)
     with np.errstate(all="ignore"):
-        while (integral := integrate(objective, estimates.values)).better_grid not in (None, objective.grid):
-            objective.grid = integral.better_grid or objective.grid
+        integral = integrate_accurately(objective, estimates.values)
     estimates.grid = objective.grid
     if result.scores is None or np.isnan(result.scores.estimate).all():
         estimates.implied_scores = integral.scores
@@ -107,7 +112,7 @@ def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estim
         """Read `d` with a column for each value, or `d1`, `d2`, ..."""
         if (name := parameter.name + suffix) in returned:
             used.add(name)
-            shared = parameter.constraint == "shared" and returned[name].size == 1
+            shared = parameter.shared and returned[name].size == 1
             return _shaped(np.resize(returned[name], rows) if shared else returned[name], (rows, widest), name, code)
         names = [f"{parameter.name}{index}{suffix}" for index in parameter.indices or ()]
         if not names or names[-1] not in returned:
@@ -115,10 +120,10 @@ def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estim
         used.update(names)
         return np.hstack([_shaped(returned.get(own, np.full(rows, np.nan)), (rows, 1), own, code) for own in names])
 
-    every = [own for span in bound_model.spans for own in (*span.item_set.parameters, *span.item_set.derived)]
+    every = [own for span in bound_model.spans for own in (*span.holder.parameters, *span.holder.derived)]
     widest = {own.name: max(other.size for other in every if other.name == own.name) for own in every}
     for span in bound_model.spans:
-        item_set, rows = span.item_set, len(bound_model.items) if span.span != bound_model.moments else 1
+        item_set, rows = span.holder, len(bound_model.items) if span.span != bound_model.trait_span else 1
         given, given_errors = (
             {
                 own.name: found[span.items, : own.size]
@@ -128,8 +133,7 @@ def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estim
             for suffix in ("", "_se")
         )
         unknown = {own.name: np.full((len(span.items), own.size), np.nan) for own in item_set.parameters}
-        if hasattr(item_set, "complete"):
-            given = item_set.complete(unknown | given) | {name: given[name] for name in unknown if name in given}
+        given = item_set.complete(unknown | given) | {name: given[name] for name in unknown if name in given}
         for own in item_set.parameters:
             found, columns = _constrained((unknown | given)[own.name], own), item_set.columns[own.name]
             span.of(values)[:, columns] = np.clip(found, *own.bounds)
@@ -139,18 +143,18 @@ def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estim
     for name in used:
         del returned[name]
     return Reported(
-        bound_model, values, runaway > 0, lambda: np.full((bound_model.size, bound_model.size), np.nan), errors=errors
+        parameter_table(bound_model),
+        values,
+        runaway > 0,
+        lambda: np.full((bound_model.size, bound_model.size), np.nan),
+        errors=errors,
     )
 
 
 def _constrained(values: Floats, parameter: Parameter) -> Floats:
     """Other programs may fix another category, which changes no curve."""
-    fixed = fixed_mask(parameter, len(values))
-    if parameter.constraint == "sum-zero":
-        return values - values.mean(axis=1, keepdims=True)
-    if parameter.constraint == "reference":
-        values = values - np.nan_to_num(values[fixed])[:, None]
-    return np.where(fixed & np.isnan(values), 0.0, values)
+    values = parameter.identified(values)
+    return np.where(parameter.fixed_mask(len(values)) & np.isnan(values), parameter.fixed_at, values)
 
 
 def _shaped(value: Floats, shape: tuple[int, ...], name: str, code: Code) -> Floats:

@@ -13,15 +13,28 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.model.bound import BoundModel
-from simstudy.model.contract import Curves, ItemSet, Margins, Model, Parameter
-from simstudy.model.items import Item
+from simstudy.model.contract import ItemModel
+from simstudy.model.formats import (
+    NOMINAL,
+    OMISSIONS,
+    ORDERED,
+)
+from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
+from simstudy.model.items import Format, Item
 from simstudy.model.ordinal import best_last
+from simstudy.parameters import Parameter
 from simstudy.plugins.code import Code
 from simstudy.plugins.scaling import Scaling, find_scaling
+from simstudy.settings import FREE, Setting
 from simstudy.simulate.truth import draw_item_values
 from simstudy.simulate.values import Value
 from simstudy.streams import sobol_normals, stream
-from simstudy.traits.normal import CORRELATION, MOMENT_READERS, Moment, free_as_none
+from simstudy.traits.normal import (
+    CORRELATION,
+    Moment,
+    NormalTraits,
+    correlation_setting,
+)
 
 EXAMPLES = 1024
 FLOOR = 1e-100
@@ -37,7 +50,7 @@ class Declared(NamedTuple):
     drawn: Value
     prior: Any
     start: float | None
-    like: tuple[Model, str] | None
+    like: tuple[ItemModel, str] | None
     """Another model's parameter with the same meaning."""
 
     def for_item(self, item: Item) -> Parameter:
@@ -54,7 +67,7 @@ class Declared(NamedTuple):
 class Definition(NamedTuple):
     declared: tuple[Declared, ...]
     traits: tuple[str, ...]
-    kind: str
+    format: Format
     options: int
     takes_options: bool
     """Whether the functions ask for the number of categories."""
@@ -62,24 +75,24 @@ class Definition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class UsersModel(Model):
+class UsersModel(ItemModel):
     summary = "A user's model"
     code: Code
     definition: Definition = dataclasses.field(compare=False, repr=False)
-    correlation: Moment = "free"
+    correlation: Moment = correlation_setting(FREE)
     # These depend on the file, so each instance has its own.
     name: ClassVar[Any] = property(lambda self: self.code.name)
-    kind: ClassVar[Any] = property(lambda self: self.definition.kind)
-    codes: ClassVar[Any] = property(lambda self: (self.code,))
+    format: ClassVar[Any] = property(lambda self: self.definition.format)
     item_settings: ClassVar[Any] = property(
         lambda self: {"options": self.definition.options} if self.counts_categories else {}
     )
     counts_categories: ClassVar[Any] = property(
         lambda self: self.definition.takes_options or any(own.each for own in self.definition.declared)
     )
-    settings: ClassVar[Any] = property(
-        lambda self: {CORRELATION: MOMENT_READERS[CORRELATION]} if len(self.traits) > 1 else {}
-    )
+
+    @property
+    def settings(self) -> Mapping[str, Setting]:
+        return super().settings if len(self.traits) > 1 else {}
 
     @property
     def traits(self) -> tuple[str, ...]:
@@ -89,7 +102,7 @@ class UsersModel(Model):
         return UsersItems(items, self)
 
     def item(self, **described: Any) -> Item:
-        return Item(self.kind, described.get("options") or self.definition.options)
+        return Item(self.format, described.get("options") or self.definition.options)
 
     def defaults(self) -> dict[str, Any]:
         return {own.parameter.name: own.default for own in self.definition.declared}
@@ -97,8 +110,8 @@ class UsersModel(Model):
     def priors(self, method: str) -> dict[str, Any]:
         return {own.parameter.name: own.prior for own in self.definition.declared if own.prior and method == "bayes"}
 
-    def moments(self) -> dict[str, float | None]:
-        return free_as_none(correlation=self.correlation)
+    def distribution(self) -> NormalTraits:
+        return NormalTraits(self.traits, meaning=self.name).stating(correlation=self.correlation)
 
     def recode(self, item: Item) -> tuple[Item, Ints] | None:
         return best_last(item)
@@ -106,8 +119,8 @@ class UsersModel(Model):
     def objection(self, item: Item) -> str | None:
         if not self.counts_categories and item.categories != self.definition.options:
             return f"needs items with {self.definition.options} categories, but these have {item.categories}"
-        unordered = self.kind == "nominal" and item.kind in ("ordered", "omissions")
-        return None if unordered or (item.kind == "nominal" and not item.key) else super().objection(item)
+        unordered = self.format is NOMINAL and item.format in (ORDERED, OMISSIONS)
+        return None if unordered or (item.format is NOMINAL and not item.key) else super().objection(item)
 
     def content(self) -> dict[str, Any]:
         return {"model": self.name} | ({} if self.correlation == "free" else {CORRELATION: self.correlation})
@@ -130,14 +143,9 @@ class UsersItems(ItemSet):
     def curves(self, values: Floats, theta: Floats) -> Curves:
         table = np.maximum(self.table(values, theta), FLOOR)
 
-        def pullback(counts: Floats, by_second_trait: Floats | None = None) -> Floats:
-            per_probability = counts / table
-            if by_second_trait is not None:
-                nudge = np.array([[0.0], [STEP]])
-                change = self.table(values, theta + nudge) - self.table(values, theta - nudge)
-                by_second_trait += np.einsum("jcq,jcq->q", per_probability, change) / (2 * STEP)
+        def pullback(counts: Floats) -> Gradient:
             find = self._derivatives if self.model.definition.has_derivatives else self._differences
-            return np.einsum("pjcq,jcq->jp", find(values, theta), per_probability)
+            return Gradient(np.einsum("pjcq,jcq->jp", find(values, theta), counts / table))
 
         return table, pullback
 

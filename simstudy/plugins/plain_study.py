@@ -2,7 +2,7 @@
 
 import pickle
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -11,8 +11,7 @@ import cloudpickle
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.model.contract import ItemSet, Model
-from simstudy.model.items import Item
+from simstudy.model.contract import Model
 from simstudy.plugins.code import Call, Code, digests
 from simstudy.plugins.returned import Returned, named_numbers
 from simstudy.streams import fingerprint, stream
@@ -28,15 +27,6 @@ class NoModel(Model):
     @property
     def traits(self) -> tuple[str, ...]:
         return ()
-
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        raise NotImplementedError("There are no items.")
-
-    def item(self, **described: Any) -> Item:
-        raise NotImplementedError("There are no items.")
-
-    def defaults(self) -> dict[str, Any]:
-        return {}
 
 
 @dataclass(frozen=True)

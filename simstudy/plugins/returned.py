@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.estimate.result import Status
 from simstudy.plugins.code import Code
 
@@ -29,3 +29,8 @@ def take_status(returned: Returned) -> tuple[Status, str]:
     if (returned.pop("converged", np.ones(1)) > 0).all():
         return Status.CONVERGED, ""
     return Status.NOT_CONVERGED, "the function says that it did not converge"
+
+
+def with_nan(responses: Responses) -> Floats:
+    """Users' functions get NaN for a missing response, which cannot be mistaken for a category."""
+    return np.where(responses == MISSING, np.nan, responses)

@@ -7,7 +7,7 @@ from itertools import islice, product
 import numpy as np
 
 from simstudy.arrays import Floats
-from simstudy.model.contract import Parameter
+from simstudy.parameters import Parameter
 
 MOST_TRIALS = 3**8
 Table = Callable[[Floats, Floats], Floats]

@@ -114,7 +114,8 @@ def _item_name(fit: FitCurves, item: int) -> str:
 
 def _category_name(fit: FitCurves, item: int, category: int) -> str:
     """A fit to attempts has the codes of its data, which count from 1."""
-    attempts = fit.estimates.bound_model.items[item].kind == fit.estimates.bound_model.model.kind == "attempts"
+    bound_model = fit.estimates.bound_model
+    attempts = bound_model.items[item].format.counts_attempts and bound_model.model.format.counts_attempts
     return f"Response {category + 1}" if attempts else f"Category {category}"
 
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
-from simstudy.estimate.result import Scores
+from simstudy.model.abilities import LatentResponses
 from simstudy.model.bound import BoundModel
-from simstudy.model.contract import LatentResponses
 from simstudy.score.modes import modal_scores
+from simstudy.score.scores import Scores
 
 UNBOUNDED = 1e4
 TOLERANCE = 2e-3
@@ -57,7 +57,7 @@ class Conditioned(NamedTuple):
 def latent_scores(
     bound_model: BoundModel, values: Floats, latents: Sequence[LatentResponses], responses: Responses, kind: str
 ) -> Scores:
-    precision = np.linalg.inv(bound_model.population.moments(values[bound_model.moments])[2])
+    precision = np.linalg.inv(bound_model.moments(values).correlation)
     loadings = sum(len(latent.loadings) * latent.deciding.shape[1] for latent in latents) * len(precision)
     found = []
     for some in np.array_split(responses, min(len(responses), len(responses) * loadings // LOADINGS_AT_ONCE + 1)):
@@ -68,7 +68,7 @@ def latent_scores(
             _posterior_means(blocks, precision)
             if kind == "eap"
             else modal_scores(
-                bound_model, values, partial(derivatives, blocks), np.zeros((len(some), len(precision))), kind
+                bound_model.moments(values), partial(derivatives, blocks), np.zeros((len(some), len(precision))), kind
             )
         )
     return Scores(*map(np.concatenate, zip(*found, strict=True)))

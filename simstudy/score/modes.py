@@ -5,8 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from simstudy.arrays import Floats, Ints, Responses
-from simstudy.estimate.result import Scores
 from simstudy.model.bound import BoundModel
+from simstudy.score.scores import Scores
+from simstudy.traits.distribution import Moments
 
 SCORE_BOUND = 6.0
 STEP = 1e-3
@@ -49,9 +50,9 @@ def positive_definite(information: Floats) -> Floats:
     return information
 
 
-def modal_scores(bound_model: BoundModel, values: Floats, derivatives: Derivatives, start: Floats, kind: str) -> Scores:
-    mean, sd, correlation = bound_model.population.moments(values[bound_model.moments])
-    precision = np.linalg.inv(correlation * np.outer(sd, sd)) * (kind == "map")
+def modal_scores(population: Moments, derivatives: Derivatives, start: Floats, kind: str) -> Scores:
+    """Return `map` scores under a normal population, or `ml` scores. The SE is the root of the inverse information."""
+    mean, precision = population.mean, np.linalg.inv(population.covariance) * (kind == "map")
     theta, information = find_modes(derivatives, start, mean, precision, 1e-5)
     variance = np.diagonal(np.linalg.inv(positive_definite(information)), axis1=1, axis2=2)
     runaway = (np.abs(theta - mean) >= SCORE_BOUND - 1e-9) | (np.linalg.eigvalsh(information)[:, :1] <= 1e-9)
@@ -60,20 +61,20 @@ def modal_scores(bound_model: BoundModel, values: Floats, derivatives: Derivativ
 
 def by_differences(bound_model: BoundModel, values: Floats, responses: Responses) -> Derivatives:
     def derivatives(persons: Ints, theta: Floats) -> tuple[Floats, Floats, Floats]:
-        own = responses[persons]
+        theirs = responses[persons]
 
-        def height(points: Floats) -> Floats:
-            return bound_model.log_probabilities(values, points, own).sum(axis=1)
+        def log_likelihood(points: Floats) -> Floats:
+            return bound_model.log_probabilities(values, points, theirs).sum(axis=1)
 
         nudges = STEP * np.eye(theta.shape[1])
-        level = height(theta)
-        up, down = (np.array([height(theta + sign * nudge) for nudge in nudges]) for sign in (1, -1))
+        level = log_likelihood(theta)
+        up, down = (np.array([log_likelihood(theta + sign * nudge) for nudge in nudges]) for sign in (1, -1))
         bend = up + down - 2 * level
         hessian = np.empty((len(theta), len(nudges), len(nudges)))
         for row, nudge in enumerate(nudges):
             hessian[:, row, row] = bend[row]
             for column, other in enumerate(nudges[:row]):
-                both = height(theta + nudge + other) + height(theta - nudge - other) - 2 * level
+                both = log_likelihood(theta + nudge + other) + log_likelihood(theta - nudge - other) - 2 * level
                 hessian[:, row, column] = hessian[:, column, row] = (both - bend[row] - bend[column]) / 2
         return level, (up - down).T / (2 * STEP), -hessian / STEP**2
 

@@ -40,7 +40,7 @@ def solve_shift(
     rng = EvenNormals()
     persons = np.array_split(draw_persons(rng), PIECES)
     bound_model, values = draw_items(rng)
-    shifted = bound_model.labels.name == bound_model.model.omission_parameter
+    shifted = bound_model.labels.name == bound_model.model.violation_parameters["omission_rate"]
 
     def excess(shift: float) -> float:
         omitted = 0.0
@@ -48,10 +48,8 @@ def solve_shift(
             pieces = np.array_split(np.arange(len(part.items)), PIECES)
             for rows, theta in zip(pieces, persons, strict=True):
                 if len(rows):
-                    item_set = bound_model.model.item_set([bound_model.items[item] for item in part.items[rows]])
-                    omitted += item_set.curves(part.of(values + shift * shifted)[rows], theta.T)[0][:, 0].mean() * len(
-                        rows
-                    )
+                    table = part.subset(rows).curves(part.of(values + shift * shifted)[rows], theta.T)[0]
+                    omitted += table[:, 0].mean() * len(rows)
         return float(np.log(omitted / len(bound_model.items) / target))
 
     if excess(15) < 0:

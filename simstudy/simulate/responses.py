@@ -6,7 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Floats, Responses
-from simstudy.model.bound import BoundModel, Part, Span, table_pieces
+from simstudy.model.abilities import Samples
+from simstudy.model.bound import BoundModel, Part, table_pieces
+from simstudy.traits.distribution import trait_family
 
 
 @dataclass(frozen=True)
@@ -27,17 +29,15 @@ def draw_responses(
         for part in bound_model.parts:
             _draw_part(part, values, theta, uniforms, rng, responses)
         return responses
-    labels, sd = np.array(testlets.labels), testlets.sd * np.char.startswith(bound_model.model.traits, "theta")
+    labels = np.array(testlets.labels)
+    traits = bound_model.model.traits
+    sd = testlets.sd * np.array([trait_family(trait) == trait_family(traits[0]) for trait in traits])
     for label in np.unique(labels):
         shifted = theta + sd * rng.standard_normal(theta.shape) if label else theta
         for part in bound_model.parts:
             if (rows := labels[part.items] == label).any():
-                numbers = part.items[rows]
-                item_set = bound_model.item_models[numbers[0]].item_set(
-                    [bound_model.items[number] for number in numbers]
-                )
-                own = part.of(values)[rows].ravel()
-                _draw_part(Span(item_set, numbers, slice(None)), own, shifted, uniforms, rng, responses)
+                within = Part(part.subset(np.flatnonzero(rows)), part.items[rows], slice(None), part.model)
+                _draw_part(within, part.of(values)[rows].ravel(), shifted, uniforms, rng, responses)
     return responses
 
 
@@ -46,17 +46,15 @@ def draw_like(
 ) -> Responses:
     """Draw data with the gaps of `responses`. Without `theta` the persons are new ones from the fitted population."""
     if theta is None:
-        standard = rng.standard_normal((bound_model.population.traits, len(responses)))
-        theta = bound_model.population.place(values[bound_model.moments], standard).T
+        theta = bound_model.distribution.draw(values[bound_model.trait_span], rng, len(responses))
     return np.where(responses == MISSING, MISSING, draw_responses(bound_model, values, theta, rng))
 
 
 def _draw_part(
     part: Part, values: Floats, theta: Floats, uniforms: Floats, rng: Generator, responses: Responses
 ) -> None:
-    sampled = part.item_set.sample(part.of(values), theta.T, rng)
-    if sampled is not None:
-        responses[:, part.items] = sampled.T
+    if isinstance(part.item_set, Samples):
+        responses[:, part.items] = part.item_set.sample(part.of(values), theta.T, rng).T
         return
     for persons, table in table_pieces(part, values, theta.T):
         remaining = uniforms[part.items, persons]

@@ -24,7 +24,7 @@ class Spread:
         coding = scored(items, SCORING)
         weights = [rng.random(item.categories) if how == "random" else np.ones(item.categories) for item in items]
         shares: list[Floats] = [
-            own / sum_by(scores, own)[scores] for own, scores in zip(weights, coding.lookups, strict=True)
+            weight / sum_by(scores, weight)[scores] for weight, scores in zip(weights, coding.lookups, strict=True)
         ]
         return cls(items, coding, shares)
 

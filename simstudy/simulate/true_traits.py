@@ -11,6 +11,7 @@ from simstudy.arrays import Floats
 from simstudy.distributions import Distribution, Normal
 from simstudy.simulate.copula import from_normal, normal_correlations
 from simstudy.simulate.values import Drawn, Value
+from simstudy.traits.distribution import Moments
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,19 +49,18 @@ class TrueTraits:
         drawn = [value for value in self.values.values() if isinstance(value, Drawn)]
         return [value.distribution for value in drawn for _ in range(self._width)]
 
-    def moments(self, persons: int) -> tuple[Floats, Floats, Floats]:
-        """Return the means, the SDs and the correlation matrix."""
+    def moments(self, persons: int) -> Moments:
         each = [
             [np.broadcast_to(moment, self._width) for moment in value.moments(persons)]
             for value in self.values.values()
         ]
         mean, sd = np.hstack(each).astype(float)
         if self.correlation is not None or self.count == 1:
-            return mean, sd, np.eye(1) if self.correlation is None else self.correlation
+            return Moments(mean, sd, np.eye(1) if self.correlation is None else self.correlation)
         drawn = [value for value in self.values.values() if isinstance(value, Drawn)]
         if not drawn:
-            return mean, sd, np.asarray(np.corrcoef(self.draw(np.random.default_rng(0), persons).T))
-        return mean, sd, getattr(drawn[0].distribution, "cov", np.diag(sd**2)) / np.outer(sd, sd)
+            return Moments(mean, sd, np.asarray(np.corrcoef(self.draw(np.random.default_rng(0), persons).T)))
+        return Moments(mean, sd, getattr(drawn[0].distribution, "cov", np.diag(sd**2)) / np.outer(sd, sd))
 
     def content(self) -> dict[str, Any]:
         content = {name: value.content() for name, value in self.values.items()}

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
-from simstudy.model.bound import BoundModel, Part, fixed_mask
-from simstudy.model.contract import Parameter
+from simstudy.model.bound import BoundModel, Part
+from simstudy.parameters import Parameter
 from simstudy.simulate.values import Drawn, Listed, Value
 
 
@@ -24,15 +24,15 @@ def draw_item_values(bound_model: BoundModel, given: dict[str, Value], rng: Gene
             common = rng.standard_normal((len(rows), 1)) if common is None else common
             mean, sd = value.moments(len(rows))
             rows = mean + np.sqrt(1 - value.shared) * (rows - mean) + np.sqrt(value.shared) * sd * common
-        if declared[0] and declared[0].constraint == "shared":
+        if declared[0] and declared[0].shared:
             if not isinstance(value, Drawn) and (rows != rows[0]).any():
                 value.origin.fail(f"differs between items, but {bound_model.model.name} has one {name} for all.")
             rows = np.broadcast_to(rows[0], rows.shape)
-        for part, parameter, own in zip(bound_model.parts, declared, drawn, strict=True):
+        for part, parameter, of_part in zip(bound_model.parts, declared, drawn, strict=True):
             if parameter:
-                own[name] = _placed(rows[part.items, : widths[part.items[0]]], parameter, value)
+                of_part[name] = _placed(rows[part.items, : widths[part.items[0]]], parameter, value)
     return np.concatenate(
-        [_assemble(bound_model, part, own, given) for part, own in zip(bound_model.parts, drawn, strict=True)]
+        [_assemble(bound_model, part, of_part, given) for part, of_part in zip(bound_model.parts, drawn, strict=True)]
     )
 
 
@@ -49,7 +49,7 @@ def _placed(rows: Floats, parameter: Parameter, value: Value) -> Floats:
     _check_limits(rows, parameter, value)
     if _omits_fixed(value, parameter):
         given, rows = rows, np.zeros((len(rows), parameter.size))
-        rows[~fixed_mask(parameter, len(rows))] = given.ravel()
+        rows[~parameter.fixed_mask(len(rows))] = given.ravel()
     already_signed = isinstance(value, Listed) and min(np.min(entry) for entry in set(value.entries)) < 0
     return rows if parameter.signs is None or already_signed else rows * parameter.signs
 
@@ -73,12 +73,8 @@ def _assemble(bound_model: BoundModel, part: Part, drawn: dict[str, Floats], giv
                 next(given[name] for name in names if name in given).origin.fail(
                     "gives an item two equal thresholds, so a category could never occur. Make them differ."
                 )
-        if parameter.constraint == "sum-zero":
-            values = values - values.mean(axis=1, keepdims=True)
+        values = parameter.identified(values)
         if parameter.fixed is not None:
-            fixed = fixed_mask(parameter, len(values))
-            if parameter.constraint == "reference":
-                values = values - values[fixed][:, None]
-            values = np.where(fixed, 0.0, values)
+            values = np.where(parameter.fixed, parameter.fixed_at, values)
         columns.append(values)
     return np.concatenate(columns, axis=1).ravel()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
+from simstudy.arrays import MISSING, Bools, Floats, Responses
 from simstudy.model.items import Item
 
 
@@ -56,15 +56,7 @@ class Careless(Some):
         persons = np.flatnonzero(self.choose(trait, rng))
         habits = rng.random(len(persons))
         for number, item in enumerate(items):
-            blind = _blind_choices(item, habits if self.style == "straight" else rng.random(len(persons)), self.right)
+            places = habits if self.style == "straight" else rng.random(len(persons))
+            blind = item.format.guess(item, places, self.right)
             affected = rng.random(len(persons)) < self.items
             responses[persons[affected], number] = blind[affected]
-
-
-def _blind_choices(item: Item, places: Floats, right: float | None) -> Ints:
-    if item.kind == "attempts":
-        return np.minimum(places * item.options, item.categories - 1).astype(int)
-    answers = item.categories - (first := int(item.kind == "omissions"))
-    if answers == 2 and not item.key and item.kind in ("ordered", "omissions"):
-        return first + (places < (1 / (item.options or 2) if right is None else right))
-    return first + (places * answers).astype(int)

@@ -9,10 +9,17 @@ from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.data import MOST_RESPONSES
 from simstudy.files.layout import MOST_ITEMS
+from simstudy.model import DESCRIBERS
 from simstudy.model.bound import item_models
 from simstudy.model.contract import Model
-from simstudy.model.items import SELECTIONS
-from simstudy.model.multiple_response import Mrm
+from simstudy.model.formats import (
+    MTF,
+    NOMINAL,
+    ORDERED,
+    SELECTIONS,
+)
+from simstudy.plugins.code import digests
+from simstudy.plugins.used import condition_codes
 from simstudy.simulate.generator import Condition, Section
 from simstudy.spec.items import parse_booklets, parse_item_settings
 from simstudy.spec.models import check_own_items, is_mix, named_model, parse_mix, with_structure
@@ -59,6 +66,7 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
         spread,
         **parse_violations(model, settings, items),
     )
+    condition = replace(condition, sources=digests(condition_codes(condition)))
     _check_by_drawing(condition, settings)
     return condition
 
@@ -108,13 +116,13 @@ def _narrowed(field: Field, name: str, numbers: Ints, items: int) -> Field:
 
 def _parse_spread(model: Model, settings: Settings) -> tuple[Model, str] | None:
     """A model of scores generates multiple responses if `item_type` names one of their formats."""
-    of_scores = model.counts_categories and model.kind in ("ordered", "nominal") and len(model.traits) == 1
+    of_scores = model.counts_categories and model.format in (ORDERED, NOMINAL) and len(model.traits) == 1
     if (
         of_scores
         and "item_type" in settings
-        and any(kind in str(settings.peek("item_type")).lower() for kind in SELECTIONS)
+        and any(kind.name in str(settings.peek("item_type")).lower() for kind in SELECTIONS)
     ):
-        return Mrm(), settings.take("spread", "even").choice(["even", "random"])
+        return DESCRIBERS[MTF], settings.take("spread", "even").choice(["even", "random"])
     return None
 
 
@@ -122,7 +130,7 @@ def _parameter_fields(model: Model, settings: Settings) -> dict[str, Field]:
     fields = {}
     for name, default in model.defaults().items():
         ways = next((list(pair) for pair in model.alternatives.items() if name in pair), [name])
-        ways += ["local_dependence"] * (name == model.dependence_parameter)
+        ways += ["local_dependence"] * (name == model.violation_parameters.get("local_dependence"))
         given = [way for way in ways if way in settings]
         if len(given) > 1:
             settings.take(given[0]).fail(f"sets the same thing as {given[1]}. Give only one of them.")
@@ -152,7 +160,7 @@ def _check_by_drawing(condition: Condition, settings: Settings) -> None:
             name.fail(f"{own.name} {objection}.")
     if max((abs(trait) for item in set(items) for trait in item.traits), default=0) > len(model.traits):
         settings.take("design").fail(f"names more than the {len(model.traits)} traits. Make them agree.")
-    if condition.omission_rate and model.omission_parameter:
+    if condition.omission_rate and condition.omission_parameter:
         try:
             _ = condition.omission_shift
         except InputError as error:

@@ -71,6 +71,7 @@ FIT = {
     "options": CONDITIONS["options"],
     "attempts": "Use only this many attempts.",
     "method": "How the model is estimated.",
+    "density": "The shape of the trait's distribution.",
     "priors": "A distribution for each parameter.",
     "scores": "How persons are scored.",
     "tolerance": "Twice the log-likelihood that may be left to gain.",

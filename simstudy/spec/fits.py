@@ -1,47 +1,67 @@
 """An entry of `fit`, resolved for one cell or one data set."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from simstudy.data import Dataset
 from simstudy.distributions import Density, parse_distribution
 from simstudy.errors import InputError, suggest
-from simstudy.estimate.estimators import MOST_GRID_TRAITS, check_estimable
+from simstudy.estimate.estimator import Estimator, Method
+from simstudy.estimate.estimators import ESTIMATORS
+from simstudy.estimate.parameter_table import ParameterTable, parameter_table
 from simstudy.estimate.priors import SCALES, Prior
-from simstudy.estimate.result import SAMPLING_KEYS, Options
+from simstudy.estimate.result import Result
 from simstudy.fields import Field
 from simstudy.model import MODELS
 from simstudy.model.bound import bind
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
-from simstudy.model.scoring import RULE_OFFERS, RULES, Coding, Scoring, code_items
+from simstudy.model.scoring import RULES, Coding, Scoring, code_items
 from simstudy.plugins.code import Call, Code, digests, names_code
-from simstudy.plugins.estimator import ESTIMATOR_OFFERS
+from simstudy.plugins.estimator import ESTIMATOR_OFFERS, ByFunction
+from simstudy.plugins.scoring_rule import RULE_OFFERS, UsersRule
+from simstudy.plugins.used import model_codes
+from simstudy.settings import settings_of
 from simstudy.spec.cells import level_name
 from simstudy.spec.items import ITEM_SETTINGS
 from simstudy.spec.models import check_own_items, is_mix, named_model, parse_mix
 from simstudy.spec.own_model import is_model
 from simstudy.spec.settings import Settings
+from simstudy.traits import DENSITIES
 from simstudy.traits.normal import CORRELATION
 
 GENERATING = "generating"
 FUNCTION = "function"
-ESTIMATION_KEYS = ("method", "priors", "scores", "tolerance", "max_iterations", "restarts", *SAMPLING_KEYS)
+NORMAL = "normal"
+OPTION_KEYS = tuple(dict.fromkeys(key for estimator in ESTIMATORS.values() for key in settings_of(estimator)))
+ESTIMATION_KEYS = ("method", "priors", "density", *OPTION_KEYS)
 FIT_KEYS = ("model", "label", "where", "scoring", "options", "attempts", *ESTIMATION_KEYS)
 
 
 @dataclass(frozen=True)
 class Fit:
     model: Model
-    estimation: Options
+    method: Method
     scoring: Scoring | None = None
     attempts: int | None = None
     options: int | None = None
-    estimator: Call | None = None
+    function: Call | None = None
+    """A user's estimator."""
+    density: str = NORMAL
 
     @property
     def codes(self) -> tuple[Code, ...]:
-        return (*self.model.codes, *(own.code for own in (self.scoring, self.estimator) if isinstance(own, Call)))
+        calls = (self.scoring.call if isinstance(self.scoring, UsersRule) else None, self.function)
+        return (*model_codes(self.model), *(call.code for call in calls if call))
+
+    def parameters(self, items: tuple[Item, ...], groups: int = 1) -> ParameterTable:
+        """`items` are as the fit sees them, after its `coding`."""
+        distribution = None if self.density == NORMAL else DENSITIES[self.density]()
+        return parameter_table(bind(self.model, items, distribution), groups)
+
+    def estimate(self, data: Dataset) -> Result:
+        assert isinstance(self.method, Estimator)
+        return self.method.fit(self.parameters(data.items, data.group_count), data)
 
     def for_items(self, items: tuple[Item, ...]) -> "Fit":
         return replace(self, model=self.model.for_items(items))
@@ -50,11 +70,12 @@ class Fit:
         return code_items(items, self.model, self.scoring, self.attempts, self.options)
 
     def content(self) -> dict[str, Any]:
-        scoring = self.scoring.content() if isinstance(self.scoring, Call) else self.scoring
-        given = {"scoring": scoring, "attempts": self.attempts, "options": self.options}
-        how = self.estimation.content()
-        if self.estimator:
-            how = {"method": FUNCTION, "scores": self.estimation.scores} | self.estimator.content()
+        scoring = self.scoring.call.content() if isinstance(self.scoring, UsersRule) else self.scoring
+        density = None if self.density == NORMAL else self.density
+        given = {"scoring": scoring, "attempts": self.attempts, "options": self.options, "density": density}
+        how = self.method.content()
+        if self.function:
+            how = {"method": FUNCTION, "scores": self.method.scores} | self.function.content()
         return self.model.content() | how | {k: v for k, v in given.items() if v} | digests(self.codes)
 
 
@@ -95,15 +116,16 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
         estimator = Call.read(entry, ESTIMATOR_OFFERS, keys)
         entry = entry.holding({key: field for key, field in entry.named().items() if key.lower() in keys})
     given = entry.mapping([*keys, FUNCTION])
-    structure = {key: read(given[key]) for key, read in inherited.settings.items() if key in given}
+    structure = {key: setting.read(given[key]) for key, setting in inherited.settings.items() if key in given}
     model = inherited.with_settings(structure)
     return Fit(
         model,
-        Options(FUNCTION) if estimator else _parse_estimation(given, model),
+        ByFunction() if estimator else _parse_estimation(given, model),
         _parse_scoring(given["scoring"]) if "scoring" in given else None,
         ITEM_SETTINGS["attempts"](given["attempts"]) if "attempts" in given else None,
         ITEM_SETTINGS["options"](given["options"]) if "options" in given else None,
         estimator,
+        _parse_density(given["density"], model) if "density" in given else NORMAL,
     )
 
 
@@ -119,53 +141,47 @@ def _named_model(name: Field, in_study: bool) -> Model:
 
 
 def _parse_scoring(field: Field) -> Scoring:
-    return Call.read(field, RULE_OFFERS) if names_code(field) or field.has(FUNCTION) else field.choice(RULES)
+    return UsersRule(Call.read(field, RULE_OFFERS)) if names_code(field) or field.has(FUNCTION) else field.choice(RULES)
+
+
+def _parse_density(field: Field, model: Model) -> str:
+    density = field.choice([NORMAL, *DENSITIES])
+    if density != NORMAL and (len(model.traits) > 1 or not model.defaults()):
+        field.fail(f"is {density}, which needs an item model of one trait.")
+    return density
 
 
 def check_fit(fit: Fit, entry: Field, items: tuple[Item, ...], where: str = "") -> Coding:
     """Refuse a fit that is impossible for these items, and return the items as it sees them."""
     try:
         coding = fit.coding(items)
-        for prior in fit.estimation.priors:
-            names = bind(fit.model, coding.items).labels.name
+        for prior in fit.method.priors:
+            names = fit.parameters(coding.items).labels.name
             if prior.parameter not in names:
                 raise InputError(f"it has a prior on {prior.parameter}. {suggest(prior.parameter, names)}")
-        if fit.model.codes:
+        if model_codes(fit.model):
             check_own_items(fit.model, coding.items)
-        if not fit.estimator:
-            check_estimable(fit.model, coding.items, fit.estimation)
+        if isinstance(fit.method, Estimator):
+            fit.method.check(fit.parameters(coding.items))
     except InputError as error:
         entry.fail(f"is impossible{where}: {error}")
     return coding
 
 
-def _parse_estimation(given: dict[str, Field], model: Model) -> Options:
+def _parse_estimation(given: dict[str, Field], model: Model) -> Estimator:
     method = given["method"].choice(model.methods) if "method" in given else model.methods[0]
-    idle = {"direct": ESTIMATION_KEYS[1:], "uls": ("priors", "restarts", *SAMPLING_KEYS), "mml": SAMPLING_KEYS}.get(
-        method, ()
-    )
-    for key in idle:
-        if key in given:
+    estimator = ESTIMATORS[method]
+    options = settings_of(estimator)
+    for key in (*OPTION_KEYS, "priors"):
+        if key in given and not (estimator.takes_priors if key == "priors" else key in options):
             given[key].fail(f"does not apply to {model.name} with the method {method}. Leave it out.")
-    if "restarts" in given and len(model.traits) > MOST_GRID_TRAITS:
-        given["restarts"].fail(f"does not apply to a model of more than {MOST_GRID_TRAITS} traits. Leave it out.")
     # A prior of `none` removes the model's default.
     stated = given["priors"].named() if "priors" in given else {}
     replaced = {_scale_and_name(written)[1] for written in stated}
     priors = {name: Field.of(prior) for name, prior in model.priors(method).items() if name not in replaced}
     priors |= {written: field for written, field in stated.items() if str(field).lower() != "none"}
-    readers: dict[str, Callable[[Field], Any]] = {
-        "scores": lambda field: field.choice(["eap", "map", "ml"]),
-        "tolerance": lambda field: field.number(1e-10, 1),
-        "max_iterations": lambda field: field.integer(1, 100_000),
-        "restarts": lambda field: field.integer(0, 10_000),
-        "draws": lambda field: field.integer(100, 200_000),
-        "max_draws": lambda field: field.integer(100, 200_000),
-        "rhat": lambda field: field.number(1.001, 2),
-        "ess": lambda field: field.number(0, 100_000),
-    }
     parsed = tuple(sorted(_parse_priors(priors), key=lambda prior: prior.parameter))
-    return Options(method, parsed, **{key: read(given[key]) for key, read in readers.items() if key in given})
+    return estimator(parsed, **{key: option.read(given[key]) for key, option in options.items() if key in given})
 
 
 def _scale_and_name(written: str) -> tuple[str, str]:

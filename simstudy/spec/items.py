@@ -9,7 +9,11 @@ import numpy as np
 from simstudy.fields import Field
 from simstudy.files.layout import MOST_CATEGORIES
 from simstudy.model.contract import Model
-from simstudy.model.items import FORCED_CHOICES, MOST_SELECTABLE, SELECTIONS
+from simstudy.model.formats import (
+    ITEM_TYPES,
+    MOST_SELECTABLE,
+    BlockFormat,
+)
 from simstudy.model.loadings import MOST_TRAITS
 from simstudy.simulate.booklets import Booklets
 from simstudy.simulate.values import Listed
@@ -41,7 +45,7 @@ def _design(field: Field) -> tuple[int, ...]:
 ITEM_SETTINGS: dict[str, Callable[[Field], Any]] = {
     "options": lambda field: field.integer(2, MOST_CATEGORIES),
     "attempts": lambda field: field.integer(1, MOST_CATEGORIES),
-    "item_type": lambda field: field.choice([*SELECTIONS, *FORCED_CHOICES]),
+    "item_type": lambda field: field.choice(ITEM_TYPES),
     "keyed": lambda field: field.integer(1, MOST_SELECTABLE),
     "key": _key,
     "design": _design,
@@ -62,8 +66,8 @@ def parse_item_settings(model: Model, settings: Settings, items: int) -> dict[st
         for key, default in model.item_settings.items()
         if key in settings or default is not None
     }
-    if "item_type" in found:
-        kinds = SELECTIONS if model.kind in SELECTIONS else FORCED_CHOICES
+    if isinstance(model.format, BlockFormat):
+        kinds = model.format.variants
         if not set(found["item_type"].entries) <= set(kinds):
             found["item_type"].origin.refuse(f"{', '.join(kinds)} for {model.name}")
         _drop_replaced(found, settings, items)

@@ -14,7 +14,7 @@ GENERAL_KEYS = ("model", "N", "J", "theta", "xi", "eta", "parameters", "booklets
 
 @cache
 def built_in_settings() -> tuple[str, ...]:
-    return (*ITEM_SETTINGS, *(key for model in MODELS.values() for key in model.settings))
+    return (*ITEM_SETTINGS, *(key for model in MODELS.values() for key in model().settings))
 
 
 @cache

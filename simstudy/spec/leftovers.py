@@ -8,7 +8,8 @@ from simstudy.errors import InputError, listing
 from simstudy.files.keys import KEY_COLUMN
 from simstudy.files.parameters import LONG_COLUMNS, Parameters
 from simstudy.files.table import bare
-from simstudy.model.contract import ItemSet, Model
+from simstudy.model.contract import Model
+from simstudy.model.item_set import ItemSet
 from simstudy.spec.conventions import SCALING_CONSTANT
 from simstudy.spec.settings import Settings
 from simstudy.traits.normal import CORRELATION
@@ -67,7 +68,8 @@ def check_long_table(table: Parameters, model: Model) -> None:
             f"has runaway estimates for {listing(runaways)}, which are no true values. Remove those items' rows, or "
             "clear their flags to use them as they are."
         )
-    moments = [f"{model.absolute_trait}_{moment}" for moment in ("mean", "variance")] * bool(model.absolute_trait)
+    absolute = model.distribution().absolute_trait
+    moments = [f"{absolute}_mean", f"{absolute}_variance"] if absolute else []
     several = len(model.traits) > 1 or "traits" in model.settings
     for name in table.names:
         if table.of_population(name) and name not in (*moments, *[CORRELATION] * several):

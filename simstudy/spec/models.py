@@ -16,7 +16,6 @@ from simstudy.spec.keys import Keys
 from simstudy.spec.own_model import check_probabilities, own_model
 from simstudy.spec.settings import Settings
 from simstudy.streams import stream
-from simstudy.traits.normal import MOMENT_READERS
 
 
 def named_model(field: Field) -> Model:
@@ -29,8 +28,9 @@ def named_model(field: Field) -> Model:
 
 def with_structure(model: Model, settings: Settings) -> Model:
     """Under `conditions`, a correlation is a true value rather than a setting of the model."""
-    own = {key: read for key, read in model.settings.items() if key in settings and key not in MOMENT_READERS}
-    return model.with_settings({key: read(settings.take(key)) for key, read in own.items()})
+    moments = model.distribution().stated_names
+    given = (key for key in model.settings if key in settings and key not in moments)
+    return model.with_settings({key: model.settings[key].read(settings.take(key)) for key in given})
 
 
 def is_mix(field: Field) -> bool:

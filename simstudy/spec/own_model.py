@@ -13,7 +13,14 @@ from simstudy.distributions import parse_distribution
 from simstudy.fields import Field
 from simstudy.files.layout import MOST_CATEGORIES
 from simstudy.model import MODELS
-from simstudy.model.contract import INTERCEPT_BOUNDS, Model, Parameter
+from simstudy.model.contract import ItemModel
+from simstudy.model.formats import (
+    ATTEMPTS,
+    NOMINAL,
+    ORDERED,
+)
+from simstudy.model.items import format_named
+from simstudy.parameters import INTERCEPT_BOUNDS, Parameter
 from simstudy.plugins.code import Code, names_code
 from simstudy.plugins.item_model import EXAMPLES, RANGES, Declared, Definition, UsersModel
 from simstudy.spec.keys import GENERAL_KEYS, built_in_settings
@@ -52,7 +59,7 @@ def own_model(code: Code) -> UsersModel:
     definition = Definition(
         declared,
         traits,
-        attribute("kind", "ordered").choice(["ordered", "nominal"]),
+        format_named(attribute("kind", "ordered").choice(["ordered", "nominal"])),
         attribute("options", 2).integer(2, MOST_CATEGORIES),
         "options" in arguments,
         hasattr(holder, "derivatives"),
@@ -96,7 +103,10 @@ def _declare(name: str, field: Field, code: Code) -> Declared:
     if "prior" in given:
         parse_distribution(given["prior"])
     # As with guessing, an estimate of 0 where that is the least possible value is an ordinary one.
-    parameter = Parameter(name, f"{code.place} {code.name} {name}", bounds, None, constraint)
+    shared = constraint == "shared"
+    parameter = Parameter(
+        name, f"{code.place} {code.name} {name}", bounds, None, "none" if shared else constraint, shared=shared
+    )
     return Declared(
         replace(parameter, natural=(bounds[0] == 0, False), limits=bounds),
         each,
@@ -108,7 +118,7 @@ def _declare(name: str, field: Field, code: Code) -> Declared:
     )
 
 
-def _like(field: Field, code: Code) -> tuple[Model, str]:
+def _like(field: Field, code: Code) -> tuple[ItemModel, str]:
     written, _, name = field.text().rpartition(":")
     if not written:
         field.refuse("a model and one of its parameters, such as 2pl:a")
@@ -116,7 +126,7 @@ def _like(field: Field, code: Code) -> tuple[Model, str]:
     if names_code(other) and Code.read(other) == code:
         field.refuse("a parameter of another model")
     model = own_model(Code.read(other)) if names_code(other) else MODELS[other.choice(MODELS)]()
-    if not model.takes(name) or model.kind not in ("ordered", "nominal", "attempts"):
+    if not isinstance(model, ItemModel) or not model.takes(name) or model.format not in (ORDERED, NOMINAL, ATTEMPTS):
         field.refuse(
             f"a parameter of a model of single responses, such as {written}:{next(iter(model.defaults()), 'a')}"
         )

@@ -1,8 +1,8 @@
 """Read the cells and fits of a study that has `generate` in place of `model`."""
 
-from simstudy.estimate.result import Options
 from simstudy.fields import Field
 from simstudy.plugins.code import Call, Code, names_code, python_value
+from simstudy.plugins.estimator import ByFunction
 from simstudy.plugins.plain_study import ANALYSIS_OFFERS, NoModel, PlainCondition
 from simstudy.spec.fits import FUNCTION, Fit
 from simstudy.spec.keys import Keys
@@ -44,4 +44,4 @@ def parse_analysis(entry: Field, condition: PlainCondition) -> Fit:
     asked = {own.name for own in Call(Code.read(entry.get(FUNCTION))).arguments(entry.get(FUNCTION))[1:]}
     told = {name: Field.of(value) for name, value in condition.generate.every_setting().items() if name in asked}
     entry = entry.holding({name: field for name, field in told.items() if not entry.has(name)} | entry.named())
-    return Fit(NoModel(), Options(FUNCTION), estimator=Call.read(entry, ANALYSIS_OFFERS, ("label", "where")))
+    return Fit(NoModel(), ByFunction(), function=Call.read(entry, ANALYSIS_OFFERS, ("label", "where")))

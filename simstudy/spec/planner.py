@@ -6,9 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.fields import Field, Scalar
-from simstudy.model.bound import BoundModel, bind
-from simstudy.plugins.code import Code
+from simstudy.model.bound import BoundModel
+from simstudy.model.formats import (
+    ATTEMPTS,
+    ORDERED,
+)
+from simstudy.plugins.code import Call, Code
 from simstudy.plugins.plain_study import PlainCondition
+from simstudy.plugins.step import UsersStep
 from simstudy.simulate.generator import Condition
 from simstudy.simulate.spread import SCORING
 from simstudy.simulate.values import Listed
@@ -134,7 +139,10 @@ class Planner:
 
         One that sets its own seed would give every replication the same, and the Monte Carlo errors would be 0.
         """
-        call = condition.generate if isinstance(condition, PlainCondition) else condition.step
+        if isinstance(condition, PlainCondition):
+            call: Call | None = condition.generate
+        else:
+            call = condition.step.call if isinstance(condition.step, UsersStep) else None
         if call and call.code not in self.repeatable:
             self.repeatable.add(call.code)
             first = condition.draw(1).checksum
@@ -173,9 +181,9 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings
         and (not entry.has("model") or str(entry.get("model")).lower() == GENERATING)
     ):
         fit = replace(fit, scoring=SCORING)
-    takes_options = "options" in fit.model.item_settings and fit.model.kind in ("ordered", "attempts")
+    takes_options = "options" in fit.model.item_settings and fit.model.format in (ORDERED, ATTEMPTS)
     takes_options &= not fit.model.counts_categories
-    if fit.options and (not takes_options or items[0].kind == fit.model.kind == "attempts"):
+    if fit.options and (not takes_options or (items[0].format.counts_attempts and fit.model.format.counts_attempts)):
         entry.get("options").fail("describes the data here. Set it under conditions.")
     if (
         takes_options
@@ -184,13 +192,13 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings
         and "options" not in condition.sections[0].item_settings
     ):
         fit = replace(fit, options=ITEM_SETTINGS["options"](settings.take("options")))
-    if fit.attempts and not any(item.kind == "attempts" for item in items):
+    if fit.attempts and not any(item.format.counts_attempts for item in items):
         entry.get("attempts").fail(f"does not apply to {condition.model.name} data. Limit the fit with where.")
     cell = ", ".join(f"{name} = {level}" for name, level in layout.labels.items())
     coding = check_fit(fit, entry, items, f" where {cell}" if cell else "")
     if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
-    bound_model = bind(fit.model, coding.items)
+    bound_model = fit.parameters(coding.items).bound_model
     keyed = (bound_model.labels.sign != 0) | np.isin(
         bound_model.labels.name, _listed_in_reverse(condition, bound_model)
     )

@@ -9,7 +9,9 @@ from simstudy.distributions import DISTRIBUTIONS
 from simstudy.metrics.request import AVERAGES, Request
 from simstudy.metrics.statistics import OWN_TEST
 from simstudy.model import MODELS
-from simstudy.model.items import FORCED_CHOICES, SELECTIONS
+from simstudy.model.formats import (
+    ITEM_TYPES,
+)
 from simstudy.model.scoring import RULES
 from simstudy.spec import descriptions
 from simstudy.spec.fits import FIT_KEYS, FUNCTION, GENERATING
@@ -23,7 +25,7 @@ from simstudy.spec.study import KEYS, POLICIES
 Schema = dict[str, Any]
 CODE = {"type": "string", "pattern": r"\.py(::?\w+)?$"}
 CHOICES = {
-    "item_type": (*SELECTIONS, *FORCED_CHOICES),
+    "item_type": tuple(ITEM_TYPES),
     "keying": ("same", "mixed"),
     "spread": ("even", "random"),
     "guessing": ("fixed", "free"),
@@ -125,7 +127,7 @@ def _fit() -> Schema:
     keys = [
         *FIT_KEYS,
         FUNCTION,
-        *(key for key in built_in_settings() if any(key in m.settings for m in MODELS.values())),
+        *(key for key in built_in_settings() if any(key in m().settings for m in MODELS.values())),
     ]
     texts = descriptions.CONDITIONS | descriptions.FIT
     properties = {key: _described(shapes.get(key, {}), texts.get(key, "")) for key in keys}

@@ -80,11 +80,14 @@ def _parse(root: Field, default_name: str) -> Study:
     fits = [planned for cell in cells for planned in cell.fits]
     traits = dict.fromkeys(trait for cell in cells for trait in cell.condition.model.traits)
     parameters = dict.fromkeys(name for planned in fits for name in (*planned.parameters, *planned.derived))
-    labels, tests = dict.fromkeys(planned.label for planned in fits), any(planned.fit.estimator for planned in fits)
+    labels, tests = dict.fromkeys(planned.label for planned in fits), any(planned.fit.function for planned in fits)
     reader = MetricReader(parameters, traits, labels, tests)
     usual = DEFAULT_METRICS if traits else ["bias", "rmse"] * bool(parameters) + PLAIN_METRICS
     metrics = reader.read(given.get("metrics", Field.of(usual)))
-    if any(cell.condition.model.omission_parameter and cell.condition.content().get("omission_rate") for cell in cells):
+    if any(
+        "omission_rate" in cell.condition.model.violation_parameters and cell.condition.content().get("omission_rate")
+        for cell in cells
+    ):
         metrics = tuple(dict.fromkeys((*metrics, Request("omission_rate"))))
     check_presentation(given, cells, metrics)
     needed = {need for request in metrics for need in needs(request, traits)}

@@ -5,10 +5,10 @@ import re
 
 from simstudy.fields import Field
 from simstudy.model.contract import Model
+from simstudy.plugins.used import model_codes
 from simstudy.spec import descriptions
 from simstudy.spec.metrics import DEFAULT_METRICS
 from simstudy.spec.models import named_model
-from simstudy.traits.normal import MOMENT_READERS
 
 COMMENT_COLUMN = 34
 EXAMPLES = {"attempts": 2, "keyed": 2, "key": "{file: key.csv}", "design": "{file: key.csv}"}
@@ -27,7 +27,7 @@ def new_spec(name: str = "2pl", path: str | None = None) -> str:
     """
     fitted = named_model(Field(name, "the model"))
     model = fitted if fitted.defaults() else named_model(Field("2pl"))
-    written = json.dumps(path or name, ensure_ascii=False) if fitted.codes else fitted.name
+    written = json.dumps(path or name, ensure_ascii=False) if model_codes(fitted) else fitted.name
     study, conditions = descriptions.STUDY, descriptions.CONDITIONS
     lines = [
         f"# {fitted.summary}. Run it with `simstudy run`, or see its cost with `simstudy plan`.",
@@ -43,7 +43,7 @@ def new_spec(name: str = "2pl", path: str | None = None) -> str:
         *_settings(model),
         "  # True values: a number, a distribution, {each: [...]} for each item in turn, or {file: items.csv}.",
         *(
-            _line(f"  {'# ' * (key == model.omission_parameter)}{key}", Field.of(default))
+            _line(f"  {'# ' * (key == model.violation_parameters.get('omission_rate'))}{key}", Field.of(default))
             for key, default in model.defaults().items()
         ),
         *(_line(f"  {trait}", "{dist: normal, mean: 0, sd: 1}") for trait in _trait_names(model)),
@@ -51,7 +51,7 @@ def new_spec(name: str = "2pl", path: str | None = None) -> str:
         *(
             _line(f"  # {key}", levels, conditions[key])
             for key, levels in BREACHES.items()
-            if not (key == "local_dependence" and model.dependence_parameter)
+            if not (key == "local_dependence" and key in model.violation_parameters)
         ),
         "",
         f"# {study['fit']}",
@@ -71,8 +71,12 @@ def _trait_names(model: Model) -> list[str]:
 
 
 def _settings(model: Model) -> list[str]:
-    values = {key: len(model.traits) if key == "traits" else getattr(model, key) for key in model.settings}
-    values = {key: value for key, value in values.items() if key not in MOMENT_READERS and value is not None}
+    values = {key: len(model.traits) if key == "traits" else model.setting(key) for key in model.settings}
+    values = {
+        key: value
+        for key, value in values.items()
+        if key not in model.distribution().stated_names and value is not None
+    }
     values |= {"correlation": model.usual_correlation} if len(model.traits) > 1 else {}
     lines = []
     for key, value in (dict(model.item_settings) | values).items():

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.fields import Field
 from simstudy.model.contract import Model
 from simstudy.plugins.code import Call
-from simstudy.simulate.generator import STEP_OFFERS
+from simstudy.plugins.step import STEP_OFFERS, UsersStep
 from simstudy.simulate.responses import Testlets
 from simstudy.simulate.violations import Careless, NotReached
 from simstudy.spec.settings import Settings
@@ -18,9 +18,9 @@ STEEPEST = 10
 
 
 def parse_violations(model: Model, settings: Settings, items: int) -> dict[str, Any]:
-    """Return fields of a Condition. A breach that touches nobody is the same as none."""
+    """Return fields of a Condition. A violation that touches nobody is the same as none."""
     found = {"omission_rate": _omission_rate(model, settings)}
-    if "omission_slope" in settings and not model.omission_parameter:
+    if "omission_slope" in settings and "omission_rate" not in model.violation_parameters:
         if "omission_rate" not in settings:
             settings.take("omission_slope").fail("needs omission_rate, the share of responses omitted. Add it.")
         found["omission_slope"] = settings.take("omission_slope").number(-STEEPEST, STEEPEST) * any(found.values())
@@ -36,12 +36,12 @@ def parse_violations(model: Model, settings: Settings, items: int) -> dict[str, 
         found
         | {key: own for key, own in some.items() if own.persons and own.items}
         | {"testlets": _testlets(model, settings, items)}
-        | {"step": None if str(step).lower() == "none" else Call.read(step, STEP_OFFERS)}
+        | {"step": None if str(step).lower() == "none" else UsersStep(Call.read(step, STEP_OFFERS))}
     )
 
 
 def _omission_rate(model: Model, settings: Settings) -> float:
-    field, name = settings.take("omission_rate", 0), model.omission_parameter
+    field, name = settings.take("omission_rate", 0), model.violation_parameters.get("omission_rate")
     rate = field.number(0, 0.99)
     if name and "omission_rate" in settings:
         if name in settings and (settings.take(name).has("mean") or not settings.take(name).has("dist")):
@@ -59,7 +59,9 @@ def _some(field: Field, items: float, *others: str) -> tuple[float, float, float
 
 
 def _testlets(model: Model, settings: Settings, items: int) -> Testlets | None:
-    if "local_dependence" not in settings or any(own.dependence_parameter for own, _ in model.sections(items)):
+    if "local_dependence" not in settings or any(
+        "local_dependence" in member.violation_parameters for member, _ in model.sections(items)
+    ):
         return None
     sd, field = settings.take("local_dependence").number(0, 10), settings.take("testlets", USUAL_TESTLET)
     if isinstance(field.value, str):

@@ -11,8 +11,13 @@ import numpy as np
 from simstudy.fields import Field
 from simstudy.files.parameters import Parameters, Rows
 from simstudy.model.bound import item_models
-from simstudy.model.contract import ItemSet, Model
+from simstudy.model.contract import ItemModel, Model
+from simstudy.model.formats import (
+    ORDERED,
+)
+from simstudy.model.item_set import ItemSet
 from simstudy.model.items import Item
+from simstudy.plugins.used import model_codes
 from simstudy.spec.leftovers import (
     Leftover,
     check_agreement,
@@ -51,7 +56,7 @@ def with_table(settings: Settings, model: Model) -> Settings:
     _require_key(field, model, settings, CORRELATION in found and "design" not in found)
     found |= {name: {"each": own} for name, own in rows.items()}
     ways = {way for member in members for pair in member.alternatives.items() for way in pair}
-    for key in (*found, *ways, *["local_dependence"] * bool(model.dependence_parameter)):
+    for key in (*found, *ways, *["local_dependence"] * ("local_dependence" in model.violation_parameters)):
         if key in settings:
             settings.take(key).fail(f"is set by {table_name(field)} too. Give only one of them.")
     if "options" not in settings and any(_counts_options(member) for member in members):
@@ -69,7 +74,7 @@ def check_origin(field: Field, models: Sequence[Model]) -> None:
                 "is mirt's table of a grm, whose parameters mean something else in gpcm. mirt's gpcm tables have "
                 "columns ak0, ak1, ... If this is a gpcm table of your own, name its first column item and its slope a."
             )
-        if origin not in (None, "grm", model.name) and not model.codes:
+        if origin not in (None, "grm", model.name) and not model_codes(model):
             field.fail(f"is mirt's table of a {origin}, whose parameters mean something else in {model.name}.")
 
 
@@ -120,17 +125,17 @@ def _check_item(
     stated = settings.peek("options").plain() if "options" in settings else model.item_settings.get("options")
     for name in values.keys() - sources.values():
         if model.alternatives.get(name) in sources.keys() & values.keys() and "a" in values:
-            check_agreement(_block(model, options), values, name, model.alternatives[name])
+            check_agreement(_item_set(model, options), values, name, model.alternatives[name])
         else:
             check_unused(name, values[name], model, stated if isinstance(stated, int) else 0)
     if not _counts_options(model) or table.is_long:
         return
-    for parameter in (*_block(model, options).parameters, *_block(model, options).derived):
+    for parameter in (*_item_set(model, options).parameters, *_item_set(model, options).derived):
         name = sources.get(parameter.name, "")
         if len(values.get(name, ())) == 1 < parameter.size:
             raise Leftover(f"has one value of {name} for item {row + 1}, but {model.name} needs {parameter.size}.")
         zeroth = table.table.find(f"{name}0") if name and f"{name}0" not in sources else None
-        from_1 = model.kind == "ordered" and not model.codes and table.origins[row] != "gpcm"
+        from_1 = model.format is ORDERED and not model_codes(model) and table.origins[row] != "gpcm"
         if zeroth is not None and from_1 and not table.table.blank[table.table.cells[row, zeroth]]:
             raise Leftover(
                 f"has a column {name}0, but {model.name} counts {name} from 1. If it only holds the 0 of the lowest "
@@ -145,9 +150,10 @@ def _population(table: Parameters, model: Model) -> dict[str, Any]:
         upper = np.triu_indices(len(matrix), 1)
         matrix[upper] = matrix.T[upper] = np.resize(pairs, len(upper[0]))
         found[CORRELATION] = {"matrix": matrix}
-    mean, variance = (table.of_population(f"{model.absolute_trait}_{moment}") for moment in ("mean", "variance"))
+    absolute = model.distribution().absolute_trait
+    mean, variance = (table.of_population(f"{absolute}_{moment}") for moment in ("mean", "variance"))
     if mean or variance:
-        found[str(model.absolute_trait)] = {
+        found[str(absolute)] = {
             "dist": "normal",
             "mean": [*mean, 0][0],
             "sd": abs([*variance, 1][0]) ** 0.5,
@@ -191,11 +197,12 @@ def _options(model: Model, number: int, rows: dict[str, Rows]) -> int:
 
 
 def _width(model: Model, options: int) -> int:
-    return max(parameter.size for parameter in _block(model, options).parameters)
+    return max(parameter.size for parameter in _item_set(model, options).parameters)
 
 
 @lru_cache(maxsize=256)
-def _block(model: Model, options: int) -> ItemSet:
+def _item_set(model: Model, options: int) -> ItemSet:
+    assert isinstance(model, ItemModel)
     return model.item_set(_example(model, options))
 
 

@@ -1,104 +1,185 @@
-"""The normal distribution of the traits that a fit assumes, and its free parameters."""
+"""Normal traits, any of whose means, variances and correlations may be estimated."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.random import Generator
 
-from simstudy.arrays import Floats
-from simstudy.fields import Field
-from simstudy.model.contract import Model, Parameter, Parameterised
+from simstudy.arrays import Floats, Ints
+from simstudy.parameters import Parameter
+from simstudy.settings import FREE, NumberOrFree, setting
+from simstudy.traits.distribution import Moments, NodeGradient, Quadrature, TraitDistribution, trait_family
+from simstudy.traits.grid import Grid
 
 Moment = float | Literal["free"]
 CORRELATION = "correlation"
-_LARGEST = 0.999
+LARGEST_CORRELATION = 0.999
+NEARLY_ONE = 0.99999
+MEAN_BOUNDS, VARIANCE_BOUNDS = (-10.0, 10.0), (1e-4, 25.0)
+START_CORRELATION = 0.2
 
 
-def moment_reader(low: float, high: float) -> Callable[[Field], Moment]:
-    return lambda field: "free" if str(field).lower() == "free" else field.number(low, high)
+def correlation_setting(default: Moment) -> Any:
+    description = "The correlation of the traits: a number, or free."
+    return setting(default, NumberOrFree(-LARGEST_CORRELATION, LARGEST_CORRELATION), description)
 
 
-MOMENT_READERS: Mapping[str, Callable[[Field], Any]] = {
-    CORRELATION: moment_reader(-_LARGEST, _LARGEST),
-    "xi_mean": moment_reader(-10, 10),
-    "xi_variance": moment_reader(1e-4, 25),
-}
+def mean_setting(default: Moment | None, trait: str) -> Any:
+    return setting(default, NumberOrFree(*MEAN_BOUNDS), f"The mean of {trait}: a number, or free.")
 
 
-class Population(Parameterised):
-    """Traits have mean 0 and variance 1, except that an absolute second trait may have its own."""
+def variance_setting(default: Moment | None, trait: str) -> Any:
+    return setting(default, NumberOrFree(*VARIANCE_BOUNDS), f"The variance of {trait}: a number, or free.")
 
-    def __init__(self, model: Model) -> None:
-        self.traits = len(model.traits)
-        self.pairs = np.triu_indices(self.traits, 1)
-        self._names = (CORRELATION, f"{model.absolute_trait}_mean", f"{model.absolute_trait}_variance")
-        self._moments = dict(zip(self._names, (0.0, 0.0, 1.0), strict=True)) | model.moments()
-        indices = range(1, len(self.pairs[0]) + 1) if self.traits > 2 else None
-        # Where a correlation of 1 gives a nested model, a fit must come close enough to match its likelihood.
-        largest = 0.99999 if any(each.moments.get(CORRELATION) == 1 for each in model.nested()) else _LARGEST
-        every = (
-            Parameter(CORRELATION, CORRELATION, (-largest, largest), indices, natural=(True, True), limits=(-1, 1)),
-            Parameter(self._names[1], self._names[1], (-10.0, 10.0)),
-            Parameter(self._names[2], self._names[2], (1e-4, 25.0), natural=(True, False)),
-        )
-        self.parameters = tuple(p for p in every if self.traits > 1 and self._moments[p.name] is None)
 
-    def values_of(self, mean: Floats, sd: Floats, correlation: Floats) -> Floats:
-        every = dict(zip(self._names, (correlation[self.pairs], mean[-1:], sd[-1:] ** 2), strict=True))
-        return np.concatenate([[], *(every[parameter.name] for parameter in self.parameters)])
+@dataclass(frozen=True)
+class NormalTraits(TraitDistribution):
+    """theta = mean + sd * (C z), where z is standard normal and C is the Cholesky factor of the correlations.
+
+    The nodes move with the values and keep their weights, so a variance near 0 or a correlation near 1 needs no finer
+    grid. A trait has mean 0 and variance 1, and the traits are uncorrelated, unless `stated` says otherwise.
+    """
+
+    moves_nodes = True
+
+    stated: tuple[tuple[str, Moment], ...] = ()
+    """Moments by name, such as `correlation`, `theta_mean` or `xi_variance`."""
+    may_merge: bool = False
+    """Whether a correlation of 1 gives a nested model, so that a fit must come close enough to match its likelihood."""
+
+    @cached_property
+    def pairs(self) -> tuple[Ints, ...]:
+        return np.triu_indices(len(self.traits), 1)
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:  # type: ignore[override]
+        return tuple(parameter for parameter, _ in self._families if self.moment(parameter.name) == FREE)
+
+    def moment(self, name: str) -> Moment:
+        return dict(self.stated).get(name, 1.0 if name.endswith("_variance") else 0.0)
+
+    @property
+    def stated_names(self) -> list[str]:
+        return [name for name, _ in self.stated]
+
+    def stating(self, **moments: Moment) -> Self:
+        return replace(self, stated=tuple((dict(self.stated) | moments).items()))
+
+    @cached_property
+    def is_standard(self) -> bool:
+        """Whether every trait has mean 0 and variance 1."""
+        mean, variance = self._split(self._fixed)[1:]
+        return bool((mean == 0).all() and (variance == 1).all())
+
+    def across_groups(self) -> tuple[Self, Floats]:
+        scales = (parameter.name for parameter, _ in self._families if parameter.name != CORRELATION)
+        freed = self.stating(**dict.fromkeys(scales, FREE))
+        return freed, self._fixed[freed._estimated]
 
     def start(self) -> Floats:
-        return self.values_of(np.zeros(1), np.ones(1), np.full((self.traits, self.traits), 0.2))
+        count = len(self.traits)
+        return self.values_of(Moments(np.zeros(count), np.ones(count), np.full((count, count), START_CORRELATION)))
 
-    def moments(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the traits' means, SDs and correlation matrix."""
-        mean, sd, correlation = np.zeros(self.traits), np.ones(self.traits), np.eye(self.traits)
-        if self.traits > 1:
-            pairs, mean[-1:], variance = self._resolve(values)
-            sd[-1:] = np.sqrt(variance)
-            correlation[self.pairs] = correlation.T[self.pairs] = pairs
-        return mean, sd, correlation
+    def values_of(self, moments: Moments) -> Floats:
+        return np.concatenate([moments.correlation[self.pairs], moments.mean, moments.sd**2])[self._estimated]
 
-    def factor(self, values: Floats) -> Floats:
-        """Return the lower Cholesky factor of the covariance."""
-        _, sd, correlation = self.moments(values)
-        return sd[:, None] * np.linalg.cholesky(correlation)
+    def moments(self, values: Floats) -> Moments:
+        pairs, mean, variance = self._resolve(values)
+        correlation = np.eye(len(self.traits))
+        correlation[self.pairs] = correlation.T[self.pairs] = pairs
+        return Moments(mean, np.sqrt(variance), correlation)
+
+    def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
+        pairs, old_mean, variance = self._resolve(values)
+        signs = np.sign(sd[self.pairs[0]] * sd[self.pairs[1]])
+        return np.concatenate([pairs * signs, (old_mean - mean) / sd, variance / sd**2])[self._estimated]
 
     def place(self, values: Floats, standard: Floats) -> Floats:
-        """Move standard normal points to this distribution."""
-        if self.traits == 1:
+        """Move standard normal points, shaped (traits, points), to this distribution."""
+        if len(self.traits) == 1 and self.is_standard:
             return standard
-        if self.traits > 2:
-            return self.factor(values) @ standard
-        correlation, mean, variance = self._resolve(values)
-        second = correlation * standard[0] + np.sqrt(1 - correlation**2) * standard[1]
-        return np.array([standard[0], mean + np.sqrt(variance) * second])
+        pairs, mean, variance = self._resolve(values)
+        if len(self.traits) == 2:
+            standard = np.array([standard[0], pairs * standard[0] + np.sqrt(1 - pairs**2) * standard[1]])
+        elif len(self.traits) > 2:
+            standard = np.linalg.cholesky(self.moments(values).correlation) @ standard
+        return standard if self.is_standard else mean[:, None] + np.sqrt(variance)[:, None] * standard
 
-    def pullback(self, values: Floats, standard: Floats, by_second_trait: Floats) -> Floats:
-        """Return the gradient in the values, given that in the second trait at each placed point."""
-        correlation, _, variance = self._resolve(values)
-        along, across = standard @ by_second_trait
-        rest, sd = np.sqrt(1 - correlation**2), np.sqrt(variance)
-        by_correlation = sd * (along - across * correlation / rest)
-        by_variance = (correlation * along + rest * across) / (2 * sd)
-        every = dict(zip(self._names, (by_correlation, by_second_trait.sum(), by_variance), strict=True))
-        return np.hstack([every[parameter.name] for parameter in self.parameters])
+    def draw(self, values: Floats, rng: Generator, persons: int) -> Floats:
+        return self.place(values, rng.standard_normal((len(self.traits), persons))).T
+
+    def quadrature(self, values: Floats, grid: Grid) -> Quadrature:
+        return Quadrature(self.place(values, grid.nodes), grid.weights)
+
+    def gradient(self, values: Floats, grid: Grid, at_nodes: NodeGradient) -> Floats:
+        """By the chain rule through theta_1 = m_1 + s_1 z_1 and theta_2 = m_2 + s_2 (r z_1 + sqrt(1 - r^2) z_2)."""
+        pairs, _, variance = self._resolve(values)
+        gradient = np.zeros(len(self._fixed))
+        by_pair, by_mean, by_variance = self._split(gradient)
+        for trait in self._moving_traits:
+            in_trait, sd = at_nodes.in_trait(trait), variance[trait] ** 0.5
+            along = grid.nodes @ in_trait
+            by_mean[trait], by_variance[trait] = in_trait.sum(), along[0] / (2 * sd)
+            if trait == 1:
+                correlation, rest = pairs[0], (1 - pairs[0] ** 2) ** 0.5
+                by_pair[0] = sd * (along[0] - along[1] * correlation / rest)
+                by_variance[1] = (correlation * along[0] + rest * along[1]) / (2 * sd)
+        return gradient[self._estimated]
 
     def information(self, values: Floats) -> Floats:
-        """Return what one person's two traits, if known, would say about each value."""
-        correlation, _, variance = self._resolve(values)
-        each = ((1 + correlation**2) / (1 - correlation**2) ** 2, 1 / variance, 0.5 / variance**2)
-        return np.hstack([each[self._names.index(parameter.name)] for parameter in self.parameters])
+        """(1 + r^2) / (1 - r^2)^2 for a correlation r, 1 / v for a mean and 1 / (2 v^2) for a variance v."""
+        pairs, _, variance = self._resolve(values)
+        return np.concatenate([(1 + pairs**2) / (1 - pairs**2) ** 2, 1 / variance, 0.5 / variance**2])[self._estimated]
 
-    def reflect(self, values: Floats, signs: Floats) -> Floats:
-        reflected = values.copy()
-        if CORRELATION in self.columns:
-            reflected[self.columns[CORRELATION]] *= np.outer(signs, signs)[self.pairs]
-        return reflected
+    # The methods below lay out all moments in one row: the correlations, the means and then the variances.
 
-    def _resolve(self, values: Floats) -> list[Any]:
-        return [values[self.columns[name]] if name in self.columns else self._moments[name] for name in self._names]
+    @cached_property
+    def _families(self) -> list[tuple[Parameter, Ints]]:
+        """Every parameter that could be estimated, with its places in the row of all moments."""
+        count, pairs = len(self.traits), len(self.pairs[0])
+        families: list[tuple[Parameter, Ints]] = []
+        if pairs:
+            largest = NEARLY_ONE if self.may_merge else LARGEST_CORRELATION
+            correlation = self._parameter(CORRELATION, pairs, (-largest, largest), (True, True))
+            families.append((replace(correlation, limits=(-1, 1)), np.arange(pairs)))
+        for family in dict.fromkeys(map(trait_family, self.traits)):
+            members = np.flatnonzero([trait_family(trait) == family for trait in self.traits])
+            mean = self._parameter(f"{family}_mean", len(members), MEAN_BOUNDS, (False, False))
+            variance = self._parameter(f"{family}_variance", len(members), VARIANCE_BOUNDS, (True, False))
+            families += [(mean, pairs + members), (variance, pairs + count + members)]
+        return families
 
+    def _parameter(self, name: str, size: int, bounds: tuple[float, float], natural: tuple[bool, bool]) -> Parameter:
+        return Parameter(name, name, bounds, range(1, size + 1) if size > 1 else None, natural=natural)
 
-def free_as_none(**moments: Moment) -> dict[str, float | None]:
-    return {name: None if value == "free" else value for name, value in moments.items()}
+    @cached_property
+    def _fixed(self) -> Floats:
+        """The row of all moments, with NaN for those that are estimated."""
+        row = np.empty(len(self.pairs[0]) + 2 * len(self.traits))
+        for parameter, places in self._families:
+            moment = self.moment(parameter.name)
+            row[places] = np.nan if moment == FREE else moment
+        return row
+
+    @cached_property
+    def _estimated(self) -> Ints:
+        """The place of each value in the row of all moments."""
+        places = [places for parameter, places in self._families if parameter.name in self.columns]
+        return np.concatenate([np.empty(0, int), *places])
+
+    @cached_property
+    def _moving_traits(self) -> list[int]:
+        """Those whose nodes depend on the values."""
+        pairs, mean, variance = self._split(np.isnan(self._fixed))
+        return [trait for trait in range(len(mean)) if mean[trait] or variance[trait] or (trait and pairs.any())]
+
+    def _resolve(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        row = self._fixed.copy()
+        row[self._estimated] = values
+        return self._split(row)
+
+    def _split(self, row: Any) -> tuple[Any, Any, Any]:
+        count = len(self.traits)
+        return row[: -2 * count], row[-2 * count : -count], row[-count:]

@@ -13,13 +13,13 @@ SAMPLING_IS_SLOWER = 300
 
 
 def size_of(series: Series) -> float:
-    sampled = series.fit.estimation.method == "bayes"
+    sampled = series.fit.method.name == "bayes"
     return (series.condition.persons + 1000) * series.condition.items * (SAMPLING_IS_SLOWER if sampled else 1)
 
 
 class Costs:
     def __init__(self, series: list[Series], size: Callable[[Series], float] = size_of) -> None:
-        kinds = [f"{each.fit.model.name} {each.fit.estimation.method}" for each in series]
+        kinds = [f"{each.fit.model.name} {each.fit.method.name}" for each in series]
         self._kinds = np.unique(kinds, return_inverse=True)[1]
         self._sizes = np.array([size(each) for each in series], float)
         self._spent = np.zeros(len(series))

@@ -7,10 +7,11 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.model.bound import BoundModel, Part
-from simstudy.model.contract import ItemSet, Model, Parameter
+from simstudy.model.item_set import ItemSet
 from simstudy.model.scoring import Coding
+from simstudy.parameters import Parameter
 from simstudy.simulate.generator import Condition, Sample
-from simstudy.traits.normal import Population
+from simstudy.traits.distribution import Moments, TraitDistribution
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,25 +31,29 @@ class Truth:
     @property
     def standardised(self) -> dict[str, tuple[float, float]]:
         """The generating mean and SD of each trait that was moved or stretched."""
-        moments = zip(self.traits, self.sample.bound_model.movable, self.mean.tolist(), self.sd.tolist(), strict=True)
+        moments = zip(
+            self.traits, self.sample.bound_model.distribution.movable, self.mean.tolist(), self.sd.tolist(), strict=True
+        )
         return {trait: (mean, sd) for trait, movable, mean, sd in moments if movable and (mean, sd) != (0, 1)}
 
 
-def link(sample: Sample, condition: Condition, model: Model, linking: str) -> Truth:
-    generating, (mean, sd, correlation) = condition.model, condition.population
-    population = Population(model)
-    # A second trait with a name of its own means something else in each model.
-    same = model.traits == generating.traits and (model.name == generating.name or model.traits[-1][-1].isdigit())
-    moments = population.values_of(mean, sd, correlation) if same else np.full(population.width, np.nan)
+def link(sample: Sample, condition: Condition, fitted: TraitDistribution, linking: str) -> Truth:
+    generating, (mean, sd, _) = condition.model, condition.population
+    moments = _true_moments(fitted, sample.bound_model.distribution, condition.population)
     if linking == "none":
         mean, sd = 0 * mean, 0 * sd + 1
     values, theta = sample.values, sample.theta
     if mean.any() or (sd != 1).any():
-        movable = sample.bound_model.movable
+        movable = sample.bound_model.distribution.movable
         values = sample.bound_model.rescale(values, mean * movable, np.where(movable, sd, 1.0))
-        theta = np.where([trait == model.absolute_trait for trait in generating.traits], theta, (theta - mean) / sd)
+        theta = np.where([trait == fitted.absolute_trait for trait in generating.traits], theta, (theta - mean) / sd)
     traits = dict(zip(generating.traits, theta.T, strict=True))
     return Truth(condition, sample, values, traits, mean, sd, moments)
+
+
+def _true_moments(fitted: TraitDistribution, generating: TraitDistribution, population: Moments) -> Floats:
+    """They are unknown unless both describe the same traits."""
+    return fitted.values_of(population) if fitted.has_traits_of(generating) else np.full(fitted.width, np.nan)
 
 
 def true_values(truth: Truth, bound_model: BoundModel, coding: Coding, derived: bool) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.metrics.rise import RiseGrid, nodes_and_weights, rise
 from simstudy.model.bound import BoundModel
-from simstudy.model.items import SELECTIONS, Item, credit
+from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 from simstudy.runs.replicate.align import Truth
 
@@ -24,8 +24,8 @@ def curve_errors(
     nodes, weights = nodes_and_weights(grid, len(names))
     true_nodes = truth.mean[:, None] + truth.sd[:, None] * nodes
     rows = [names.index(trait) for trait in bound_model.model.traits]
-    own_nodes = np.where(bound_model.movable[:, None], nodes[rows], true_nodes[rows])
-    step = max(8, MOST_FLOATS // sum(item.categories for item in sample.items))
+    own_nodes = np.where(bound_model.distribution.movable[:, None], nodes[rows], true_nodes[rows])
+    step = max(8, MOST_FLOATS // sum(item.categories for item in sample.data.items))
     squares = np.zeros(sum(item.categories for item in bound_model.items))
     for at in (slice(first, first + step) for first in range(0, len(weights), step)):
         true = true_curves(truth, coding, true_nodes[:, at])
@@ -52,16 +52,7 @@ def by_category_type(errors: list[Floats], items: tuple[Item, ...]) -> dict[str,
     """Return each item's mean over its categories of each type, and NaN where it has none."""
     means: dict[str, Floats] = defaultdict(lambda: np.full(len(items), np.nan))
     for number, (own, item) in enumerate(zip(errors, items, strict=True)):
-        types = np.array(_category_types(item))
+        types = np.array(item.format.category_types(item))
         for name in dict.fromkeys(types.tolist()):
             means[name][number] = own[types == name].mean()
     return means
-
-
-def _category_types(item: Item) -> list[str]:
-    omits, scores = item.kind == "omissions", credit(item)
-    if item.key or item.kind in SELECTIONS or (item.kind in ("ordered", "omissions") and item.categories == 2 + omits):
-        types = ["correct" if score == scores.max() else "incorrect" for score in scores]
-    else:
-        types = [f"category {number}" for number in range(item.categories)]
-    return ["omission", *types[1:]] if omits else types

@@ -6,11 +6,12 @@ from simstudy.arrays import Bools, Floats
 from simstudy.distributions import MultivariateNormal, Normal
 from simstudy.estimate.result import Estimates
 from simstudy.metrics.rise import RiseGrid, nodes_and_weights
-from simstudy.model.bound import fixed_mask
-from simstudy.model.contract import ItemSet
+from simstudy.model.item_set import ItemSet
 from simstudy.model.scoring import Coding
 from simstudy.runs.replicate.align import Truth, true_values
 from simstudy.runs.replicate.curves import true_curves
+from simstudy.settings import FREE
+from simstudy.traits.normal import CORRELATION
 
 GRID = RiseGrid(9, 3.0, "uniform")
 SAME_CURVES = 1e-4
@@ -46,8 +47,8 @@ def _other_population(truth: Truth, estimates: Estimates) -> bool:
     model = estimates.bound_model.model
     if len(model.traits) < 2 or model.traits != tuple(truth.traits):
         return False
-    fixed, true = model.moments().get("correlation", 0.0), truth.condition.population[2]
-    return fixed is not None and not np.allclose(true[np.triu_indices(len(true), 1)], fixed)
+    fixed, true = model.distribution().moment(CORRELATION), truth.condition.population[2]
+    return fixed != FREE and not np.allclose(true[np.triu_indices(len(true), 1)], fixed)
 
 
 def _other_curves(truth: Truth, estimates: Estimates, coding: Coding) -> Bools:
@@ -60,14 +61,12 @@ def _other_curves(truth: Truth, estimates: Estimates, coding: Coding) -> Bools:
     true = true_curves(truth, coding, generated)
     # A trait that the truth lacks can be a copy of the first.
     rows = [names.index(trait) if trait in names else 0 for trait in bound_model.model.traits]
-    theta = np.where(bound_model.movable[:, None], nodes[rows], generated[rows])
+    theta = np.where(bound_model.distribution.movable[:, None], nodes[rows], generated[rows])
     known = true_values(truth, bound_model, coding, derived=False)
     start, differs = np.where(np.isnan(known), estimates.values, known), np.zeros(len(bound_model.items), bool)
     for part in bound_model.parts:
         values, gaps = _nearest(part.item_set, part.of(start), theta, np.array([true[item] for item in part.items]))
-        shared = [
-            values[:, part.item_set.columns[p.name]] for p in part.item_set.parameters if p.constraint == "shared"
-        ]
+        shared = [values[:, part.item_set.columns[p.name]] for p in part.item_set.parameters if p.shared]
         differs[part.items] = (gaps > SAME_CURVES) | any(np.ptp(column) > 10 * SAME_CURVES for column in shared)
     return differs
 
@@ -75,7 +74,7 @@ def _other_curves(truth: Truth, estimates: Estimates, coding: Coding) -> Bools:
 def _nearest(item_set: ItemSet, values: Floats, theta: Floats, target: Floats) -> tuple[Floats, Floats]:
     """Return the values whose curves are nearest to `target`, and each item's largest gap. By Levenberg-Marquardt."""
     count = len(values)
-    movable = ~np.hstack([fixed_mask(parameter, count) for parameter in item_set.parameters])
+    movable = ~np.hstack([parameter.fixed_mask(count) for parameter in item_set.parameters])
     lower, upper = np.hstack([np.tile(np.c_[list(p.bounds)], p.size) for p in item_set.parameters])
 
     def gaps_at(trial: Floats) -> Floats:

@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import Floats, Responses
-from simstudy.estimate.result import Scores
 from simstudy.metrics.statistics import MEAN, OWN_TEST
 from simstudy.model.bound import NO_INDEX, Labels, by_name
 from simstudy.plugins.code import Call, Code
-from simstudy.plugins.returned import Returned, named_numbers
+from simstudy.plugins.returned import Returned, named_numbers, with_nan
 from simstudy.runs.replicate.align import Truth
 from simstudy.runs.replicate.record import Columns, Flag
 from simstudy.runs.replicate.tables import join_rows
-from simstudy.simulate.generator import with_nan
+from simstudy.score.scores import Scores
 
 Offers = Mapping[str, Callable[[], Any]]
 
@@ -61,7 +60,7 @@ def own_metrics(
         if not table:
             return {}
         unused: Any = None
-        labels = Labels(table["item"] - 1, table["parameter"], table["index"], unused, unused, unused)
+        labels = Labels(table["item"] - 1, table["parameter"], table["index"], unused, unused, unused, unused)
         return by_name(labels, table[column], data.shape[1])
 
     def of_persons(array: Any) -> dict[str, Any]:

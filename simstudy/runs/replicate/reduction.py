@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import Floats
+from simstudy.data import Dataset
 from simstudy.diagnose.catalogue import Diagnosis
 from simstudy.estimate.result import Result
 from simstudy.model.scoring import Coding
@@ -23,7 +24,7 @@ def record_tables(
     metrics: dict[str, Call],
     truth: Truth,
     coding: Coding,
-    responses: Responses,
+    data: Dataset,
     others: Columns,
 ) -> dict[str, Columns]:
     scores, estimates, traits = result.scores, result.estimates, fit.model.traits
@@ -34,7 +35,9 @@ def record_tables(
     if estimates is not None:
         values = estimates.values
         pointing = estimates.implied_scores if isinstance(estimates, Reported) else None
-        signs = np.where(estimates.bound_model.movable, _directions((pointing or scores).estimate, traits, truth), 1.0)
+        signs = np.where(
+            estimates.bound_model.distribution.movable, _directions((pointing or scores).estimate, traits, truth), 1.0
+        )
         # A model that has no mirror image is left as it is.
         if (
             signs.min() < 0
@@ -43,11 +46,11 @@ def record_tables(
             values = estimates.bound_model.rescale(values, 0 * signs, signs)
             scores = scores._replace(estimate=scores.estimate * signs)
         tables["estimates"] = estimates_table(estimates, values, truth, coding, "se" in needs)
-    diagnosis = Diagnosis(result, responses, fit.estimation, truth.sample.items, coding)
-    statistician = Statistician(truth, fit, coding, responses, scores, estimates, values, diagnosis, needs)
+    diagnosis = Diagnosis(result, data, fit.method, truth.sample.data.items, coding)
+    statistician = Statistician(truth, fit, coding, data, scores, estimates, values, diagnosis, needs)
     statistics = [statistician.table(), others]
     if metrics:
-        statistics.append(own_metrics(metrics, tables.get("estimates", {}), scores, traits, truth, responses))
+        statistics.append(own_metrics(metrics, tables.get("estimates", {}), scores, traits, truth, data.responses))
     tables["statistics"] = join_rows(statistics)
     return tables | person_tables(scores, traits, truth, estimates is not None, needs)
 

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from simstudy.arrays import MISSING
-from simstudy.estimate.estimators import estimate
 from simstudy.estimate.result import Result, Status
 from simstudy.plugins.code import Call, Code, CodeError
 from simstudy.plugins.estimator import estimate_with, fill_in
 from simstudy.plugins.inputs import Inputs
 from simstudy.plugins.plain_study import PlainCondition, PlainSample
 from simstudy.plugins.returned import Returned, named_numbers, take_status
+from simstudy.plugins.used import condition_codes
 from simstudy.runs.replicate.align import link
 from simstudy.runs.replicate.clock import cpu_seconds
 from simstudy.runs.replicate.own import metric_rows, plain_estimates, returned_rows
@@ -45,7 +44,7 @@ class Series:
 
     @property
     def codes(self) -> tuple[Code, ...]:
-        return (*self.condition.codes, *self.fit.codes, *(metric.code for metric in self.metrics.values()))
+        return (*condition_codes(self.condition), *self.fit.codes, *(metric.code for metric in self.metrics.values()))
 
     def content(self) -> dict[str, Any]:
         mean, sd, _ = self.condition.population
@@ -107,25 +106,21 @@ class Replication(_Recording):
     def sample(self) -> Sample:
         return self.condition.draw(self.number)
 
-    @cached_property
-    def respondents(self) -> int:
-        responses = self.sample.responses
-        return len(responses) if responses.min() != MISSING else int((responses != MISSING).any(axis=1).sum())
-
     def fit(self, series: Series) -> tuple[Record, Result]:
         fit = series.fit
-        coding = fit.coding(self.sample.items)
-        responses = self.condition.scored(self.sample, coding)
+        coding = fit.coding(self.sample.data.items)
+        data = self.condition.scored(self.sample, coding)
         started, others = cpu_seconds(), {}
-        if fit.estimator:
+        if fit.function:
             rng = self.condition.stream(self.number, "estimator")
-            result, returned = estimate_with(fit.estimator, fit.model, coding.items, responses, rng)
-            seconds, others = cpu_seconds() - started, returned_rows(returned, fit.estimator.code)
-            fill_in(result, responses)
+            result, returned = estimate_with(fit.function, fit.model, data, rng)
+            seconds, others = cpu_seconds() - started, returned_rows(returned, fit.function.code)
+            fill_in(result, data)
         else:
-            result = estimate(fit.model, coding.items, responses, fit.estimation)
+            result = fit.estimate(data)
             seconds = cpu_seconds() - started
-        truth = link(self.sample, self.condition, fit.model, series.linking)
+        fitted = result.estimates.bound_model.distribution if result.estimates else fit.model.distribution()
+        truth = link(self.sample, self.condition, fitted, series.linking)
         record = Record(
             series.key,
             self.number,
@@ -135,10 +130,10 @@ class Replication(_Recording):
             result.iterations,
             result.log_likelihood,
             result.n_parameters,
-            self.respondents,
+            self.sample.data.respondents,
             int(result.estimates.runaway.sum()) if result.estimates else 0,
             self.sample.checksum,
-            record_tables(result, fit, list(series.needs), series.metrics, truth, coding, responses, others),
+            record_tables(result, fit, list(series.needs), series.metrics, truth, coding, data, others),
         )
         return record, result
 
@@ -152,7 +147,7 @@ class PlainReplication(_Recording):
         return self.condition.draw(self.number)
 
     def fit(self, series: Series) -> tuple[Record, Returned]:
-        analyse, sample = series.fit.estimator, self.sample
+        analyse, sample = series.fit.function, self.sample
         assert analyse
         started = cpu_seconds()
         answer = analyse(sample.data, {}, self.condition.stream(self.number, "estimator"))

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints, Responses
+from simstudy.arrays import MISSING, Floats, Ints
+from simstudy.data import Dataset
 from simstudy.diagnose.catalogue import DIAGNOSTICS, Diagnosis
 from simstudy.diagnose.context import Undefined
 from simstudy.diagnose.limits import limit_p_values, on_limit
-from simstudy.estimate.result import Estimates, Scores
+from simstudy.estimate.result import Estimates
 from simstudy.fields import read_scalar
 from simstudy.metrics import statistics
 from simstudy.metrics.recovery import trait_family
@@ -21,6 +22,7 @@ from simstudy.runs.replicate.curves import by_category_type, curve_errors
 from simstudy.runs.replicate.misfit import misfit
 from simstudy.runs.replicate.record import Columns
 from simstudy.runs.replicate.tables import join_rows
+from simstudy.score.scores import Scores
 from simstudy.spec.fits import Fit
 
 Entry = tuple[str, Floats | float, Ints | int]
@@ -32,7 +34,7 @@ class Statistician:
     truth: Truth
     fit: Fit
     coding: Coding
-    responses: Responses
+    data: Dataset
     scores: Scores
     estimates: Estimates | None
     values: Floats
@@ -57,9 +59,9 @@ class Statistician:
             if name == "rise":
                 yield from self._rise(need)
             elif name == "omission_rate":
-                sample = self.truth.sample
-                blank = sample.responses == MISSING
-                yield need, np.mean(sample.responses[~blank] == 0 if sample.items[0].kind == "omissions" else blank), 0
+                responses, items = self.truth.sample.data.responses, self.truth.sample.data.items
+                blank = responses == MISSING
+                yield need, float(np.mean(responses[~blank] == 0 if items[0].format.codes_omissions else blank)), 0
             elif name == "true_reliability":
                 yield from self._true_reliability(need)
             elif name == "se":
@@ -111,19 +113,21 @@ class Statistician:
     def _truths_on_limits(self) -> Iterator[Entry]:
         if self.estimates and self.estimates.posterior:
             bound_model = self.estimates.bound_model
-            limited = on_limit(bound_model, true_values(self.truth, bound_model, self.coding, derived=False))
+            limited = on_limit(
+                self.estimates.parameters, true_values(self.truth, bound_model, self.coding, derived=False)
+            )
             yield from (
                 (f"{statistics.TRUTH_ON_LIMIT}|{name}", 1.0, 0) for name in sorted({*bound_model.labels.name[limited]})
             )
 
     def _limit_tests(self, need: str) -> Iterator[Entry]:
         """A user's estimator is judged by its own standard errors."""
-        if not self.estimates or self.fit.estimator:
+        if not self.estimates or self.fit.function:
             return
-        null, labels = float(need.split()[1]), self.estimates.bound_model.labels
-        if names := sorted({*labels.name[on_limit(self.estimates.bound_model, null)]}):
+        null, labels = float(need.split()[1]), self.estimates.labels
+        if names := sorted({*labels.name[on_limit(self.estimates.parameters, null)]}):
             with np.errstate(all="ignore"):
-                p_values = limit_p_values(self.estimates, self.responses, self.fit.estimation, null)
+                p_values = limit_p_values(self.estimates, self.data, self.fit.method, null)
             for name in names:
                 yield f"{need}|{name}", p_values[labels.name == name], labels.item[labels.name == name] + 1
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.arrays import Bools, Floats
-from simstudy.estimate.result import Estimates, Scores
+from simstudy.estimate.result import Estimates
 from simstudy.metrics.bands import Bands
 from simstudy.metrics.recovery import PERSON_TERMS, TERMS, Pairs
 from simstudy.metrics.request import Request
@@ -11,6 +11,7 @@ from simstudy.model.bound import Labels
 from simstudy.model.scoring import Coding
 from simstudy.runs.replicate.align import Truth, true_values
 from simstudy.runs.replicate.record import Columns, Flag
+from simstudy.score.scores import Scores
 
 _USUAL = Request("coverage")
 
@@ -42,14 +43,12 @@ def estimates_table(estimates: Estimates, values: Floats, truth: Truth, coding: 
             "flag": labels.fixed * Flag.FIXED.value + (runaway & ~labels.fixed) * Flag.RUNAWAY.value,
         }
 
-    own = rows(
-        bound_model.labels, False, values, estimates.se if se or estimates.posterior else None, estimates.runaway
-    )
+    own = rows(estimates.labels, False, values, estimates.se if se or estimates.posterior else None, estimates.runaway)
     if not len(bound_model.derived_labels.item):
         return own
     errors = estimates.derived_se if se else None
     # A difficulty has no limit as its slope nears 0, so it too is held at its bound.
-    derived = np.clip(bound_model.derive(values), -bound_model.derived_labels.bound, bound_model.derived_labels.bound)
+    derived = np.clip(bound_model.derive(values), -bound_model.derived_labels.upper, bound_model.derived_labels.upper)
     return join_rows([own, rows(bound_model.derived_labels, True, derived, errors, estimates.derived_runaway)])
 
 

@@ -1,0 +1,65 @@
+"""The one thing that is generated, read, fitted and diagnosed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Floats, Ints, Responses
+from simstudy.model.items import Item
+from simstudy.model.scoring import Coding
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    responses: Responses
+    items: tuple[Item, ...]
+    item_names: tuple[str, ...] = ()
+    """Empty if the items are only numbered."""
+    groups: Ints | None = None
+    """Each person's place in `group_names`, where the reference group comes first."""
+    group_names: tuple[str, ...] = ()
+    covariates: Floats | None = None
+    """Shaped (persons, covariates)."""
+    covariate_names: tuple[str, ...] = ()
+
+    @property
+    def group_count(self) -> int:
+        return max(len(self.group_names), 1)
+
+    @cached_property
+    def members(self) -> list[Ints | slice]:
+        """The rows of each group."""
+        if self.groups is None:
+            return [slice(None)]
+        return [np.flatnonzero(self.groups == group) for group in range(self.group_count)]
+
+    @cached_property
+    def respondents(self) -> int:
+        """The number of persons with at least one response."""
+        if self.responses.min() != MISSING:
+            return len(self.responses)
+        return int((self.responses != MISSING).any(axis=1).sum())
+
+    def coded(self, coding: Coding) -> Self:
+        """Return the data after a fit's scoring."""
+        return replace(self, responses=coding.responses(self.responses), items=coding.items)
+
+    def pooled(self) -> Self:
+        """Return the same persons as one group."""
+        return replace(self, groups=None, group_names=())
+
+    def of_group(self, group: int) -> Self:
+        rows = self.members[group]
+        covariates = None if self.covariates is None else self.covariates[rows]
+        return replace(self.pooled(), responses=self.responses[rows], covariates=covariates)
+
+    def joined(self, by_group: list[np.ndarray]) -> np.ndarray:
+        """Put arrays with a row for each member of each group back in the order of the persons."""
+        if self.groups is None:
+            return by_group[0]
+        joined = np.empty((len(self.responses), *by_group[0].shape[1:]), by_group[0].dtype)
+        for rows, values in zip(self.members, by_group, strict=True):
+            joined[rows] = values
+        return joined

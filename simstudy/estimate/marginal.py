@@ -1,0 +1,111 @@
+"""The estimators that integrate the traits out: marginal maximum likelihood and the posterior mean."""
+
+import math
+from abc import ABC
+from dataclasses import dataclass
+
+from simstudy.arrays import Floats
+from simstudy.data import Dataset
+from simstudy.errors import InputError
+from simstudy.estimate.estimator import Iterative
+from simstudy.estimate.integrator import Effort, Integrator
+from simstudy.estimate.on_grid import MOST_GRID_TRAITS, OnGrid
+from simstudy.estimate.on_points import OnPoints
+from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.estimate.priors import LogPrior, proper_priors
+from simstudy.estimate.result import Result, Status
+from simstudy.estimate.sampling import Mixing, sample_posterior
+from simstudy.estimate.start import degeneracy
+from simstudy.model.contract import MayBeUnidentified
+from simstudy.settings import Number, Whole, setting
+from simstudy.streams import stream_of
+from simstudy.traits.normal import NormalTraits
+
+INTEGRATORS: tuple[type[Integrator], ...] = (OnGrid, OnPoints)
+"""A fit uses the first that has no objection."""
+
+
+def integrator_for(parameters: ParameterTable) -> type[Integrator]:
+    for integrator in INTEGRATORS:
+        if not (objection := integrator.objection(parameters)):
+            return integrator
+    raise InputError(f"{objection}.")
+
+
+@dataclass(frozen=True)
+class Marginal(Iterative, ABC):
+    takes_priors = True
+    restarts: int | None = setting(
+        None, Whole(0, 10_000), "Climbs from random starts. By default the model decides; 0 allows one climb only."
+    )
+
+    def check(self, parameters: ParameterTable) -> None:
+        integrator_for(parameters)
+        LogPrior(self.priors, parameters)
+        bound_model = parameters.bound_model
+        if self.restarts is not None and bound_model.trait_count > MOST_GRID_TRAITS:
+            raise InputError(
+                f"restarts does not apply to a model of more than {MOST_GRID_TRAITS} traits. Leave it out."
+            )
+        if self.scores == "map" and not isinstance(bound_model.distribution, NormalTraits):
+            raise InputError("map scores need a normal density. Use eap.")
+
+
+@dataclass(frozen=True)
+class MarginalML(Marginal):
+    """The maximum of the marginal likelihood (Bock and Aitkin, 1981), or the posterior mode under priors."""
+
+    name = "mml"
+
+    def check(self, parameters: ParameterTable) -> None:
+        super().check(parameters)
+        if not self.priors:
+            check_identified(parameters)
+
+    def estimate(self, parameters: ParameterTable, data: Dataset, start: Floats | None = None) -> Result:
+        """From the values `start` there is only one climb."""
+        integrator = integrator_for(parameters)(parameters, data, self.priors)
+        if parameters.count and (reason := degeneracy(parameters.bound_model, integrator.patterns)):
+            return Result(Status.DEGENERATE, reason)
+        effort = Effort(self.tolerance, self.max_iterations, self.restarts)
+        estimates, log_likelihood, iterations, problem = integrator.find_mode(effort, start)
+        scores = integrator.scores(estimates.values, self.scores)
+        return Result(Status.after(problem), problem, estimates, scores, log_likelihood, parameters.count, iterations)
+
+
+@dataclass(frozen=True)
+class Bayes(Marginal):
+    """Posterior means, by Hamiltonian Monte Carlo."""
+
+    name = "bayes"
+    draws: int = setting(400, Whole(100, 200_000), "The fewest posterior draws.")
+    max_draws: int = setting(20_000, Whole(100, 200_000), "The most posterior draws.")
+    rhat: float = setting(1.05, Number(1.001, 2), "The largest R-hat that counts as converged.")
+    ess: float = setting(100, Number(0, 100_000), "The smallest effective sample size that counts as converged.")
+
+    def estimate(self, parameters: ParameterTable, data: Dataset) -> Result:
+        integrator = integrator_for(parameters)(parameters, data, proper_priors(self.priors, parameters.bound_model))
+        if reason := degeneracy(parameters.bound_model, integrator.patterns):
+            return Result(Status.DEGENERATE, reason)
+        target = integrator.sampling_target(
+            Effort(self.tolerance, self.max_iterations, self.restarts, for_sampling=True)
+        )
+        mixing = Mixing(self.draws, self.max_draws, self.rhat, self.ess)
+        estimates, problem = sample_posterior(target, stream_of(data.responses, "sampling"), mixing)
+        assert estimates.posterior
+        log_likelihood = integrator.average_over(estimates)
+        scores, draws = integrator.scores(estimates.values, self.scores), len(estimates.posterior.draws)
+        return Result(Status.after(problem), problem, estimates, scores, log_likelihood, parameters.count, draws)
+
+
+def check_identified(parameters: ParameterTable) -> None:
+    """Refuse a model that the likelihood alone cannot determine."""
+    model, items = parameters.bound_model.model, parameters.bound_model.items
+    if isinstance(model, MayBeUnidentified) and (reason := model.likelihood_objection()):
+        raise InputError(f"{model.name} is not identified: {reason}. Fix that value, or use priors.")
+    patterns = math.prod(item.categories for item in items[:40])
+    if parameters.count > parameters.groups * (patterns - 1) or (parameters.count and len(items) < 2):
+        raise InputError(
+            f"{model.name} is not identified: it has {parameters.count} parameters, and {len(items)} such "
+            f"items give {patterns} response patterns. Use more items, a simpler model or priors."
+        )

@@ -1,0 +1,111 @@
+"""The integrator for one or two traits: all persons of a group share the nodes of one grid."""
+
+import copy
+from functools import cached_property, partial
+
+import numpy as np
+
+from simstudy.arrays import Floats
+from simstudy.data import Dataset
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.hmc import Target
+from simstudy.estimate.integration import integrate, scores_from
+from simstudy.estimate.integrator import Effort, Integrator, Mode, SamplingTarget
+from simstudy.estimate.observed import covariance_at_peak, observed_information
+from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.estimate.patterns import Patterns
+from simstudy.estimate.priors import LogPrior, Prior
+from simstudy.estimate.restarts import find_peak
+from simstudy.estimate.result import Estimates
+from simstudy.estimate.runaway import flag_runaways
+from simstudy.estimate.sampling import scoring_draws
+from simstudy.estimate.whitening import Whitening
+from simstudy.score.modes import by_differences, modal_scores
+from simstudy.score.scores import Scores
+from simstudy.streams import stream_of
+
+MOST_GRID_TRAITS = 2
+CHAINS = 4
+SCORING_DRAWS = 64
+LARGEST_SHIFT = 0.03
+LARGEST_VALUE = 1e3
+"""A trajectory that goes beyond this has diverged."""
+
+
+class OnGrid(Integrator):
+    def __init__(self, parameters: ParameterTable, data: Dataset, priors: tuple[Prior, ...]) -> None:
+        super().__init__(parameters, data, priors)
+        self.likelihood = GridLikelihood(parameters, data, priors)
+
+    @staticmethod
+    def objection(parameters: ParameterTable) -> str | None:
+        return None if parameters.bound_model.trait_count <= MOST_GRID_TRAITS else "a grid takes one or two traits"
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        return self.likelihood.all_patterns()
+
+    def find_mode(self, effort: Effort, start: Floats | None = None) -> Mode:
+        peak = find_peak(self.likelihood, effort, start)
+        runaway, self._means = flag_runaways(peak.optimizer), peak.integral.scores
+        covariance = partial(covariance_at_peak, peak.optimizer, runaway)
+        estimates = Estimates(self.parameters, peak.values, runaway, covariance, self.likelihood.grid)
+        return Mode(estimates, peak.integral.log_likelihood, peak.optimizer.iterations, peak.problem)
+
+    def sampling_target(self, effort: Effort) -> SamplingTarget:
+        """Persons are integrated out, so only the parameters are sampled."""
+        likelihood = self.likelihood
+        likelihood.prior = LogPrior(self.priors, self.parameters, "unbounded")
+        mode = find_peak(likelihood, effort._replace(tolerance=1e-3)).optimizer.point.free
+        smooth = copy.copy(likelihood)
+        smooth.prior = LogPrior(tuple(prior for prior in self.priors if not prior.bounded), self.parameters)
+        point = smooth.at(mode)
+        information = observed_information(smooth, point, np.arange(len(mode)))
+        whitening = Whitening(likelihood, mode, point.gradient, information)
+        prior = LogPrior(self.priors, self.parameters, "value")
+
+        def target(z: Floats) -> tuple[Floats, Floats]:
+            values, log_jacobian, pullback = whitening(z.T)
+            gradients, log_likelihoods = np.zeros_like(values), np.full(len(values), np.nan)
+            for chain, row in enumerate(values):
+                if np.abs(row).max() < LARGEST_VALUE:
+                    log_likelihoods[chain] = sum(
+                        each.log_likelihood for each in likelihood.expect(row, gradients[chain])
+                    )
+            return log_jacobian + log_likelihoods + prior.add_to(gradients, values), pullback(gradients).T
+
+        self._accurate_grid = likelihood.grid
+        _coarsen(likelihood, target, stream_of(self.data.responses, "grid").standard_normal((len(mode), CHAINS)))
+        return SamplingTarget(likelihood, whitening, target, (len(mode), CHAINS))
+
+    def average_over(self, estimates: Estimates) -> float:
+        estimates.grid = self.likelihood.grid = self._accurate_grid
+        self._means = posterior_scores(self.likelihood, estimates)
+        return integrate(self.likelihood, estimates.values).log_likelihood
+
+    def scores(self, values: Floats, kind: str) -> Scores:
+        if kind == "eap":
+            return self._means
+        bound_model, by_group = self.parameters.bound_model, []
+        for row, persons in zip(self.parameters.by_group(values), self.data.members, strict=True):
+            derivatives = by_differences(bound_model, row, self.data.responses[persons])
+            by_group.append(modal_scores(bound_model.moments(row), derivatives, self._means.estimate[persons], kind))
+        return Scores(*(self.data.joined(list(arrays)) for arrays in zip(*by_group, strict=True)))
+
+
+def _coarsen(likelihood: GridLikelihood, target: Target, z: Floats) -> None:
+    """Take the fewest nodes that leave the posterior where it is. A gradient's error at `z` is a shift in SDs."""
+    accepted, exact = likelihood.grid, target(z)[1]
+    while (coarser := accepted.coarser()) != accepted:
+        likelihood.grid = coarser
+        if not np.abs(target(z)[1] - exact).max() < LARGEST_SHIFT:
+            break
+        accepted = coarser
+    likelihood.grid = accepted
+
+
+def posterior_scores(likelihood: GridLikelihood, estimates: Estimates) -> Scores:
+    """Return persons' posterior means and SDs, which include the uncertainty of the items."""
+    draws = scoring_draws(likelihood, estimates, SCORING_DRAWS)
+    total = sum(likelihood.posterior_moments(draw, likelihood.grid)[1] for draw in draws)
+    return scores_from(total / np.array(len(draws)))

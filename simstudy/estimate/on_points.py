@@ -1,0 +1,185 @@
+"""The integrator for three or more traits: each person has quasi-Monte Carlo points of their own."""
+
+import copy
+from functools import cached_property, partial
+
+import numpy as np
+
+from simstudy.arrays import Floats, Responses
+from simstudy.compiled.lanes import LANES
+from simstudy.estimate.adaptive_qmc import AdaptiveQMC, Persons
+from simstudy.estimate.integrator import USUAL_TOLERANCE, Effort, Integrator, Mode, SamplingTarget
+from simstudy.estimate.joint_target import JointTarget
+from simstudy.estimate.observed import covariance_of_values
+from simstudy.estimate.optimizer import Optimizer
+from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.estimate.patterns import Patterns
+from simstudy.estimate.peak import settle, unfinished
+from simstudy.estimate.priors import LogPrior
+from simstudy.estimate.result import Estimates
+from simstudy.estimate.runaway import at_bounds, flag_runaways
+from simstudy.estimate.sampling import scoring_draws
+from simstudy.estimate.start import start_values
+from simstudy.estimate.whitening import Whitening
+from simstudy.score.modes import positive_definite
+from simstudy.score.scores import Scores
+from simstudy.simulate.responses import draw_like
+from simstudy.streams import stream_of
+from simstudy.traits.normal import NormalTraits
+
+USUAL_POINTS = 128
+MOST_POINTS = 2048
+LARGEST_SHIFT = 0.1
+"""In standard errors: how far the error of integration may move an estimate."""
+LOOSEST_TOLERANCE = 1e-2
+"""The last step gains the rest, down to the error of integration."""
+SPARE_BLOCK = 499
+FEW_PERSONS = 3
+"""For each parameter. With fewer, the cross-product of their own gradients is close to singular."""
+SIMULATED_PERSONS = 30
+SCORING_DRAWS = 48
+
+
+class OnPoints(Integrator):
+    @staticmethod
+    def objection(parameters: ParameterTable) -> str | None:
+        distribution = parameters.bound_model.distribution
+        if parameters.groups > 1 or not isinstance(distribution, NormalTraits) or not distribution.is_standard:
+            return "three or more traits must be standard normal, in one group"
+        return None
+
+    @cached_property
+    def patterns(self) -> Patterns:
+        return Patterns(self.parameters.bound_model, self.data.responses)
+
+    def find_mode(self, effort: Effort, start: Floats | None = None) -> Mode:
+        responses = self.data.responses
+        objective = self._objective = AdaptiveQMC(self.parameters, responses, self.priors)
+        optimizer = approach_peak(objective, self._start() if start is None else start, effort)
+        objective.points = USUAL_POINTS
+        while True:
+            converged = _climb_and_centre(optimizer, effort.tolerance / USUAL_TOLERANCE * LOOSEST_TOLERANCE, 8, effort)
+            values, held = objective.parameters.values(optimizer.point.free), at_bounds(optimizer)[0]
+            if len(responses) < FEW_PERSONS * len(held):
+                information = _expected_information(objective, responses, values, FEW_PERSONS)[np.ix_(~held, ~held)]
+            else:
+                information = objective.information(optimizer.point)[np.ix_(~held, ~held)]
+            first, second = Persons(*optimizer.point.kept), objective.persons(values, SPARE_BLOCK)
+            differences = (second.gradients - first.gradients)[:, ~held] / 2
+            covariance = np.linalg.inv(positive_definite(information + 1e-3 * np.eye(len(information))))
+            shift = _shift(covariance, differences)
+            if shift < LARGEST_SHIFT or objective.points >= MOST_POINTS or not converged:
+                break
+            objective.points *= 2
+        problem = "" if converged else unfinished(optimizer)
+        if converged and not shift < 2 * LARGEST_SHIFT:
+            problem = f"even with {objective.points} points for each person, an estimate may be off by {shift:.1f} SE"
+        heights = np.array([first.log_likelihoods, second.log_likelihoods])
+        # The logarithm of a noisy sum is too low by half of its relative variance.
+        log_likelihood = heights.mean(axis=0).sum() + heights.var(axis=0).sum()
+        runaway, free = flag_runaways(optimizer), optimizer.point.free.copy()
+        # One Newton step leads to the peak of both sets of points together.
+        free[~held] += covariance @ (optimizer.point.gradient[~held] + differences.sum(axis=0))
+        if not problem and objective.is_proper(moved := objective.parameters.values(objective.clip(free))):
+            values = moved
+
+        def covariance_of_estimates() -> Floats:
+            expected = _expected_information(objective, responses, values, SIMULATED_PERSONS)[np.ix_(~held, ~held)]
+            return covariance_of_values(objective, free, expected, held, runaway)
+
+        self._posterior_means = partial(objective.mean_scores, values, first, second)
+        estimates = Estimates(self.parameters, values, runaway, covariance_of_estimates)
+        return Mode(estimates, float(log_likelihood), optimizer.iterations, problem)
+
+    def sampling_target(self, effort: Effort) -> SamplingTarget:
+        """Persons and items are sampled together, with a chain in each lane."""
+        objective = self._objective = AdaptiveQMC(self.parameters, self.data.responses, self.priors, "unbounded")
+        objective.points = USUAL_POINTS
+        mode = approach_peak(objective, self._start(), effort).point.free
+        smooth = copy.copy(objective)
+        smooth.prior = LogPrior(tuple(prior for prior in self.priors if not prior.bounded), self.parameters)
+        point = smooth.at(mode)
+        whitening = Whitening(objective, mode, point.gradient, smooth.information(point) + np.eye(len(mode)))
+        target = JointTarget(objective, whitening, LogPrior(self.priors, self.parameters, "value"), mode)
+        return SamplingTarget(objective, whitening, target, (len(mode) + objective.modes.size, LANES))
+
+    def average_over(self, estimates: Estimates) -> float:
+        objective = self._objective
+        objective.points, moments = 32, np.zeros((2, *objective.modes.shape))
+        draws = [draw for draw in scoring_draws(objective, estimates, SCORING_DRAWS) if objective.is_proper(draw)]
+        for number, draw in enumerate(draws):
+            objective.centre(draw)
+            moments += objective.persons(draw, 17 * number)[2:]
+        objective.points = 4 * USUAL_POINTS
+        objective.centre(estimates.values)
+        persons = Persons(*objective.persons(estimates.values)[:2], *moments / len(draws))
+        self._posterior_means = partial(persons.scores)
+        return float(persons.log_likelihoods.sum())
+
+    def scores(self, values: Floats, kind: str) -> Scores:
+        return self._posterior_means() if kind == "eap" else self._objective.modal_scores(values, kind)
+
+    def _start(self) -> Floats:
+        return start_values(self.parameters.bound_model, self.patterns)
+
+
+def approach_peak(objective: AdaptiveQMC, start: Floats, effort: Effort) -> Optimizer:
+    """Use few points, and move them often."""
+    free = objective.starting_at(start)
+    objective.centre(objective.parameters.values(free))
+    optimizer = Optimizer(objective, free)
+    for _ in range(8):
+        optimizer.climb(1.0, min(optimizer.iterations + 2, effort.max_iterations))
+        if not _standardise(optimizer, objective):
+            break
+    _climb_and_centre(optimizer, 0.05, 4, effort)
+    return optimizer
+
+
+def _standardise(optimizer: Optimizer, objective: AdaptiveQMC) -> bool:
+    """Give the persons mean 0 and SD 1, if they are far from it. A long test would take many steps to get there."""
+    persons, values = Persons(*optimizer.point.kept), objective.parameters.values(optimizer.point.free)
+    mean = persons.means.mean(axis=0)
+    sd = np.sqrt(persons.squares.mean(axis=0) - mean**2)
+    values = objective.bound_model.rescale(values, mean, sd)
+    if not (objective.parameters.is_plain and np.abs([mean, sd - 1]).max() > 0.03 and np.isfinite(values).all()):
+        return False
+    free = objective.clip(objective.parameters.free(values))
+    objective.modes = (objective.modes - mean) / sd
+    objective.centre(objective.parameters.values(free))
+    optimizer.start_again(objective.at(free))
+    return True
+
+
+def _climb_and_centre(optimizer: Optimizer, tolerance: float, between: int, effort: Effort) -> bool:
+    """Climb until the peak lies near enough to where the points were placed."""
+    objective = optimizer.objective
+    assert isinstance(objective, AdaptiveQMC)
+    while True:
+        objective.centre(objective.parameters.values(optimizer.point.free))
+        optimizer.point = before = objective.at(optimizer.point.free)
+        iterations = optimizer.iterations
+        converged = settle(optimizer, tolerance, min(iterations + between, effort.max_iterations))
+        if converged and optimizer.point.log_posterior - before.log_posterior < 2:
+            return True
+        if iterations == optimizer.iterations or optimizer.iterations >= min(effort.max_iterations, 300):
+            return converged
+
+
+def _expected_information(objective: AdaptiveQMC, responses: Responses, values: Floats, each: int) -> Floats:
+    """From `each` simulated persons a parameter. The sample's own inflate standard errors by sqrt(N / (N - P))."""
+    bound_model, rng, count = objective.bound_model, stream_of(responses, "information"), objective.parameters.count
+    copies, product = -(-each * max(count, 130) // len(responses)), np.zeros((count, count))
+    for _ in range(copies):
+        others = AdaptiveQMC(objective.parameters, draw_like(responses, bound_model, values, rng))
+        others.points = USUAL_POINTS // 2
+        others.centre(values)
+        # Two sets of points keep their errors out of the product.
+        product += others.persons(values).gradients.T @ others.persons(values, SPARE_BLOCK).gradients
+    unbiased = 1 - count / (copies * len(responses))
+    return (product + product.T) / (2 * copies * unbiased) + objective.prior_information(values)
+
+
+def _shift(covariance: Floats, errors: Floats) -> float:
+    """Return the largest move of an estimate, in SEs, that is likely from such errors in the persons' gradients."""
+    return float(2.5 * np.sqrt((((errors @ covariance) ** 2).sum(axis=0) / np.diag(covariance)).max()))

@@ -1,0 +1,92 @@
+"""`converged` means the highest peak. The first test is a small part of benchmarks/peaks.py."""
+
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import simstudy
+from simstudy.estimate import restarts
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.item_likelihood import item_likelihoods
+
+
+@pytest.fixture
+def climbs(monkeypatch):
+    """The climbs that fits make."""
+    made, climb = [], restarts.climb_to_peak
+    monkeypatch.setattr(restarts, "climb_to_peak", lambda *arguments: made.append(climb(*arguments)) or made[-1])
+    return made
+
+
+@pytest.mark.parametrize(("model", "replication"), [("mcm", 2), ("srm-mc", 1)])
+def test_a_default_fit_reaches_the_best_of_random_restarts_where_one_climb_does_not(model, replication, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2])
+    found = import_module("benchmarks.peaks").try_data_set(model, model, 500, 10, replication, restarts=8)
+    assert found.converged
+    assert found.shortfall < 0.1 < found.single_shortfall
+    assert found.below_contained < 0.01
+
+
+def only_with_one_trait(method, idle):
+    def chosen(search, *arguments, **named):
+        return (method if search.objective.bound_model.trait_count == 1 else idle)(search, *arguments, **named)
+
+    return chosen
+
+
+@pytest.mark.parametrize(("larger", "smaller"), [("srm-mc-2d", "srm-mc"), ("nlm-2d", "nlm")])
+def test_a_fit_that_ends_below_a_nested_model_goes_on_from_there(larger, smaller, monkeypatch):
+    for name, idle in {"_restart": lambda *_, **__: None, "_move_items": lambda _, peak: peak}.items():
+        monkeypatch.setattr(restarts.Search, name, only_with_one_trait(getattr(restarts.Search, name), idle))
+    data = simstudy.generate(model=smaller, N=500, J=10, replication=11)
+    outer, inner = (simstudy.fit(data.responses, model, key=data.key, se=False) for model in (larger, smaller))
+    assert outer.converged
+    assert outer.log_likelihood > inner.log_likelihood - 0.005
+
+
+def test_items_are_searched_in_a_mixed_test_with_missing_responses_and_the_fit_repeats():
+    model = {"each": ["srm-mc", "nrm"]}
+    data = simstudy.generate(model=model, N=400, J=16, options=4, omission_rate=0.1)
+    first, again, single = (simstudy.fit(data.responses, model, se=False, restarts=count) for count in (1, 1, 0))
+    assert first.converged
+    assert first.log_likelihood > single.log_likelihood + 0.1
+    assert_array_equal(first.parameters["estimate"], again.parameters["estimate"])
+
+
+def test_a_model_with_one_peak_climbs_once_unless_restarts_are_asked_for(climbs):
+    y = simstudy.generate(model="2pl", N=200, J=8).responses
+    once = simstudy.fit(y, "2pl")
+    assert len(climbs) == 1
+    restarted = simstudy.fit(y, "2pl", restarts=3)
+    assert len(climbs) == 5
+    assert_array_equal(once.parameters["estimate"], restarted.parameters["estimate"])
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "reason"),
+    [("2pl", {"restarts": -1}, "restarts"), ("2pl", {"restarts": 2, "traits": 3}, "more than 2 traits")],
+)
+def test_impossible_restarts_are_refused(model, settings, reason):
+    with pytest.raises(simstudy.InputError, match=reason):
+        simstudy.fit(simstudy.generate(model="2pl", N=100, J=9).responses, model, **settings)
+
+
+@pytest.mark.parametrize("model", ["mcm", "srm-mc-2d"])
+def test_an_items_likelihood_is_a_close_upper_bound_of_the_exact_one(model):
+    data = simstudy.generate(model=model, N=500, J=10, omission_rate=0.1)
+    fit = simstudy.fit(data.responses, model, key=data.key, se=False, max_iterations=1)
+    estimates = fit.result.estimates
+    objective, part = GridLikelihood(estimates.parameters, fit.data), estimates.bound_model.parts[0]
+    objective.grid, values = estimates.grid, estimates.values
+    likelihood = item_likelihoods(objective, values)[0]
+    moved = part.of(values) + 0.3 * np.random.default_rng(1).standard_normal(part.of(values).shape)
+    promised = likelihood.weigh(part.item_set.curves(moved, likelihood.nodes)[0], np.arange(10))[0]
+    before = objective.expect(values, np.zeros(len(values)))[0].log_likelihood
+    for item in range(10):
+        other = values.copy()
+        part.of(other)[item] = moved[item]
+        exact = objective.expect(other, np.zeros(len(values)))[0].log_likelihood - before
+        assert -0.02 < promised[item] - exact < 0.05 + 0.1 * abs(exact)
