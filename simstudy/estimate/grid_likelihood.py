@@ -12,7 +12,7 @@ from simstudy.estimate.parameter_table import Chart, ParameterTable
 from simstudy.estimate.patterns import Patterns, stack
 from simstudy.estimate.priors import Prior
 from simstudy.model.abilities import HasManyCategories, pull_back
-from simstudy.model.bound import NO_ITEM, BoundModel, Part
+from simstudy.model.bound import BoundModel, Part
 from simstudy.traits.distribution import NodeGradient
 from simstudy.traits.grid import Grid, grid_with
 
@@ -44,13 +44,16 @@ class GroupLikelihood:
 
     def expect(self, values: Floats, grid: Grid, gradient: Floats, moves_traits: bool) -> Expectation:
         """Fill in `gradient` too, in the distribution's values only if the fit `moves_traits`."""
-        nodes, weights = self.bound_model.quadrature(values, grid)
-        curves = [part.item_set.curves(part.of(values), nodes) for part in self.parts]
+        distribution, span = self.bound_model.distribution, self.bound_model.trait_span
+        nodes, weights = distribution.quadrature(values[span], grid)
+        by_part = [part.of(values) for part in self.parts]
+        curves = [part.holder.curves(rows, nodes) for part, rows in zip(self.parts, by_part, strict=True)]
         table = stack([table for table, _ in curves])
         log_likelihood, counts = self.patterns.expected_counts(table, weights)
         in_traits = []
-        for part, (_, pullback), of_part in zip(self.parts, curves, self.patterns.rows.split(counts), strict=True):
-            in_values, in_trait = pull_back(part.item_set, part.of(values), nodes, pullback, of_part)
+        for number, of_part in enumerate(self.patterns.rows.split(counts)):
+            part = self.parts[number]
+            in_values, in_trait = pull_back(part.holder, by_part[number], nodes, curves[number][1], of_part)
             gradient[part.span] = in_values.ravel()
             in_traits.append(in_trait)
         if moves_traits:
@@ -58,8 +61,7 @@ class GroupLikelihood:
                 lambda trait: np.sum([in_trait(trait) for in_trait in in_traits], axis=0),
                 lambda: self.patterns.persons_at_nodes(table, weights, counts),
             )
-            span = self.bound_model.trait_span
-            gradient[span] = self.bound_model.distribution.gradient(values[span], grid, at_nodes)
+            gradient[span] = distribution.gradient(values[span], grid, at_nodes)
         return Expectation(log_likelihood, table, counts)
 
     def posterior_moments(self, values: Floats, grid: Grid, table: Floats | None = None) -> tuple[Floats, Floats]:
@@ -89,6 +91,8 @@ class GridLikelihood(Objective):
 
     def expect(self, values: Floats, gradient: Floats) -> list[Expectation]:
         """Fill in the gradient of the log-likelihood in the values too, which must start at 0."""
+        if len(self.groups) == 1:
+            return [self.groups[0].expect(values, self.grid, gradient, self._moves_traits[0])]
         by_group = self.parameters.by_group
         each = zip(self.groups, by_group(values), by_group(gradient), self._moves_traits, strict=True)
         return [group.expect(row, self.grid, its_gradient, moves) for group, row, its_gradient, moves in each]
@@ -160,13 +164,13 @@ class GridLikelihood(Objective):
         EM is slowest along them. Adding them to its step is parameter expansion (Liu, Rubin and Wu, 1998).
         """
         parameters, distribution = self.parameters, self.bound_model.distribution
-        held_items = parameters.labels.fixed & (parameters.labels.item != NO_ITEM)
+        held_items = parameters.held_item_values
         persons, directions = len(self.groups[0].patterns.responses), []
         for nudge in STEP * np.eye(self.bound_model.trait_count)[distribution.movable]:
             for mean, sd, information in ((nudge, 1 + 0 * nudge, persons), (0 * nudge, 1 + nudge, 2 * persons)):
                 moved = parameters.rescale(values, mean, sd)
                 # An item that is held gives the trait its scale.
-                if np.abs(moved - values)[held_items].max(initial=0) < STEP**2:
+                if not len(held_items) or np.abs(moved - values)[held_items].max() < STEP**2:
                     directions.append((parameters.free(moved) - free) / (STEP * np.sqrt(information)))
         found = np.array(directions).reshape(len(directions), len(free))
         return found[:0] if np.isnan(found).any() else found

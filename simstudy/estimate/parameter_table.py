@@ -103,6 +103,11 @@ class ParameterTable:
         return (self.sharing == np.arange(self.groups)[:, None]).ravel()
 
     @cached_property
+    def held_item_values(self) -> Ints:
+        """Their positions."""
+        return np.flatnonzero(self.labels.fixed & (self.labels.item != NO_ITEM))
+
+    @cached_property
     def is_plain(self) -> bool:
         """Whether there is one group, and nothing is fixed but what the model fixes."""
         return self.groups == 1 and np.array_equal(self.labels.fixed, self.bound_model.labels.fixed)
@@ -120,6 +125,8 @@ class ParameterTable:
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         """Put every group's values on (theta - mean) / sd."""
+        if self.groups == 1:
+            return self.bound_model.rescale(values, mean, sd)
         return np.concatenate([self.bound_model.rescale(row, mean, sd) for row in self.by_group(values)])
 
     def _for_all_groups(self, labels: Labels) -> Labels:

@@ -48,8 +48,9 @@ def rows_of(bound_model: BoundModel) -> Rows:
 
 
 def stack(tables: list[Floats]) -> Floats:
-    flat = [table.reshape(-1, table.shape[-1]) for table in tables]
-    return np.ascontiguousarray(flat[0]) if len(flat) == 1 else np.concatenate(flat)
+    if len(tables) == 1:
+        return np.ascontiguousarray(tables[0].reshape(-1, tables[0].shape[-1]))
+    return np.concatenate([table.reshape(-1, table.shape[-1]) for table in tables])
 
 
 class Patterns:

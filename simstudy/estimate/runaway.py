@@ -33,7 +33,16 @@ def _inverse_information(optimizer: Optimizer, held: Bools) -> Floats:
 
 def any_runaway(optimizer: Optimizer) -> bool:
     held, stopped = at_bounds(optimizer)
-    return bool(stopped.any() or _inverse_information(optimizer, held).max(initial=0) > LARGEST_SE**2 / 100)
+    if stopped.any():
+        return True
+    smallest = 100 / LARGEST_SE**2
+    try:
+        # Most fits have ample information in every direction, which one factorisation shows.
+        padding = np.where(optimizer.objective.blocks == FIXED, 1.0, -smallest)
+        np.linalg.cholesky(optimizer.information + padding[..., None] * np.eye(padding.shape[1]))
+    except np.linalg.LinAlgError:
+        return bool(_inverse_information(optimizer, held).max() > 1 / smallest)
+    return False
 
 
 def hasten_to_bounds(optimizer: Optimizer) -> bool:

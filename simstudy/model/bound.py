@@ -17,8 +17,8 @@ from simstudy.model.contract import ItemModel, Model
 from simstudy.model.item_set import ItemSet
 from simstudy.model.items import Item
 from simstudy.parameters import Parameter, Parameterised
-from simstudy.traits.distribution import Moments, Quadrature, TraitDistribution
-from simstudy.traits.grid import Grid
+from simstudy.traits.distribution import Moments, TraitDistribution
+from simstudy.traits.grid import Grid, Quadrature
 
 NO_INDEX = -1
 NO_ITEM = -1

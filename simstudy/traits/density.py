@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
-from simstudy.traits.distribution import Moments, NodeGradient, Quadrature, TraitDistribution
-from simstudy.traits.grid import Grid
+from simstudy.traits.distribution import Moments, NodeGradient, TraitDistribution
+from simstudy.traits.grid import Grid, Quadrature
 
 FINE_GRID = Grid((2048,), 8.0)
 STEP = 1e-5

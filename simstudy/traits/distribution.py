@@ -14,7 +14,7 @@ from numpy.random import Generator
 from simstudy.arrays import Bools, Floats
 from simstudy.errors import InputError
 from simstudy.parameters import Parameterised
-from simstudy.traits.grid import Grid
+from simstudy.traits.grid import Grid, Quadrature
 
 
 def trait_family(trait: str) -> str:
@@ -30,13 +30,6 @@ class Moments(NamedTuple):
     @property
     def covariance(self) -> Floats:
         return self.correlation * np.outer(self.sd, self.sd)
-
-
-class Quadrature(NamedTuple):
-    nodes: Floats
-    """Shaped (traits, nodes)."""
-    weights: Floats
-    """They add up to 1."""
 
 
 class NodeGradient(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,13 @@ WIDEST_SPACING = {1: 0.5, 2: 0.75}
 SPACING_IN_SDS = 1.25
 """The error falls as exp(-2 pi^2 (posterior SD / spacing)^2), which is 3e-6 for a person at this ratio."""
 MOST_POINTS = {1: 2048, 2: 128}
+
+
+class Quadrature(NamedTuple):
+    nodes: Floats
+    """Shaped (traits, nodes)."""
+    weights: Floats
+    """They add up to 1."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,10 @@ class Grid:
     def weights(self) -> Floats:
         density = np.exp(-0.5 * (self.nodes**2).sum(axis=0))
         return density / density.sum()
+
+    @cached_property
+    def standard(self) -> Quadrature:
+        return Quadrature(self.nodes, self.weights)
 
     @cached_property
     def rim(self) -> Floats:

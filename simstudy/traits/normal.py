@@ -10,8 +10,8 @@ from numpy.random import Generator
 from simstudy.arrays import Floats, Ints
 from simstudy.parameters import Parameter
 from simstudy.settings import FREE, NumberOrFree, setting
-from simstudy.traits.distribution import Moments, NodeGradient, Quadrature, TraitDistribution, trait_family
-from simstudy.traits.grid import Grid
+from simstudy.traits.distribution import Moments, NodeGradient, TraitDistribution, trait_family
+from simstudy.traits.grid import Grid, Quadrature
 
 Moment = float | Literal["free"]
 CORRELATION = "correlation"
@@ -111,6 +111,8 @@ class NormalTraits(TraitDistribution):
         return self.place(values, rng.standard_normal((len(self.traits), persons))).T
 
     def quadrature(self, values: Floats, grid: Grid) -> Quadrature:
+        if len(self.traits) == 1 and self.is_standard:
+            return grid.standard
         return Quadrature(self.place(values, grid.nodes), grid.weights)
 
     def gradient(self, values: Floats, grid: Grid, at_nodes: NodeGradient) -> Floats:
