@@ -149,10 +149,10 @@ class FitContext:
         step = POSTERIOR_FLOATS // len(weights) + 1
         for first in range(0, len(self.responses), step):
             responses = self.responses[first : first + step]
-            heights = np.tile(np.log(weights), (len(responses), 1))
+            log_posterior = np.tile(np.log(weights), (len(responses), 1))
             for log, column in zip(logs, responses.T, strict=True):
-                heights += log[column]
-            posterior = np.exp(heights - heights.max(axis=1, keepdims=True))
+                log_posterior += log[column]
+            posterior = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))
             yield slice(first, first + step), posterior / posterior.sum(axis=1, keepdims=True)
 
     @cached_property

@@ -15,8 +15,8 @@ DIC_DRAWS = 400
 
 
 def predictive_criteria(context: FitContext, scoring: str | None) -> dict[str, Floats]:
-    heights = person_log_likelihoods(context, scoring)
-    return waic(heights) | psis_loo(heights)
+    log_likelihoods = person_log_likelihoods(context, scoring)
+    return waic(log_likelihoods) | psis_loo(log_likelihoods)
 
 
 def person_log_likelihoods(context: FitContext, scoring: str | None) -> Floats:
@@ -29,13 +29,13 @@ def person_log_likelihoods(context: FitContext, scoring: str | None) -> Floats:
         )
     coding = _further_coding(context, scoring)
     rows = Rows([(np.array([number]), item.categories) for number, item in enumerate(coding.items)])
-    patterns, heights = Patterns(rows, coding.responses(context.responses)), []
+    patterns, log_likelihoods = Patterns(rows, coding.responses(context.responses)), []
     for draw in draws:
         table = np.vstack(
-            [merging @ own for merging, own in zip(coding.mergings, context.tables_at(draw), strict=True)]
+            [merging @ table for merging, table in zip(coding.mergings, context.tables_at(draw), strict=True)]
         )
-        heights.append(patterns.posterior_means(table, grid.weights, nothing)[0])
-    return np.column_stack(heights)
+        log_likelihoods.append(patterns.posterior_means(table, grid.weights, nothing)[0])
+    return np.column_stack(log_likelihoods)
 
 
 def _further_coding(context: FitContext, scoring: str) -> Coding:
@@ -43,32 +43,36 @@ def _further_coding(context: FitContext, scoring: str) -> Coding:
     if any(item.format not in RULES[scoring].formats for item in context.uncoded):
         raise Undefined(f"scoring {scoring} does not apply to these items")
     wanted, lookups = scored(context.uncoded, scoring), []
-    for own, other in zip(context.coding.lookups, wanted.lookups, strict=True):
-        lookup: Ints = np.zeros(own.max() + 1, int)
-        lookup[own] = other
-        if (lookup[own] != other).any():
+    for of_fit, other in zip(context.coding.lookups, wanted.lookups, strict=True):
+        lookup: Ints = np.zeros(of_fit.max() + 1, int)
+        lookup[of_fit] = other
+        if (lookup[of_fit] != other).any():
             raise Undefined(f"the fit's own scoring merges responses that scoring {scoring} tells apart")
         lookups.append(lookup)
     return Coding(wanted.items, tuple(lookups))
 
 
-def waic(heights: Floats) -> dict[str, Floats]:
-    penalty = heights.var(axis=1, ddof=1).sum()
-    return {"waic": -2 * ((_log_sum(heights) - math.log(heights.shape[1])).sum() - penalty), "p_waic": penalty}
+def waic(log_likelihoods: Floats) -> dict[str, Floats]:
+    """WAIC = -2 (sum_i log mean_s L_is - sum_i var_s log L_is), for persons i and draws s (Watanabe, 2010)."""
+    penalty = log_likelihoods.var(axis=1, ddof=1).sum()
+    return {
+        "waic": -2 * ((_log_sum(log_likelihoods) - math.log(log_likelihoods.shape[1])).sum() - penalty),
+        "p_waic": penalty,
+    }
 
 
-def psis_loo(heights: Floats) -> dict[str, Floats]:
+def psis_loo(log_likelihoods: Floats) -> dict[str, Floats]:
     """Leave-one-out by Pareto-smoothed importance sampling (Vehtari, Simpson, Gelman, Yao and Gabry, 2024)."""
-    heights = -np.sort(-heights[np.ptp(heights, axis=1) > 1e-9], axis=1)
-    weights = heights[:, -1:] - heights
-    count = math.ceil(min(heights.shape[1] / 5, 3 * math.sqrt(heights.shape[1])))
+    log_likelihoods = -np.sort(-log_likelihoods[np.ptp(log_likelihoods, axis=1) > 1e-9], axis=1)
+    weights = log_likelihoods[:, -1:] - log_likelihoods
+    count = math.ceil(min(log_likelihoods.shape[1] / 5, 3 * math.sqrt(log_likelihoods.shape[1])))
     cut = np.exp(weights[:, -count - 1, None])
-    pieces = np.array_split(np.exp(weights[:, -count:]) - cut, len(heights) // 200 + 1)
+    pieces = np.array_split(np.exp(weights[:, -count:]) - cut, len(log_likelihoods) // 200 + 1)
     shape, scale = np.hstack([_fit_pareto(piece) for piece in pieces])[..., None]
     quantiles = scale * np.expm1(-shape * np.log1p(-(np.arange(count) + 0.5) / count)) / shape
     weights[:, -count:] = np.where(np.isfinite(quantiles), np.minimum(np.log(quantiles + cut), 0), weights[:, -count:])
     return {
-        "loo": -2 * (_log_sum(weights + heights) - _log_sum(weights)).sum(),
+        "loo": -2 * (_log_sum(weights + log_likelihoods) - _log_sum(weights)).sum(),
         "pareto_k": np.fmax.reduce(shape[:, 0]),
     }
 
@@ -92,7 +96,10 @@ def _log_sum(logs: Floats) -> Floats:
 
 
 def dic(context: FitContext) -> dict[str, Floats]:
-    """The mean deviance over persons' posteriors is exact at each draw: it is that of the expected counts."""
+    """DIC = 2 mean(D) - D(posterior means), for the deviance D given the traits (Spiegelhalter et al., 2002).
+
+    The mean deviance over persons' posteriors is exact at each draw: it is that of the expected counts.
+    """
     objective, grid, estimates = context.objective, context.grid, context.estimates
     draws, deviance = context.posterior.thinned(DIC_DRAWS), 0.0
     for draw in draws:

@@ -12,7 +12,7 @@ from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.result import Estimates
 
 NEARLY = 2e-3
-"""Engines stop this near to a limit at which the likelihood is not smooth."""
+"""Estimators stop this near to a limit at which the likelihood is not smooth."""
 
 
 def on_limit(parameters: ParameterTable, values: Floats | float) -> Bools:

@@ -46,7 +46,10 @@ class Moments:
 
     def given_traits(self, tables: list[Floats]) -> Floats:
         return np.vstack(
-            [*(own @ table for own, table in zip(self.features, tables, strict=True)), np.ones(len(self.weights))]
+            [
+                *(of_item @ table for of_item, table in zip(self.features, tables, strict=True)),
+                np.ones(len(self.weights)),
+            ]
         )
 
     def implied(self, means: Floats) -> Floats:
@@ -69,7 +72,9 @@ class Moments:
     def _of_persons(self, persons: slice) -> tuple[Floats, Bools]:
         responses = np.pad(self.context.responses[persons], ((0, 0), (0, 1)))
         given = responses != MISSING
-        features = [own.T[column] for own, column in zip([*self.features, np.ones((1, 1))], responses.T, strict=True)]
+        features = [
+            of_item.T[column] for of_item, column in zip([*self.features, np.ones((1, 1))], responses.T, strict=True)
+        ]
         return np.hstack(features) * given[:, self.owners], given
 
     def covariance(self) -> Floats:
@@ -79,8 +84,8 @@ class Moments:
         )
         covariance, within, members = centred @ centred.T, [], []
         for item, (features, table) in enumerate(zip(self.features, self.context.tables, strict=True)):
-            own, others = np.flatnonzero(self.owners == item), self.owners != item
-            for (a, first), (c, second) in product(zip(own, features, strict=True), repeat=2):
+            of_item, others = np.flatnonzero(self.owners == item), self.owners != item
+            for (a, first), (c, second) in product(zip(of_item, features, strict=True), repeat=2):
                 within.append((first * second) @ table - self.means[a] * self.means[c])
                 members.append((a, c))
                 added = (self.means[others] * (within[-1] * self.weights)) @ self.means[others].T
@@ -137,7 +142,10 @@ class Discrepancy:
 
 
 def limited_information(context: FitContext, collapsed: bool) -> Found:
-    """Each moment uses everyone who answered its items."""
+    """M2 is the `Discrepancy` of the observed less the implied moments, on moments less parameters df.
+
+    RMSEA = sqrt(max(M2 - df, 0) / (N df)) in complete data. Each moment uses everyone who answered its items.
+    """
     moments = Moments(context, collapsed)
     observed, shared = moments.observed()
     covariance, persons = moments.covariance(), np.diag(shared)
@@ -149,7 +157,7 @@ def limited_information(context: FitContext, collapsed: bool) -> Found:
     if df < 1:
         counts = f"the model has {jacobian.shape[1]} parameters, and there are only {len(jacobian)} moments"
         has_more = collapsed and any(item.categories > 2 for item in context.bound_model.items)
-        raise Undefined(counts + " (the statistic m2 has more)" * has_more)
+        raise Undefined(counts + (" (the statistic m2 has more)" if has_more else ""))
     residuals, persons = (observed - moments.implied(moments.means))[used], persons[used]
     covariance, shared = covariance[np.ix_(used, used)], shared[np.ix_(used, used)]
     discrepancy = Discrepancy(covariance * shared / np.outer(persons, persons), jacobian)
@@ -162,29 +170,29 @@ def limited_information(context: FitContext, collapsed: bool) -> Found:
         misfit = complete.of(residuals) - complete.mean_under(discrepancy)
     rmsea = np.sqrt(np.maximum(misfit, 0) / df)
 
-    def own_terms(some: slice) -> Floats:
+    def terms_with_self(some: slice) -> Floats:
         return discrepancy.of(moments.residuals_of(some)[used] / persons[:, None])
 
-    p = chi_square_p(_steadied(statistic, df, own_terms, len(context.responses)), df)
+    p = chi_square_p(_steadied(statistic, df, terms_with_self, len(context.responses)), df)
     if not collapsed:
         return {"m2": statistic, "m2_df": np.array(df), "m2_p": p, "m2_rmsea": rmsea}
     found: Found = {"m2star": statistic, "m2star_df": np.array(df), "m2star_p": p}
     return found | {"rmsea": rmsea if all(map(_has_order, context.bound_model.items)) else Undefined(NO_ORDER)}
 
 
-def _steadied(statistic: Floats, df: int, own_terms: Callable[[slice], Floats], persons: int) -> Floats:
+def _steadied(statistic: Floats, df: int, terms_with_self: Callable[[slice], Floats], persons: int) -> Floats:
     """Return the statistic, or in sparse data a version that keeps the chi-square's variance.
 
     M2 is a sum over pairs of persons. The pairs of two persons give it the variance 2 df. Those of a person with
     themself add up to df on average, and add their own variance, which is large where responses are rare or the test
     is long. They are then replaced by df, as Zelterman's statistic does with Pearson's.
     """
-    terms = own_terms(slice(None, None, -(-persons // PERSONS_AT_ONCE)))
+    terms = terms_with_self(slice(None, None, -(-persons // PERSONS_AT_ONCE)))
     if persons * terms.var() < LARGEST_EXCESS * 2 * df:
         return statistic
     if len(terms) < persons:
         starts = range(0, persons, PERSONS_AT_ONCE)
-        terms = np.concatenate([own_terms(slice(start, start + PERSONS_AT_ONCE)) for start in starts])
+        terms = np.concatenate([terms_with_self(slice(start, start + PERSONS_AT_ONCE)) for start in starts])
     return np.maximum(statistic - terms.sum() + df, 0.0)
 
 

@@ -22,7 +22,7 @@ def predictive_p_values(context: FitContext) -> dict[str, Floats]:
         ]
         replicated = draw_like(responses, bound_model, draw, rng, theta)
         theirs, ours = (
-            np.exp(-bound_model.log_probabilities(draw, theta, own)).sum(axis=0) for own in (replicated, responses)
+            np.exp(-bound_model.log_probabilities(draw, theta, data)).sum(axis=0) for data in (replicated, responses)
         )
         tails += [theirs >= ours, theirs <= ours]  # A tie, as on an item that everyone gets right, is in both.
     shares = np.where((responses == MISSING).all(axis=0), np.nan, tails / len(draws))

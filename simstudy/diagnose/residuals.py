@@ -8,7 +8,10 @@ from simstudy.model.bound import table_pieces
 
 
 def standardised_likelihoods(context: FitContext) -> dict[str, Floats]:
-    """At each person's estimated traits. Those follow the same responses, so z_h is no standard normal test."""
+    """z_h = (l - E l) / sqrt(var l), for the log-likelihood l of an item's or a person's responses.
+
+    It is taken at each person's estimated traits. Those follow the same responses, so z_h is no standard normal test.
+    """
     values, theta, responses = context.estimates.values, context.scores.estimate, context.responses
     excess, variance = context.bound_model.log_probabilities(values, theta, responses), np.empty(responses.shape)
     for part in context.bound_model.parts:

@@ -59,6 +59,10 @@ def _bootstrap_p(statistic: Floats, null: Floats) -> Floats:
 
 
 def chi_square_star(bound_model: BoundModel, values: Floats, responses: Responses) -> Floats:
+    """Return each item's sum of (r - e)^2 / e over its categories and the POINTS.
+
+    r adds up the posterior, at that point, of the persons who chose the category, and e is what the curve gives them.
+    """
     standard = np.reshape(
         np.meshgrid(*[POINTS] * bound_model.trait_count, indexing="ij"), (bound_model.trait_count, -1)
     )
@@ -66,7 +70,10 @@ def chi_square_star(bound_model: BoundModel, values: Floats, responses: Response
     weights = np.pad(np.exp(-0.5 * (standard**2).sum(axis=0)), (0, spare))
     assert isinstance(bound_model.distribution, NormalTraits)
     nodes = bound_model.distribution.place(values[bound_model.trait_span], np.pad(standard, ((0, 0), (0, spare))))
-    patterns, table = Patterns(bound_model, responses), stack([own for _, own in bound_model.tables(values, nodes)])
+    patterns, table = (
+        Patterns(bound_model, responses),
+        stack([of_part for _, of_part in bound_model.tables(values, nodes)]),
+    )
     counts, rows = patterns.expected_counts(table, weights)[1], patterns.rows
     expected = np.add.reduceat(counts, rows.first[rows.order])[np.argsort(rows.order)[rows.item]] * table
     return rows.by_item(((counts - expected) ** 2 / (expected + 1e-300)).sum(axis=1))

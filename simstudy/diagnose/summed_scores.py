@@ -19,7 +19,10 @@ SMALLEST_GRADIENT = 1e-3
 
 
 def s_x2(context: FitContext) -> Found:
-    """Compare each item's scores with those expected from each person's sum over the items that they answered."""
+    """S-X2 = sum of (observed - expected)^2 / expected over an item's scores and the groups of equal summed score.
+
+    A person's expectation is conditional on their sum over the items that they answered.
+    """
     items, weights, given = context.bound_model.items, context.rule[1], context.responses != MISSING
     if not all(item.format.has_summed_score(item) for item in items):
         raise Undefined("these items have no summed score")

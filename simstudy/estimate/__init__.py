@@ -1,1 +1,1 @@
-"""Engines that fit any model through its contract."""
+"""Estimators, which fit any item model through its curves."""

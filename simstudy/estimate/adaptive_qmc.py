@@ -99,7 +99,7 @@ class AdaptiveQMC(Objective):
         precision, (rows, columns) = self.precision(values), np.triu_indices(self.traits)
         placement = Placement(centres, factors, points, first_block)
         results = self.terms.integrate(self.responses[persons], values, precision, placement)
-        heights, by_term, means, products = np.split(results, np.cumsum([1, len(self._by_term), self.traits]), axis=1)
+        log_sums, by_term, means, products = np.split(results, np.cumsum([1, len(self._by_term), self.traits]), axis=1)
         gradients = by_term @ self._by_term
         if self.bound_model.distribution.width:
             # The gradient in a correlation is that entry of P E[theta theta'] P - P.
@@ -108,7 +108,7 @@ class AdaptiveQMC(Objective):
             both += precision[columns][:, first] * precision[rows][:, second] * (rows != columns)[:, None]
             gradients += (products @ both - precision[first, second]) @ self._linear[self.bound_model.trait_span]
         volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(points.shape[1] * LANES)
-        log_likelihoods = heights[:, 0] + volumes + np.linalg.slogdet(precision)[1] / 2
+        log_likelihoods = log_sums[:, 0] + volumes + np.linalg.slogdet(precision)[1] / 2
         return Persons(log_likelihoods, gradients, means, products[:, rows == columns])
 
     def at(self, free: Floats) -> Point:

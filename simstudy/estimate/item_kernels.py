@@ -9,9 +9,9 @@ from simstudy.compiled.lanes import LANES, load, spread, store, total
 
 @kernel
 def weigh_curves(
-    table: Floats, items: Ints, weights: Floats, sizes: Floats, bands: Ints, heights: Floats, counts: Floats
+    table: Floats, items: Ints, weights: Floats, sizes: Floats, bands: Ints, gains: Floats, counts: Floats
 ) -> None:
-    """Add sum(sizes * log(weights @ table)) to `heights`, and its gradient in log(table) to `counts`.
+    """Add sum(sizes * log(weights @ table)) to `gains`, and its gradient in log(table) to `counts`.
 
     `table` is shaped (trials, categories, nodes), and `items` has each trial's item. `weights` is shaped
     (items, categories, strata, nodes). A stratum's weights count between its two `bands`, which are multiples of LANES.
@@ -29,7 +29,7 @@ def weigh_curves(
                 for node in range(bands[stratum, 0], bands[stratum, 1], LANES):
                     mass += load(weights, row + node) * load(table, curve + node)
                 likelihood = total(mass)
-                heights[trial] += size * np.log(likelihood)
+                gains[trial] += size * np.log(likelihood)
                 scale = spread(size / likelihood)
                 for node in range(bands[stratum, 0], bands[stratum, 1], LANES):
                     store(counts, curve + node, load(counts, curve + node) + scale * load(weights, row + node))

@@ -37,9 +37,9 @@ class ItemLikelihood(NamedTuple):
 
     def weigh(self, table: Floats, items: Ints) -> tuple[Floats, Floats]:
         """Return the change in log-likelihood if each of `items` had its row of `table`, and the expected counts."""
-        heights, counts = np.zeros(len(items)), np.zeros(table.shape)
-        weigh_curves(np.ascontiguousarray(table), items, self.weights, self.sizes, self.bands, heights, counts)
-        return heights, counts
+        gains, counts = np.zeros(len(items)), np.zeros(table.shape)
+        weigh_curves(np.ascontiguousarray(table), items, self.weights, self.sizes, self.bands, gains, counts)
+        return gains, counts
 
 
 def item_likelihoods(objective: GridLikelihood, values: Floats) -> list[ItemLikelihood]:

@@ -49,9 +49,11 @@ def item_moves(objective: GridLikelihood, free: Floats, rng: Generator) -> list[
             starts.append(objective.clip(objective.parameters.free(start)))
         trials = Trials(objective, chart, part, likelihood, np.array(starts))
         trials.climb()
-        heights = trials.heights.reshape(len(part.items), -1)
-        for item, (slots, ends) in enumerate(zip(chart.slots, trials.free.reshape(*heights.shape, -1), strict=True)):
-            gains = heights[item] - heights[item, 0]
+        log_posteriors = trials.log_posteriors.reshape(len(part.items), -1)
+        for item, (slots, ends) in enumerate(
+            zip(chart.slots, trials.free.reshape(*log_posteriors.shape, -1), strict=True)
+        ):
+            gains = log_posteriors[item] - log_posteriors[item, 0]
             gains[np.abs(gains) < SAME_PEAK] = -np.inf
             best = gains.argmax()
             if gains[best] > -NEAR_MISS:
@@ -72,7 +74,7 @@ class Trials:
         self.positions = np.arange(objective.bound_model.size)[part.span].reshape(len(part.items), -1)[self.items]
         self.offsets = chart.part.of(objective.parameters.offset)[self.items]
         self._item_set = part.item_set
-        self.heights, self.gradient, counts = self._at(np.arange(len(slots)), self.free)
+        self.log_posteriors, self.gradient, counts = self._at(np.arange(len(slots)), self.free)
         self.information = self._first_information(counts)
 
     def climb(self) -> None:
@@ -82,21 +84,25 @@ class Trials:
             steps = self._steps(rows)
             slopes = (steps * self.gradient[rows]).sum(axis=1)
             going = (slopes > TOLERANCE) & (lengths[rows] > 1e-4)
-            history.append(self.heights.copy())
+            history.append(self.log_posteriors.copy())
             if number > RECENT:
-                best = self.heights.reshape(len(self.part.items), -1).max(axis=1)[self.items[rows]]
-                pace = self.heights[rows] - history[-1 - RECENT][rows] + slopes
-                going &= self.heights[rows] + PATIENCE * pace > best - NEAR_MISS
+                best = self.log_posteriors.reshape(len(self.part.items), -1).max(axis=1)[self.items[rows]]
+                pace = self.log_posteriors[rows] - history[-1 - RECENT][rows] + slopes
+                going &= self.log_posteriors[rows] + PATIENCE * pace > best - NEAR_MISS
             if not going.any():
                 return
             rows, steps, slopes = rows[going], steps[going], slopes[going]
             ends = np.clip(self.free[rows] + lengths[rows, None] * steps, self.lower[rows], self.upper[rows])
-            heights, gradient, _ = self._at(rows, ends)
-            rose = heights > self.heights[rows]
+            log_posteriors, gradient, _ = self._at(rows, ends)
+            rose = log_posteriors > self.log_posteriors[rows]
             self._learn(rows, ends - self.free[rows], self.gradient[rows] - gradient)
             lengths[rows] = np.where(rose, 1.0, lengths[rows] / 2)
             moved = rows[rose]
-            self.free[moved], self.heights[moved], self.gradient[moved] = ends[rose], heights[rose], gradient[rose]
+            self.free[moved], self.log_posteriors[moved], self.gradient[moved] = (
+                ends[rose],
+                log_posteriors[rose],
+                gradient[rose],
+            )
 
     def _steps(self, rows: Ints) -> Floats:
         shape = self.free[rows].shape
@@ -120,15 +126,15 @@ class Trials:
         self.information[rows] = information
 
     def _at(self, rows: Ints, free: Floats) -> tuple[Floats, Floats, Floats]:
-        """Return the heights, their gradients and the expected counts. From call to call, rows only drop out."""
+        """Return the log posteriors, their gradients and the expected counts. From call to call, rows only drop out."""
         if len(rows) != len(self._item_set.items) or self._item_set is self.part.item_set:
             self._item_set = self.part.subset(self.items[rows])
         values, nodes = self.offsets[rows] + free @ self.chart.basis.T, self.likelihood.nodes
         table, pullback = self._item_set.curves(values, nodes)
-        heights, counts = self.likelihood.weigh(table, self.items[rows])
+        log_posteriors, counts = self.likelihood.weigh(table, self.items[rows])
         gradient = pull_back(self._item_set, values, nodes, pullback, counts)[0]
-        heights += self.objective.prior.add_by_row(gradient, values, self.positions[rows])
-        return heights, gradient @ self.chart.basis * self.movable[rows], counts
+        log_posteriors += self.objective.prior.add_by_row(gradient, values, self.positions[rows])
+        return log_posteriors, gradient @ self.chart.basis * self.movable[rows], counts
 
     def _first_information(self, counts: Floats) -> Floats:
         """BFGS needs only a rough one, so of a grid of two traits every fifth node is enough."""

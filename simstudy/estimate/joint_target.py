@@ -50,10 +50,12 @@ class JointTarget:
         centres = _by_chain(self._centres + (self._regression @ (values - self._values).T).reshape(shape))
         whitened = shrink @ centres + _by_chain(self._factors @ z[watched:].reshape(shape))
         theta = shrink.mT @ whitened
-        heights, by_theta, by_value = objective.terms.differentiate(objective.responses, values, _by_chain(theta))
+        log_likelihoods, by_theta, by_value = objective.terms.differentiate(
+            objective.responses, values, _by_chain(theta)
+        )
         pull = inverse @ theta
         volume = np.log(np.diagonal(shrink, axis1=1, axis2=2) / np.sqrt(spectrum)).sum(axis=1)
-        density = density + heights.sum(axis=0) - np.einsum("cdn,cdn->c", pull, theta) / 2 + persons * volume
+        density = density + log_likelihoods.sum(axis=0) - np.einsum("cdn,cdn->c", pull, theta) / 2 + persons * volume
 
         by_theta = _by_chain(by_theta) - pull
         by_whitened = shrink @ by_theta

@@ -29,12 +29,13 @@ def _variances(chains: Floats) -> tuple[Floats, Floats]:
 
 
 def _rhat(chains: Floats) -> Floats:
+    """sqrt(((n - 1) W / n + B) / W), for n draws, the mean variance W in chains and the variance B of their means."""
     within, pooled = _variances(chains)
     return np.sqrt(pooled / within)
 
 
 def _ess(chains: Floats) -> Floats:
-    """By Geyer's initial monotone sequence."""
+    """draws / (1 + 2 sum of the autocorrelations), summed by Geyer's (1992) initial monotone sequence."""
     length, count = chains.shape[2], chains[0].size
     spectrum = np.fft.rfft(chains - chains.mean(axis=2, keepdims=True), 2 * length)
     covariance = np.fft.irfft((spectrum.real**2 + spectrum.imag**2).mean(axis=1))[:, : length // 2 * 2] / length

@@ -74,9 +74,9 @@ class OnPoints(Integrator):
         problem = "" if converged else unfinished(optimizer)
         if converged and not shift < 2 * LARGEST_SHIFT:
             problem = f"even with {objective.points} points for each person, an estimate may be off by {shift:.1f} SE"
-        heights = np.array([first.log_likelihoods, second.log_likelihoods])
+        by_set = np.array([first.log_likelihoods, second.log_likelihoods])
         # The logarithm of a noisy sum is too low by half of its relative variance.
-        log_likelihood = heights.mean(axis=0).sum() + heights.var(axis=0).sum()
+        log_likelihood = by_set.mean(axis=0).sum() + by_set.var(axis=0).sum()
         runaway, free = flag_runaways(optimizer), optimizer.point.free.copy()
         # One Newton step leads to the peak of both sets of points together.
         free[~held] += covariance @ (optimizer.point.gradient[~held] + differences.sum(axis=0))

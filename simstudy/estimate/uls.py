@@ -41,19 +41,22 @@ IMPUTED = "picks and best-worst choices leave some pairs open, which are imputed
 
 
 class LeastSquares(Objective):
-    """Minus half the sum of squared residuals, times the number of persons."""
+    """-N |s - sigma(values)|^2 / 2, for N persons, sample thresholds and polychoric correlations s, and those that the
+    model implies, sigma (Muthén, 1978; Brown and Maydeu-Olivares, 2011).
+    """
 
     def __init__(self, parameters: ParameterTable, responses: Responses, start: Floats) -> None:
         super().__init__(parameters, ())
         bound_model = parameters.bound_model
         latents = self.latents(start)
-        levels = [
-            np.where(own[..., None] == MISSING, MISSING, latent.levels[own]).reshape(len(own), -1)
-            for part, latent in zip(bound_model.parts, latents, strict=True)
-            for own in [responses[:, part.items]]
-        ]
+        levels = []
+        for part, latent in zip(bound_model.parts, latents, strict=True):
+            chosen = responses[:, part.items]
+            levels.append(
+                np.where(chosen[..., None] == MISSING, MISSING, latent.levels[chosen]).reshape(len(chosen), -1)
+            )
         self.levels = np.hstack(levels).astype(np.int32)
-        ends = np.cumsum([0, *(own.shape[1] for own in levels)])
+        ends = np.cumsum([0, *(of_part.shape[1] for of_part in levels)])
         self.variables = [
             np.arange(*ends[n : n + 2]).reshape(len(part.items), -1) for n, part in enumerate(bound_model.parts)
         ]
@@ -145,14 +148,14 @@ class LeastSquares(Objective):
         loadings, thresholds, residuals = (
             np.zeros((count, width)) for width in (len(correlation), self._count - 1, count)
         )
-        for own, latent in zip(self.variables, self.latents(values), strict=True):
+        for variables, latent in zip(self.variables, self.latents(values), strict=True):
             variance = ((latent.loadings @ correlation) * latent.loadings).sum(axis=2)
             scale = (variance + np.diagonal(latent.residuals, axis1=1, axis2=2))[..., None] ** -0.5
-            loadings[own], thresholds[own, : latent.thresholds.shape[2]] = (
+            loadings[variables], thresholds[variables, : latent.thresholds.shape[2]] = (
                 scale * latent.loadings,
                 scale * latent.thresholds,
             )
-            residuals[own[..., None], own[:, None]] = scale * latent.residuals * scale.mT
+            residuals[variables[..., None], variables[:, None]] = scale * latent.residuals * scale.mT
         return loadings, thresholds, residuals
 
 
@@ -235,7 +238,7 @@ def _stand_in_scores(pairs: Estimates, levels: Responses, kind: str) -> Scores:
 
 
 def _impute(optimizer: Optimizer, objective: LeastSquares) -> None:
-    """Alternate imputing and fitting, and leave the surface with the mean moments of the later imputations."""
+    """Alternate imputing and fitting, and leave the objective with the mean moments of the later imputations."""
     bound_model, moments = objective.bound_model, []
     imputer = Imputer(objective.levels, objective.variables, bound_model.trait_count)
     for number in range(IMPUTATIONS):

@@ -213,8 +213,8 @@ def integrate_persons(
                 for column in range(row):
                     pull += spread(precision[row, column]) * get(theta, column)
                 put(theta, row, value)
-                own = get(points, z + row) * get(points, z + row) - spread(precision[row, row]) * value * value
-                exponent += spread(0.5) * own - pull * value
+                squares = get(points, z + row) * get(points, z + row) - spread(precision[row, row]) * value * value
+                exponent += spread(0.5) * squares - pull * value
             log_factor = _person(responses, person, layout, traits, outcomes, scores, terms, theta, work, back)
             if vector == 0:
                 reference = log_factor + total(exponent) / LANES

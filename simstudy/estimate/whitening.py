@@ -90,11 +90,11 @@ class Whitening:
         shares = 1 / (1 + np.exp(-logits))
         natural = self._low + self._range * shares
         moved = self._warp(natural) - self._mode
-        heights = moved * (slope - precision * moved / 2) + np.log(shares * (1 - shares) * np.cosh(steps))
+        log_density = moved * (slope - precision * moved / 2) + np.log(shares * (1 - shares) * np.cosh(steps))
         for prior, _, signs, slots in self._terms:
             columns = np.searchsorted(self._slots, slots)
-            heights[:, columns] += prior.log_density(natural[:, columns] * signs, "value")[0]
-        mass = np.exp(heights - heights.max(axis=0))
+            log_density[:, columns] += prior.log_density(natural[:, columns] * signs, "value")[0]
+        mass = np.exp(log_density - log_density.max(axis=0))
         quantiles = ndtri(np.clip((np.cumsum(mass, axis=0) - mass / 2) / mass.sum(axis=0), 1e-12, 1 - 1e-12))
         controls = np.array([np.interp(KNOTS, *pair) for pair in zip(quantiles.T, logits.T, strict=True)])
         rises = np.maximum(np.diff(controls.reshape(-1, len(KNOTS))), 1e-3 * scale[:, None])

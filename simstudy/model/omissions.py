@@ -48,7 +48,8 @@ GUESS_LOGITS = {"dist": "normal", "mean": 0, "sd": 0.5}
 class MultipleChoiceItems(HasLocalPeaks):
     """A nominal model of latent states: not knowing, or believing in one option. Those who do not know guess.
 
-    P(option k) = T_k + T_0 softmax(d_prime)_k, with the key's a, c and d_prime at 0.
+    P(option k) = T_k + T_0 softmax(d_prime)_k, with the key's a, c and d_prime at 0, where
+    T = softmax(a theta + c) over the states (Thissen and Steinberg, 1984).
     """
 
     other_starts = 8

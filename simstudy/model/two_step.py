@@ -45,7 +45,10 @@ from simstudy.traits.normal import CORRELATION
 
 
 class TwoStepItems(ItemSet):
-    """A logistic step, a theta + d, decides between one sure option and a nominal choice among `offered`."""
+    """A logistic step, a theta + d, decides between one sure option and a nominal choice among `offered`.
+
+    P(option k) = (1 - w) [k is sure] + w softmax(lambda theta + zeta)_k, where w is the chance of going on to choose.
+    """
 
     step_trait: int
     choice_trait: int

@@ -26,7 +26,7 @@ LOADINGS_AT_ONCE = 100_000
 
 
 class Intervals(NamedTuple):
-    """The deciding latent responses of a block of items. The first axes are (variables, persons, items)."""
+    """The deciding latent responses of an item set. The first axes are (variables, persons, items)."""
 
     loadings: Floats
     residuals: Floats
@@ -61,14 +61,14 @@ def latent_scores(
     loadings = sum(len(latent.loadings) * latent.deciding.shape[1] for latent in latents) * len(precision)
     found = []
     for some in np.array_split(responses, min(len(responses), len(responses) * loadings // LOADINGS_AT_ONCE + 1)):
-        blocks = [
+        by_part = [
             intervals_of(latent, some[:, part.items]) for part, latent in zip(bound_model.parts, latents, strict=True)
         ]
         found.append(
-            _posterior_means(blocks, precision)
+            _posterior_means(by_part, precision)
             if kind == "eap"
             else modal_scores(
-                bound_model.moments(values), partial(derivatives, blocks), np.zeros((len(some), len(precision))), kind
+                bound_model.moments(values), partial(derivatives, by_part), np.zeros((len(some), len(precision))), kind
             )
         )
     return Scores(*map(np.concatenate, zip(*found, strict=True)))
@@ -87,47 +87,47 @@ def intervals_of(latent: LatentResponses, responses: Responses) -> Intervals:
     )
 
 
-def _posterior_means(blocks: list[Intervals], precision: Floats) -> Scores:
+def _posterior_means(by_part: list[Intervals], precision: Floats) -> Scores:
     for _ in range(MOST_SWEEPS):
-        given = [_condition(block, np.zeros(block.shifts.shape), block.loadings) for block in blocks]
+        given = [_condition(intervals, np.zeros(intervals.shifts.shape), intervals.loadings) for intervals in by_part]
         covariance = np.linalg.inv(precision + sum(each.information for each in given))
         mean = (covariance @ np.sum([each.gradient for each in given], axis=0)[..., None])[..., 0]
         moved = 0.0
-        for block, each in zip(blocks, given, strict=True):
+        for intervals, each in zip(by_part, given, strict=True):
             means = each.means + (each.slopes @ mean[..., None])[..., 0]
             variances = each.variances + np.einsum("vpjt,vpjt->vpj", each.slopes @ covariance, each.slopes)
-            moved = max(moved, _match_moments(block, means, variances)[0])
+            moved = max(moved, _match_moments(intervals, means, variances)[0])
         if moved < TOLERANCE:
             break
     return Scores(mean, np.sqrt(np.diagonal(covariance, axis1=1, axis2=2)), np.zeros(mean.shape, bool))
 
 
-def derivatives(blocks: list[Intervals], persons: Ints, theta: Floats) -> tuple[Floats, Floats, Floats]:
+def derivatives(by_part: list[Intervals], persons: Ints, theta: Floats) -> tuple[Floats, Floats, Floats]:
     """As `modes.Derivatives` describes. The factors are kept as the start of the next call."""
     found = []
-    for whole in blocks:
-        block = whole.of(persons)
-        means = (block.loadings @ theta[..., None])[..., 0]
+    for whole in by_part:
+        intervals = whole.of(persons)
+        means = (intervals.loadings @ theta[..., None])[..., 0]
         for _ in range(MOST_SWEEPS):
-            given = _condition(block, means, block.loadings[..., :0])
-            moved, log_scale = _match_moments(block, given.means, given.variances)
+            given = _condition(intervals, means, intervals.loadings[..., :0])
+            moved, log_scale = _match_moments(intervals, given.means, given.variances)
             if moved < TOLERANCE:
                 break
-        whole.precisions[:, persons], whole.shifts[:, persons] = block.precisions, block.shifts
-        found.append((given.log_mass + log_scale, *_condition(block, means, block.loadings)[-2:]))
+        whole.precisions[:, persons], whole.shifts[:, persons] = intervals.precisions, intervals.shifts
+        found.append((given.log_mass + log_scale, *_condition(intervals, means, intervals.loadings)[-2:]))
     level, gradient, information = (np.sum(each, axis=0) for each in zip(*found, strict=True))
     return level, gradient, information
 
 
-def _condition(block: Intervals, means: Floats, slopes: Floats) -> Conditioned:
+def _condition(intervals: Intervals, means: Floats, slopes: Floats) -> Conditioned:
     """Take in one factor after another, as a Kalman filter does observations."""
-    covariances, (_, persons, _, traits) = block.residuals, slopes.shape
+    covariances, (_, persons, _, traits) = intervals.residuals, slopes.shape
     log_mass, gradient, information = (
         np.zeros(persons),
         np.zeros((persons, traits)),
         np.zeros((persons, traits, traits)),
     )
-    for number, (precision, shift) in enumerate(zip(block.precisions, block.shifts, strict=True)):
+    for number, (precision, shift) in enumerate(zip(intervals.precisions, intervals.shifts, strict=True)):
         mean, slope, shared = means[number], slopes[number], covariances[number]
         shrinkage = 1 / (1 + precision * shared[number])
         gain, surprise = precision * shrinkage, (shift - precision * mean) * shrinkage
@@ -140,17 +140,17 @@ def _condition(block: Intervals, means: Floats, slopes: Floats) -> Conditioned:
     return Conditioned(means, np.einsum("vvpj->vpj", covariances), slopes, log_mass, gradient, information)
 
 
-def _match_moments(block: Intervals, means: Floats, variances: Floats) -> tuple[float, Floats]:
+def _match_moments(intervals: Intervals, means: Floats, variances: Floats) -> tuple[float, Floats]:
     """Update the factors in place. Return the largest move, and the log of the old factors' scale for each person."""
-    cavity_variance = 1 / (1 / variances - block.precisions)
-    cavity_mean, cavity_sd = cavity_variance * (means / variances - block.shifts), np.sqrt(cavity_variance)
+    cavity_variance = 1 / (1 / variances - intervals.precisions)
+    cavity_mean, cavity_sd = cavity_variance * (means / variances - intervals.shifts), np.sqrt(cavity_variance)
     log_chance, mean, variance = _truncated(
-        (block.lower - cavity_mean) / cavity_sd, (block.upper - cavity_mean) / cavity_sd
+        (intervals.lower - cavity_mean) / cavity_sd, (intervals.upper - cavity_mean) / cavity_sd
     )
-    log_scale = log_chance - _log_mass(cavity_mean, cavity_variance, block.precisions, block.shifts)
+    log_scale = log_chance - _log_mass(cavity_mean, cavity_variance, intervals.precisions, intervals.shifts)
     mean, variance = cavity_mean + cavity_sd * mean, cavity_variance * variance
-    block.precisions[:] += DAMPING * (1 / variance - 1 / variances)
-    block.shifts[:] += DAMPING * (mean / variance - means / variances)
+    intervals.precisions[:] += DAMPING * (1 / variance - 1 / variances)
+    intervals.shifts[:] += DAMPING * (mean / variance - means / variances)
     return float((np.abs(mean - means) / np.sqrt(variances)).max()), log_scale.sum(axis=(0, 2))
 
 

@@ -41,7 +41,7 @@ def find_modes(
 
 
 def positive_definite(information: Floats) -> Floats:
-    """Absolute eigenvalues give an uphill step where a surface is not concave."""
+    """Absolute eigenvalues give an uphill step where a function is not concave."""
     try:
         np.linalg.cholesky(information - 1e-9 * np.eye(information.shape[-1]))
     except np.linalg.LinAlgError:

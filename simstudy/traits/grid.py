@@ -90,7 +90,7 @@ class Grid:
 def grid_with(spacing: Floats, reach: float | None = None) -> Grid:
     traits = len(spacing)
     reach, unit = reach or REACH[traits], LANES if traits == 1 else 1
-    wanted = (2 * reach / min(own, WIDEST_SPACING[traits]) for own in np.nan_to_num(spacing, nan=1.0).tolist())
+    wanted = (2 * reach / min(step, WIDEST_SPACING[traits]) for step in np.nan_to_num(spacing, nan=1.0).tolist())
     return _grid(tuple(min(unit * math.ceil(points / unit - 1e-9), MOST_POINTS[traits]) for points in wanted), reach)
 
 

@@ -1,0 +1,213 @@
+"""Each compiled kernel, and the sampler, against a slow and obvious twin."""
+
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import simstudy
+from simstudy.api.generating import read_condition
+from simstudy.compiled import kernel, lanes
+from simstudy.estimate import table_kernels
+from simstudy.estimate.hmc import Chains
+from simstudy.estimate.item_kernels import weigh_curves
+from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, propose
+from simstudy.estimate.patterns import Patterns, Rows
+from simstudy.estimate.point_terms import CurveTerms, Placement
+from simstudy.estimate.utility_terms import UtilityTerms
+from simstudy.model.formats import bits, masks
+from simstudy.model.mixture import Mixture, Runs
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture
+def answers(rng):
+    """Thirty items of two to four categories with gaps, which is enough for bundles and for rescaling."""
+    categories = rng.integers(2, 5, 30)
+    rows = Rows([(np.flatnonzero(categories == count), count) for count in (2, 3, 4)])
+    responses = np.where(rng.random((200, 30)) < 0.2, -1, rng.integers(categories, size=(200, 30))).astype(np.int32)
+    marks = np.zeros((200, rows.count))
+    for person, item in np.argwhere(responses >= 0):
+        marks[person, rows.first[item] + responses[person, item]] = 1
+    return Patterns(rows, responses), marks
+
+
+def test_posteriors_and_expected_counts(answers, rng):
+    patterns, marks = answers
+    table, weights = rng.uniform(1e-4, 1, (marks.shape[1], 16)), rng.dirichlet(np.ones(16))
+    joint, functions = np.exp(marks @ np.log(table)) * weights, rng.random((3, 16))
+    posterior = joint / joint.sum(axis=1, keepdims=True)
+    log_likelihood, counts = patterns.expected_counts(table, weights)
+    assert log_likelihood == pytest.approx(np.log(joint.sum(axis=1)).sum())
+    assert_allclose(counts, marks.T @ posterior, atol=1e-9)
+    assert_allclose(patterns.persons_at_nodes(table, weights, counts), posterior.sum(axis=0))
+    by_person, means = patterns.posterior_means(table, weights, functions)
+    assert_allclose(by_person, np.log(joint.sum(axis=1)))
+    assert_allclose(means, posterior @ functions.T)
+
+
+def test_category_counts_and_provisional_traits(answers, rng):
+    patterns, marks = answers
+    scores, sums = rng.standard_normal(marks.shape[1]), np.zeros(marks.shape[1])
+    traits = marks @ scores / marks.sum(axis=1)
+    mean_square = table_kernels.sum_trait_by_category(patterns.responses, patterns.rows.first, scores, sums)
+    assert_allclose(patterns.totals, marks.sum(axis=0))
+    assert_allclose(sums, marks.T @ traits)
+    assert mean_square == pytest.approx(np.mean(traits**2))
+
+
+@pytest.mark.parametrize("complete", [True, False])
+def test_an_items_information(rng, complete):
+    table, counts, slopes = rng.uniform(0.1, 1, (3, 4, 8)), rng.random((3, 4, 8)), rng.standard_normal((2, 3, 4, 8))
+    weights = counts.sum(axis=1, keepdims=True) / table if complete else counts / table**2
+    found = np.empty((3, 2, 2))
+    find_information(table, table + 1e-3 * slopes, counts, 1e-3, complete, found)
+    assert_allclose(found, np.einsum("sjcq,tjcq,jcq->jst", slopes, slopes, weights))
+
+
+@pytest.mark.parametrize("on_bound", [False, True])
+def test_a_step_is_that_of_dense_bfgs(rng, on_bound):
+    blocks, roots = np.array([[0, 3, 4], [1, 2, -1]]), rng.standard_normal((2, 3, 3))
+    information, gradient = roots @ roots.mT + 5 * np.eye(3), np.array([0.4, -0.3, 0.2, -0.9, 0.1])
+    expansion, moves = 0.1 * rng.standard_normal((1, 5)), rng.standard_normal((2, 5))
+    changes, lower = moves * rng.uniform(4, 8, 5), np.where((np.arange(5) == 3) & on_bound, 0.0, -9.0)
+    step, decrement = propose(
+        np.zeros(5), gradient, lower, np.full(5, 9.0), information, blocks, expansion, moves, changes
+    )
+
+    movable = lower < 0
+    inverse = np.outer(expansion * movable, expansion * movable)
+    for slots, matrix in zip(blocks, information, strict=True):
+        used = (slots >= 0) & movable[slots]
+        # The kernel adds its ridge to each pivot of the Cholesky factor, which is to add it to the diagonal.
+        ridge = np.linalg.norm(gradient[slots[used]]) / LONGEST_MOVE * np.eye(used.sum())
+        inverse[np.ix_(slots[used], slots[used])] += np.linalg.inv(matrix[np.ix_(used, used)] + ridge)
+    for move, change in zip(moves * movable, changes * movable, strict=True):
+        turn = np.eye(5) - np.outer(move, change) / (move @ change)
+        inverse = turn @ inverse @ turn.T + np.outer(move, move) / (move @ change)
+    assert_allclose(step, inverse @ gradient, atol=1e-8)
+    assert decrement == pytest.approx(gradient @ inverse @ gradient)
+    assert (step[3] == 0) == on_bound
+
+
+def test_the_gains_of_other_curves(rng):
+    table, weights, sizes = rng.random((4, 3, 16)), rng.random((2, 3, 2, 16)), rng.integers(3, size=(2, 3, 2)) * 1.0
+    items, bands = np.array([0, 1, 1, 0]), np.array([[0, 16], [8, 16]])
+    gains, counts = np.zeros(4), np.zeros(table.shape)
+    weigh_curves(table, items, weights, sizes, bands, gains, counts)
+    joint = (weights * (np.arange(16) >= bands[:, :1]))[items] * table[:, :, None]
+    assert_allclose(gains, (sizes[items] * np.log(joint.sum(axis=3))).sum(axis=(1, 2)))
+    assert_allclose(counts, (sizes[items, ..., None] * joint / joint.sum(axis=3, keepdims=True)).sum(axis=2))
+
+
+def test_a_mixture_and_its_pullback(rng):
+    runs = Runs(np.repeat([0.0, 1.0, 2.0], [2, 1, 4]))
+    components, logits, counts = rng.random((2, 3, 4, 3)), rng.standard_normal((3, 7)), rng.random((3, 4, 7))
+    first, second = np.repeat(components, [2, 1, 4], axis=3)
+    weight = expit(logits)[:, None]
+    table = (1 - weight) * first + weight * second
+    mixture = Mixture(components, logits.copy(), runs)
+    in_components, by_logit = mixture.pullback(counts)
+    assert_allclose(mixture.table, table)
+    shares = np.array([(1 - weight) * first, weight * second]) * counts / table
+    assert_allclose(in_components, np.add.reduceat(shares, [0, 2, 3], axis=3))
+    assert_allclose(by_logit, (counts / table * (second - first) * weight * (1 - weight)).sum(axis=1))
+
+
+@pytest.mark.parametrize("item_type", ["mtf", "cms", "select-n"])
+def test_patterns_of_selected_options_and_their_gradient(rng, item_type):
+    sample = read_condition({"model": "mrm-ld", "item_type": item_type, "a_star": 0.7, "N": 5, "J": 1}, 1).draw(1)
+    item_set, theta = sample.bound_model.parts[0].item_set, sample.theta[:, 0]
+    selected, signs = bits(masks(item_set.items[0]), 5), 2 * np.array(item_set.items[0].key) - 1
+    gammas, weights = np.polynomial.hermite_e.hermegauss(80)
+
+    def by_enumeration(values):
+        logits = values[:5, None, None] * theta[:, None] + values[5:10, None, None]
+        odds = np.exp(np.tensordot(selected, logits + signs[:, None, None] * values[10] * gammas, 1))
+        return odds / odds.sum(axis=0) @ weights / weights.sum()
+
+    table, pullback = item_set.curves(sample.values[None], theta[None])
+    counts = rng.random(table.shape)
+    assert_allclose(table[0], by_enumeration(sample.values), rtol=1e-4)
+    changes = [np.log(by_enumeration(sample.values + h) / by_enumeration(sample.values - h)) for h in 1e-5 * np.eye(11)]
+    assert_allclose(pullback(counts).in_values[0], np.tensordot(changes, counts[0]) / 2e-5, rtol=2e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [{"model": "grm"}, {"model": "gpcm"}, {"model": "mgppm", "item_type": "mole"}, {"model": "rank-2pl"}],
+    ids=lambda conditions: conditions["model"],
+)
+def test_utilities_give_what_the_curves_do(rng, conditions):
+    sample = read_condition(conditions | {"traits": 3, "N": 6, "J": 9, "omission_rate": 0.2}, 1).draw(1)
+    factors = np.tril(rng.uniform(0.2, 0.6, (6, 3, 3)))
+    placement, thetas = (
+        Placement(sample.theta, factors, rng.standard_normal((4, 2, 3, 8)), 1),
+        rng.normal(size=(6, 3, 8)),
+    )
+    found = []
+    for terms in (UtilityTerms(sample.bound_model), CurveTerms(sample.bound_model)):
+        responses = terms.arranged(sample.data.responses)
+        integrals = terms.integrate(responses, sample.values, np.eye(3) + 0.2, placement)
+        log_sums, by_term, moments = np.split(integrals, [1, 1 + len(terms.linear)], axis=1)
+        found.append(
+            [log_sums, by_term @ terms.linear, moments, *terms.differentiate(responses, sample.values, thetas)]
+        )
+    for compiled, slow in zip(*found, strict=True):
+        assert_allclose(compiled, slow, atol=1e-4, rtol=1e-4)
+
+
+def test_the_exponential_in_lanes():
+    @kernel
+    def exponentials(numbers):
+        for at in range(0, len(numbers), lanes.LANES):
+            lanes.store(numbers, at, lanes.exp(lanes.load(numbers, at)))
+        return numbers
+
+    numbers = np.linspace(-690, 690, 4096)
+    assert_allclose(exponentials(numbers.copy()), np.exp(numbers), rtol=1e-12)
+
+
+def test_the_sampler_draws_from_a_skewed_and_dependent_target(rng):
+    """x is the log of a gamma variable of shape 3, and y is normal around x^2 / 2."""
+
+    def target(position):
+        x, y = position
+        gap = y - x**2 / 2
+        return 3 * x - np.exp(x) - gap**2 / 2, np.array([3 - np.exp(x) + gap * x, -gap])
+
+    chains = Chains(target, 2, 2, 64, rng)
+    chains.warm_up()
+    draws = chains.run(400).positions.reshape(-1, 2)
+    x = np.log(rng.gamma(3, size=1_000_000))
+    exact = np.column_stack([x, x**2 / 2 + rng.standard_normal(len(x))])
+    quantiles = [0.05, 0.5, 0.95]
+    assert_allclose(np.quantile(draws, quantiles, axis=0), np.quantile(exact, quantiles, axis=0), atol=0.05)
+    assert_allclose(np.cov(draws.T), np.cov(exact.T), atol=0.04)
+
+
+def test_a_posterior_is_that_of_brute_force_integration():
+    """The 1PL on two items has three parameters, so a grid can hold its whole posterior."""
+    patterns, counts = np.array(list(itertools.product((0, 1), repeat=2))), np.array([12, 5, 9, 14])
+    prior = {"a": {"dist": "lognormal", "sdlog": 0.5}}
+    fit = simstudy.fit(np.repeat(patterns, counts, axis=0), "1pl", method="bayes", priors=prior, draws=4000)
+    a, first, second = np.meshgrid(np.linspace(0.05, 6, 60), *[np.linspace(-3, 3, 41)] * 2, indexing="ij")
+    nodes, weights = np.polynomial.hermite_e.hermegauss(41)
+    log_posterior = -np.log(a) - 2 * np.log(a) ** 2 - (first**2 + second**2) / 8
+    for (x, y), count in zip(2 * patterns - 1, counts, strict=True):
+        logits = a[..., None] * nodes
+        log_posterior += count * np.log(
+            expit(x * (logits + first[..., None])) * expit(y * (logits + second[..., None])) @ weights
+        )
+    posterior = np.exp(log_posterior - log_posterior.max())
+    values = np.array([a, first, a, second]).reshape(4, -1)
+    mean = np.average(values, 1, posterior.ravel())
+    sd = np.sqrt(np.average((values - mean[:, None]) ** 2, 1, posterior.ravel()))
+    assert_allclose(fit.parameters["estimate"], mean, atol=0.015)
+    assert_allclose(fit.parameters["se"], sd, rtol=0.04)
