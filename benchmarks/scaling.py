@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import simstudy
 from benchmarks.tools import SIMSTUDY, Usage, duration, markdown, run_process
-from simstudy.runs.execute import backlog
+from simstudy.runs.batches import backlog
 
 LONG = {"replications": 600, "conditions": {"model": ["2pl", "grm"], "N": [2000, 5000], "J": [20, 40]}}
 TINY = {"replications": 10_000, "conditions": {"model": "2pl", "N": 200, "J": 10}}
@@ -51,8 +51,8 @@ def _driver_seconds_a_batch(out: Path) -> float:
     import dask
     from distributed import Client, LocalCluster
 
-    from simstudy.runs.execute.clusters import LOOPBACK_HTTP, SETTINGS
-    from simstudy.runs.execute.job_cluster import throw_away_keys
+    from simstudy.runs.clusters.clients import LOOPBACK_HTTP, SETTINGS
+    from simstudy.runs.clusters.job_cluster import throw_away_keys
 
     out.mkdir()
     keys = throw_away_keys(out)
@@ -62,7 +62,7 @@ def _driver_seconds_a_batch(out: Path) -> float:
         command = [
             sys.executable,
             "-m",
-            "simstudy.runs.execute.job_worker",
+            "simstudy.runs.clusters.worker",
             cluster.scheduler_address,
             "--nthreads=2",
             *tls,

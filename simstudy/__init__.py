@@ -3,8 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from simstudy.errors import InputError
-from simstudy.runs.execute.stopped import RunStopped
+from simstudy.errors import InputError, RunStopped
 
 if TYPE_CHECKING:
     from simstudy.api.analysis import agreement, anova, contrasts, margins

@@ -1,4 +1,4 @@
-"""The one error that users see, and help with near misses."""
+"""The errors that users see, and help with near misses."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """A spec, setting or file cannot be used. The message gives the place, the value and the way out."""
+
+
+class RunStopped(RuntimeError):
+    """A run cannot go on. Its finished fits are kept, and the same command resumes it."""
 
 
 _OTHER_NAMES = {

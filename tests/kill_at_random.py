@@ -13,7 +13,7 @@ import psutil
 from running import is_gone, wait_until
 
 from simstudy import fit, generate, run
-from simstudy.runs.execute import backlog
+from simstudy.runs.batches import backlog
 
 
 def kill_once(spec, out, workers, rng):

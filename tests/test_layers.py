@@ -1,4 +1,5 @@
 import ast
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,6 @@ LAYERS = [
     "spec",
     "runs",
     "aggregate",
-    "execute",
     "report",
     "api",
     "cli",
@@ -29,8 +29,6 @@ LAYERS = [
 def upward_imports(text, place):
     """Return the later parts that a module imports. The package's own names, such as `run`, are the API's."""
     names = imported_names(ast.parse(text), ".".join(["simstudy", *place.parts[:-1]]))
-    names = [name.replace("runs.execute", "execute") for name in names]
-    place = Path(place.as_posix().replace("runs/execute", "execute"))
     parts = {name.split(".")[1] for name in names if name.startswith("simstudy.")}
     parts = {part if part in LAYERS else "api" for part in parts}
     if any(
@@ -61,6 +59,44 @@ def test_each_part_imports_only_from_those_before_it():
 def test_an_upward_import_is_seen_however_it_is_written(line):
     assert upward_imports(line, Path("model", "bound.py"))
     assert not upward_imports(line, Path("cli", "data.py"))
+
+
+def import_graph(sources):
+    """Return the modules that each one names in any import, within functions and under TYPE_CHECKING too."""
+    graph = {}
+    for module, text in sources.items():
+        graph[module] = set()
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Import):
+                graph[module] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{module} has a relative import"
+                names = (f"{node.module}.{alias.name}" for alias in node.names)
+                graph[module] |= {name if name in sources else node.module for name in names}
+    return graph
+
+
+def package_sources():
+    paths = {".".join(path.relative_to(SOURCE.parent).with_suffix("").parts): path for path in SOURCE.rglob("*.py")}
+    return {name.removesuffix(".__init__"): path.read_text(encoding="utf-8") for name, path in paths.items()}
+
+
+def test_no_modules_import_each_other():
+    TopologicalSorter(import_graph(package_sources())).prepare()
+
+
+@pytest.mark.parametrize(
+    "text", ["import p.a", "def late():\n    from p import a", "if TYPE_CHECKING:\n    from p.a import Name"]
+)
+def test_a_circle_is_seen_however_it_is_hidden(text):
+    with pytest.raises(CycleError):
+        TopologicalSorter(import_graph({"p.a": "from p.b import f", "p.b": "import p.c", "p.c": text})).prepare()
+
+
+def test_only_one_module_imports_the_private_parts_of_numba():
+    graph = import_graph(package_sources())
+    users = {module for module, imported in graph.items() if any(name.startswith("numba.") for name in imported)}
+    assert users == {"simstudy.compiled.numba_private"}
 
 
 def test_no_engine_names_a_model():

@@ -15,7 +15,7 @@ from simstudy.estimate.parameter_table import parameter_table
 from simstudy.estimate.result import Status
 from simstudy.estimate.utility_terms import UtilityTerms
 from simstudy.model.abilities import HasUtilities, trait_differences, value_differences
-from simstudy.model.bound import BoundModel, Part, table_pieces
+from simstudy.model.bound import NO_INDEX, BoundModel, Part, table_pieces
 from simstudy.plugins.code import CodeError
 from simstudy.plugins.item_model import UsersItems
 from simstudy.plugins.used import model_codes
@@ -57,7 +57,10 @@ class ModelCheck:
         return all(verdict.outcome != "fail" for verdict in self.verdicts)
 
     def __repr__(self) -> str:
-        lines = [f"{own.outcome}  {own.check}" + f": {own.message}" * bool(own.message) for own in self.verdicts]
+        lines = [
+            f"{outcome}  {check}: {message}" if message else f"{outcome}  {check}"
+            for check, outcome, message in self.verdicts
+        ]
         return "\n".join([*lines, f"{self.model} {'keeps' if self else 'breaks'} the contract."])
 
 
@@ -89,7 +92,8 @@ def _differs(found: Any, expected: Any, tolerance: float, floor: float = 0.0) ->
 
 def _name(bound_model: BoundModel, position: Any) -> str:
     labels = bound_model.labels
-    return f"{labels.name[position]}{f'[{labels.position[position]}]' * bool(labels.position[position] >= 0)}"
+    name, index = labels.name[position], labels.position[position]
+    return name if index == NO_INDEX else f"{name}[{index}]"
 
 
 def _raw_table(part: Part, values: Floats, theta: Floats) -> Floats:
@@ -149,9 +153,9 @@ def derivatives(condition: Condition) -> int:
         table, pullback = part.item_set.curves(values, theta)
         if pullback is None:
             continue
-        counts = np.random.default_rng(1).random(table.shape) * (
-            table > 1e-8 if isinstance(part.item_set, UsersItems) else 1
-        )
+        counts = np.random.default_rng(1).random(table.shape)
+        if isinstance(part.item_set, UsersItems):
+            counts[table <= 1e-8] = 0  # Near the floor that a user's table is given, differences are mere rounding.
         expected, (found, in_trait) = value_differences(part.item_set, values, theta, counts), pullback(counts)
         for position in np.flatnonzero(_differs(found, expected, 1e-5, 1e-5)):
             name = _name(sample.bound_model, part.span.start + position)
@@ -171,15 +175,15 @@ def shortcuts(condition: Condition) -> int:
     sample = _draw(condition, 16)
     bound_model, values, theta, responses = sample.bound_model, sample.values, sample.theta, sample.data.responses
     tables = bound_model.item_tables(values, theta.T)
-    expected = np.log([table[own, range(16)] for table, own in zip(tables, responses.T, strict=True)]).T
+    expected = np.log([table[answers, range(16)] for table, answers in zip(tables, responses.T, strict=True)]).T
     if _differs(bound_model.log_probabilities(values, theta, responses), expected, 1e-8).any():
         raise Violation("the probability of a response differs from that in the whole table.")
     if not all(isinstance(part.item_set, HasUtilities) for part in bound_model.parts):
         return 1
     terms, persons = UtilityTerms(bound_model), np.arange(16)
     found = terms.derivatives(terms.arranged(responses), values, persons, theta)
-    for own, other in zip(found, by_differences(bound_model, values, responses)(persons, theta), strict=True):
-        if _differs(own, other, 1e-3, 1e-3).any():
+    for given, differenced in zip(found, by_differences(bound_model, values, responses)(persons, theta), strict=True):
+        if _differs(given, differenced, 1e-3, 1e-3).any():
             raise Violation("its utilities give other derivatives in the traits than its curves do.")
     gradient = terms.differentiate(terms.arranged(responses), values, np.repeat(theta[..., None], 8, axis=2))[2][0]
     way = 1e-6 * np.random.default_rng(1).normal(size=bound_model.size)

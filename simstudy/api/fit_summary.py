@@ -1,21 +1,17 @@
 """A fit as a table to read: a row for each item, below the statistics of the whole."""
 
-from __future__ import annotations
-
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from simstudy.api.fit_results import FitResults
 from simstudy.arrays import MISSING
 from simstudy.diagnose.context import answer_patterns
 from simstudy.diagnose.key_check import KEY_VERDICTS
 from simstudy.diagnose.premises import DEPENDENT_PAIRS
-from simstudy.errors import InputError
+from simstudy.errors import InputError, listing
 from simstudy.report.terminal import cell_text, text_table
-
-if TYPE_CHECKING:
-    from simstudy.api.fitting import Fitted
 
 WIDEST = 8
 """With more values than this, an item gets a row for each option."""
@@ -25,27 +21,29 @@ MOST_TESTED_PATTERNS = 5000
 """Of missing responses. Beyond these sizes, tests of fit can take many seconds, so they wait to be asked for."""
 
 
-def summary_text(fitted: Fitted) -> str:
+def summary_text(fitted: FitResults) -> str:
     head, table, notes = _summary(fitted)
-    body = [text_table(table[0], table[1:], 1 + (table[0][1] == "index"))] if table else []
-    return "\n\n".join(filter(None, ["\n".join(head), *body, "\n".join(notes)]))
+    body = text_table(table[0], table[1:], 2 if table[0][1] == "index" else 1) if table else ""
+    return "\n\n".join(filter(None, ["\n".join(head), body, "\n".join(notes)]))
 
 
-def summary_html(fitted: Fitted) -> str:
+def summary_html(fitted: FitResults) -> str:
     head, table, notes = _summary(fitted)
     above, below = (f"<p>{'<br>'.join(map(escape, lines))}</p>" for lines in (head, notes))
-    rows = (
-        "<tr>" + "".join(f"<{'td' if number else 'th'}>{escape(cell)}</{'td' if number else 'th'}>" for cell in row)
-        for number, row in enumerate(table)
-    )
-    return f"{above}<table>{''.join(f'{row}</tr>' for row in rows)}</table>{below}"
+    rows = [_html_row(row, "th" if number == 0 else "td") for number, row in enumerate(table)]
+    return f"{above}<table>{''.join(rows)}</table>{below}"
 
 
-def _summary(fitted: Fitted) -> tuple[list[str], list[list[str]], list[str]]:
+def _html_row(cells: list[str], tag: str) -> str:
+    return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+
+def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]:
     model, estimates = fitted.settings.model, fitted.result.estimates
     structure = "".join(f", {k} {v}" for k, v in model.content().items() if k not in ("model", "members", "pattern"))
     head = [f"{model.name}{structure}: {fitted.n_persons:,} persons, {len(fitted.data.items)} items; {fitted.status}"]
-    head[0] += f": {fitted.message}" * bool(fitted.message)
+    if fitted.message:
+        head[0] += f": {fitted.message}"
     if fitted.divergences is not None:
         head[0] += f"; {fitted.iterations:,} draws, {fitted.divergences} divergent"
     if estimates is None:
@@ -59,7 +57,8 @@ def _summary(fitted: Fitted) -> tuple[list[str], list[list[str]], list[str]]:
         p = f", p {found['m2star_p']:.3f}" if "m2star_p" in found else ""
         overall.append(f"{_m2_title(fitted)} {found['m2star']:.2f} on {found['m2star_df']:.0f} df{p}")
     overall += [f"{name.upper()} {found[name]:.3f}" for name in ("rmsea", "srmsr") if name in found]
-    head += [", ".join(overall)] * bool(overall)
+    if overall:
+        head.append(", ".join(overall))
     if "reliability" in found:
         head.append("reliability " + ", ".join(f"{t} {value:.3f}" for t, value in found["reliability"].items()))
         if fitted.result.scores and (unscored := fitted.result.scores.runaway.any(axis=1).sum()):
@@ -70,7 +69,7 @@ def _summary(fitted: Fitted) -> tuple[list[str], list[list[str]], list[str]]:
     return head, table, _notes(fitted, rows) + absences
 
 
-def _statistics(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
+def _statistics(fitted: FitResults) -> tuple[dict[str, Any], list[str]]:
     """Return the statistics that exist, and a line for each reason why others do not."""
     found: dict[str, Any] = {}
     m2, blank = _m2_title(fitted), {}
@@ -95,12 +94,12 @@ def _statistics(fitted: Fitted) -> tuple[dict[str, Any], list[str]]:
         blank["tests of fit"] = f"they can be slow with {slow}. In Python, fit.statistic gives them."
     lines = []
     for reason in dict.fromkeys(blank.values()):
-        *others, last = (title for title in blank if blank[title] == reason)
-        lines.append(f"No {', '.join(others)}{' or ' * bool(others)}{last}: {reason}")
+        affected = [title for title in blank if blank[title] == reason]
+        lines.append(f"No {listing(affected, 'or')}: {reason}")
     return found, lines
 
 
-def _too_slow(fitted: Fitted) -> str:
+def _too_slow(fitted: FitResults) -> str:
     items = fitted.data.items
     if len(fitted.settings.model.traits) > 2 and not _by_least_squares(fitted):
         return "more than two traits"
@@ -111,11 +110,11 @@ def _too_slow(fitted: Fitted) -> str:
     return ""
 
 
-def _by_least_squares(fitted: Fitted) -> bool:
+def _by_least_squares(fitted: FitResults) -> bool:
     return fitted.settings.method.name == "uls" and not fitted.result.stand_in
 
 
-def _m2_title(fitted: Fitted) -> str:
+def _m2_title(fitted: FitResults) -> str:
     if _by_least_squares(fitted):
         return "adjusted chi-square"
     return "M2" if max(item.categories for item in fitted.data.items) == 2 else "M2*"
@@ -126,7 +125,7 @@ def _title(row: dict[str, Any]) -> str:
 
 
 def _cell(row: dict[str, Any]) -> str:
-    mark = "!" * (row["flag"] == "runaway")
+    mark = "!" if row["flag"] == "runaway" else ""
     return cell_text(row["estimate"]) + mark + ("" if np.isnan(row["se"]) else f" ({row['se']:.3f})")
 
 
@@ -136,7 +135,7 @@ def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for row in rows:
         index = firsts.get(row["item"], "") if row["index"] is None else row["index"]
-        key = (row["item"], str(index))[: 1 + by_option]
+        key = (row["item"], str(index)) if by_option else (row["item"],)
         lines.setdefault(key, {})[row["parameter"] if by_option else _title(row)] = _cell(row)
     titles = list(dict.fromkeys(title for cells in lines.values() for title in cells))
     for title, name, digits in (("S-X2", "s_x2", 2), ("df", "s_x2_df", 1), ("p", "s_x2_p", 3)):
@@ -146,10 +145,11 @@ def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str
             for item, cells in {key[0]: cells for key, cells in reversed(lines.items())}.items():
                 cells[title] = cell_text(found[name].get(item), 0 if whole else digits)
     body = [[*key, *(cells.get(title, "") for title in titles)] for key, cells in lines.items()]
-    return [["item", *["index"] * by_option, *titles], *body]
+    labels = ["item", "index"] if by_option else ["item"]
+    return [[*labels, *titles], *body]
 
 
-def _notes(fitted: Fitted, rows: list[dict[str, Any]]) -> list[str]:
+def _notes(fitted: FitResults, rows: list[dict[str, Any]]) -> list[str]:
     estimates, notes = fitted.result.estimates, []
     assert estimates
     if estimates.posterior:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from simstudy.api.fitting import value_rows, values_frame
+from simstudy.api.fit_results import value_rows, values_frame
 from simstudy.arrays import Floats
 from simstudy.fields import Field
 from simstudy.files.keys import key_table

@@ -8,10 +8,10 @@ from rich.filesize import decimal
 
 from simstudy.api.studies import Spec, read_study, read_workers, results_folder, spec_file
 from simstudy.report.terminal import MOST_ROWS, frame_text
-from simstudy.runs.execute.cpus import available_cpus
-from simstudy.runs.execute.jobs import survey
-from simstudy.runs.execute.pilot import estimate_run
-from simstudy.runs.execute.workload import find_workload
+from simstudy.runs.batches.pilot import estimate_run
+from simstudy.runs.clusters.connection import available_cpus
+from simstudy.runs.due import survey
+from simstudy.runs.workload import find_workload
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Plan:
         )
         table = frame_text(shown.rename(columns={"seconds": "time a fit"}), len(shown.columns) - 3)
         more = f"\n... and {len(self.cells) - MOST_ROWS:,} more rows" if len(self.cells) > MOST_ROWS else ""
-        workers = f"{self.workers:,} worker{'s' * (self.workers > 1)}"
+        workers = "1 worker" if self.workers == 1 else f"{self.workers:,} workers"
         lines = [
             f"{self.name}: {self.n_cells:,} cells, {self.due:,} fits to run, {self.done:,} done.",
             f"Time:   about {_duration(self.cpu_seconds)} of CPU, or {_duration(self.wall_seconds)} on {workers}",
@@ -93,4 +93,5 @@ def plan(
 def _duration(seconds: float) -> str:
     units = ((3600.0, "h"), (60.0, "min"), (1.0, "s"))
     size, unit = next((pair for pair in units if seconds >= pair[0]), (0.001, "ms"))
-    return f"{seconds / size:,.{int(seconds < 10 * size)}f} {unit}"
+    decimals = 1 if seconds < 10 * size else 0
+    return f"{seconds / size:,.{decimals}f} {unit}"

@@ -153,8 +153,10 @@ class Reading:
         formats = dict.fromkeys(item.format for item in self.data.items)
         if not self.data.first_codes:
             return [f"these columns make {len(self.data.items)} items of the type {listing(map(str, formats))}"]
-        meanings = ["0 is no option but a wrong answer; the key's first option is 1"] * self.data.zero_is_wrong
-        return meanings + [format.code_meaning for format in formats if format.code_meaning]
+        meanings = [format.code_meaning for format in formats if format.code_meaning]
+        if self.data.zero_is_wrong:
+            meanings.insert(0, "0 is no option but a wrong answer; the key's first option is 1")
+        return meanings
 
     def _below_first(self) -> list[str]:
         codes, starts = self.contents.codes, self.data.first_codes

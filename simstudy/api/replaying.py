@@ -16,8 +16,8 @@ from simstudy.errors import InputError
 from simstudy.estimate.result import Status
 from simstudy.fields import Field
 from simstudy.files.layout import item_names
-from simstudy.runs.execute.revisions import Inspector
 from simstudy.runs.replicate.replication import PlainReplication, Series, replication_of
+from simstudy.runs.revisions import Inspector
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import Manifest, StoredCell, StoredFit, folders_of, records_folder
 from simstudy.runs.store.records import read_records
@@ -69,7 +69,7 @@ class Replay:
     def __repr__(self) -> str:
         levels = "".join(f"{name}={level}, " for name, level in self.cell.items())
         head = f"{levels}fit {self.label}, replication {self.replication}: recorded as {self.status}"
-        note = "The numerical code, or a file that the fit reads, has changed since the run." * self.changed
+        note = "The numerical code, or a file that the fit reads, has changed since the run." if self.changed else ""
         return "\n".join(filter(None, [head, self.message.rstrip(), note]))
 
 
@@ -87,13 +87,13 @@ def replay(
     study that names Python needs its `spec` too.
     """
     results = results if isinstance(results, Results) else load(results, latest=True)
-    pairs = [(own, each) for own in _cells(results.manifest, cell or {}) for each in own.fits]
+    pairs = [(stored, each) for stored in _cells(results.manifest, cell or {}) for each in stored.fits]
     if fit is not None:
         label = Field.of(fit, "fit").choice(each.label for _, each in pairs)
         pairs = [pair for pair in pairs if pair[1].label == label]
     if replication is None:
         return _first_failure(results, pairs, spec)
-    choices = [own.levels | {"fit": each.label} for own, each in pairs]
+    choices = [stored.levels | {"fit": each.label} for stored, each in pairs]
     if open_choices := [key for key in choices[0] if len({choice[key] for choice in choices}) > 1]:
         raise InputError(f"{len(pairs):,} fits match. Also choose {', '.join(open_choices)}.")
     return Replay(results, *pairs[0], Field.of(replication, "replication").integer(1, MOST_REPLICATIONS), spec)
@@ -129,7 +129,7 @@ def _series(results: Results, cell: StoredCell, fit: StoredFit, spec: Spec | Non
     study = Study.read(spec or _in_folder(Field.of(manifest.spec), results.folder / manifest.spec_folder).named())
     folders = folders_of(manifest.kept)
     cells = (each for each in study.cells if cell.data in (each.condition.key, folders.get(each.condition.key)))
-    found = [(own.condition, each.fit) for own in cells for each in own.fits if each.label == fit.label]
+    found = [(planned.condition, each.fit) for planned in cells for each in planned.fits if each.label == fit.label]
     if not found:
         raise InputError("the spec no longer gives this cell's data: one of its files, or a default, has changed.")
     needs, revision = tuple(manifest.series[fit.series]["needs"]), manifest.series[fit.series].get("revision", 0)

@@ -13,17 +13,17 @@ from simstudy.aggregate.check import check_frame
 from simstudy.aggregate.sensitivity import Sensitivity
 from simstudy.api.analysis import Run, findings_of, opened, read_findings
 from simstudy.api.checking import Check
+from simstudy.api.fit_figures import fit_figure
+from simstudy.api.fitting import Fitted
 from simstudy.api.outputs import writing_outputs
 from simstudy.api.studies import Results
 from simstudy.errors import InputError
 from simstudy.fields import Field
-from simstudy.report.canvas import FORMATS, save_figure
+from simstudy.report.canvas import FORMATS
 from simstudy.report.caveats import with_caveats
 from simstudy.report.csv_file import write_csv
 from simstudy.report.defaults import presentation_of
 from simstudy.report.figures import draw
-from simstudy.report.fit_curves import FitCurves
-from simstudy.report.fit_figures import FIT_FIGURES, ITEMS_IN_A_FIGURE
 from simstudy.report.page import write_page
 from simstudy.report.tables import Table, lay_out
 from simstudy.runs.store.history import History
@@ -33,8 +33,6 @@ from simstudy.spec.presentation import FigureSpec, TableSpec, parse_figure, pars
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from simstudy.api.fitting import Fitted
 
 Named = TypeVar("Named", TableSpec, FigureSpec)
 
@@ -84,37 +82,11 @@ def figure(results: Run | Fitted, name: str | None = None, **settings: Any) -> F
     Of a fit, the names are `curves`, `information` and `reliability`, and `items` chooses among its items.
     """
     if not isinstance(results, Results | str | PathLike):
-        return _of_fit(results, name or "curves", settings)
+        return fit_figure(results, name or "curves", settings)
     findings = findings_of(results)
     if name is None:
         return draw(findings, parse_figure("figure", Field.of(settings, "figure"), findings.vocabulary))[0]
     return draw(findings, _by_name(presentation_of(findings).figures, name, settings))[0]
-
-
-def save_fit_figures(fitted: Fitted, folder: Path) -> None:
-    """Write each figure of a fit as a PDF, with the curves of a few items in each file."""
-    names, traits = fitted.data.item_names, len(fitted.settings.model.traits)
-    for name in ("information", "reliability"):
-        save_figure(figure(fitted, name), folder / f"{name}.pdf")
-    step = ITEMS_IN_A_FIGURE.get(traits)
-    for page, first in enumerate(range(0, len(names), step) if step else (), 1):
-        save_figure(figure(fitted, items=names[first:][:step]), folder / f"curves-{page}.pdf")
-
-
-def _of_fit(fitted: Fitted, name: str, settings: dict[str, Any]) -> Figure:
-    drawer = FIT_FIGURES[Field.of(name, "the name").choice(FIT_FIGURES)]
-    given, names = Field.of(settings, "figure").mapping(["items"]), fitted.data.item_names
-    if fitted.result.estimates is None:
-        raise InputError(f"the fit has no response curves to draw. {fitted.message}".strip())
-    items = [_item_number(entry, names) for entry in given["items"].entries()] if given else None
-    return drawer(FitCurves(fitted.result.estimates, names), items)
-
-
-def _item_number(entry: Field, names: tuple[str, ...]) -> int:
-    """An item is given by its name, or by its place from 1."""
-    if entry.text() not in names and isinstance(entry.plain(), int):
-        return entry.integer(1, len(names)) - 1
-    return names.index(entry.text() if entry.text() in names else entry.choice(names))
 
 
 def _by_name(specs: list[Named], name: str, settings: dict[str, Any]) -> Named:

@@ -1,15 +1,14 @@
 """A fit's parameters, scores and figures in a folder, with a spec that takes its test as the truth."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from simstudy.api.fit_results import FitResults
 from simstudy.errors import InputError, listing
 from simstudy.files.keys import key_table
 from simstudy.files.text import path_from
@@ -27,9 +26,6 @@ from simstudy.report.csv_file import write_csv
 from simstudy.settings import FREE
 from simstudy.spec.study import Study
 
-if TYPE_CHECKING:
-    from simstudy.api.fitting import Fitted
-
 STUDY = """\
 # How well would this test's parameters be recovered, and by how many persons? `simstudy run` answers that.
 {remarks}name: {name}-sample-size
@@ -45,8 +41,8 @@ def require_empty(folder: Path) -> None:
         raise InputError(f"{folder} exists already. Remove it or choose another name.")
 
 
-def save_fit(fitted: Fitted, folder: Path) -> None:
-    from simstudy.api.reports import save_fit_figures
+def save_fit(fitted: FitResults, folder: Path) -> None:
+    from simstudy.api.fit_figures import save_fit_figures
 
     require_empty(folder)
     scores = fitted.score_table
@@ -61,12 +57,12 @@ def save_fit(fitted: Fitted, folder: Path) -> None:
     save_fit_figures(fitted, folder / "figures")
 
 
-def _write_key(fitted: Fitted, kept: list[int], path: Path) -> None:
+def _write_key(fitted: FitResults, kept: list[int], path: Path) -> None:
     if keys := key_table(tuple(fitted.data.items[n] for n in kept), [fitted.data.item_names[n] for n in kept]):
         write_csv(pd.DataFrame(keys).convert_dtypes(), path)
 
 
-def _save_study(fitted: Fitted, folder: Path) -> list[str]:
+def _save_study(fitted: FitResults, folder: Path) -> list[str]:
     """Write a spec whose truth is the items that have no runaway estimate. Return what the user should know of it."""
     table, names = fitted.parameters, fitted.data.item_names
     runaways = table[table["flag"] == "runaway"]
@@ -98,7 +94,7 @@ def _save_study(fitted: Fitted, folder: Path) -> list[str]:
     return remarks
 
 
-def _conditions(fitted: Fitted, kept: list[int], folder: Path, truth: str, key: str) -> dict[str, Any]:
+def _conditions(fitted: FitResults, kept: list[int], folder: Path, truth: str, key: str) -> dict[str, Any]:
     model, items = fitted.settings.model, [fitted.data.items[number] for number in kept]
     conditions: dict[str, Any] = {}
     if isinstance(model, Mixed):
@@ -108,7 +104,8 @@ def _conditions(fitted: Fitted, kept: list[int], folder: Path, truth: str, key: 
     else:
         conditions = _structure(model, folder) | _described(model, items)
     for name, present in (("key", items[0].key), ("design", items[0].traits)):
-        conditions |= {name: {"file": key}} if present and name in model.item_settings else {}
+        if present and name in model.item_settings:
+            conditions[name] = {"file": key}
     distribution = model.distribution()
     if len(model.traits) > 1 and distribution.moment("correlation") != FREE:
         conditions["correlation"] = distribution.moment("correlation")
@@ -137,4 +134,4 @@ def _described(model: Model, items: list[Item]) -> dict[str, Any]:
         found["attempts"] = [item.categories - 1 for item in items]
     if any(item.format is GRADED_PAIR for item in items):
         found["categories"] = [item.categories if item.format is GRADED_PAIR else 2 for item in items]
-    return {key: own[0] if len(set(own)) == 1 else {"each": own} for key, own in found.items()}
+    return {key: counts[0] if len(set(counts)) == 1 else {"each": counts} for key, counts in found.items()}

@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.aggregate.frames import nested_frame, replications_frame, status_frame
+from simstudy.aggregate.precision import CAPPED, PrecisionStages
 from simstudy.aggregate.summary import summarise_folder
 from simstudy.api.notebook import summary_html
 from simstudy.api.outputs import outdate, publish
@@ -23,12 +24,12 @@ from simstudy.estimate.result import Status
 from simstudy.fields import Field
 from simstudy.plugins.used import condition_codes
 from simstudy.report.summary_layout import summary_text
-from simstudy.runs.execute.driver import Connect, Connection, Driver
-from simstudy.runs.execute.jobs import Shard
-from simstudy.runs.execute.precision import CAPPED
-from simstudy.runs.execute.profile import read_profile
-from simstudy.runs.execute.progress import notifier
-from simstudy.runs.execute.run import Run
+from simstudy.runs.batches.driver import Driver
+from simstudy.runs.batches.progress import notifier
+from simstudy.runs.clusters.connection import Connect, Connection
+from simstudy.runs.clusters.profile import read_profile
+from simstudy.runs.due import Shard
+from simstudy.runs.run import Run
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import SUPERSEDED, Manifest, records_folder
 from simstudy.runs.store.records import read_records
@@ -118,7 +119,8 @@ def run(
     console = notifier(quiet)
     driver = Driver(read_workers(workers), _connector(cluster, client, folder.absolute()))
     share = None if shard is None else Shard.parse(shard)
-    this_run = Run(study, spec_file(spec), folder.absolute(), share, retry_failed, console)
+    stages = PrecisionStages(study.execution.precision) if study.execution.precision else None
+    this_run = Run(study, spec_file(spec), folder.absolute(), stages, share, retry_failed, console)
     with driver:
         if keep_old:
             this_run.keep_old(driver)
@@ -126,7 +128,7 @@ def run(
     results = Results(folder.absolute(), this_run.manifest)
     if capped := sum(cell.target == CAPPED for cell in results.manifest.cells):
         console.print(f"{capped:,} cells reached max_replications short of the target precision. See simstudy status.")
-    for error in _own_errors(study, results):
+    for error in _users_errors(study, results):
         console.print(error)
     if this_run.finished:
         publish(results.folder, results.manifest, lambda: results.summary, console)
@@ -136,12 +138,12 @@ def run(
     return results
 
 
-def _own_errors(study: Study, results: Results) -> Iterator[str]:
+def _users_errors(study: Study, results: Results) -> Iterator[str]:
     """Yield the first error of each fit that runs a user's code, which a blank in the summary would not explain."""
     counts: Counter[str] = Counter()
     firsts: dict[str, str] = {}
     for planned, cell in zip(study.cells, results.manifest.cells, strict=True):
-        if condition_codes(planned.condition) or study.own_metrics or any(own.fit.codes for own in planned.fits):
+        if condition_codes(planned.condition) or study.own_metrics or any(each.fit.codes for each in planned.fits):
             folder, series = records_folder(results.folder, cell.data), [fit.series for fit in cell.fits]
             records = read_records(folder, series, cell.replications, ["message"])
             for fit in cell.fits:
@@ -149,7 +151,9 @@ def _own_errors(study: Study, results: Results) -> Iterator[str]:
                 for message in scalars["message"][scalars["status"] == Status.ERROR]:
                     counts[fit.label] += 1
                     firsts.setdefault(fit.label, message)
-    return (f"{counts[label]:,} fits of {label} raised an error. The first:\n{own}" for label, own in firsts.items())
+    return (
+        f"{counts[label]:,} fits of {label} raised an error. The first:\n{first}" for label, first in firsts.items()
+    )
 
 
 def read_study(spec: Spec, replications: int | None) -> Study:
@@ -173,8 +177,8 @@ def results_folder(study: Study, out: str | PathLike[str] | None) -> Path:
 def _connector(cluster: str | PathLike[str] | Mapping[str, Any] | None, client: Any, folder: Path) -> Connect | None:
     if cluster is None:
         return None if client is None else lambda: nullcontext(Connection(client, "the given Dask client"))
-    from simstudy.runs.execute.clusters import running_scheduler
-    from simstudy.runs.execute.job_cluster import job_cluster
+    from simstudy.runs.clusters.clients import running_scheduler
+    from simstudy.runs.clusters.job_cluster import job_cluster
 
     if isinstance(cluster, str) and "://" in cluster:
         return partial(running_scheduler, cluster)

@@ -61,7 +61,7 @@ def _save(
 
             write_csv(getattr(fitted, table), path)
     if figures:
-        from simstudy.api.reports import save_fit_figures
+        from simstudy.api.fit_figures import save_fit_figures
 
         save_fit_figures(fitted, figures)
 

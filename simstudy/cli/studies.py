@@ -12,8 +12,7 @@ import typer
 
 import simstudy
 from simstudy.cli.data import refuse_to_overwrite
-from simstudy.errors import InputError
-from simstudy.runs.execute.stopped import RunStopped
+from simstudy.errors import InputError, RunStopped
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML file, or a name from `simstudy studies`.")]

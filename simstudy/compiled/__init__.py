@@ -12,8 +12,9 @@ import numba
 import numpy as np
 from platformdirs import user_cache_path
 
+from simstudy.compiled.numba_private import HELPER_OPTIONS, cache_in, target_settings, users_cache_folder
+
 Function = TypeVar("Function", bound=Callable[..., Any])
-_config: Any = numba.config
 _ARITHMETIC: Any = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
 
 
@@ -23,24 +24,14 @@ def kernel(function: Function) -> Function:
     Sums may be reordered, so that they vectorise. Checks for NaN still work.
     """
     compiled = numba.njit(nogil=True, **_ARITHMETIC)(function)
-    chosen_by_user = _config.CACHE_DIR
-    _config.CACHE_DIR = str(
-        Path(chosen_by_user or user_cache_path("simstudy")) / _cache_name(inspect.getfile(function))
-    )
-    try:
-        cast(Any, compiled).enable_caching()
-    except RuntimeError:
-        pass  # No folder is writable, so each process compiles for itself.
-    finally:
-        _config.CACHE_DIR = chosen_by_user
+    caches = Path(users_cache_folder() or user_cache_path("simstudy"))
+    cache_in(compiled, str(caches / _cache_name(inspect.getfile(function))))
     return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
     """Compile a kernel's helper into each of its callers. It may not allocate arrays."""
-    # Without reference counting, passing an array costs no atomic operation.
-    options: Any = {"_nrt": False, "no_cpython_wrapper": True} | _ARITHMETIC
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return cast(Function, numba.njit(forceinline=True, **HELPER_OPTIONS, **_ARITHMETIC)(function))
 
 
 @cache
@@ -49,7 +40,7 @@ def _cache_name(file: str) -> str:
     # A kernel calls only what is in its own file or in this package.
     sources = sorted({*Path(__file__).parent.glob("*.py"), Path(file)})
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources))
-    target = (llvm.get_host_cpu_name(), _config.CPU_NAME, _config.CPU_FEATURES, _config.BOUNDSCHECK)
+    target = (llvm.get_host_cpu_name(), *target_settings())
     digest.update(repr((target, numba.__version__)).encode())
     return digest.hexdigest()[:16]
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 
 from simstudy.arrays import Floats
 from simstudy.compiled import kernel
+from simstudy.compiled.numba_private import array_address, llvm_function, no_result
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -52,7 +52,7 @@ def _access(step: int) -> tuple[Callable[..., Any], ...]:
     """Define reading, writing and adding at a position that counts `step` floats."""
 
     def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        data = array_address(context, builder, signature.args[0], arguments[0])
         offset = builder.mul(arguments[1], arguments[1].type(step))
         return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
 
@@ -61,7 +61,7 @@ def _access(step: int) -> tuple[Callable[..., Any], ...]:
 
     def emit_write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], address(context, builder, signature, arguments), align=8)
-        return context.get_dummy_value()
+        return no_result(context)
 
     def emit_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         added = builder.fadd(emit_read(context, builder, signature, arguments), arguments[2])
@@ -96,7 +96,7 @@ def total(_: Any, value: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
-        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
+        reduce = llvm_function(builder, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
         return builder.call(reduce, [ir.DoubleType()(-0.0), arguments[0]], fastmath=("reassoc",))
 
     return types.float64(_lanes), emit
@@ -123,7 +123,7 @@ def exp(_: Any, value: Any) -> Any:
         for comparison, limit in ((">", constant(700.0)), ("<", constant(-700.0))):
             x = builder.select(builder.fcmp_ordered(comparison, x, limit), limit, x)
         kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        rint = cgutils.get_or_insert_function(builder.module, kind, f"llvm.rint.v{LANES}f64")
+        rint = llvm_function(builder, kind, f"llvm.rint.v{LANES}f64")
         twos = builder.call(rint, [builder.fmul(x, constant(1 / math.log(2)))])
         rest = builder.fsub(x, builder.fmul(twos, constant(math.log(2))))
         series = constant(1 / math.factorial(11))

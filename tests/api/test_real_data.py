@@ -38,7 +38,7 @@ def first_sample(spec):
 
 @pytest.mark.parametrize(("model", "settings", "told"), CASES, ids=[f"{m[-12:]} {s}" for m, s, _ in CASES])
 def test_generate_then_fit_then_study(model, settings, told, command, tmp_path, monkeypatch):
-    monkeypatch.setattr("simstudy.api.reports.save_fit_figures", lambda *_: None)  # They are slow, and tested apart.
+    monkeypatch.setattr("simstudy.api.fit_figures.save_fit_figures", lambda *_: None)  # Slow, and tested apart.
     model = model.replace(":", ": ") if model.startswith("{") else model
     drawing = ["generate", "--model", model, "-N", 900, "-J", 12, *options(f"{settings} booklets=3"), "--out", "d.csv"]
     key = [] if command(*drawing, "--key", "key.csv")[0] else ["--key", "key.csv"]

@@ -10,9 +10,9 @@ from running import FITS
 from schedulers import KILL, RUN_HERE
 
 import simstudy
-from simstudy.runs.execute import batch_system, keeper
-from simstudy.runs.execute.job_script import default_walltime, job_class
-from simstudy.runs.execute.profile import read_profile
+from simstudy.runs.clusters import batch_system, keeper
+from simstudy.runs.clusters.job_script import default_walltime, job_class
+from simstudy.runs.clusters.profile import read_profile
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="job scripts are for Linux")
 PROFILE = {"scheduler": "slurm", "jobs": 1, "cores": 1, "memory": "1GB", "host": "127.0.0.1"}

@@ -20,15 +20,15 @@ from distributed import Client, LocalCluster
 from running import FITS, STUDY, is_gone, wait_until
 
 import simstudy
-from simstudy.runs.execute.backlog import Backlog
-from simstudy.runs.execute.batch import Report, run_batch
-from simstudy.runs.execute.clusters import local_client
-from simstudy.runs.execute.cpus import ALLOCATIONS, available_cpus
-from simstudy.runs.execute.job_script import job_class
-from simstudy.runs.execute.jobs import Shard, survey
-from simstudy.runs.execute.pool import new_run, run_task
-from simstudy.runs.execute.profile import OWN_KEYS, read_profile
-from simstudy.runs.execute.workload import find_workload
+from simstudy.runs.batches.backlog import Backlog
+from simstudy.runs.batches.batch import Report, run_batch
+from simstudy.runs.batches.pool import new_run, run_task
+from simstudy.runs.clusters.clients import local_client
+from simstudy.runs.clusters.connection import ALLOCATIONS, available_cpus
+from simstudy.runs.clusters.job_script import job_class
+from simstudy.runs.clusters.profile import SCHEDULER_KEYS, read_profile
+from simstudy.runs.due import Shard, survey
+from simstudy.runs.workload import find_workload
 
 PROFILES = Path(__file__).parents[2] / "cluster"
 PBS = {"scheduler": "pbs", "jobs": 1, "cores": 1, "memory": "1GB", "host": "127.0.0.1"}
@@ -216,7 +216,7 @@ def test_each_profile_gives_a_job_in_which_paths_stay_text(tmp_path, scheduler, 
 
 
 def test_every_scheduler_has_a_profile():
-    assert {path.stem for path in PROFILES.glob("*.yaml")} == set(OWN_KEYS)
+    assert {path.stem for path in PROFILES.glob("*.yaml")} == set(SCHEDULER_KEYS)
 
 
 @pytest.mark.parametrize(

@@ -41,11 +41,12 @@ def test_every_module_that_a_fit_loads_is_followed():
     followed = set(version.module_digests(*version.DECIDING))
     program = "import sys, simstudy.runs.replicate.replication, simstudy.spec.planner; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
-    assert {name for name in loaded if name.startswith("simstudy.") and ".execute" not in name} <= followed
+    assert {name for name in loaded if name.startswith("simstudy.")} <= followed
     assert {"simstudy.model.logistic", "simstudy.estimate.marginal", "simstudy.simulate.truth"} <= followed
     assert not {part for name in followed for part in name.split(".")[1:3]} & {
         "aggregate",
-        "execute",
+        "batches",
+        "clusters",
         "report",
         "api",
         "cli",

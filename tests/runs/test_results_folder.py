@@ -13,7 +13,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import simstudy
-from simstudy.runs.execute.driver import Driver
+from simstudy.runs.batches.driver import Driver
 from simstudy.runs.replicate import replication
 from simstudy.runs.store import records
 from simstudy.simulate import generator

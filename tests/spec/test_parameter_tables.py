@@ -29,7 +29,7 @@ def table(tmp_path):
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    monkeypatch.setattr("simstudy.api.reports.save_fit_figures", lambda *_: None)
+    monkeypatch.setattr("simstudy.api.fit_figures.save_fit_figures", lambda *_: None)
 
 
 def truth(model, parameters, **more):

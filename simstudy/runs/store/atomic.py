@@ -70,8 +70,9 @@ def writing_all() -> Iterator[Writes]:
     if writes.failed:
         # Of hidden files a user knows nothing.
         names = sorted({error.filename: None for error in writes.failed}, key=lambda name: Path(name).name[0] == ".")
-        first, more = writes.failed[0], len(names) - MOST_NAMED
+        first = writes.failed[0]
+        more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
         raise type(first)(
-            f"{', '.join(names[:MOST_NAMED])}{f' and {more} more' * (more > 0)} cannot be written: {first.strerror}. "
+            f"{', '.join(names[:MOST_NAMED])}{more} cannot be written: {first.strerror}. "
             "Close any program that has it open, or make the folder writable, and repeat the command. No fit is lost."
         )

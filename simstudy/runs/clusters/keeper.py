@@ -13,11 +13,10 @@ from typing import Any
 
 from distributed import SchedulerPlugin
 
-from simstudy.errors import InputError
-from simstudy.runs.execute.batch_system import BatchSystem, JobId, Refusal
-from simstudy.runs.execute.job_script import ENDED, job_class
-from simstudy.runs.execute.profile import Profile
-from simstudy.runs.execute.stopped import RunStopped
+from simstudy.errors import InputError, RunStopped
+from simstudy.runs.clusters.batch_system import BatchSystem, JobId, Refusal
+from simstudy.runs.clusters.job_script import ENDED, job_class
+from simstudy.runs.clusters.profile import Profile
 
 ASK_SECONDS = 30
 SUBMIT_SECONDS = 2

@@ -5,32 +5,20 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
 from typing import Any
 
-from simstudy.runs.execute.backlog import Backlog
-from simstudy.runs.execute.batch import Batch, Report
-from simstudy.runs.execute.cpus import available_cpus
-from simstudy.runs.execute.pool import close_pool, new_run, pool_of, run_task
-from simstudy.runs.execute.stopped import RunStopped
+from simstudy.errors import RunStopped
+from simstudy.runs.batches.backlog import Backlog
+from simstudy.runs.batches.batch import Batch, Report
+from simstudy.runs.batches.pool import close_pool, new_run, pool_of, run_task
+from simstudy.runs.clusters.connection import Connect, Connection, available_cpus
 
 Progress = Callable[[int, float | None], None]
 """Told how many more fits are done, and the seconds left, or None while there is no worker."""
 
 WORTH_STARTING_WORKERS = 4.0
 """Seconds of work that repay starting Dask, unless the user asked for a number of workers."""
-
-
-@dataclass(frozen=True)
-class Connection:
-    client: Any
-    name: str
-    tend: Callable[[int], None] = lambda done: None
-    """Called about once a second with the number of fits done, to replace lost workers."""
-
-
-Connect = Callable[[], AbstractContextManager[Connection]]
 
 
 class Driver(ExitStack):
@@ -69,7 +57,7 @@ class Driver(ExitStack):
             return connection
         assert self._workers
         pool_of(self._run).grow(self._workers)
-        from simstudy.runs.execute.clusters import local_client
+        from simstudy.runs.clusters.clients import local_client
 
         client = self.enter_context(local_client(self._workers))
         self.callback(close_pool, self._run)  # Dask would wait for the running fits.

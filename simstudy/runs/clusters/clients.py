@@ -9,7 +9,7 @@ import dask
 from distributed import Client, LocalCluster
 
 from simstudy.errors import InputError
-from simstudy.runs.execute.driver import Connection
+from simstudy.runs.clusters.connection import Connection
 
 SETTINGS = {
     # Idle Dask processes otherwise use 3% of a core each.

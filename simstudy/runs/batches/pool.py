@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from simstudy.errors import RunStopped
 from simstudy.estimate.result import Status
-from simstudy.runs.execute.batch import Batch, Report, commit
-from simstudy.runs.execute.fit_process import Death, FitProcess
-from simstudy.runs.execute.stopped import RunStopped
-from simstudy.runs.execute.stopwatch import BETWEEN_FITS
+from simstudy.runs.batches.batch import Batch, Report, commit
+from simstudy.runs.batches.fit_process import Death, FitProcess
+from simstudy.runs.batches.stopwatch import BETWEEN_FITS
 from simstudy.runs.replicate.record import Record
 from simstudy.runs.store.manifest import FILE
 
@@ -51,8 +51,9 @@ class Pool:
         suspect = batch.part(death.position, death.position + 1)
         # A crash may be the doing of an earlier fit or of another program, so it must happen again, alone.
         verdict = death if death.timed_out else self._attempt(suspect, fresh=True)
-        own = verdict if isinstance(verdict, Report) else commit(batch, [_record(suspect, verdict)], [verdict.seconds])
-        return before.then(own)
+        if isinstance(verdict, Death):
+            return before.then(commit(batch, [_record(suspect, verdict)], [verdict.seconds]))
+        return before.then(verdict)
 
     def _attempt(self, batch: Batch, fresh: bool = False) -> Report | Death:
         """Return a death only if a fit may have caused it. Schedulers cancel a job with SIGTERM."""
@@ -102,7 +103,8 @@ def _record(batch: Batch, death: Death) -> Record:
 def _cause(death: Death) -> str:
     code = death.exit_code
     cause = f"exit status {code}" if code >= 0 else signal.strsignal(-code)
-    return f"{cause}{', perhaps for lack of memory' * (code == -9)}.\n{death.stack}"
+    hint = ", perhaps for lack of memory" if code == -9 else ""
+    return f"{cause}{hint}.\n{death.stack}"
 
 
 _pools: dict[str, Pool] = {}

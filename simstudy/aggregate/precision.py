@@ -6,13 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from simstudy.aggregate.policies import Row
-from simstudy.aggregate.summary import cell_rows, read_cell
+from simstudy.aggregate.summary import Summariser, cell_rows, read_cell
 from simstudy.errors import InputError, suggest
 from simstudy.metrics.intervals import Scale, Z
 from simstudy.metrics.recovery import trait_family
 from simstudy.runs.store.files import OnDamage
 from simstudy.runs.store.manifest import OPEN, Manifest, StoredCell, records_folder
 from simstudy.runs.store.records import read_records
+from simstudy.runs.workload import Workload
 from simstudy.spec.execution import Precision
 
 MET, CAPPED, UNDEFINED = "met", "capped", "undefined"
@@ -20,7 +21,26 @@ LEAST_GROWTH, MOST_GROWTH = 1.1, 4.0
 """The error of a small stage is itself too uncertain to justify a longer step."""
 
 
-def check_precision(precision: Precision, manifest: Manifest) -> None:
+class PrecisionStages:
+    purpose = "the target precision"
+
+    def __init__(self, precision: Precision) -> None:
+        self._precision = precision
+
+    def begin(self, workload: Workload) -> None:
+        _check_precision(self._precision, workload.manifest)
+        self._first_stages = workload.manifest.cells
+
+    def advance(self, workload: Workload, changed: set[str], on_damage: OnDamage) -> Workload:
+        folder, manifest = workload.folder, workload.manifest
+        tables = Summariser(manifest).tables
+        for cell in self._first_stages:
+            if cell.data in changed:
+                manifest.write_stage(folder, _current_stage(folder, manifest, cell, self._precision, tables, on_damage))
+        return replace(workload, manifest=manifest.with_stages(folder))
+
+
+def _check_precision(precision: Precision, manifest: Manifest) -> None:
     first = manifest.cells[0].replications
     if first > precision.max_replications:
         raise InputError(
@@ -35,17 +55,21 @@ def check_precision(precision: Precision, manifest: Manifest) -> None:
             raise InputError(f"precision.parameter cannot be {name}. {suggest(name, names)}")
 
 
-def current_stage(
+def _current_stage(
     folder: Path, manifest: Manifest, cell: StoredCell, precision: Precision, tables: list[str], on_damage: OnDamage
 ) -> StoredCell:
     """Follow a cell from its first stage to the one that is unfinished or the last."""
     series = [fit.series for fit in cell.fits]
     requests = [request for request in manifest.metrics if request.metric in precision.mcse]
     records = read_records(records_folder(folder, cell.data), series, manifest.replications, [], on_damage).values()
-    while all((own.scalars["replication"] <= cell.replications).sum() == cell.replications for own in records):
+    while all((each.scalars["replication"] <= cell.replications).sum() == cell.replications for each in records):
         excess = _excess(cell_rows(requests, read_cell(folder, manifest, cell, tables)), precision)
-        if excess is None or excess <= 1 or cell.replications == precision.max_replications:
-            return replace(cell, target=UNDEFINED if excess is None else MET if excess <= 1 else CAPPED)
+        if excess is None:
+            return replace(cell, target=UNDEFINED)
+        if excess <= 1:
+            return replace(cell, target=MET)
+        if cell.replications == precision.max_replications:
+            return replace(cell, target=CAPPED)
         growth = min(max(excess**2, LEAST_GROWTH), MOST_GROWTH)
         # Round numbers keep the last bits of an error, which differ between processors, from deciding anything.
         count = 10 * math.ceil(cell.replications * growth / 10)

@@ -21,7 +21,7 @@ FORMS = {
     "resources": (r"\w[\w.@:,+=-]*", "a list such as h_vmem=2G,arch=amd64"),
     "python": _LINE,
 } | dict.fromkeys(("queue", "account", "interface", "host"), _NAME)
-OWN_KEYS = {
+SCHEDULER_KEYS = {
     "slurm": ("queue", "account", "walltime"),
     "pbs": ("queue", "account", "walltime", "resources"),
     "sge": ("queue", "account", "walltime", "resources"),
@@ -60,8 +60,8 @@ class Profile:
 def read_profile(source: str | PathLike[str] | Mapping[str, Any]) -> Profile:
     root = Field.of(source, "cluster") if isinstance(source, Mapping) else read_yaml(_find(Path(source)))
     root = root if root.path else Field(root.value, "the profile", root.place)
-    scheduler = root.get("scheduler").choice(OWN_KEYS)
-    given = root.mapping([*REQUIRED, *COMMON, *OWN_KEYS[scheduler]], required=REQUIRED)
+    scheduler = root.get("scheduler").choice(SCHEDULER_KEYS)
+    given = root.mapping([*REQUIRED, *COMMON, *SCHEDULER_KEYS[scheduler]], required=REQUIRED)
     directive = (r"[\w+.]+ *= *[^\x00-\x1f]+", "name = value") if scheduler == "htcondor" else _LINE
     profile = Profile(
         scheduler,
@@ -69,7 +69,7 @@ def read_profile(source: str | PathLike[str] | Mapping[str, Any]) -> Profile:
         given["cores"].integer(1, 1024),
         [_matching(line, *directive) for line in given["directives"].entries()] if "directives" in given else [],
         [_matching(line, *_LINE) for line in given["setup"].entries()] if "setup" in given else [],
-        **{key: _matching(given[key], *bound_model) for key, bound_model in FORMS.items() if key in given},
+        **{key: _matching(given[key], *form) for key, form in FORMS.items() if key in given},
     )
     return replace(profile, walltime=profile.walltime and _as_written_for(scheduler, profile.walltime))
 
@@ -83,7 +83,7 @@ def _as_written_for(scheduler: str, walltime: str) -> str:
     hours, minutes, seconds = [*parts, 0, 0][:3]
     hours += 24 * int(days or 0)
     if scheduler == "lsf":
-        return "{:02d}:{:02d}".format(*divmod(60 * hours + minutes + (seconds > 0), 60))
+        return "{:02d}:{:02d}".format(*divmod(60 * hours + minutes + (1 if seconds else 0), 60))
     return f"{hours:02d}:{minutes:02d}:{seconds:02d}"
 
 

@@ -1,16 +1,15 @@
 """The fits still to run, cut into batches by their measured cost."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from simstudy.arrays import Ints
-from simstudy.runs.execute.batch import Batch, Report
-from simstudy.runs.execute.costs import Costs
-from simstudy.runs.execute.jobs import Job
-from simstudy.runs.execute.stopped import RunStopped
+from simstudy.arrays import Bools, Floats, Ints
+from simstudy.errors import RunStopped
+from simstudy.runs.batches.batch import Batch, Report
 from simstudy.runs.replicate.replication import Series
 
 BATCH_SECONDS = 2.0
@@ -19,6 +18,49 @@ BATCHES_A_SECOND = 20
 """With many workers batches grow, so that the driver handles no more than this."""
 MOST_FITS = 10_000
 FAULTS_BEFORE_STOPPING = 10
+GUESSED_SECONDS = 5e-8
+"""For each unit of size, before anything is measured."""
+SAMPLING_IS_SLOWER = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """The series of one condition, and which of their records are to be made."""
+
+    folder: Path
+    series: list[Series]
+    due: Bools
+    """Shaped (replications, series)."""
+
+
+def size_of(series: Series) -> float:
+    sampled = series.fit.method.name == "bayes"
+    return (series.condition.persons + 1000) * series.condition.items * (SAMPLING_IS_SLOWER if sampled else 1)
+
+
+class Costs:
+    """What a fit of each series costs: measured where it has run, and otherwise scaled from fits of its kind."""
+
+    def __init__(self, series: list[Series], size: Callable[[Series], float] = size_of) -> None:
+        kinds = [f"{each.fit.model.name} {each.fit.method.name}" for each in series]
+        self._kinds = np.unique(kinds, return_inverse=True)[1]
+        self._sizes = np.array([size(each) for each in series], float)
+        self._spent = np.zeros(len(series))
+        self.measured = np.zeros(len(series), int)
+        """How many fits of each series."""
+        self.each: Floats = GUESSED_SECONDS * self._sizes
+        self.known: Bools = np.zeros(len(series), bool)
+        """Whether a fit of the same kind has been measured."""
+
+    def add(self, series: Ints, amounts: Floats) -> None:
+        """Note the cost of some fits, each with the position of its series."""
+        np.add.at(self._spent, series, amounts)
+        np.add.at(self.measured, series, 1)
+        spent, sizes = np.bincount(self._kinds, self._spent), np.bincount(self._kinds, self._sizes * self.measured)
+        rates = np.where(sizes > 0, spent / np.maximum(sizes, 1), GUESSED_SECONDS)
+        means = self._spent / np.maximum(self.measured, 1)
+        self.each = np.where(self.measured > 0, means, rates[self._kinds] * self._sizes)
+        self.known = sizes[self._kinds] > 0
 
 
 @dataclass(eq=False)
@@ -64,7 +106,8 @@ class Backlog:
         chosen, queue.waiting = queue.waiting[:count], queue.waiting[count:]
         if self._in_doubt or not len(queue.waiting):
             del self._ready[queue]
-            self._ready |= {queue: None} if len(queue.waiting) else {}
+            if len(queue.waiting):
+                self._ready[queue] = None  # It goes to the end of the line.
         return Batch(queue.job.folder, queue.job.series, chosen, 2 * seconds, self._time_limit)
 
     def settle(self, batch: Batch, report: Report) -> None:
@@ -76,7 +119,8 @@ class Backlog:
         series = queue.columns.start + batch.fits[: report.fits, 1]
         np.subtract.at(self._unfinished, series, 1)
         self._costs.add(series, np.array(report.seconds))
-        self._in_doubt &= len(report.faults) == report.fits
+        if len(report.faults) < report.fits:
+            self._in_doubt = False
         if self._in_doubt and report.faults:
             self._stop_if_hopeless(report.faults[-1])
 

@@ -12,11 +12,9 @@ import numpy as np
 import psutil
 
 from simstudy.arrays import Floats, Ints
-from simstudy.runs.execute.backlog import BATCH_SECONDS
-from simstudy.runs.execute.batch import Batch, Report
-from simstudy.runs.execute.costs import Costs, size_of
-from simstudy.runs.execute.jobs import Job
-from simstudy.runs.execute.pool import Pool
+from simstudy.runs.batches.backlog import BATCH_SECONDS, Costs, Job, size_of
+from simstudy.runs.batches.batch import Batch, Report
+from simstudy.runs.batches.pool import Pool
 from simstudy.runs.replicate.record import Record
 from simstudy.runs.replicate.replication import Series
 from simstudy.runs.store.records import encode_records
@@ -51,9 +49,9 @@ class _Pilot:
 
     def visit(self, job: Job) -> None:
         """Measure a condition if there is time for it, or if it has a new kind of fit."""
-        own = self.columns[job]
-        affordable = self._spent + self.seconds.each[own].sum() < PILOT_SECONDS
-        if self.seconds.measured[own].any() or (self.seconds.known[own].all() and not affordable):
+        columns = self.columns[job]
+        affordable = self._spent + self.seconds.each[columns].sum() < PILOT_SECONDS
+        if self.seconds.measured[columns].any() or (self.seconds.known[columns].all() and not affordable):
             return
         report, first = self._run(job, 1)
         self.faults += report.faults
@@ -63,8 +61,8 @@ class _Pilot:
             count = int(np.clip(SECONDS_A_CONDITION / sum(report.seconds), 2, MOST_REPLICATIONS))
             report, size = self._run(job, count)
             added = (size - first) / (count - 1)
-        self.seconds.add(np.resize(own, report.fits), np.array(report.seconds))
-        self.bytes.add(own, np.full(len(own), added / len(own)))
+        self.seconds.add(np.resize(columns, report.fits), np.array(report.seconds))
+        self.bytes.add(columns, np.full(len(columns), added / len(columns)))
         self.file_bytes.append(first - added)
 
     def _run(self, job: Job, replications: int) -> tuple[Report, float]:
@@ -92,8 +90,8 @@ def estimate_run(jobs: list[Job], time_limit: float | None) -> Estimate:
     keys = [series.key for series in pilot.series]
     due: Floats = np.concatenate([job.due.sum(axis=0) for job in jobs])
     files = sum(
-        min(due[own].sum(), math.ceil(due[own] @ pilot.seconds.each[own] / BATCH_SECONDS))
-        for own in pilot.columns.values()
+        min(due[columns].sum(), math.ceil(due[columns] @ pilot.seconds.each[columns] / BATCH_SECONDS))
+        for columns in pilot.columns.values()
     )
     return Estimate(
         dict(zip(keys, pilot.seconds.each.tolist(), strict=True)),
@@ -105,7 +103,8 @@ def estimate_run(jobs: list[Job], time_limit: float | None) -> Estimate:
 
 
 def _rows_of(series: Series) -> float:
-    return 3 * series.condition.items + series.condition.persons * ("scores" in series.needs)
+    scores = series.condition.persons if "scores" in series.needs else 0
+    return 3 * series.condition.items + scores
 
 
 def _spread(count: int) -> list[int]:

@@ -12,16 +12,15 @@ from rich.console import Console
 
 from simstudy.estimate.result import Status
 from simstudy.plugins.plain_study import PlainCondition
-from simstudy.runs.execute.backlog import Backlog
-from simstudy.runs.execute.driver import Driver
-from simstudy.runs.execute.jobs import Job
-from simstudy.runs.execute.progress import progress_bar
-from simstudy.runs.execute.revisions import Inspector, same_results
-from simstudy.runs.execute.workload import Workload, serves
+from simstudy.runs.batches.backlog import Backlog, Job
+from simstudy.runs.batches.driver import Driver
+from simstudy.runs.batches.progress import progress_bar
 from simstudy.runs.replicate.replication import Series
+from simstudy.runs.revisions import Inspector, same_results
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import FILE, Kept, Manifest, StoredCell, records_folder
 from simstudy.runs.store.records import FAULTS, SCALARS, TABLES, Records, read_records
+from simstudy.runs.workload import Workload, serves
 from simstudy.streams import fingerprint
 
 SAMPLED = 3

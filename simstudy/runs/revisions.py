@@ -50,7 +50,9 @@ class Inspector:
         """Name what has changed since the series' records were made."""
         if series.codes and (changed := self.changed_files(series.key, data)):
             return [f"the file {self._inputs.name(path, Path.cwd())}" for path in changed[:3]]
-        return [OTHER_DATA] * (redraw and not self._draws_the_same(series, data, self._history.of(data)[series.key]))
+        if redraw and not self._draws_the_same(series, data, self._history.of(data)[series.key]):
+            return [OTHER_DATA]
+        return []
 
     def _files(self, read: Iterable[tuple[str, str]]) -> list[tuple[Path, str]]:
         files = ((self._inputs.path(name), digest) for name, digest in read)

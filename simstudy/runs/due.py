@@ -1,31 +1,18 @@
 """The fits that a folder lacks, and one shard's share of them."""
 
 import re
-from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from simstudy.arrays import Bools
 from simstudy.errors import InputError
-from simstudy.runs.execute.costs import size_of
-from simstudy.runs.execute.workload import Workload
+from simstudy.runs.batches.backlog import Job, size_of
 from simstudy.runs.replicate.replication import Series
 from simstudy.runs.store.files import OnDamage
 from simstudy.runs.store.manifest import records_folder
 from simstudy.runs.store.records import FAULTS, read_records
+from simstudy.runs.workload import Workload
 from simstudy.streams import stream
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    """The series of one condition, and which of their records are to be made."""
-
-    folder: Path
-    series: list[Series]
-    due: Bools
-    """Shaped (replications, series)."""
 
 
 class Survey(NamedTuple):
@@ -46,12 +33,14 @@ def survey(workload: Workload, on_damage: OnDamage, retry: bool = False) -> Surv
         counts |= {fit.series: max(cell.replications, counts.get(fit.series, 0)) for fit in cell.fits}
     jobs, total, any_result = [], 0, False
     for data, series in workload.series.items():
-        folder, own = records_folder(workload.folder, data), [counts[key] for key in series]
-        due = np.arange(max(own))[:, None] < own
-        total += sum(own)
-        for column, records in enumerate(read_records(folder, series, max(own), [], on_damage).values()):
+        folder, wanted = records_folder(workload.folder, data), [counts[key] for key in series]
+        due = np.arange(max(wanted))[:, None] < wanted
+        total += sum(wanted)
+        for column, records in enumerate(read_records(folder, series, max(wanted), [], on_damage).values()):
             sound = ~np.isin(records.scalars["status"], FAULTS)
-            due[records.scalars["replication"][sound | (not retry)] - 1, column] = False
+            numbers = records.scalars["replication"]
+            done = numbers[sound] if retry else numbers
+            due[done - 1, column] = False
             any_result |= bool(sound.any())
         jobs.append(Job(folder, list(series.values()), due))
     return Survey(jobs, total - sum(int(job.due.sum()) for job in jobs), any_result)
@@ -76,19 +65,19 @@ class Shard(NamedTuple):
         for job in sorted(jobs, key=lambda job: _by_size(job.series)):
             # Another number of shards shuffles differently, and so spreads the gaps that a dead shard left.
             order = stream(job.folder.name, self.of, "shards").permutation(len(job.due))
-            own = (dealt + order) % self.of == self.number - 1
-            shares.append(Job(job.folder, job.series, job.due & own[:, None]))
+            dealt_here = (dealt + order) % self.of == self.number - 1
+            shares.append(Job(job.folder, job.series, job.due & dealt_here[:, None]))
             dealt += len(job.due)
         return shares
 
     def conditions(self, workload: Workload) -> set[str]:
         """Deal out whole conditions, largest first, each to the shard with the least so far."""
-        loads, own = np.zeros(self.of), set()
+        loads, dealt_here = np.zeros(self.of), set()
         for negative_size, data in sorted(_by_size(list(series.values())) for series in workload.series.values()):
             if loads.argmin() == self.number - 1:
-                own.add(data)
+                dealt_here.add(data)
             loads[loads.argmin()] -= negative_size
-        return own
+        return dealt_here
 
 
 def _by_size(series: list[Series]) -> tuple[float, str]:

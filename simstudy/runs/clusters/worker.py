@@ -7,7 +7,7 @@ from distributed.cli.dask_worker import main
 from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
-from simstudy.runs.execute.clusters import SETTINGS
+from simstudy.runs.clusters.clients import SETTINGS
 
 if __name__ == "__main__":
     # Left to itself a worker listens on every interface, and not only on the one that faces the scheduler.

@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
-from numba.core.registry import cpu_target
 from threadpoolctl import threadpool_limits
 
-from simstudy.runs.execute.batch import Batch, Report, run_batch
-from simstudy.runs.execute.stopped import RunStopped
-from simstudy.runs.execute.stopwatch import BETWEEN_FITS, COMPILING, IMPORTS, POSITION, Stopwatch
+from simstudy.compiled.numba_private import set_up_numba
+from simstudy.errors import RunStopped
+from simstudy.runs.batches.batch import Batch, Report, run_batch
+from simstudy.runs.batches.stopwatch import BETWEEN_FITS, COMPILING, IMPORTS, POSITION, Stopwatch
 
 TICK_SECONDS = 0.05
 IDLE_SECONDS = 120
@@ -45,7 +45,7 @@ class FitProcess:
         # Forking saves importing everything again, but is safe only on Linux and outside Dask's threads.
         forks = sys.platform == "linux" and threading.current_thread() is threading.main_thread()
         if forks:
-            _set_up_numba()  # Once, for all the children.
+            set_up_numba()  # Once, for all the children.
         context: Any = multiprocessing.get_context("fork" if forks else "spawn")
         self._shared = context.RawArray("q", [BETWEEN_FITS, 0, 0])
         self._stack_file = scratch / uuid.uuid4().hex
@@ -117,16 +117,11 @@ def _free_to_start() -> Iterator[None]:
         current.daemon, sys.modules["__main__"] = was_daemon, main
 
 
-def _set_up_numba() -> None:
-    """Do now the slow part of loading the first kernel, which processes would otherwise take turns at."""
-    cpu_target.target_context.refresh()
-
-
 def _serve(pipe: Any, shared: Any, stack_file: Path, parent: int) -> None:
     _end_with(parent)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    _set_up_numba()
+    set_up_numba()
     stopwatch = Stopwatch(shared, stack_file.with_name("compiling"))
     stopwatch.install()
     # One thread, so that results do not depend on where a batch runs.

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bar
 
-from simstudy.runs.execute.driver import Progress
+from simstudy.runs.batches.driver import Progress
 
 LOG_EVERY_SECONDS = 30
 

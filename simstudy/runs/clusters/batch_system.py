@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from simstudy.runs.execute.profile import Profile
+from simstudy.runs.clusters.profile import Profile
 
 COMMAND_SECONDS = 120
 CANCEL_PAUSES = (2, 10)

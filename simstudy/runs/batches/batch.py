@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from simstudy.arrays import Ints
+from simstudy.errors import RunStopped
 from simstudy.plugins.code import Code
 from simstudy.plugins.inputs import Touched
-from simstudy.runs.execute.stopped import RunStopped
-from simstudy.runs.execute.stopwatch import Stopwatch
+from simstudy.runs.batches.stopwatch import Stopwatch
 from simstudy.runs.replicate.record import Record
 from simstudy.runs.replicate.replication import Series, replication_of
 from simstudy.runs.store.records import FAULTS, write_records
@@ -75,8 +75,9 @@ def _files_were_touched(done: Batch, stopwatch: Stopwatch) -> bool:
         last = done.fits[:, 0] == done.fits[-1, 0]
         _fit(replace(done, fits=done.fits[last]), stopwatch)
         touched.drop_outputs()
-    for path in touched.edited() + [path for each in done.series for path in each.inputs.unlike_records(each.codes)]:
-        raise RunStopped(edited_message(path))
+    edited = touched.edited() + [path for each in done.series for path in each.inputs.unlike_records(each.codes)]
+    if edited:
+        raise RunStopped(edited_message(edited[0]))
     return bool(touched)
 
 

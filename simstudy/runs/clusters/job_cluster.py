@@ -16,11 +16,11 @@ import psutil
 from distributed import Client, Scheduler, Security, SpecCluster
 
 from simstudy.errors import InputError
-from simstudy.runs.execute.clusters import LOOPBACK_HTTP, SETTINGS
-from simstudy.runs.execute.driver import Connection
-from simstudy.runs.execute.job_script import CERTIFICATE, KEY, default_walltime
-from simstudy.runs.execute.keeper import Keeper
-from simstudy.runs.execute.profile import Profile
+from simstudy.runs.clusters.clients import LOOPBACK_HTTP, SETTINGS
+from simstudy.runs.clusters.connection import Connection
+from simstudy.runs.clusters.job_script import CERTIFICATE, KEY, default_walltime
+from simstudy.runs.clusters.keeper import Keeper
+from simstudy.runs.clusters.profile import Profile
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from unittest.mock import patch
 import dask
 
 from simstudy.errors import InputError
-from simstudy.runs.execute.profile import Profile
+from simstudy.runs.clusters.profile import Profile
 from simstudy.streams import fingerprint
 
 CLASS_NAMES = {"slurm": "SLURM", "pbs": "PBS", "sge": "SGE", "lsf": "LSF", "htcondor": "HTCondor"}
@@ -59,7 +59,7 @@ def _job_options(profile: Profile, private: Path) -> dict[str, Any]:
         # One Dask worker, each of whose threads supervises a process that fits.
         "processes": 1,
         "python": f"OPENBLAS_NUM_THREADS=1 {quote(profile.python)}",
-        "worker_command": "simstudy.runs.execute.job_worker",
+        "worker_command": "simstudy.runs.clusters.worker",
         "death_timeout": CONNECT_SECONDS,
         "interface": profile.interface,
         "protocol": "tls://",
@@ -72,7 +72,7 @@ def _requests(profile: Profile) -> dict[str, Any]:
         pairs = (line.partition("=") for line in profile.directives)
         return {"disk": profile.disk, "job_extra_directives": {name.strip(): text.strip() for name, _, text in pairs}}
     # The script sends its output to the log. PBS alone would still leave an empty file of errors.
-    silence = ["-o /dev/null", *["-e /dev/null"] * (profile.scheduler == "pbs")]
+    silence = ["-o /dev/null", "-e /dev/null"] if profile.scheduler == "pbs" else ["-o /dev/null"]
     requests = {
         "queue": profile.queue,
         "walltime": profile.walltime,

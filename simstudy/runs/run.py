@@ -4,49 +4,68 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from rich.console import Console
 
-from simstudy.aggregate.summary import Summariser
-from simstudy.errors import InputError
-from simstudy.runs.execute.backlog import Backlog
-from simstudy.runs.execute.batch import edited_message
-from simstudy.runs.execute.driver import Driver
-from simstudy.runs.execute.jobs import Shard, Survey, survey
-from simstudy.runs.execute.keeping import keep_old
-from simstudy.runs.execute.precision import check_precision, current_stage
-from simstudy.runs.execute.progress import progress_bar
-from simstudy.runs.execute.revisions import Inspector
-from simstudy.runs.execute.stopped import RunStopped
-from simstudy.runs.execute.workload import find_workload
-from simstudy.runs.store.files import set_aside, sweep
+from simstudy.errors import InputError, RunStopped
+from simstudy.runs.batches.backlog import Backlog
+from simstudy.runs.batches.batch import edited_message
+from simstudy.runs.batches.driver import Driver
+from simstudy.runs.batches.progress import progress_bar
+from simstudy.runs.due import Shard, Survey, survey
+from simstudy.runs.keep_old import keep_old
+from simstudy.runs.revisions import Inspector
+from simstudy.runs.store.files import OnDamage, set_aside, sweep
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import Kept, Manifest, records_folder
 from simstudy.runs.store.outputs import Outputs, state_of
+from simstudy.runs.workload import Workload, find_workload
 from simstudy.spec.study import Study
 
 MOST_FRUITLESS_ROUNDS = 3
 
 
+class Stages(Protocol):
+    """What decides, from the records so far, which fits a study needs next."""
+
+    purpose: str
+    """Completes "So many more fits for ..."."""
+
+    def begin(self, workload: Workload) -> None:
+        """Take note of the study as its spec gives it, or refuse it."""
+
+    def advance(self, workload: Workload, changed: set[str], on_damage: OnDamage) -> Workload:
+        """Return the study as far as its records decide it. Only the conditions `changed` have new records."""
+
+
 class Run:
+    """A study without `stages` has one: the replications that its spec gives."""
+
     def __init__(
-        self, study: Study, spec_file: str, folder: Path, shard: Shard | None, retry: bool, console: Console
+        self,
+        study: Study,
+        spec_file: str,
+        folder: Path,
+        stages: Stages | None,
+        shard: Shard | None,
+        retry: bool,
+        console: Console,
     ) -> None:
         self._study, self._spec_file, self._folder = study, spec_file, folder
-        self._shard, self._retry, self._console = shard, retry, console
-        self._precision = study.execution.precision
+        self._stages, self._shard, self._retry, self._console = stages, shard, retry, console
         self._match_folder()
-        if self._precision:
-            check_precision(self._precision, self.manifest)
         self.finished = False
         """Whether the whole study is, other shards' shares included."""
 
     def _match_folder(self, keep: dict[str, Kept] | None = None) -> None:
         self._workload = find_workload(self._study, self._folder, self._spec_file, self._retry, keep)
-        self._first_stages = self.manifest.cells
-        # A cell's next stage depends on all its records, so under a target it belongs to one shard.
-        shard = self._shard if self._precision else None
-        self._conditions = shard.conditions(self._workload) if shard else set(self._workload.series)
+        self._conditions = set(self._workload.series)
+        if self._stages:
+            self._stages.begin(self._workload)
+        if self._stages and self._shard:
+            # A cell's next stage depends on all its records, so it belongs to one shard.
+            self._conditions = self._shard.conditions(self._workload)
 
     @property
     def manifest(self) -> Manifest:
@@ -72,11 +91,12 @@ class Run:
             with progress_bar(self._console, found.due) as progress:
                 driver.work_through(Backlog(found.jobs, self._study.execution.time_limit, found.any_result), progress)
             earlier, found = found, self._survey({job.folder.name for job in found.jobs if job.due.any()})
-            fruitless += found.done <= earlier.done
+            if found.done <= earlier.done:
+                fruitless += 1
             if found.due and fruitless >= MOST_FRUITLESS_ROUNDS:
                 raise RunStopped(f"the workers' records do not arrive in {self._folder}. Check its disk.")
-            if found.due and self._precision:
-                self._console.print(f"{found.due:,} more fits for the target precision.")
+            if found.due and self._stages:
+                self._console.print(f"{found.due:,} more fits for {self._stages.purpose}.")
         if count := driver.done - sampled:
             self._console.print(f"Ran {count:,} fits on {driver.where} in {time.perf_counter() - started:.1f} s.")
             self._review_records()
@@ -91,10 +111,10 @@ class Run:
         )
         inspector = Inspector(history, self._study.execution.folder, self._workload.series)
         for data, series in self._workload.series.items():
-            for path in (path for key in series for path in inspector.changed_files(key, data)):
+            if edited := [path for key in series for path in inspector.changed_files(key, data)]:
                 self._match_folder()
                 self._prepare_folder()
-                raise RunStopped(edited_message(path))
+                raise RunStopped(edited_message(edited[0]))
 
     def _prepare_folder(self) -> None:
         folder = self._folder
@@ -127,24 +147,14 @@ class Run:
 
     def _survey(self, touched: set[str], retry: bool = False) -> Survey:
         """Return this run's share of what is due. `touched` are the conditions whose stage may have changed."""
-        self._restage(touched)
+        if self._stages:
+            self._workload = self._stages.advance(self._workload, touched, self._set_aside)
         found = survey(self._workload, self._set_aside, retry)
         self.finished = not found.due and self.manifest.is_settled
-        if self._shard and not self._precision:
+        if self._shard and not self._stages:
             return found._replace(jobs=self._shard.replications(found.jobs))
         jobs = [replace(job, due=job.due & (job.folder.name in self._conditions)) for job in found.jobs]
         return found._replace(jobs=jobs)
-
-    def _restage(self, conditions: set[str]) -> None:
-        if not self._precision:
-            return
-        folder = self._folder
-        tables = Summariser(self.manifest).tables
-        for cell in self._first_stages:
-            if cell.data in conditions:
-                stage = current_stage(folder, self.manifest, cell, self._precision, tables, self._set_aside)
-                self.manifest.write_stage(folder, stage)
-        self._workload = replace(self._workload, manifest=self.manifest.with_stages(folder))
 
     def _set_aside(self, path: Path) -> None:
         self._console.print(f"{path} is damaged. It is kept as {set_aside(path).name}, and its fits are due again.")

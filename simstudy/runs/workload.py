@@ -8,11 +8,11 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from simstudy.runs.execute.ownership import last_manifest, refuse_another_study
-from simstudy.runs.execute.revisions import Inspector
+from simstudy.errors import InputError
 from simstudy.runs.replicate.replication import Series
+from simstudy.runs.revisions import Inspector
 from simstudy.runs.store.history import History
-from simstudy.runs.store.manifest import OPEN, Kept, Manifest, StoredCell, StoredFit, folders_of
+from simstudy.runs.store.manifest import FILE, OPEN, Kept, Manifest, StoredCell, StoredFit, folders_of
 from simstudy.spec.metrics import OWN_METRIC
 from simstudy.spec.planner import Cell, PlannedFit
 from simstudy.spec.study import Study
@@ -33,11 +33,11 @@ def find_workload(
     study: Study, folder: Path, spec_file: str = "", retry: bool = False, keep: dict[str, Kept] | None = None
 ) -> Workload:
     """`spec_file` is the name of the study's file, if it has one, and `keep` what the user has just chosen to keep."""
-    last, history = last_manifest(folder), History(folder)
+    last, history = _last_manifest(folder), History(folder)
     matcher = _Matcher(study, last, history, keep or {})
     workload = matcher.workload(spec_file, redraw=False)
     if last:
-        refuse_another_study(last, workload.manifest, history)
+        _refuse_another_study(last, workload.manifest, history)
     # Records that are about to meet others must rest on the same draws. A finished study is left as it is.
     is_unchanged = last and workload.manifest.series_in_use == last.series_in_use and not retry
     if not (is_unchanged and history.is_complete(workload.manifest.with_stages(folder))):
@@ -50,6 +50,50 @@ def find_workload(
 def serves(stored: Collection[str], needs: Collection[str]) -> bool:
     """Whether records hold all that the metrics need. Further ones could not hold a user's metric that is gone."""
     return set(needs) <= set(stored) and not any(need.startswith(OWN_METRIC) for need in set(stored) - set(needs))
+
+
+def _last_manifest(folder: Path) -> Manifest | None:
+    if (folder / FILE).exists():
+        return Manifest.read(folder)
+    if folder.is_file() or ((folder / "summary.csv").exists() and not (folder / "records").is_dir()):
+        raise InputError(f"{folder} holds something other than a run's results. Choose another folder.")
+    return None
+
+
+def _refuse_another_study(last: Manifest, current: Manifest, history: History) -> None:
+    """A folder belongs to one study, which may be edited, extended or renamed.
+
+    A study is known by its name, and among namesakes by its file. One that loses no cell or fit is welcome.
+    """
+    folder = history.folder
+    if _fits(last) <= _fits(current):
+        return
+    theirs, ours = ((folder / each.spec_folder / each.spec_file).resolve() for each in (last, current))
+    if theirs == ours and ours.is_file():
+        return
+    if last.name != current.name:
+        way_out = f"If it is the same study, give it name: {last.name}."
+        whose = f"the study {last.name}, not of {current.name}"
+    elif theirs.is_file() and ours.is_file() and not _share_a_design(last, current):
+        way_out = "If this spec replaces that one, move that one away."
+        whose = f"another study called {last.name}, from {theirs}"
+    else:
+        return
+    if last.earlier or history.count(last):
+        raise InputError(f"{folder} holds the results of {whose}. Choose another folder with --out. {way_out}")
+
+
+def _fits(manifest: Manifest) -> set[tuple[str, str]]:
+    return {(cell.data, fit.label) for cell in manifest.cells for fit in cell.fits}
+
+
+def _share_a_design(first: Manifest, second: Manifest) -> bool:
+    """Whether they have a cell with the same model at the same levels."""
+    ours, theirs = (
+        {(str(cell.condition.get("model")), frozenset(cell.levels.items())) for cell in manifest.cells}
+        for manifest in (first, second)
+    )
+    return bool(ours & theirs)
 
 
 class _Matcher:
@@ -94,7 +138,8 @@ class _Matcher:
         versions = self._versions(self._plain(cell, planned))
         series = next(versions)
         while found := self._inspector.objections(series, self._data(cell), redraw):
-            objections += found * bool(self._last and series.key in self._last.series_in_use)
+            if self._last and series.key in self._last.series_in_use:
+                objections += found
             series = next(versions)
         return self._inspector.with_inputs(series, self._data(cell))
 
@@ -124,9 +169,9 @@ def _replaced(last: Manifest, current: Manifest, history: History) -> Manifest |
     return replace(best, series=series, environment=history.environment(best), earlier=None, superseded=True)
 
 
-def _stored_cell(study: Study, cell: Cell, own: list[Series]) -> StoredCell:
+def _stored_cell(study: Study, cell: Cell, chosen: list[Series]) -> StoredCell:
     fits = []
-    for planned, series in zip(cell.fits, own, strict=True):
+    for planned, series in zip(cell.fits, chosen, strict=True):
         shown = [*planned.parameters, *(name for name in planned.derived if name in cell.stated)]
         derived, traits, keyed = list(planned.derived), list(planned.fit.model.traits), list(planned.keyed)
         fits.append(StoredFit(planned.label, series.key, planned.coding, shown, derived, traits, keyed))

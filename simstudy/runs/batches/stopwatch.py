@@ -6,20 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import locket
-from numba.core import event
+
+from simstudy.compiled.numba_private import around_compiling
 
 POSITION, COMPILING, IMPORTS = range(3)
 """The slots of the array that a process shares with its supervisor."""
 BETWEEN_FITS = -1
 
 
-class Stopwatch(event.Listener):
+class Stopwatch:
     def __init__(self, shared: Any, lock: Path) -> None:
         self._shared, self._lock = shared, locket.lock_file(lock)
         self._started = self._paused = 0.0
 
     def install(self) -> None:
-        event.register("numba:compiler_lock", self)
+        around_compiling(self._pause, self._resume)
         sys.meta_path.insert(0, self)
 
     def start(self, position: int) -> None:
@@ -30,14 +31,14 @@ class Stopwatch(event.Listener):
         self._shared[POSITION] = BETWEEN_FITS
         return time.perf_counter() - self._started
 
-    def on_start(self, _: Any) -> None:
+    def _pause(self) -> None:
         """One process compiles a kernel while the others wait, and they then find it in the cache."""
         self._shared[COMPILING] += 1
         if self._shared[COMPILING] == 1:
             self._paused = time.perf_counter()
             self._lock.acquire()
 
-    def on_end(self, _: Any) -> None:
+    def _resume(self) -> None:
         if self._shared[COMPILING] == 1:
             self._lock.release()
             self._started += time.perf_counter() - self._paused

@@ -1,0 +1,1 @@
+"""Fits in batches, each batch in a supervised process, on this machine or through Dask."""

@@ -1,1 +1,0 @@
-"""Find the missing fits and run them in batches, in this process or on Dask."""
