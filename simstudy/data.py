@@ -10,6 +10,9 @@ from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 
+Forms = tuple[tuple[bool, ...], ...]
+"""For each group, whether it was given each item."""
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -24,6 +27,18 @@ class Dataset:
     """Shaped (persons, covariates)."""
     covariate_names: tuple[str, ...] = ()
 
+    @classmethod
+    def of_groups(cls, groups: list[Self], names: tuple[str, ...]) -> Self:
+        """Put the persons of several groups one after another."""
+        covariates = [group.covariates for group in groups if group.covariates is not None]
+        return replace(
+            groups[0],
+            responses=np.vstack([group.responses for group in groups]),
+            groups=np.repeat(np.arange(len(groups)), [len(group.responses) for group in groups]),
+            group_names=names,
+            covariates=np.vstack(covariates) if covariates else None,
+        )
+
     @property
     def group_count(self) -> int:
         return max(len(self.group_names), 1)
@@ -34,6 +49,11 @@ class Dataset:
         if self.groups is None:
             return [slice(None)]
         return [np.flatnonzero(self.groups == group) for group in range(self.group_count)]
+
+    @cached_property
+    def forms(self) -> Forms:
+        """A group was given the items that any of its members answered."""
+        return tuple(tuple((self.responses[rows] != MISSING).any(axis=0).tolist()) for rows in self.members)
 
     @cached_property
     def respondents(self) -> int:

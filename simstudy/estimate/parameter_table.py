@@ -112,6 +112,15 @@ class ParameterTable:
         """Whether there is one group, and nothing is fixed but what the model fixes."""
         return self.groups == 1 and np.array_equal(self.labels.fixed, self.bound_model.labels.fixed)
 
+    @cached_property
+    def reference_scale(self) -> tuple[Floats, Floats]:
+        """The means and SDs at which the reference group's traits are held, with NaN for those that are estimated."""
+        distribution, held = self.bound_model.distribution, self.held[0, self.bound_model.trait_span]
+        if not distribution.moves_nodes:
+            held = distribution.start()
+        mean, sd, _ = distribution.moments(held)
+        return mean, sd
+
     def by_group(self, values: Floats) -> Floats:
         """Return a view with a row for each group."""
         return values.reshape(self.groups, -1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,13 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import MISSING, Floats
-from simstudy.data import Dataset
-from simstudy.model.bound import BoundModel, bind, by_name
+from simstudy.arrays import MISSING, Bools, Floats
+from simstudy.data import Dataset, Forms
+from simstudy.model.bound import NO_ITEM, BoundModel, bind, by_name
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 from simstudy.simulate.booklets import Booklets
+from simstudy.simulate.changes import Change
+from simstudy.simulate.covariates import Covariates
 from simstudy.simulate.omission_rate import DRAWS, solve_shift
 from simstudy.simulate.responses import Testlets, draw_responses
 from simstudy.simulate.spread import Spread
@@ -28,18 +31,34 @@ from simstudy.simulate.violations import Careless, NotReached, chances
 from simstudy.streams import fingerprint, stream
 from simstudy.traits.distribution import Moments
 
+SAME = 1e-9
 _SHIFTS: dict[str, float] = {}
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     bound_model: BoundModel
-    values: Floats
+    group_values: Floats
+    """A row for each group, in the order of the bound model's values."""
     theta: Floats
     """Shaped (persons, traits)."""
     data: Dataset
     """With the items as the responses show them."""
     spread: Spread | None = None
+
+    @property
+    def values(self) -> Floats:
+        """Those of the reference group."""
+        return self.group_values[0]
+
+    @cached_property
+    def differing_values(self) -> Bools:
+        """Which of the items' values are not the same in all groups."""
+        return (np.ptp(self.group_values, axis=0) > SAME) & (self.bound_model.labels.item != NO_ITEM)
+
+    @property
+    def differing_items(self) -> Bools:
+        return np.isin(np.arange(len(self.data.items)), self.bound_model.labels.item[self.differing_values])
 
     @cached_property
     def checksum(self) -> int:
@@ -47,7 +66,7 @@ class Sample:
 
     @property
     def truth(self) -> dict[str, Floats]:
-        """Each parameter and trait by name."""
+        """Each parameter of the reference group and each trait, by name."""
         traits = dict(zip(self.bound_model.model.traits, self.theta.T.copy(), strict=True))
         return by_name(self.bound_model.labels, self.values, len(self.data.items)) | traits
 
@@ -82,8 +101,24 @@ class Section:
 
 
 @dataclass(frozen=True, eq=False)
+class Group:
+    name: str
+    condition: Condition
+    """Of this group alone: its size, traits, covariates, booklets and violations. Its form is a booklet."""
+    changes: tuple[Change, ...] = ()
+
+    def content(self) -> dict[str, Any]:
+        """It leaves out the name, which changes no data."""
+        changes = {"changes": [change.content() for change in self.changes]} if self.changes else {}
+        return self.condition.person_content() | self.condition.violation_content() | changes
+
+
+@dataclass(frozen=True, eq=False)
 class Condition:
-    """Everything that decides a cell's data, with defaults filled in."""
+    """Everything that decides a cell's data, with defaults filled in.
+
+    With `groups`, `persons` counts all of them, and whatever else describes persons is the reference group's.
+    """
 
     model: Model
     persons: int
@@ -104,6 +139,28 @@ class Condition:
     step: Step | None = None
     sources: dict[str, Any] = field(default_factory=dict)
     """Digests of outside code. They identify the condition, but editing that code changes no random number."""
+    covariates: Covariates | None = None
+    """With them, `traits` describes what they leave unexplained."""
+    groups: tuple[Group, ...] = ()
+    """The reference comes first. Their persons lie in this order."""
+
+    def with_groups(self, groups: tuple[Group, ...]) -> Condition:
+        persons = sum(group.condition.persons for group in groups)
+        return replace(groups[0].condition, persons=persons, groups=groups, sources=self.sources)
+
+    @property
+    def each_group(self) -> list[Condition]:
+        return [group.condition for group in self.groups] or [self]
+
+    @property
+    def group_names(self) -> tuple[str, ...]:
+        return tuple(group.name for group in self.groups)
+
+    @cached_property
+    def forms(self) -> Forms:
+        numbers = range(1, self.items + 1)
+        given = [set().union(*group.booklets.items) if group.booklets else numbers for group in self.each_group]
+        return tuple(tuple(number in form for number in numbers) for form in given)
 
     @property
     def omission_parameter(self) -> str | None:
@@ -111,7 +168,8 @@ class Condition:
         return self.model.violation_parameters.get("omission_rate")
 
     def content(self) -> dict[str, Any]:
-        return self._stream_content() | self.sources
+        names = {"group_names": self.group_names, "covariate_names": self._covariate_names}
+        return self._stream_content() | {key: given for key, given in names.items() if given} | self.sources
 
     @cached_property
     def key(self) -> str:
@@ -125,17 +183,37 @@ class Condition:
         return fingerprint(self._stream_content())
 
     def _stream_content(self) -> dict[str, Any]:
+        if self.groups:
+            of_persons = {"N": self.persons, "groups": [group.content() for group in self.groups]}
+        else:
+            of_persons = self.person_content() | self.violation_content()
+        return self._item_content() | {"truth": self.truth} | of_persons
+
+    def violation_content(self) -> dict[str, Any]:
         """A setting that changes nothing is left out."""
         optional = {key: getattr(self, key) for key in ("omission_rate", "omission_slope")}
         for key in ("booklets", "testlets", "careless", "not_reached"):
             if violation := getattr(self, key):
                 optional[key] = vars(violation)
-        given = {key: value for key, value in (optional | {"step": self.step and self.step.content()}).items() if value}
-        return self._item_content() | self._person_content() | {"truth": self.truth} | given
+        return {key: value for key, value in (optional | {"step": self.step and self.step.content()}).items() if value}
 
     @cached_property
     def population(self) -> Moments:
-        return self.traits.moments(self.persons)
+        """Of the reference group's traits, with the effects of any covariates."""
+        if self.groups:
+            return self.groups[0].condition.population
+        moments = self.traits.moments(self.persons)
+        return self.covariates.trait_moments(moments, self.persons) if self.covariates else moments
+
+    @property
+    def populations(self) -> list[Moments]:
+        return [group.population for group in self.each_group]
+
+    @cached_property
+    def pooled_population(self) -> Moments:
+        if not self.groups:
+            return self.population
+        return Moments.of_mixture(self.populations, [group.persons for group in self.each_group])
 
     def draw_design(self, replication: int) -> tuple[Item, ...]:
         """Return the items as the responses show them."""
@@ -149,57 +227,114 @@ class Condition:
 
     def draw(self, replication: int) -> Sample:
         bound_model, values, spread = self.draw_items(replication)
-        if self.truth == "fixed":
-            rng = stream(self._fixed_keys[1], 0, "persons")
-        else:
-            rng = self.stream(replication, "persons")
-        theta = self.traits.draw(rng, self.persons)
-        rng = self.stream(replication, "responses")
-        responses = draw_responses(bound_model, values, theta, rng, self.testlets)
-        data = (
-            Dataset(spread.responses(responses, rng), spread.items) if spread else Dataset(responses, bound_model.items)
-        )
-        sample = Sample(bound_model, values, theta, data, spread)
-        self._disturb(sample, replication)
-        if self.step:
-            self.step.apply(sample, self.stream(replication, "step"))
-        return sample
+        if not self.groups:
+            return self._draw_group(self, "", replication, bound_model, values, spread)
+        each = zip(self.each_group, self.group_values(replication, bound_model, values), strict=True)
+        samples = [
+            self._draw_group(group, f" of group {number}", replication, bound_model, row, spread)
+            for number, (group, row) in enumerate(each, 1)
+        ]
+        data = Dataset.of_groups([sample.data for sample in samples], self.group_names)
+        group_values, theta = np.array([one.values for one in samples]), np.vstack([one.theta for one in samples])
+        return Sample(bound_model, group_values, theta, data, spread)
+
+    def group_values(self, replication: int, bound_model: BoundModel, values: Floats) -> list[Floats]:
+        """Return each group's true values, from those of `draw_items`."""
+        stated: list[set[str]] = [set()] * self.items
+        for (_, numbers), section in zip(self.model.sections(self.items), self.sections, strict=True):
+            for number in numbers.tolist():
+                stated[number] = set(section.parameters)
+        rows = []
+        for number, group in enumerate(self.groups, 1):
+            row, alone = values.copy(), group.condition
+            row[bound_model.trait_span] = bound_model.distribution.values_of(alone.population)
+            if self.omission_parameter and alone.omission_rate != self.omission_rate:
+                row[bound_model.labels.name == self.omission_parameter] += alone.omission_shift - self.omission_shift
+            rng = self._item_stream(replication, f"items of group {number}")
+            for change in group.changes:
+                row = change.apply(bound_model, row, stated, rng)
+            rows.append(row)
+        return rows
 
     def scored(self, sample: Sample, coding: Coding) -> Dataset:
         """Return the data as a fit sees them. An item outside a person's booklet was not omitted."""
         data = sample.data.coded(coding)
-        if self.booklets and coding.scores_missing:
-            self.booklets.blank(data.responses)
+        if coding.scores_missing:
+            ends = np.cumsum([group.persons for group in self.each_group])
+            for group, responses in zip(self.each_group, np.split(data.responses, ends[:-1]), strict=True):
+                if group.booklets:
+                    group.booklets.blank(responses)
         return data
 
-    def _disturb(self, sample: Sample, replication: int) -> None:
+    @property
+    def _covariate_names(self) -> tuple[str, ...]:
+        return self.covariates.names if self.covariates else ()
+
+    def _draw_group(
+        self,
+        group: Condition,
+        whose: str,
+        replication: int,
+        bound_model: BoundModel,
+        values: Floats,
+        spread: Spread | None,
+    ) -> Sample:
+        """Draw one group's persons and responses. `whose` keeps its random numbers apart from other groups'."""
+
+        def stream_for(purpose: str) -> Generator:
+            return self.stream(replication, purpose + whose)
+
+        rng = stream(group._fixed_keys[1], 0, "persons" + whose) if self.truth == "fixed" else stream_for("persons")
+        theta, covariates = group._draw_persons(rng, group.persons)
+        rng = stream_for("responses")
+        responses, items = draw_responses(bound_model, values, theta, rng, group.testlets), bound_model.items
+        if spread:
+            responses, items = spread.responses(responses, rng), spread.items
+        data = Dataset(responses, items, covariates=covariates, covariate_names=self._covariate_names)
+        sample = Sample(bound_model, values[None], theta, data, spread)
+        group._disturb(sample, stream_for)
+        if group.step:
+            group.step.apply(sample, stream_for("step"))
+        return sample
+
+    def _draw_persons(self, rng: Generator, persons: int) -> tuple[Floats, Floats | None]:
+        """Return their traits and covariates."""
+        theta = self.traits.draw(rng, persons)
+        if not self.covariates:
+            return theta, None
+        covariates = self.covariates.variables.draw(rng, persons)
+        return theta + covariates @ self.covariates.effects, covariates
+
+    def _disturb(self, sample: Sample, stream_for: Callable[[str], Generator]) -> None:
         responses, (mean, sd, _) = sample.data.responses, self.population
         trait = (sample.theta[:, 0] - mean[0]) / sd[0]
         if self.careless:
-            self.careless.apply(responses, sample.data.items, trait, self.stream(replication, "careless"))
+            self.careless.apply(responses, sample.data.items, trait, stream_for("careless"))
         if self.booklets:
             self.booklets.blank(responses)
         if self.not_reached:
-            self.not_reached.apply(responses, trait, self.stream(replication, "not reached"))
+            self.not_reached.apply(responses, trait, stream_for("not reached"))
         if self.omission_rate and not self.omission_parameter:
             rates = chances(self.omission_rate, self.omission_slope, trait)[:, None]
-            responses[self.stream(replication, "omissions").random(responses.shape) < rates] = MISSING
+            responses[stream_for("omissions").random(responses.shape) < rates] = MISSING
 
     @cached_property
     def omission_shift(self) -> float:
         """What is added to the model's omission intercept to reach `omission_rate`."""
+        if not self.omission_rate:
+            return 0.0
         many = replace(self, items=self.items * -(-DRAWS // self.items), seed=0)
-        key = fingerprint(many._item_content() | self.traits.content() | {"J": None})
+        key = fingerprint(many._item_content() | self._trait_content() | {"J": None})
         if key not in _SHIFTS:
             _SHIFTS[key] = solve_shift(
-                lambda rng: many._draw_items(rng)[:2], lambda rng: self.traits.draw(rng, DRAWS), self.omission_rate
+                lambda rng: many._draw_items(rng)[:2], lambda rng: self._draw_persons(rng, DRAWS)[0], self.omission_rate
             )
         return _SHIFTS[key]
 
-    def _item_stream(self, replication: int) -> Generator:
+    def _item_stream(self, replication: int, purpose: str = "items") -> Generator:
         if self.truth == "redraw":
-            return self.stream(replication, "items")
-        return stream(self._fixed_keys[0], 0, "items")
+            return self.stream(replication, purpose)
+        return stream(self._fixed_keys[0], 0, purpose)
 
     def _draw_items(self, rng: Generator) -> tuple[BoundModel, Floats, Spread | None]:
         items = self._describe_items(rng)
@@ -231,9 +366,12 @@ class Condition:
             given["omission_rate"] = self.omission_rate
         return {"seed": self.seed, "J": self.items} | self.model.content() | given
 
-    def _person_content(self) -> dict[str, Any]:
-        return {"seed": self.seed, "N": self.persons} | self.traits.content()
+    def person_content(self) -> dict[str, Any]:
+        return {"N": self.persons} | self._trait_content()
+
+    def _trait_content(self) -> dict[str, Any]:
+        return self.traits.content() | ({"covariates": self.covariates.content()} if self.covariates else {})
 
     @cached_property
     def _fixed_keys(self) -> tuple[str, str]:
-        return fingerprint(self._item_content()), fingerprint(self._person_content())
+        return fingerprint(self._item_content()), fingerprint({"seed": self.seed} | self.person_content())

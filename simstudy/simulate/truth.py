@@ -13,10 +13,10 @@ def draw_item_values(bound_model: BoundModel, given: dict[str, Value], rng: Gene
     drawn: list[dict[str, Floats]] = [{} for _ in bound_model.parts]
     common = None
     for name, value in sorted(given.items()):
-        declared = [_declared(part, name) for part in bound_model.parts]
+        parameters = [declared(part, name) for part in bound_model.parts]
         widths = np.zeros(len(bound_model.items), int)
-        for part, parameter in zip(bound_model.parts, declared, strict=True):
-            widths[part.items] = 0 if parameter is None else parameter.size - _omits_fixed(value, parameter)
+        for part, parameter in zip(bound_model.parts, parameters, strict=True):
+            widths[part.items] = 0 if parameter is None else parameter.size - omits_fixed(value, parameter)
         if not widths.any():
             continue
         rows = value.draw(rng, widths)
@@ -24,44 +24,51 @@ def draw_item_values(bound_model: BoundModel, given: dict[str, Value], rng: Gene
             common = rng.standard_normal((len(rows), 1)) if common is None else common
             mean, sd = value.moments(len(rows))
             rows = mean + np.sqrt(1 - value.shared) * (rows - mean) + np.sqrt(value.shared) * sd * common
-        if declared[0] and declared[0].shared:
+        if parameters[0] and parameters[0].shared:
             if not isinstance(value, Drawn) and (rows != rows[0]).any():
                 value.origin.fail(f"differs between items, but {bound_model.model.name} has one {name} for all.")
             rows = np.broadcast_to(rows[0], rows.shape)
-        for part, parameter, of_part in zip(bound_model.parts, declared, drawn, strict=True):
+        for part, parameter, of_part in zip(bound_model.parts, parameters, drawn, strict=True):
             if parameter:
-                of_part[name] = _placed(rows[part.items, : widths[part.items[0]]], parameter, value)
+                of_part[name] = placed(rows[part.items, : widths[part.items[0]]], parameter, value)
     return np.concatenate(
-        [_assemble(bound_model, part, of_part, given) for part, of_part in zip(bound_model.parts, drawn, strict=True)]
+        [assemble(bound_model, part, of_part, given) for part, of_part in zip(bound_model.parts, drawn, strict=True)]
     )
 
 
-def _declared(part: Part, name: str) -> Parameter | None:
+def declared(part: Part, name: str) -> Parameter | None:
     return next((p for p in (*part.item_set.parameters, *part.item_set.derived) if p.name == name), None)
 
 
-def _omits_fixed(value: Value, parameter: Parameter) -> bool:
+def omits_fixed(value: Value, parameter: Parameter) -> bool:
     """Whether the spec gives only the free values, leaving out the one that is fixed at zero."""
     return parameter.fixed is not None and value.widths == {parameter.size - 1}
 
 
-def _placed(rows: Floats, parameter: Parameter, value: Value) -> Floats:
-    _check_limits(rows, parameter, value)
-    if _omits_fixed(value, parameter):
-        given, rows = rows, np.zeros((len(rows), parameter.size))
-        rows[~parameter.fixed_mask(len(rows))] = given.ravel()
+def with_fixed(rows: Floats, parameter: Parameter, value: Value) -> Floats:
+    """Put zeros in where the spec left the fixed values out."""
+    if not omits_fixed(value, parameter):
+        return rows
+    whole = np.zeros((len(rows), parameter.size))
+    whole[~parameter.fixed_mask(len(rows))] = rows.ravel()
+    return whole
+
+
+def placed(rows: Floats, parameter: Parameter, value: Value) -> Floats:
+    check_limits(rows, parameter, value)
+    rows = with_fixed(rows, parameter, value)
     already_signed = isinstance(value, Listed) and min(np.min(entry) for entry in set(value.entries)) < 0
     return rows if parameter.signs is None or already_signed else rows * parameter.signs
 
 
-def _check_limits(values: Floats, parameter: Parameter, value: Value) -> None:
+def check_limits(values: Floats, parameter: Parameter, value: Value) -> None:
     low, high = parameter.limits
     if not (values.min() >= low and values.max() <= high):
         stray = values[~((values >= low) & (values <= high))][0]
         value.origin.fail(f"gives {stray:.4g}, but {parameter.name} must lie between {low:g} and {high:g}.")
 
 
-def _assemble(bound_model: BoundModel, part: Part, drawn: dict[str, Floats], given: dict[str, Value]) -> Floats:
+def assemble(bound_model: BoundModel, part: Part, drawn: dict[str, Floats], given: dict[str, Value]) -> Floats:
     complete = part.item_set.complete(drawn)
     columns = []
     for parameter in part.item_set.parameters:
@@ -70,7 +77,7 @@ def _assemble(bound_model: BoundModel, part: Part, drawn: dict[str, Floats], giv
             values = -np.sort(-values, axis=1)
             if (values[:, 1:] == values[:, :-1]).any():
                 names = [parameter.name, *bound_model.model.alternatives]
-                next(given[name] for name in names if name in given).origin.fail(
+                next(given[name] for name in (*names, *given) if name in given).origin.fail(
                     "gives an item two equal thresholds, so a category could never occur. Make them differ."
                 )
         values = parameter.identified(values)

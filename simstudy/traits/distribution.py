@@ -27,6 +27,18 @@ class Moments(NamedTuple):
     sd: Floats
     correlation: Floats
 
+    @classmethod
+    def from_covariance(cls, mean: Floats, covariance: Floats) -> Moments:
+        sd = np.sqrt(np.diag(covariance))
+        return cls(mean, sd, covariance / np.outer(sd, sd))
+
+    @classmethod
+    def of_mixture(cls, groups: list[Moments], sizes: list[int]) -> Moments:
+        """Return the moments of all groups together: the covariance is that within groups plus that between them."""
+        mean = np.average([group.mean for group in groups], axis=0, weights=sizes)
+        around_mean = [group.covariance + np.outer(group.mean - mean, group.mean - mean) for group in groups]
+        return cls.from_covariance(mean, np.average(around_mean, axis=0, weights=sizes))
+
     @property
     def covariance(self) -> Floats:
         return self.correlation * np.outer(self.sd, self.sd)

@@ -61,6 +61,11 @@ class NormalTraits(TraitDistribution):
         return dict(self.stated).get(name, 1.0 if name.endswith("_variance") else 0.0)
 
     @property
+    def moment_names(self) -> list[str]:
+        """Of all that it could estimate."""
+        return [parameter.name for parameter, _ in self._families]
+
+    @property
     def stated_names(self) -> list[str]:
         return [name for name, _ in self.stated]
 
