@@ -98,8 +98,8 @@ def _reason(
         cause, way_out = "it shares no item with another group", "Give the forms common items"
     else:
         cause, way_out = (
-            "too little of its items is held equal to the reference group's",
-            "Add anchors that both answer",
+            "no anchor links it to the reference group",
+            "Add anchors that both groups answer",
         )
     return (
         f"{what} in group {name} cannot be estimated, since {cause}. "
