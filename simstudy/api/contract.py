@@ -11,13 +11,14 @@ from simstudy.arrays import Floats
 from simstudy.estimate.estimators import ESTIMATORS
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integration import integrate
+from simstudy.estimate.on_grid import MOST_GRID_TRAITS
 from simstudy.estimate.parameter_table import parameter_table
 from simstudy.estimate.result import Status
 from simstudy.estimate.utility_terms import UtilityTerms
 from simstudy.model.abilities import HasUtilities, trait_differences, value_differences
 from simstudy.model.bound import NO_INDEX, BoundModel, Part, table_pieces
 from simstudy.plugins.code import CodeError
-from simstudy.plugins.item_model import UsersItems
+from simstudy.plugins.item_model import UsersItems, UsersModelWithDesign
 from simstudy.plugins.used import model_codes
 from simstudy.runs.replicate.record import Flag
 from simstudy.runs.replicate.replication import Replication, Series
@@ -26,6 +27,8 @@ from simstudy.simulate.generator import Condition, Sample
 from simstudy.spec.fits import Fit
 
 ITEMS = 12
+TWO_TRAITS = [1, 2, 1, 2, [1, 2]]
+"""A design with items of one trait and of two, which is repeated over the test."""
 LARGEST_Z = 4.5
 FLAT_LIKELIHOODS = ("mcm", "srm-mc")
 """Far apart values give nearly the same curves at any practical N, so the truth is tested by the likelihood ratio."""
@@ -67,6 +70,8 @@ class ModelCheck:
 def check_model(model: Any, **conditions: Any) -> ModelCheck:
     """Try a model, named as in a spec, on data drawn from its defaults or from `conditions`."""
     condition = subject(model=model, **conditions)
+    if isinstance(condition.model, UsersModelWithDesign) and conditions.keys().isdisjoint(("design", "traits")):
+        condition = subject(model=model, design=TWO_TRAITS, **conditions)
     verdicts = []
     for name, check in CHECKS.items():
         try:
@@ -248,7 +253,7 @@ def recovery(condition: Condition) -> int:
     if result.status != Status.CONVERGED:
         raise Violation(f"the fit to {large.persons:,} persons is {result.status}: {result.message}.")
     sample = drawn.sample
-    if flat or (model_codes(model) and not sample.spread):
+    if flat or (model_codes(model) and not sample.spread and traits <= MOST_GRID_TRAITS):
         ratio = 2 * (
             result.log_likelihood
             - integrate(GridLikelihood(parameter_table(sample.bound_model), sample.data), sample.values)[0]

@@ -73,11 +73,11 @@ class Code:
             field.fail(f"names {path}, which cannot be read: {error.strerror}. The path is relative to the spec.")
         except (SyntaxError, ValueError, RecursionError) as error:
             raise CodeError(_located(error, str(path))) from None
-        code = cls(path.name + f":{attribute}" * bool(attribute), source.digest, str(path), source).refreshed()
+        code = cls(f"{path.name}:{attribute}" if attribute else path.name, source.digest, str(path), source).refreshed()
         with code.blamed():
-            own = [name for name, value in vars(source.load()).items() if callable(value) and name[0] != "_"]
+            defined = [name for name, value in vars(source.load()).items() if callable(value) and name[0] != "_"]
         if attribute and not hasattr(source.load(), attribute):
-            field.fail(f"is {field}, but {path.name} has no {attribute}. {suggest(attribute, own)}")
+            field.fail(f"is {field}, but {path.name} has no {attribute}. {suggest(attribute, defined)}")
         return code
 
     def load(self) -> Any:
@@ -137,7 +137,7 @@ def digests(codes: Iterable[Code]) -> dict[str, Any]:
     files: dict[str, dict[str, None]] = {}
     for code in codes:
         files.setdefault(code.name, {})[code.digest] = None
-    return {"files": {name: " ".join(own) for name, own in files.items()}} if files else {}
+    return {"files": {name: " ".join(versions) for name, versions in files.items()}} if files else {}
 
 
 def _located(error: BaseException, name: str, holder: Source | Captured | None = None) -> str:
@@ -174,15 +174,13 @@ class Call:
         if not arguments:
             named.fail(f"is {named}, which takes no argument. It must take its input first.")
         settable = [argument for argument in arguments[1:] if argument.name not in offered]
-        given = field.mapping([key, *others, *(own.name for own in settable)]) if named is not field else {}
+        given = field.mapping([key, *others, *(each.name for each in settable)]) if named is not field else {}
         for argument in settable:
             if argument.name not in given and argument.default is argument.empty:
-                named.fail(
-                    f"is {named}, which needs {argument.name}. Set it, as in {{{key}: {named}, {argument.name}: 1}}"
-                    + f", or ask for one of {', '.join(offered)}" * bool(offered)
-                    + "."
-                )
-        settings = {own.name: python_value(given[own.name]) for own in settable if own.name in given}
+                asking = f", or ask for one of {', '.join(offered)}" if offered else ""
+                example = f"{{{key}: {named}, {argument.name}: 1}}"
+                named.fail(f"is {named}, which needs {argument.name}. Set it, as in {example}{asking}.")
+        settings = {each.name: python_value(given[each.name]) for each in settable if each.name in given}
         return cls(bare.code, tuple(sorted(settings.items())))
 
     def arguments(self, origin: Field) -> list[inspect.Parameter]:
@@ -194,7 +192,7 @@ class Call:
     def _arguments(self) -> list[inspect.Parameter]:
         with self.code.blamed():
             every = inspect.signature(self.code.load()).parameters.values()
-        return [own for own in every if own.kind not in (own.VAR_POSITIONAL, own.VAR_KEYWORD)]
+        return [each for each in every if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
 
     def __getstate__(self) -> dict[str, Any]:
         return {"code": self.code, "settings": self.settings}
@@ -202,21 +200,23 @@ class Call:
     def __call__(self, first: Any, offered: Mapping[str, Callable[[], Any]], rng: Generator | None = None) -> Any:
         """What is `offered` is worked out only if the function asks for it. `rng` is offered too."""
         offered = {**offered, "rng": lambda: rng} if rng else offered
-        asked = {own.name: offered[own.name]() for own in self._arguments[1:] if own.name in offered}
+        asked = {each.name: offered[each.name]() for each in self._arguments[1:] if each.name in offered}
         function = self.code.load()
         with globally_seeded(rng) if rng else nullcontext(), self.code.blamed():
             return function(first, **asked, **deepcopy(dict(self.settings)))
 
     def asks_for(self, name: str) -> bool:
-        return any(own.name == name for own in self._arguments[1:])
+        return any(each.name == name for each in self._arguments[1:])
 
     def every_setting(self) -> dict[str, Any]:
-        defaults = {own.name: own.default for own in self._arguments[1:] if isinstance(own.default, int | float | str)}
+        defaults = {
+            each.name: each.default for each in self._arguments[1:] if isinstance(each.default, int | float | str)
+        }
         return defaults | dict(self.settings)
 
     def changed_settings(self) -> dict[str, Any]:
         """A default that is written out changes no random stream."""
-        defaults = {own.name: own.default for own in self._arguments if isinstance(own.default, int | float | str)}
+        defaults = {each.name: each.default for each in self._arguments if isinstance(each.default, int | float | str)}
         return {name: value for name, value in self.settings if value != defaults.get(name)}
 
     def content(self) -> dict[str, Any]:

@@ -91,11 +91,12 @@ def _scalar(returned: Returned, name: str, code: Code) -> float:
 
 def _scores(returned: Returned, traits: tuple[str, ...], persons: int, code: Code) -> Scores:
     found = np.full((2, persons, len(traits)), np.nan)
-    for own, suffix in zip(found, ("", "_se"), strict=True):
-        numbered = traits[0] == "theta1"
-        for name, columns in [("theta", slice(None))] * numbered + [(t, slice(n, n + 1)) for n, t in enumerate(traits)]:
-            if name + suffix in returned:
-                own[:, columns] = _shaped(returned.pop(name + suffix), own[:, columns].shape, name + suffix, code)
+    columns_of = {"theta": slice(None)} if traits[0] == "theta1" else {}
+    columns_of |= {trait: slice(number, number + 1) for number, trait in enumerate(traits)}
+    for table, suffix in zip(found, ("", "_se"), strict=True):
+        for trait, columns in columns_of.items():
+            if (name := trait + suffix) in returned:
+                table[:, columns] = _shaped(returned.pop(name), table[:, columns].shape, name, code)
     infinite = np.isinf(found[0])
     return Scores(np.where(infinite, np.sign(found[0]) * SCORE_BOUND, found[0]), found[1], infinite)
 
@@ -118,28 +119,30 @@ def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estim
         if not names or names[-1] not in returned:
             return None
         used.update(names)
-        return np.hstack([_shaped(returned.get(own, np.full(rows, np.nan)), (rows, 1), own, code) for own in names])
+        return np.hstack([_shaped(returned.get(name, np.full(rows, np.nan)), (rows, 1), name, code) for name in names])
 
-    every = [own for span in bound_model.spans for own in (*span.holder.parameters, *span.holder.derived)]
-    widest = {own.name: max(other.size for other in every if other.name == own.name) for own in every}
+    every = [family for span in bound_model.spans for family in (*span.holder.parameters, *span.holder.derived)]
+    widest = {family.name: max(other.size for other in every if other.name == family.name) for family in every}
     for span in bound_model.spans:
         item_set, rows = span.holder, len(bound_model.items) if span.span != bound_model.trait_span else 1
         given, given_errors = (
             {
-                own.name: found[span.items, : own.size]
-                for own in (*item_set.parameters, *item_set.derived)
-                if (found := table(own, suffix, rows, widest[own.name])) is not None
+                family.name: found[span.items, : family.size]
+                for family in (*item_set.parameters, *item_set.derived)
+                if (found := table(family, suffix, rows, widest[family.name])) is not None
             }
             for suffix in ("", "_se")
         )
-        unknown = {own.name: np.full((len(span.items), own.size), np.nan) for own in item_set.parameters}
+        unknown = {family.name: np.full((len(span.items), family.size), np.nan) for family in item_set.parameters}
         given = item_set.complete(unknown | given) | {name: given[name] for name in unknown if name in given}
-        for own in item_set.parameters:
-            found, columns = _constrained((unknown | given)[own.name], own), item_set.columns[own.name]
-            span.of(values)[:, columns] = np.clip(found, *own.bounds)
-            span.of(errors)[:, columns] = (unknown | given_errors)[own.name]
-            beyond = (found <= own.bounds[0]) & (not own.natural[0]), (found >= own.bounds[1]) & (not own.natural[1])
-            span.of(runaway)[:, columns] = beyond[0] | beyond[1]
+        for family in item_set.parameters:
+            found, columns = _constrained((unknown | given)[family.name], family), item_set.columns[family.name]
+            span.of(values)[:, columns] = np.clip(found, *family.bounds)
+            span.of(errors)[:, columns] = (unknown | given_errors)[family.name]
+            (low, high), (low_is_natural, high_is_natural) = family.bounds, family.natural
+            span.of(runaway)[:, columns] = ((found <= low) & (not low_is_natural)) | (
+                (found >= high) & (not high_is_natural)
+            )
     for name in used:
         del returned[name]
     return Reported(

@@ -23,32 +23,38 @@ class Scaling:
     shifts: Floats | None
     """A mean m adds m * ([values, 1] @ shifts) to the values."""
 
-    def apply(self, values: Floats, mean: float, sd: float) -> Floats | None:
-        if mean:
+    def apply(self, values: Floats, mean: Floats, sd: Floats) -> Floats | None:
+        """Put each row of `values` on (theta - mean) / sd, with a mean and an SD for each row."""
+        mean, sd = mean[:, None], sd[:, None]
+        if mean.any():
             if self.shifts is None:
                 return None
             values = values + mean * (values @ self.shifts[:-1] + self.shifts[-1])
-        if abs(sd) != 1:
+        if (np.abs(sd) != 1).any():
             if self.powers is None:
                 return None
-            values = values * abs(sd) ** self.powers
-        return values if sd > 0 else None if self.signs is None else values * self.signs
+            values = values * np.abs(sd) ** self.powers
+        if (sd < 0).any():
+            if self.signs is None:
+                return None
+            values = values * np.where(sd < 0, self.signs, 1.0)
+        return values
 
-    def lean(self, values: Floats) -> float:
-        """Return the sum of the first slope, which is to be positive."""
+    def first_slope(self, values: Floats) -> Floats:
+        """Return each item's first slope, which is to be positive, or 0 if it has none."""
         if self.powers is None or self.signs is None:
-            return 0.0
-        return float(values[:, np.flatnonzero((self.powers == 1) & (self.signs < 0))[:1]].sum())
+            return np.zeros(len(values))
+        return values[:, np.flatnonzero((self.powers == 1) & (self.signs < 0))[:1]].sum(axis=1)
 
 
 def find_scaling(table: Table, parameters: Sequence[Parameter], values: Floats, theta: Floats, trait: int) -> Scaling:
     sizes = [parameter.size for parameter in parameters]
-    expected, own = table(values, theta), (np.arange(len(theta)) == trait)[:, None]
+    expected, is_trait = table(values, theta), (np.arange(len(theta)) == trait)[:, None]
 
     def first(ways: Iterable[Floats], change: Callable[[Floats], Floats], moved: Floats) -> Floats | None:
         tried = list(islice(ways, MOST_TRIALS))
         with np.errstate(all="ignore"):
-            tables = table(np.vstack([change(way) for way in tried]), np.where(own, moved, theta))
+            tables = table(np.vstack([change(way) for way in tried]), np.where(is_trait, moved, theta))
         errors = np.abs(tables.reshape(len(tried), *expected.shape) - expected).max(axis=(1, 2, 3))
         return next((way for way, error in zip(tried, errors, strict=True) if error < 1e-10), None)
 
@@ -69,7 +75,9 @@ def _shifts(parameters: Sequence[Parameter], powers: Floats) -> Iterable[list[Fl
     rows = np.eye(len(powers) + 1)
     for parameter, start in zip(parameters, starts, strict=False):
         ones = np.ones(parameter.size)
-        ways = [np.outer(rows[-1], 0 * ones), *[np.outer(rows[-1], -ones)] * int(powers[start] == -1)]
+        ways: list[Floats] = [np.zeros((len(rows), parameter.size))]
+        if powers[start] == -1:
+            ways.append(np.outer(rows[-1], -ones))
         for slope, at in zip(parameters, starts, strict=False):
             if powers[start] == 0 and powers[at] == 1 and slope.size in (1, parameter.size):
                 term = rows[:, at : at + slope.size] * ones

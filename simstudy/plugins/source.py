@@ -40,7 +40,7 @@ class Source:
     @classmethod
     def read(cls, path: Path) -> Source:
         source = cls(path, {}, {}, set(), [])
-        source._add(_own_name(path), path)
+        source._add(_module_name(path), path)
         return source
 
     @property
@@ -57,17 +57,17 @@ class Source:
             sys.modules[self.key] = ModuleType(self.key)
             sys.modules[self.key].__path__ = []
             sys.meta_path.insert(0, self)
-        return importlib.import_module(f"{self.key}.{_own_name(self.path)}")
+        return importlib.import_module(f"{self.key}.{_module_name(self.path)}")
 
     def unload(self) -> None:
         for name in [name for name in sys.modules.copy() if name.startswith(self.key)]:
             del sys.modules[name]
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
-        package, _dot, own = name.partition(".")
-        if own not in self.modules or package != self.key:
+        package, _dot, module = name.partition(".")
+        if module not in self.modules or package != self.key:
             return None
-        return ModuleSpec(name, self, is_package=self.modules[own][0].name == "__init__.py")  # type: ignore[arg-type]
+        return ModuleSpec(name, self, is_package=self.modules[module][0].name == "__init__.py")  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
@@ -81,7 +81,7 @@ class Source:
 
     def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         top = name.partition(".")[0]
-        if level or top not in self.modules or top == _own_name(self.path):
+        if level or top not in self.modules or top == _module_name(self.path):
             return __import__(name, globals, locals, fromlist, level)
         module = __import__(f"{self.key}.{name}", fromlist=fromlist)
         return module if fromlist else sys.modules[f"{self.key}.{top}"]
@@ -110,5 +110,5 @@ class Source:
             self._add(name, self.path.parent.joinpath(*name.split("."), "__init__.py"))
 
 
-def _own_name(path: Path) -> str:
+def _module_name(path: Path) -> str:
     return path.stem.replace(".", "_")

@@ -34,7 +34,8 @@ class UsersStep(Step):
         with step.code.blamed():
             changed = np.asarray(returned, float)
         stray = ~np.isnan(changed) & ((changed < 0) | (changed >= counts) | (changed != np.floor(changed)))
-        for person, item in np.argwhere(stray)[:1]:
+        if stray.any():
+            person, item = np.argwhere(stray)[0]
             step.code.fail(
                 f"returned {changed[person, item]:g} for item {item + 1}, whose categories are 0 to "
                 f"{counts[item] - 1}. A missing response is NaN."

@@ -19,10 +19,11 @@ from simstudy.model.formats import (
     SELECTIONS,
 )
 from simstudy.plugins.code import digests
+from simstudy.plugins.model_file import check_users_models
 from simstudy.plugins.used import condition_codes
 from simstudy.simulate.generator import Condition, Section
 from simstudy.spec.items import parse_booklets, parse_item_settings
-from simstudy.spec.models import check_own_items, is_mix, named_model, parse_mix, with_structure
+from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
 from simstudy.spec.settings import Settings
 from simstudy.spec.tables import table_name, table_rows
 from simstudy.spec.traits import parse_traits, trait_fields
@@ -165,4 +166,4 @@ def _check_by_drawing(condition: Condition, settings: Settings) -> None:
             _ = condition.omission_shift
         except InputError as error:
             settings.take("omission_rate").fail(str(error))
-    check_own_items(model, condition.draw_items(1)[0].items)
+    check_users_models(model, condition.draw_items(1)[0].items)

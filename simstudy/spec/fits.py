@@ -19,13 +19,13 @@ from simstudy.model.items import Item
 from simstudy.model.scoring import RULES, Coding, Scoring, code_items
 from simstudy.plugins.code import Call, Code, digests, names_code
 from simstudy.plugins.estimator import ESTIMATOR_OFFERS, ByFunction
+from simstudy.plugins.model_file import check_users_models, is_model
 from simstudy.plugins.scoring_rule import RULE_OFFERS, UsersRule
 from simstudy.plugins.used import model_codes
 from simstudy.settings import settings_of
 from simstudy.spec.cells import level_name
 from simstudy.spec.items import ITEM_SETTINGS
-from simstudy.spec.models import check_own_items, is_mix, named_model, parse_mix
-from simstudy.spec.own_model import is_model
+from simstudy.spec.models import is_mix, named_model, parse_mix
 from simstudy.spec.settings import Settings
 from simstudy.traits import DENSITIES
 from simstudy.traits.normal import CORRELATION
@@ -160,7 +160,7 @@ def check_fit(fit: Fit, entry: Field, items: tuple[Item, ...], where: str = "") 
             if prior.parameter not in names:
                 raise InputError(f"it has a prior on {prior.parameter}. {suggest(prior.parameter, names)}")
         if model_codes(fit.model):
-            check_own_items(fit.model, coding.items)
+            check_users_models(fit.model, coding.items)
         if isinstance(fit.method, Estimator):
             fit.method.check(fit.parameters(coding.items))
     except InputError as error:

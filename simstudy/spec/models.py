@@ -1,6 +1,6 @@
 """The model that a spec names: built in, a user's own, or several in one test."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,22 +8,20 @@ from simstudy.fields import Field
 from simstudy.files.layout import MOST_ITEMS
 from simstudy.model import MODELS
 from simstudy.model.contract import Model
-from simstudy.model.items import Item
 from simstudy.model.mixed import Mixed
 from simstudy.plugins.code import Code, names_code
-from simstudy.plugins.item_model import UsersModel
-from simstudy.spec.keys import Keys
-from simstudy.spec.own_model import check_probabilities, own_model
+from simstudy.plugins.model_file import SpecRules, read_model
+from simstudy.spec.keys import GENERAL_KEYS, Keys, built_in_settings
 from simstudy.spec.settings import Settings
+from simstudy.spec.values import parse_value
 from simstudy.streams import stream
 
 
 def named_model(field: Field) -> Model:
     if not names_code(field):
         return MODELS[field.choice(MODELS)]()
-    model = own_model(Code.read(field))
-    check_probabilities(model, model.definition.options)
-    return model
+    reserved = frozenset(key.lower() for key in (*GENERAL_KEYS, *built_in_settings()))
+    return read_model(Code.read(field), SpecRules(reserved, parse_value))
 
 
 def with_structure(model: Model, settings: Settings) -> Model:
@@ -78,11 +76,3 @@ def _model_names(field: Field, inside: bool) -> Iterator[Field]:
         for key, entry in field.value.items():
             if key.lower() != "step":
                 yield from _model_names(entry, inside or key.lower() == "model")
-
-
-def check_own_items(model: Model, items: Sequence[Item]) -> None:
-    """Try users' models on each number of categories that their items have."""
-    for member, numbers in model.sections(len(items)):
-        if isinstance(member, UsersModel):
-            for count in {items[number].categories for number in numbers.tolist()}:
-                check_probabilities(member, count)
