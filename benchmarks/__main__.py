@@ -16,6 +16,7 @@ parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; 
 parser.add_argument("--conda", type=Path, help="an environment with r-mirt, r-tam and cmdstan")
 parser.add_argument("--peers", type=Path, help="a virtual environment with mirt and theta-irt")
 parser.add_argument("--data", type=Path, help="a folder with <workload>.csv, to use in place of generated data")
+parser.add_argument("--tasks", nargs="+", help="the files of benchmarks/tasks to measure again; by default all")
 parser.add_argument("--print", action="store_true", help="leave the page alone")
 arguments = parser.parse_args()
 

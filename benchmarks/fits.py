@@ -1,6 +1,5 @@
 """One fit of each model, beside the peers, with everyone's estimates judged on one fine grid."""
 
-import json
 import statistics
 import tempfile
 from argparse import Namespace
@@ -12,9 +11,7 @@ import numpy as np
 import pandas as pd
 
 import simstudy
-from benchmarks.tools import HERE, cpu_seconds, duration, markdown, run_process
-from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.traits.grid import grid_with
+from benchmarks.tools import cpu_seconds, duration, log_likelihood, markdown, peer_answers
 
 ACCURATE_WITHIN = 0.5
 WORKLOADS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
@@ -42,11 +39,11 @@ def measure(arguments: Namespace) -> str:
         ours = cpu_seconds(lambda: simstudy.fit(data, model, se=False, **settings))  # noqa: B023
         fit = simstudy.fit(data, model, se=False, **settings)
         tight = simstudy.fit(data, model, se=False, tolerance=1e-10, **settings)
-        heights = {peer["peer"]: _log_likelihood(fit, peer["values"]) for peer in peers}
-        own = _log_likelihood(fit, fit.result.estimates.values)
-        best = max(own, _log_likelihood(fit, tight.result.estimates.values), *heights.values())
+        heights = {peer["peer"]: log_likelihood(fit, peer["values"]) for peer in peers}
+        reached = log_likelihood(fit, fit.result.estimates.values)
+        best = max(reached, log_likelihood(fit, tight.result.estimates.values), *heights.values())
         accurate = [peer for peer in peers if heights[peer["peer"]] > best - ACCURATE_WITHIN]
-        row = [name, duration(ours), f"{best - own:.3f}"]
+        row = [name, duration(ours), f"{best - reached:.3f}"]
         if accurate:
             fastest = min(accurate, key=lambda peer: peer["seconds"])
             over_fastest.append(fastest["seconds"] / ours)
@@ -60,16 +57,6 @@ def measure(arguments: Namespace) -> str:
 
 
 def _peer_fits(arguments: Namespace, frame: pd.DataFrame, model: str) -> Iterator[dict[str, Any]]:
-    programs = [(arguments.conda, "Rscript", "fits.R"), (arguments.peers, "python", "fits.py")]
     with tempfile.TemporaryDirectory() as folder:
         frame.to_csv(Path(folder, "data.csv"), index=False)
-        for environment, program, script in programs:
-            if environment:
-                usage = run_process(environment / "bin" / program, HERE / "peers" / script, f"{folder}/data.csv", model)
-                yield from (json.loads(line) for line in usage.output.splitlines() if line.startswith("{"))
-
-
-def _log_likelihood(fit: Any, values: Any) -> float:
-    likelihood = GridLikelihood(fit.result.estimates.parameters, fit.data)
-    likelihood.grid = grid_with(np.full(likelihood.bound_model.trait_count, 0.08), 7.0)
-    return likelihood.at(likelihood.parameters.free(np.ravel(values).astype(float))).log_posterior
+        yield from peer_answers(arguments, "fits.R", "fits.py", f"{folder}/data.csv", model)

@@ -1,13 +1,20 @@
 """Timing and tables that the sections share."""
 
+import json
 import os
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from argparse import Namespace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.traits.grid import grid_with
 
 HERE = Path(__file__).parent
 SIMSTUDY = (sys.executable, "-m", "simstudy")
@@ -41,6 +48,21 @@ def run_process(*command: Any, cwd: Path | None = None, **environment: str) -> U
         raise RuntimeError(f"{command} failed:\n{done.stderr}")
     user, system, kilobytes = map(float, done.stderr.splitlines()[-1].split())
     return Usage(time.perf_counter() - started, user + system, kilobytes / 1024, done.stdout)
+
+
+def peer_answers(arguments: Namespace, in_r: str, in_python: str, *given: str) -> Iterator[dict[str, Any]]:
+    """Run those of the two scripts in peers/ that exist and have an environment, and yield what they report."""
+    for environment, program, script in (arguments.conda, "Rscript", in_r), (arguments.peers, "python", in_python):
+        if environment and (HERE / "peers" / script).exists():
+            usage = run_process(environment.absolute() / "bin" / program, script, *given, cwd=HERE / "peers")
+            yield from (json.loads(line) for line in usage.output.splitlines() if line.startswith("{"))
+
+
+def log_likelihood(fit: Any, values: Any) -> float:
+    """Return that of any values for a fit's model and data, on a fine grid."""
+    likelihood = GridLikelihood(fit.result.estimates.parameters, fit.data)
+    likelihood.grid = grid_with(np.full(likelihood.bound_model.trait_count, 0.08), 7.0)
+    return likelihood.at(likelihood.parameters.free(np.ravel(values).astype(float))).log_posterior
 
 
 def markdown(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:

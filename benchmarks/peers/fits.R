@@ -1,16 +1,9 @@
 # Times R mirt and TAM on one file. Prints their estimates in simstudy's order, as lines of JSON.
 suppressMessages({library(mirt); library(TAM)})
+source("report.R")
 arguments <- commandArgs(TRUE)
 y <- as.matrix(read.csv(arguments[1])); model <- arguments[2]
 K <- max(y) + 1
-
-report <- function(peer, fit, values) {
-  seconds <- c()
-  while (length(seconds) < 4 && sum(seconds) < 20) seconds <- c(seconds, sum(system.time(result <- fit())[1:2]))
-  if (length(seconds) > 1) seconds <- seconds[-1]
-  cat(sprintf('{"peer": "%s", "seconds": %f, "values": [%s]}\n', peer, median(seconds),
-              paste(t(values(result)), collapse = ",")))
-}
 
 types <- c("2pl" = "2PL", "3pl" = "3PL", grm = "graded", gpcm = "gpcm", nrm = "nominal")
 if (model %in% names(types))

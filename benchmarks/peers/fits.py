@@ -1,25 +1,14 @@
 """Times the Python peers on one file. Prints their estimates in simstudy's order, as lines of JSON."""
 
-import json
-import statistics
 import sys
-import time
 from functools import partial
 
 import mirt
 import numpy as np
 import theta
+from report import report
 
 responses, model = np.loadtxt(sys.argv[1], delimiter=",", skiprows=1).astype(int), sys.argv[2]
-
-
-def report(peer, fit, values):
-    result, times = fit(), []
-    while len(times) < 3 or sum(times) < 0.5:
-        started = time.process_time()
-        fit()
-        times.append(time.process_time() - started)
-    print(json.dumps({"peer": peer, "seconds": statistics.median(times), "values": values(result).tolist()}))
 
 
 def mirt_values(result):
