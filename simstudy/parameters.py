@@ -40,6 +40,8 @@ class Parameter:
     shared: bool = False
     """Whether all items have the same values."""
     fixed_at: float = 0.0
+    units: Floats | None = None
+    """The usual size of each value, if that may be far from 1. Estimators and `bounds` count in these units."""
 
     @property
     def size(self) -> int:
@@ -67,7 +69,7 @@ class Parameter:
             return basis
         if self.constraint == "sum-zero":
             return (np.eye(self.size) - 1 / self.size)[:, :-1]
-        return np.eye(self.size)
+        return np.eye(self.size) if self.units is None else np.diag(self.units)
 
     def coordinate_bounds(self) -> list[tuple[float, float, bool, bool]]:
         """Return the lower and upper bound of each column of the `basis`, and whether each is natural."""

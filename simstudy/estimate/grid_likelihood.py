@@ -9,12 +9,13 @@ from simstudy.data import Dataset
 from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer_kernels import find_information
 from simstudy.estimate.parameter_table import Chart, ParameterTable
-from simstudy.estimate.patterns import Patterns, stack
+from simstudy.estimate.patterns import NO_TILT, Patterns, Tilt, stack
 from simstudy.estimate.priors import Prior
 from simstudy.model.abilities import HasManyCategories, pull_back
 from simstudy.model.bound import BoundModel, Part
 from simstudy.traits.distribution import NodeGradient
 from simstudy.traits.grid import Grid, grid_with
+from simstudy.traits.regression import Regression
 
 
 class Expectation(NamedTuple):
@@ -49,7 +50,7 @@ class GroupLikelihood:
         by_part = [part.of(values) for part in self.parts]
         curves = [part.holder.curves(rows, nodes) for part, rows in zip(self.parts, by_part, strict=True)]
         table = stack([table for table, _ in curves])
-        log_likelihood, counts = self.patterns.expected_counts(table, weights)
+        log_likelihood, counts = self.count(values, grid, table, weights, gradient)
         in_traits = []
         for number, of_part in enumerate(self.patterns.rows.split(counts)):
             part = self.parts[number]
@@ -61,14 +62,60 @@ class GroupLikelihood:
                 lambda trait: np.sum([in_trait(trait) for in_trait in in_traits], axis=0),
                 lambda: self.patterns.persons_at_nodes(table, weights, counts),
             )
-            gradient[span] = distribution.gradient(values[span], grid, at_nodes)
+            gradient[span] += distribution.gradient(values[span], grid, at_nodes)
         return Expectation(log_likelihood, table, counts)
+
+    def count(
+        self, values: Floats, grid: Grid, table: Floats, weights: Floats, gradient: Floats
+    ) -> tuple[float, Floats]:
+        """Return the log-likelihood and the expected counts. A subclass with other weights adds to the `gradient`."""
+        return self.patterns.expected_counts(table, weights)
+
+    def tilt(self, values: Floats, grid: Grid) -> Tilt:
+        """Return how each person's prior differs from the quadrature's."""
+        return NO_TILT
 
     def posterior_moments(self, values: Floats, grid: Grid, table: Floats | None = None) -> tuple[Floats, Floats]:
         """Return each person's log-likelihood, and their posterior means of the traits, their squares and the rim."""
         nodes, weights = self.bound_model.quadrature(values, grid)
         table = self.table(values, nodes) if table is None else table
-        return self.patterns.posterior_means(table, weights, np.vstack([nodes, nodes**2, grid.rim]))
+        powers = np.vstack([nodes, nodes**2, grid.rim])
+        return self.patterns.posterior_means(table, weights, powers, self.tilt(values, grid))
+
+
+class RegressionLikelihood(GroupLikelihood):
+    """The nodes are those of the residuals, and each person's covariates tilt their weights."""
+
+    def __init__(self, bound_model: BoundModel, responses: Responses, design: Floats) -> None:
+        super().__init__(bound_model, responses)
+        assert isinstance(bound_model.distribution, Regression)
+        self.regression, self.design = bound_model.distribution, design
+
+    def count(
+        self, values: Floats, grid: Grid, table: Floats, weights: Floats, gradient: Floats
+    ) -> tuple[float, Floats]:
+        tilt, span = self.tilt(values, grid), self.bound_model.trait_span
+        log_likelihood, counts, means = self.patterns.tilted_counts(table, weights, tilt)
+        gradient[span] += self.regression.gradient_by_shifts(values[span], self.design.T @ (means - tilt.shifts))
+        return log_likelihood, counts
+
+    def tilt(self, values: Floats, grid: Grid) -> Tilt:
+        return Tilt(self.design @ self.regression.standard_effects(values[self.bound_model.trait_span]), grid.nodes)
+
+    def effect_information(self, values: Floats, grid: Grid, table: Floats) -> Floats:
+        """Return the cross-product of the persons' gradients in beta."""
+        tilt = self.tilt(values, grid)
+        means = self.patterns.posterior_means(table, grid.weights, grid.nodes, tilt)[1]
+        in_means = (means - tilt.shifts) @ self.regression.whitener(values[self.bound_model.trait_span])
+        gradients = (self.design[:, :, None] * in_means[:, None]).reshape(len(means), -1)
+        return gradients.T @ gradients
+
+
+def group_likelihoods(bound_model: BoundModel, data: Dataset) -> list[GroupLikelihood]:
+    if isinstance(regression := bound_model.distribution, Regression):
+        design = regression.design(data.covariates, data.covariate_names)
+        return [RegressionLikelihood(bound_model, data.responses[rows], design[rows]) for rows in data.members]
+    return [GroupLikelihood(bound_model, data.responses[rows]) for rows in data.members]
 
 
 class GridLikelihood(Objective):
@@ -79,7 +126,7 @@ class GridLikelihood(Objective):
     ) -> None:
         super().__init__(parameters, priors, measure)
         self.data = data
-        self.groups = [GroupLikelihood(self.bound_model, data.responses[rows]) for rows in data.members]
+        self.groups = group_likelihoods(self.bound_model, data)
         self.grid = grid_with(np.ones(self.bound_model.trait_count))
         self._moves_traits = [bool(np.isnan(held[self.bound_model.trait_span]).any()) for held in parameters.held]
 
@@ -128,7 +175,7 @@ class GridLikelihood(Objective):
             parts = list(zip(group.parts, split(table), split(counts), strict=True))
             by_chart += [self._item_information(next(charts), point.free, *part) for part in parts]
             if self.bound_model.distribution.width:
-                by_chart.append(self._trait_information(next(charts), point.free, values, parts))
+                by_chart.append(self.trait_information(next(charts), point, values, parts))
         if self.prior.terms:
             curvature, stretch = self.prior.curvature(values), parameters.stretch(point.free)
             for chart, information in zip(parameters.charts, by_chart, strict=True):
@@ -147,16 +194,20 @@ class GridLikelihood(Objective):
         find_information(table, moved, counts, STEP, complete, information)
         return information
 
-    def _trait_information(
-        self, chart: Chart, free: Floats, values: Floats, parts: list[tuple[Part, Floats, Floats]]
+    def trait_information(
+        self, chart: Chart, point: Point, values: Floats, parts: list[tuple[Part, Floats, Floats]]
     ) -> Floats:
         """The number of persons limits what is known of a distribution, and the items do too."""
-        distribution, persons = self.bound_model.distribution, len(self.groups[chart.group].patterns.responses)
-        information = persons * distribution.information(self.parameters.of(chart, values)[0])
+        distribution, group = self.bound_model.distribution, self.groups[chart.group]
+        each = len(group.patterns.responses) * distribution.information(self.parameters.of(chart, values)[0])
         if distribution.moves_nodes and self._moves_traits[chart.group]:
-            from_items = sum(self._item_information(chart, free, *part).sum(axis=0) for part in parts)
-            information = 1 / (1 / np.diag(from_items + 1e-30) + 1 / information)
-        return (chart.basis.T * information @ chart.basis)[None]
+            from_items = sum(self._item_information(chart, point.free, *part).sum(axis=0) for part in parts)
+            each = 1 / (1 / np.diag(from_items + 1e-30) + 1 / each)
+        information = np.diag(each)
+        if isinstance(group, RegressionLikelihood):
+            row, effects = self.parameters.by_group(values)[chart.group], group.regression.added
+            information[effects, effects] = group.effect_information(row, self.grid, point.kept[chart.group].table)
+        return (chart.basis.T @ information @ chart.basis)[None]
 
     def _expansion(self, values: Floats, free: Floats) -> Floats:
         """Return directions that shift or stretch a trait, scaled by what the reference group says about each.

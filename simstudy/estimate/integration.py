@@ -9,8 +9,6 @@ from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.score.scores import Scores
 from simstudy.traits.grid import Grid, grid_with, spacing_for
 
-FARTHEST_REACH = 12.0
-
 
 class Integral(NamedTuple):
     log_likelihood: float
@@ -44,7 +42,8 @@ def integrate(likelihood: GridLikelihood, values: Floats, tables: list[Floats] |
     allowed = (1e-3 + 1e-6 * len(first)) * len(grid.points) ** 2
     errors, beyond = (first - second) / 2, first_means[:, -1]
     too_coarse = not max(abs(errors.sum()), np.sqrt(errors @ errors)) < allowed
-    too_narrow = grid.reach < FARTHEST_REACH and (beyond.max() > 2e-3 or beyond.sum() > 2 * allowed)
+    farthest = likelihood.bound_model.distribution.farthest_reach
+    too_narrow = grid.reach < farthest and (beyond.max() > 2e-3 or beyond.sum() > 2 * allowed)
     better_grid = None
     if too_coarse or too_narrow:
         spacing = grid.spacing

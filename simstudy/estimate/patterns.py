@@ -1,6 +1,7 @@
 """One data set, prepared for repeated passes over tables of probabilities."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,20 @@ from simstudy.model.bound import BoundModel
 _NOTHING = np.empty((0, 0))
 CACHES = ((100_000, 1.0), (1_500_000, 4.0))
 """The floats that a processor's second and third caches hold, and the extra cost of tables and counts beyond each."""
+
+
+class Tilt(NamedTuple):
+    """Gives each person a prior of their own, by moving the mean of standard normal traits to their shift s.
+
+    The weight of the node z is multiplied by exp(s'z - s's / 2).
+    """
+
+    shifts: Floats
+    """Shaped (persons, traits)."""
+    standard_nodes: Floats
+
+
+NO_TILT = Tilt(_NOTHING, _NOTHING)
 
 
 class Rows:
@@ -65,13 +80,12 @@ class Patterns:
 
     def expected_counts(self, table: Floats, weights: Floats) -> tuple[float, Floats]:
         """Return the log-likelihood and the posterior counts, shaped like `table`."""
-        layout = self._bundle(table)
-        log_likelihood = kernels.visit_persons(
-            self._encoded, self._tables, weights, self._posterior, self._counts, _NOTHING, _NOTHING
-        )
-        counts = np.empty(table.shape)
-        kernels.unbundle_counts(self._counts, layout, counts)
-        return log_likelihood, counts
+        return self._count(table, weights, NO_TILT, _NOTHING)
+
+    def tilted_counts(self, table: Floats, weights: Floats, tilt: Tilt) -> tuple[float, Floats, Floats]:
+        """As `expected_counts`, followed by each person's posterior means of the tilt's nodes."""
+        persons = np.zeros((len(self.responses), 1 + len(tilt.standard_nodes)))
+        return *self._count(table, weights, tilt, persons), persons[:, 1:]
 
     def persons_at_nodes(self, table: Floats, weights: Floats, counts: Floats) -> Floats:
         """Return the sum of all persons' posteriors. An item that everyone answered has it in its `counts`."""
@@ -80,12 +94,31 @@ class Patterns:
             return counts[self.rows.item == item].sum(axis=0)
         return self.posterior_means(table, weights, np.eye(len(weights)))[1].sum(axis=0)
 
-    def posterior_means(self, table: Floats, weights: Floats, powers: Floats) -> tuple[Floats, Floats]:
+    def posterior_means(
+        self, table: Floats, weights: Floats, powers: Floats, tilt: Tilt = NO_TILT
+    ) -> tuple[Floats, Floats]:
         """Return each person's log-likelihood, and their posterior means of the rows of `powers`."""
         self._bundle(table)
         persons = np.zeros((len(self.responses), 1 + len(powers)))
-        kernels.visit_persons(self._encoded, self._tables, weights, self._posterior, _NOTHING, powers, persons)
+        kernels.visit_persons(self._encoded, self._tables, weights, *tilt, self._posterior, _NOTHING, powers, persons)
         return persons[:, 0], persons[:, 1:]
+
+    def posteriors(self, table: Floats, weights: Floats, tilt: Tilt = NO_TILT, persons: slice = slice(None)) -> Floats:
+        """Return a row for each of the `persons` that is proportional to their posterior over the nodes."""
+        self._bundle(table)
+        encoded, tilt = self._encoded[persons], tilt._replace(shifts=tilt.shifts[persons])
+        posteriors = aligned_empty((len(encoded), len(weights)))
+        kernels.visit_persons(encoded, self._tables, weights, *tilt, posteriors, _NOTHING, _NOTHING, _NOTHING)
+        return posteriors
+
+    def _count(self, table: Floats, weights: Floats, tilt: Tilt, persons: Floats) -> tuple[float, Floats]:
+        layout = self._bundle(table)
+        log_likelihood = kernels.visit_persons(
+            self._encoded, self._tables, weights, *tilt, self._posterior, self._counts, tilt.standard_nodes, persons
+        )
+        counts = np.empty(table.shape)
+        kernels.unbundle_counts(self._counts, layout, counts)
+        return log_likelihood, counts
 
     def _bundle(self, table: Floats) -> Ints:
         nodes = table.shape[1]
@@ -99,7 +132,7 @@ class Patterns:
             self._layout, self._nodes = layout, nodes
             memory = aligned_empty((2 * size + 1, nodes))
             memory[size:] = 0.0
-            self._tables, self._counts, self._posterior = memory[:size], memory[size:-1], memory[-1]
+            self._tables, self._counts, self._posterior = memory[:size], memory[size:-1], memory[-1:]
         kernels.bundle_tables(table, self._layout, self._tables)
         return self._layout
 

@@ -13,6 +13,7 @@ from simstudy.errors import InputError
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.model.bound import BoundModel
 from simstudy.traits.normal import CORRELATION
+from simstudy.traits.regression import BETA
 
 SCALES = {"": (-math.inf, math.inf), "log_": (0.0, math.inf), "logit_": (0.0, 1.0)}
 """Prefixes that put a prior on a transformed parameter, with the range that each allows."""
@@ -56,8 +57,8 @@ class Prior:
 
 
 def proper_priors(priors: tuple[Prior, ...], bound_model: BoundModel) -> tuple[Prior, ...]:
-    """Give every parameter a prior. Correlations need none, since their range is finite."""
-    covered = {CORRELATION, *(prior.parameter for prior in priors)}
+    """Give every parameter a prior. Those of correlations and of beta, whose unit is the user's, are flat."""
+    covered = {CORRELATION, BETA, *(prior.parameter for prior in priors)}
     return priors + tuple(Prior(name, WEAK) for name in dict.fromkeys(bound_model.labels.name) if name not in covered)
 
 

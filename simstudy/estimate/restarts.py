@@ -23,6 +23,7 @@ from simstudy.model.contract import NeedsRestarts, Nested
 from simstudy.streams import stream_of
 from simstudy.traits.grid import grid_with
 from simstudy.traits.normal import CORRELATION
+from simstudy.traits.regression import Regression
 
 HIGHER = 0.01
 """A smaller rise may be the error of integration."""
@@ -73,7 +74,7 @@ class Search:
         restarts = restarts or max((model.restarts for model in models if isinstance(model, NeedsRestarts)), default=0)
         model = bound_model.model
         nested_models = model.nested() if isinstance(model, NeedsRestarts) and not self.effort.for_sampling else ()
-        if self.objective.parameters.is_plain:
+        if self.objective.parameters.is_plain and not isinstance(bound_model.distribution, Regression):
             self._part_traits()
             self._keep(self._move_items(self.best))
             for number in range(restarts):
@@ -86,7 +87,7 @@ class Search:
             self._start_from_plain_fit()
 
     def _start_from_plain_fit(self) -> None:
-        """With groups or fixed values, climb from the highest peak of all persons together with nothing fixed."""
+        """With groups, covariates or fixed values, climb from the highest peak of a fit that has none of them."""
         bound_model = self.objective.bound_model
         plain = parameter_table(bind(bound_model.model, bound_model.items))
         likelihood = GridLikelihood(plain, self.objective.data.pooled(), self.objective.prior.priors)

@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled import kernel
-from simstudy.compiled.lanes import LANES, any_above, load, spread, store, total
+from simstudy.compiled.lanes import LANES, any_above, exp, load, spread, store, total
 
 COLUMN, FIRST_ROW, CATEGORIES, RADIX, BUNDLE, BUNDLE_ROW, STRIDE = range(7)
 RUN = 12
@@ -102,7 +102,9 @@ def visit_persons(
     rows: Ints,
     bundled: Floats,
     weights: Floats,
-    posterior: Floats,
+    shifts: Floats,
+    standard_nodes: Floats,
+    posteriors: Floats,
     counts: Floats,
     powers: Floats,
     persons: Floats,
@@ -110,19 +112,28 @@ def visit_persons(
     """Return the log-likelihood, and use each person's posterior over the nodes.
 
     It is added to `counts` unless that is empty. Unless `persons` is empty, it gets each person's
-    log-likelihood followed by the posterior mean of each row of `powers`.
+    log-likelihood followed by the posterior mean of each row of `powers`. `posteriors` has one row to work in, or a
+    row for each person, which is left proportional to their posterior. Unless `shifts` is empty, it and the
+    `standard_nodes` are a `patterns.Tilt`.
     """
     nodes, bundles = len(weights), rows.shape[1]
     log_likelihood, product = 0.0, 1.0
     for person in range(rows.shape[0]):
-        scale = 1.0
+        scale, at = 1.0, person * nodes if len(posteriors) > 1 else 0
+        if shifts.size:
+            for node in range(0, nodes, LANES):
+                exponent = spread(0.0)
+                for trait in range(shifts.shape[1]):
+                    shift = shifts[person, trait]
+                    exponent += spread(shift) * (load(standard_nodes, trait * nodes + node) - spread(shift / 2))
+                store(posteriors, at + node, load(weights, node) * exp(exponent))
         for first in range(0, bundles, RUN):
             mass = spread(0.0)
             for node in range(0, nodes, LANES):
-                value = load(posterior, node) * spread(scale) if first else load(weights, node)
+                value = load(posteriors, at + node) * spread(scale) if first or shifts.size else load(weights, node)
                 for bundle in range(first, min(first + RUN, bundles)):
                     value *= load(bundled, rows[person, np.uint64(bundle)] * nodes + node)
-                store(posterior, node, value)
+                store(posteriors, at + node, value)
                 mass += value
             likelihood = total(mass)
             scale = 1.0 / likelihood
@@ -134,7 +145,7 @@ def visit_persons(
                 persons[person, 0] += np.log(likelihood)
         if counts.size:
             for node in range(0, nodes, LANES):
-                value = load(posterior, node) * spread(scale)
+                value = load(posteriors, at + node) * spread(scale)
                 if any_above(value, spread(NEGLIGIBLE)):
                     for bundle in range(bundles):
                         target = rows[person, np.uint64(bundle)] * nodes + node
@@ -143,6 +154,6 @@ def visit_persons(
             for power in range(powers.shape[0]):
                 mass = spread(0.0)
                 for node in range(0, nodes, LANES):
-                    mass += load(posterior, node) * load(powers, power * nodes + node)
+                    mass += load(posteriors, at + node) * load(powers, power * nodes + node)
                 persons[person, power + 1] = total(mass) * scale
     return log_likelihood + np.log(product)

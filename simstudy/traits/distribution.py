@@ -59,6 +59,8 @@ class TraitDistribution(Parameterised, ABC):
 
     moves_nodes: ClassVar[bool] = False
     """Whether its values move the nodes, as opposed to changing their weights."""
+    farthest_reach: ClassVar[float] = 12.0
+    """How far a grid may be widened, in SDs."""
 
     traits: tuple[str, ...] = ("theta",)
     absolute_trait: str | None = None
