@@ -9,8 +9,8 @@ from simstudy.model import MODELS
 from simstudy.plugins.syntax import imported_names
 
 SOURCE = Path(simstudy.__file__).parent
-LIBRARY = """errors arrays fields streams settings registry compiled distributions parameters traits model data simulate
-    score estimate diagnose files""".split()  # noqa: SIM905
+LIBRARY = """errors arrays fields streams settings selection registry compiled distributions parameters traits model
+    data simulate score estimate diagnose files""".split()  # noqa: SIM905
 LAYERS = [
     *LIBRARY,
     "plugins",

@@ -43,7 +43,7 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     every = Field.of({"model": model} | settings, "fit")
     if every.has(FUNCTION):
         every.get(FUNCTION).fail("is for studies. Call your function on the data yourself.")
-    given = every.mapping([*FIT_KEYS, *DATA_KEYS, *built_in_settings()])
+    given = every.mapping(key for key in (*FIT_KEYS, *DATA_KEYS, *built_in_settings()) if key != FUNCTION)
     entry = every.holding({name: field for name, field in given.items() if name not in DATA_KEYS})
     chosen = parse_fit(entry)
     reading = read_data(data, key, chosen, {name: field for name, field in given.items() if name in DATA_KEYS})

@@ -15,11 +15,12 @@ from simstudy.files.keys import key_table
 from simstudy.files.layout import encode, item_names
 from simstudy.model import MODELS
 from simstudy.simulate.generator import Condition, Sample
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.condition import resolve_condition
+from simstudy.spec.execution import MOST_REPLICATIONS
 from simstudy.spec.keys import Keys
-from simstudy.spec.models import own_keys
-from simstudy.spec.settings import Settings
-from simstudy.spec.study import MOST_REPLICATIONS
+from simstudy.spec.models import users_parameters
+from simstudy.spec.study import KEYS
 
 WHOLE_LISTS = ("correlation", "booklets", "rank_scores", "model")
 
@@ -61,13 +62,13 @@ def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Gener
 
 def read_condition(conditions: dict[str, Any], seed: int) -> Condition:
     origin = Field.of(conditions, "conditions")
-    keys = Keys(own_keys(origin))
+    keys = Keys(users_parameters(origin))
     given = {keys.require(key, field): field for key, field in origin.named().items()}
     # With no factors here, a list can only be a value for each item.
     lists = {key: field for key, field in given.items() if isinstance(field.value, list) and key not in WHOLE_LISTS}
     given |= {key: field.holding({"each": field}) for key, field in lists.items()}
-    settings = Settings(given, origin)
-    condition = resolve_condition(settings, Field.of(seed, "seed").integer(0, 2**63 - 1), "redraw")
+    settings = CellSettings(given, origin)
+    condition = resolve_condition(settings, KEYS["seed"].read(Field.of(seed, "seed")), "redraw")
     settings.refuse_unread(condition.model.name)
     return condition
 

@@ -15,7 +15,7 @@ from simstudy.arrays import MISSING, Ints, Responses
 from simstudy.errors import listing
 from simstudy.fields import Field
 from simstudy.files.blocks import item_and_option
-from simstudy.files.choices import READING_KEYS, Choices
+from simstudy.files.choices import Choices
 from simstudy.files.codes import LARGEST_CODE, Codes
 from simstudy.files.data import Contents, read_contents
 from simstudy.files.keys import Key, read_key
@@ -32,14 +32,19 @@ from simstudy.model.items import Format
 from simstudy.model.mixed import Mixed
 from simstudy.model.scoring import RULES
 from simstudy.plugins.scoring_rule import UsersRule
+from simstudy.settings import Setting, Whole, read_settings, settings_of
 from simstudy.spec.fits import Fit
-from simstudy.spec.items import ITEM_SETTINGS
+from simstudy.spec.keys import ITEM_SETTINGS
 from simstudy.spec.values import parse_listed
 
-ITEM_READERS = {name: ITEM_SETTINGS[name] for name in ("options", "item_type", "categories")} | {
-    FIRST_CODE: lambda field: field.integer(0, LARGEST_CODE)
+ITEM_KEYS = {
+    FIRST_CODE: Setting(None, Whole(0, LARGEST_CODE), "The code of the lowest category or first option."),
+    "options": replace(ITEM_SETTINGS["options"], description="The number of categories."),
+    "item_type": replace(ITEM_SETTINGS["item_type"], description="The format of multiple responses or forced choice."),
+    "categories": replace(ITEM_SETTINGS["categories"], description="The grades of a `graded` pair."),
 }
-DATA_KEYS = (*READING_KEYS, *ITEM_READERS)
+"""Each takes one value for all items, or a list with one for each."""
+DATA_KEYS = settings_of(Choices) | ITEM_KEYS
 WIDTH = 110
 
 
@@ -192,7 +197,7 @@ def read_data(data: Any, key: Any, chosen: Fit, given: dict[str, Field]) -> Read
     read = None if key is None else read_key(key)
     counted = len(chosen.model.pattern) if isinstance(chosen.model, Mixed) else None
     choices = Choices(
-        **{name: given.get(name) for name in READING_KEYS},
+        **read_settings(Choices, given),
         keyed=frozenset(map(str.lower, read.names or ())) if read else frozenset(),
         item_count=len(read.rows) if read and not read.names else counted,
     )
@@ -202,11 +207,11 @@ def read_data(data: Any, key: Any, chosen: Fit, given: dict[str, Field]) -> Read
         read = read.without(_item_names(list(contents.left_out)) - _item_names(codes.names))
     reader = _model_of_data(chosen, read, codes)
     described: dict[str, list[Any]] = {"attempts": [chosen.attempts]} if chosen.attempts else {}
-    for name, field in ((name, given[name]) for name in ITEM_READERS if name in given):
+    for name, field in ((name, given[name]) for name in ITEM_KEYS if name in given):
         if name != FIRST_CODE and not any(name in member.item_settings for member, _ in reader.sections(1)):
             field.fail(f"does not apply to {reader.name}. Leave it out.")
         field = field.holding({"each": field}) if isinstance(field.value, list) else field
-        described[name] = list(parse_listed(field, name, len(codes.names), ITEM_READERS[name]).entries)
+        described[name] = list(parse_listed(field, name, len(codes.names), ITEM_KEYS[name].read).entries)
     decoded = decode(codes, reader, read, described)
     if len(chosen.model.traits) > 1 and read is None and "design" in reader.item_settings:
         rows = [{"options": item.categories, "design": None} for item in decoded.items]

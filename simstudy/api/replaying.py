@@ -21,7 +21,8 @@ from simstudy.runs.revisions import Inspector
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import Manifest, StoredCell, StoredFit, folders_of, records_folder
 from simstudy.runs.store.records import read_records
-from simstudy.spec.study import MOST_REPLICATIONS, Study
+from simstudy.spec.execution import MOST_REPLICATIONS
+from simstudy.spec.study import Study
 
 MISSING = "missing"
 

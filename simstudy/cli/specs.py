@@ -20,13 +20,14 @@ def new(
 ) -> None:
     """Write a commented spec for a model. With --out, a schema beside it gives editors completion."""
     from simstudy.files.text import path_from
+    from simstudy.model import USUAL_MODEL
     from simstudy.spec.template import new_spec
 
     if name and name.lower().endswith((".yaml", ".yml")) and not out:
         out, name = Path(name), None
     if name and model:
         raise InputError(f"{name} and --model {model} both name the model. Give one of them.")
-    chosen = name or model or "2pl"
+    chosen = name or model or USUAL_MODEL
     if out is None:
         print(new_spec(chosen), end="")
         return

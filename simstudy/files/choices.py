@@ -3,24 +3,31 @@
 import json
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from itertools import groupby
 
 from simstudy.errors import suggest
 from simstudy.fields import Field
 from simstudy.files.table import Table
-
-READING_KEYS = ("items", "id", "missing", "counts", "long", "sheet")
+from simstudy.selection import positions, words
+from simstudy.settings import Deferred, setting
 
 
 @dataclass(frozen=True)
 class Choices:
-    items: Field | None = None
-    id: Field | None = None
-    missing: Field | None = None
-    counts: Field | None = None
-    long: Field | None = None
-    sheet: Field | None = None
+    items: Field | None = setting(
+        None, Deferred(), "The columns that are items, or `all` for every column but the ids."
+    )
+    id: Field | None = setting(None, Deferred(), "The columns to keep beside the scores.")
+    missing: Field | None = setting(
+        None, Deferred(), "The codes or words that mean no response, such as `[8, 9, skipped]`."
+    )
+    counts: Field | None = setting(None, Deferred(), "The column that says how many persons gave each row.")
+    long: Field | None = setting(
+        None,
+        Deferred(),
+        "The columns of the person, the item and the response, if a row holds one response; or `false`.",
+    )
+    sheet: Field | None = setting(None, Deferred(), "The sheet of a workbook that has several tables.")
     keyed: frozenset[str] = frozenset()
     """The items that a key names, in lower case."""
     item_count: int | None = None
@@ -31,17 +38,12 @@ class Choices:
         return str(self.items).lower() == "all"
 
 
-def words(field: Field) -> list[str]:
-    """Return the entries of a list, which at a command line may lack its brackets."""
-    if isinstance(field.value, str):
-        return [word.strip() for word in field.text().split(",")]
-    return [entry.text() for entry in field.entries()]
-
-
 def select_columns(table: Table, field: Field) -> list[int]:
     """Return the columns that `field` gives by name, by number from 1, as a run `r1-r6` or as a pattern `r*`."""
     entries = [field.text()] if str(field) in table.names else words(field)
-    columns = [column for entry in entries for column in _matching(table, entry) or _refuse(table, field, entry)]
+    columns = []
+    for entry in entries:
+        columns += positions(entry, table.names, table.find) or _refuse(table, field, entry)
     return list(dict.fromkeys(columns))
 
 
@@ -60,24 +62,6 @@ def as_setting(table: Table, columns: list[int]) -> str:
         entries += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else run
     entries = [entry if re.fullmatch(r"[\w.-]+", entry) else json.dumps(entry, ensure_ascii=False) for entry in entries]
     return entries[0] if len(entries) == 1 else f"[{','.join(entries)}]"
-
-
-def _matching(table: Table, entry: str) -> list[int]:
-    if (column := _single(table, entry)) is not None:
-        return [column]
-    for dash in re.finditer("[-:]", entry):
-        first, last = _single(table, entry[: dash.start()].strip()), _single(table, entry[dash.end() :].strip())
-        if first is not None and last is not None:
-            return list(range(min(first, last), max(first, last) + 1))
-    return [column for column, name in enumerate(table.names) if fnmatchcase(name.lower(), entry.lower())]
-
-
-def _single(table: Table, entry: str) -> int | None:
-    if entry and entry in table.names:
-        return table.names.index(entry)
-    if entry.isdecimal() and len(entry) < 9:
-        return int(entry) - 1 if 0 < int(entry) <= len(table.names) else None
-    return table.find(entry) if entry else None
 
 
 def _refuse(table: Table, field: Field, entry: str) -> list[int]:

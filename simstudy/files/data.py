@@ -11,11 +11,12 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.errors import InputError, listing
-from simstudy.files.choices import Choices, words
+from simstudy.files.choices import Choices
 from simstudy.files.codes import INVALID, LARGEST_CODE, Codes
 from simstudy.files.columns import SAMPLE, Roles, find_items, stated_roles
 from simstudy.files.long import by_person, long_columns
 from simstudy.files.table import MOST_CELLS, Table, frame_table, has_row_names, read_number, read_table
+from simstudy.selection import words
 
 MOST_RESPONSES = MOST_CELLS
 IN_MEMORY = "the data"

@@ -6,6 +6,8 @@ from simstudy.registry import discover
 
 _USUAL_FIRST = ("logistic", "ordinal", "nominal", "sum_score", "attempts", "multiple_response", "omissions", "two_step")
 MODELS: dict[str, type[Model]] = discover(__name__, Model, _USUAL_FIRST)
+USUAL_MODEL = "2pl"
+"""The one that a new spec has, unless it asks for another."""
 
 DESCRIBERS: dict[Format, Model] = {
     model.format: model for model in (MODELS[name]() for name in ("nrm", "sirt-mm", "mrm", "b-mirt"))

@@ -121,12 +121,12 @@ class SirtMM(ItemModel):
     summary = "Sequential model for multiple-choice items with several attempts"
     format = ATTEMPTS
     item_settings: ClassVar = {"options": USUAL_OPTIONS, "attempts": None}
-    gammas: int = setting(0, Whole(0, 98), "How many later attempts have a shift of their own.")
-    deltas: int = setting(0, Whole(0, 98), "How many later attempts have a slope of their own.")
+    gammas: int = setting(0, Whole(0, 98), "How many later attempts have a shift of their own (`gamma2`, ...).")
+    deltas: int = setting(0, Whole(0, 98), "How many later attempts have a change of slope (`delta2`, ...).")
     guessing: str = setting(
         "fixed",
         Choice(("fixed", "free")),
-        "Whether the chance of a lucky first attempt is 1 / options, or the parameter c.",
+        "Whether the chance of a lucky first attempt is `fixed` at 1 / options, or `free` as the parameter `c`.",
     )
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:

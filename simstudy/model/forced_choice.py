@@ -242,7 +242,10 @@ class Mgppm(ForcedChoice):
         "Whether intercepts belong to statements, or to statements and ranks.",
     )
     rank_scores: tuple[Any, ...] | None = setting(
-        None, Scores(), "The score of each rank, or of each statement in each category."
+        None,
+        Scores(),
+        "The score of each rank, or of each statement in each category. Under `conditions` the list needs a second "
+        "pair of brackets, or it is a factor.",
     )
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:

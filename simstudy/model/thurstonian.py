@@ -154,7 +154,8 @@ class Thurstonian(ForcedChoice, HasStandIn):
     pairs: str = setting(
         "dependent",
         Choice(("dependent", "independent")),
-        "Whether scores and tests of fit allow for the dependence among a block's pairs.",
+        "Whether scores and tests of fit allow for the dependence among a block's pairs. They do under `dependent`, "
+        "while `independent` follows the forced-choice paper.",
     )
     """`independent` scores persons and tests fit as Furr and Fu (2025) do, with each pair as a logistic item."""
 

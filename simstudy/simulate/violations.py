@@ -7,6 +7,10 @@ from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Bools, Floats, Responses
 from simstudy.model.items import Item
+from simstudy.settings import REQUIRED, Choice, Number, setting
+
+SHARE = Number(0, 1)
+LOG_ODDS = Number(-10, 10)
 
 
 def chances(rate: float, slope: float, trait: Floats) -> Floats:
@@ -24,9 +28,8 @@ def chances(rate: float, slope: float, trait: Floats) -> Floats:
 class Some:
     """A share of the persons, which leans to high values of the standardised first trait if `slope` is positive."""
 
-    persons: float
-    slope: float
-    items: float
+    persons: float = setting(REQUIRED, SHARE, "The share of persons.")
+    slope: float = setting(0.0, LOG_ODDS, "The change in the log odds of being one, for each SD of the first trait.")
 
     def choose(self, trait: Floats, rng: Generator) -> Bools:
         return rng.random(len(trait)) < chances(self.persons, self.slope, trait)
@@ -35,6 +38,10 @@ class Some:
 @dataclass(frozen=True)
 class NotReached(Some):
     """Each stops at an item drawn evenly from the last share `items` of those that they were given."""
+
+    items: float = setting(
+        0.5, SHARE, "Each stops at an item drawn evenly from this last share of their booklet, and the rest is missing."
+    )
 
     def apply(self, responses: Responses, trait: Floats, rng: Generator) -> None:
         stopping = self.choose(trait, rng)
@@ -47,10 +54,16 @@ class NotReached(Some):
 class Careless(Some):
     """Each answers an item without regard to it with the chance `items`."""
 
-    style: str
-    """`random`, or `straight` for the same place among the categories every time."""
-    right: float | None
-    """The chance of a right answer to a right-or-wrong item. By default 1 / options, or 1 / 2 if those are unknown."""
+    items: float = setting(1.0, SHARE, "The chance that they ignore each item.")
+    style: str = setting(
+        "random", Choice(("random", "straight")), "They answer at `random`, or `straight` with one category throughout."
+    )
+    right: float | None = setting(
+        None,
+        SHARE,
+        "Their chance of being right on a right-or-wrong item.",
+        default_text="1 / options, or 1 / 2 if the model has no options",
+    )
 
     def apply(self, responses: Responses, items: tuple[Item, ...], trait: Floats, rng: Generator) -> None:
         persons = np.flatnonzero(self.choose(trait, rng))

@@ -114,9 +114,9 @@ class Design:
     def selector(self, field: Field) -> dict[str, list[Field]]:
         """Read a mapping that picks cells by their levels, as in `exclude` and `where`."""
         levels: dict[str, list[Scalar]] = {key: [level_name(value)] for key, value in self.constants.items()}
-        for name, own in (self.crossed | self.varied).items():
-            levels.setdefault(name, []).extend(own)
-            for key, value in (entry for level in own.values() for entry in level.items() if entry[0] != name):
+        for name, named in (self.crossed | self.varied).items():
+            levels.setdefault(name, []).extend(named)
+            for key, value in (entry for level in named.values() for entry in level.items() if entry[0] != name):
                 levels.setdefault(key, []).append(level_name(value))
         chosen = {name: entry.entries() for name, entry in field.mapping(levels).items()}
         for name, entries in chosen.items():

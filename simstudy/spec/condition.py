@@ -8,34 +8,29 @@ from simstudy.arrays import Ints
 from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.data import MOST_RESPONSES
-from simstudy.files.layout import MOST_ITEMS
 from simstudy.model import DESCRIBERS
 from simstudy.model.bound import item_models
 from simstudy.model.contract import Model
-from simstudy.model.formats import (
-    MTF,
-    NOMINAL,
-    ORDERED,
-    SELECTIONS,
-)
+from simstudy.model.formats import MTF, NOMINAL, ORDERED, SELECTIONS
 from simstudy.plugins.code import digests
 from simstudy.plugins.model_file import check_users_models
 from simstudy.plugins.used import condition_codes
 from simstudy.simulate.generator import Condition, Section
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.items import parse_booklets, parse_item_settings
+from simstudy.spec.keys import GENERAL_KEYS
 from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
-from simstudy.spec.settings import Settings
 from simstudy.spec.tables import table_name, table_rows
 from simstudy.spec.traits import parse_traits, trait_fields
 from simstudy.spec.values import parse_value
 from simstudy.spec.violations import parse_violations
 from simstudy.spec.whole_table import check_column, check_origin, with_table
 
-MOST_PERSONS = 10_000_000
 MOST_TEST_CATEGORIES = 10_000_000
+PERSONS, ITEMS = GENERAL_KEYS["N"], GENERAL_KEYS["J"]
 
 
-def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
+def resolve_condition(settings: CellSettings, seed: int, truth: str) -> Condition:
     name, spread = settings.take("model"), None
     if is_mix(name):
         model, sections, items = _mixed_sections(name, settings)
@@ -48,7 +43,7 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
         describer = spread[0] if spread else model
         fields = _parameter_fields(model, settings)
         keys = {k: settings.take(k) for k in ("key", "design") if k in settings and k in describer.item_settings}
-        items = settings.take("J", _rows_in_tables(fields | keys)).integer(1, MOST_ITEMS)
+        items = ITEMS.read(settings.take("J", _rows_in_tables(fields | keys)))
         sections = (_section(describer, settings, fields, items),)
         if (design := sections[0].item_settings.get("design")) and "traits" not in settings:
             model = model.with_settings({"traits": int(max(np.abs(row).max() for row in design.entries))})
@@ -74,31 +69,31 @@ def resolve_condition(settings: Settings, seed: int, truth: str) -> Condition:
 
 def check_size(persons: Field, items: Field) -> int:
     """Return the number of persons."""
-    if items.integer(1, MOST_ITEMS) * (count := persons.integer(1, MOST_PERSONS)) > MOST_RESPONSES:
+    if ITEMS.read(items) * (count := PERSONS.read(persons)) > MOST_RESPONSES:
         persons.fail(f"is {count} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")
     return count
 
 
-def _section(describer: Model, settings: Settings, fields: dict[str, Field], items: int) -> Section:
+def _section(describer: Model, settings: CellSettings, fields: dict[str, Field], items: int) -> Section:
     item_settings = parse_item_settings(describer, settings, items)
     return Section(item_settings, {name: parse_value(field, name, items) for name, field in fields.items()})
 
 
-def _mixed_sections(name: Field, settings: Settings) -> tuple[Model, tuple[Section, ...], int]:
+def _mixed_sections(name: Field, settings: CellSettings) -> tuple[Model, tuple[Section, ...], int]:
     model, each = parse_mix(name, settings)
     settings = with_table(settings, model)
-    items = settings.take("J", len(model.pattern) if name.has("counts") else None).integer(1, MOST_ITEMS)
+    items = ITEMS.read(settings.take("J", len(model.pattern) if name.has("counts") else None))
     if items < len(model.pattern) or (name.has("counts") and items != len(model.pattern)):
         name.fail(f"lists the models of {len(model.pattern)} items, but J is {items}. Make them agree.")
     sections = []
-    for (member, numbers), own in zip(model.sections(items), each, strict=True):
-        if "design" in own:
-            own.take("design").fail("does not apply to mixed models, which share one trait.")
+    for (member, numbers), of_member in zip(model.sections(items), each, strict=True):
+        if "design" in of_member:
+            of_member.take("design").fail("does not apply to mixed models, which share one trait.")
         names = (*member.item_settings, *member.defaults(), *member.alternatives, *member.alternatives.values())
-        shared = (key for key in names if key in settings and key not in own.given)
-        narrowed = own.within({key: _narrowed(settings.take(key), key, numbers, items) for key in shared})
+        shared = (key for key in names if key in settings and key not in of_member.given)
+        narrowed = of_member.within({key: _narrowed(settings.take(key), key, numbers, items) for key in shared})
         sections.append(_section(member, narrowed, _parameter_fields(member, narrowed), len(numbers)))
-        own.refuse_unread(member.name)
+        of_member.refuse_unread(member.name)
     return (model if len(sections) > 1 else model.members[0]), tuple(sections), items
 
 
@@ -115,7 +110,7 @@ def _narrowed(field: Field, name: str, numbers: Ints, items: int) -> Field:
     return field.holding({"each": field.holding([entries[number % len(entries)] for number in numbers])})
 
 
-def _parse_spread(model: Model, settings: Settings) -> tuple[Model, str] | None:
+def _parse_spread(model: Model, settings: CellSettings) -> tuple[Model, str] | None:
     """A model of scores generates multiple responses if `item_type` names one of their formats."""
     of_scores = model.counts_categories and model.format in (ORDERED, NOMINAL) and len(model.traits) == 1
     if (
@@ -123,15 +118,16 @@ def _parse_spread(model: Model, settings: Settings) -> tuple[Model, str] | None:
         and "item_type" in settings
         and any(kind.name in str(settings.peek("item_type")).lower() for kind in SELECTIONS)
     ):
-        return DESCRIBERS[MTF], settings.take("spread", "even").choice(["even", "random"])
+        return DESCRIBERS[MTF], settings.value("spread")
     return None
 
 
-def _parameter_fields(model: Model, settings: Settings) -> dict[str, Field]:
+def _parameter_fields(model: Model, settings: CellSettings) -> dict[str, Field]:
     fields = {}
     for name, default in model.defaults().items():
         ways = next((list(pair) for pair in model.alternatives.items() if name in pair), [name])
-        ways += ["local_dependence"] * (name == model.violation_parameters.get("local_dependence"))
+        if name == model.violation_parameters.get("local_dependence"):
+            ways.append("local_dependence")
         given = [way for way in ways if way in settings]
         if len(given) > 1:
             settings.take(given[0]).fail(f"sets the same thing as {given[1]}. Give only one of them.")
@@ -147,7 +143,7 @@ def _rows_in_tables(fields: dict[str, Field]) -> int | None:
     return next((len(table_rows(field, name)) for name, field in fields.items() if field.has("file")), None)
 
 
-def _check_by_drawing(condition: Condition, settings: Settings) -> None:
+def _check_by_drawing(condition: Condition, settings: CellSettings) -> None:
     model, name = condition.model, settings.take("model")
     try:
         items = condition.draw_design(1)
@@ -156,9 +152,9 @@ def _check_by_drawing(condition: Condition, settings: Settings) -> None:
     if sum(item.categories for item in items) > MOST_TEST_CATEGORIES:
         name.fail(f"has items with more than {MOST_TEST_CATEGORIES:,} possible responses in all. Use fewer options.")
     describers = item_models(condition.spread[0] if condition.spread else model, len(items))
-    for item, own in dict.fromkeys(zip(items, describers, strict=True)):
-        if objection := own.objection(item):
-            name.fail(f"{own.name} {objection}.")
+    for item, describer in dict.fromkeys(zip(items, describers, strict=True)):
+        if objection := describer.objection(item):
+            name.fail(f"{describer.name} {objection}.")
     if max((abs(trait) for item in set(items) for trait in item.traits), default=0) > len(model.traits):
         settings.take("design").fail(f"names more than the {len(model.traits)} traits. Make them agree.")
     if condition.omission_rate and condition.omission_parameter:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from simstudy.fields import Field
 from simstudy.metrics.request import Request
+from simstudy.settings import MAPPING, REQUIRED, Deferred, ListOf, Positive, Text, Whole, any_of, setting
 
-EXECUTION_KEYS = ("time_limit", "precision")
 MOST_REPLICATIONS = 10_000_000
 
 
@@ -27,24 +27,21 @@ class Execution:
     precision: Precision | None
 
 
-def parse_execution(given: dict[str, Field], metrics: tuple[Request, ...]) -> Execution:
-    return Execution(
-        given["conditions"].folder.absolute(),
-        given["time_limit"].number(0.01) if "time_limit" in given else None,
-        _parse_precision(given["precision"], metrics) if "precision" in given else None,
+@dataclass(frozen=True)
+class PrecisionKeys:
+    mcse: Field = setting(
+        REQUIRED,
+        Deferred(any_of(Positive().schema(), MAPPING)),
+        "The largest Monte Carlo error allowed: one number, or one for each metric.",
     )
+    max_replications: int = setting(REQUIRED, Whole(2, MOST_REPLICATIONS), "The most replications of a cell.")
+    parameter: tuple[str, ...] = setting((), ListOf(Text()), "The parameters that count.", default_text="all")
 
-
-def _parse_precision(field: Field, metrics: tuple[Request, ...]) -> Precision:
-    given = field.mapping(["mcse", "max_replications", "parameter"], required=["mcse", "max_replications"])
-    # Times differ from run to run, and so would the number of replications.
-    names = dict.fromkeys(request.metric for request in metrics if request.metric != "time")
-    mcse = given["mcse"]
-    targets = mcse.mapping(names) if isinstance(mcse.value, dict) else dict.fromkeys(names, mcse)
-    if not targets:
-        mcse.fail("applies to no metric. Name one of the study's metrics, other than time.")
-    return Precision(
-        {metric: target.positive() for metric, target in targets.items()},
-        given["max_replications"].integer(2, MOST_REPLICATIONS),
-        tuple(entry.text() for entry in given["parameter"].entries()) if "parameter" in given else (),
-    )
+    def for_metrics(self, metrics: tuple[Request, ...]) -> Precision:
+        # Times differ from run to run, and so would the number of replications.
+        names = dict.fromkeys(request.metric for request in metrics if request.metric != "time")
+        targets = self.mcse.mapping(names) if isinstance(self.mcse.value, dict) else dict.fromkeys(names, self.mcse)
+        if not targets:
+            self.mcse.fail("applies to no metric. Name one of the study's metrics, other than time.")
+        mcse = {metric: target.positive() for metric, target in targets.items()}
+        return Precision(mcse, self.max_replications, self.parameter)

@@ -22,32 +22,67 @@ from simstudy.plugins.estimator import ESTIMATOR_OFFERS, ByFunction
 from simstudy.plugins.model_file import check_users_models, is_model
 from simstudy.plugins.scoring_rule import RULE_OFFERS, UsersRule
 from simstudy.plugins.used import model_codes
-from simstudy.settings import settings_of
+from simstudy.settings import (
+    MAPPING,
+    Choice,
+    Deferred,
+    Kind,
+    Schema,
+    Setting,
+    Text,
+    any_of,
+    changed_settings,
+    read_settings,
+    setting,
+    settings_of,
+)
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.cells import level_name
-from simstudy.spec.items import ITEM_SETTINGS
+from simstudy.spec.keys import ITEM_SETTINGS
 from simstudy.spec.models import is_mix, named_model, parse_mix
-from simstudy.spec.settings import Settings
+from simstudy.spec.values import CODE
 from simstudy.traits import DENSITIES
 from simstudy.traits.normal import CORRELATION
 
 GENERATING = "generating"
 FUNCTION = "function"
 NORMAL = "normal"
-OPTION_KEYS = tuple(dict.fromkeys(key for estimator in ESTIMATORS.values() for key in settings_of(estimator)))
-ESTIMATION_KEYS = ("method", "priors", "density", *OPTION_KEYS)
-FIT_KEYS = ("model", "label", "where", "scoring", "options", "attempts", *ESTIMATION_KEYS)
+
+
+class ScoringRule(Kind):
+    def read(self, field: Field) -> Scoring:
+        if names_code(field) or field.has(FUNCTION):
+            return UsersRule(Call.read(field, RULE_OFFERS))
+        return field.choice(RULES)
+
+    def schema(self) -> Schema:
+        return any_of({"enum": list(RULES)}, CODE, MAPPING)
+
+    def content(self, value: Scoring) -> Any:
+        return value.call.content() if isinstance(value, UsersRule) else value
 
 
 @dataclass(frozen=True)
 class Fit:
+    """Each `setting` here is a key of a fit, and so are those of an `included` dataclass."""
+
     model: Model
     method: Method
-    scoring: Scoring | None = None
-    attempts: int | None = None
-    options: int | None = None
     function: Call | None = None
     """A user's estimator."""
-    density: str = NORMAL
+    scoring: Scoring | None = setting(
+        None, ScoringRule(), "A [rule](models.md#scoring-rules) that scores the responses first, or your function."
+    )
+    attempts: int | None = setting(
+        None, ITEM_SETTINGS["attempts"].kind, "Use only this many attempts.", default_text="all"
+    )
+    options: int | None = setting(
+        None,
+        ITEM_SETTINGS["options"].kind,
+        "The options of an item, for a model that guesses among them where the data do not tell.",
+        default_text="as the data",
+    )
+    density: str = setting(NORMAL, Choice((NORMAL, *DENSITIES)), "The shape of the distribution of one trait.")
 
     @property
     def codes(self) -> tuple[Code, ...]:
@@ -70,13 +105,37 @@ class Fit:
         return code_items(items, self.model, self.scoring, self.attempts, self.options)
 
     def content(self) -> dict[str, Any]:
-        scoring = self.scoring.call.content() if isinstance(self.scoring, UsersRule) else self.scoring
-        density = None if self.density == NORMAL else self.density
-        given = {"scoring": scoring, "attempts": self.attempts, "options": self.options, "density": density}
         how = self.method.content()
         if self.function:
             how = {"method": FUNCTION, "scores": self.method.scores} | self.function.content()
-        return self.model.content() | how | {k: v for k, v in given.items() if v} | digests(self.codes)
+        return self.model.content() | how | changed_settings(self) | digests(self.codes)
+
+
+ENTRY_KEYS = {
+    "model": Setting(
+        GENERATING,
+        Deferred(any_of({"enum": [*MODELS, GENERATING]}, CODE, MAPPING)),
+        "A name, your file, or a mixed test. `generating` takes each cell's model with its structure.",
+    ),
+    "label": Setting(None, Text(), "The fit's name in the results.", "the model, then any settings given"),
+    "where": Setting(None, Deferred(MAPPING), "Limits the fit to the cells with these levels.", "every cell"),
+    FUNCTION: Setting(None, Deferred(CODE), "[Your estimator](extending.md#functions) in place of ours."),
+}
+METHOD_KEYS = {
+    "method": Setting(
+        None, Choice(tuple(ESTIMATORS)), "How the model is [estimated](estimation.md).", "the model's first"
+    ),
+    "priors": Setting(
+        None,
+        Deferred(MAPPING),
+        "A distribution for each parameter, or for `log_a` or `logit_g`. `none` removes a default.",
+        "the model's",
+    ),
+}
+OPTION_KEYS = {key: option for estimator in ESTIMATORS.values() for key, option in settings_of(estimator).items()}
+FIT_KEYS = ENTRY_KEYS | settings_of(Fit) | METHOD_KEYS | OPTION_KEYS
+KEYS_BESIDE_A_FUNCTION = (*ENTRY_KEYS, "scoring", "attempts", "options")
+"""Any other key of such a fit is an argument of the function, unless it is a setting of the model."""
 
 
 def as_mapping(entry: Field) -> Field:
@@ -87,7 +146,7 @@ def as_mapping(entry: Field) -> Field:
 
 def _short_name(name: Field) -> str:
     if is_mix(name):
-        return parse_mix(name, Settings({}, name))[0].name
+        return parse_mix(name, CellSettings({}, name))[0].name
     return Code.read(name).name.rpartition(":")[2] if names_code(name) else name.choice([*MODELS, GENERATING])
 
 
@@ -96,37 +155,33 @@ def fit_label(entry: Field) -> str:
         return entry.get("label").text()
     names = [entry.get(key) for key in (FUNCTION, "model") if entry.has(key)] or [Field(GENERATING)]
     shown = [str(name) if name.has("by") else _short_name(name) for name in names]
-    for key, setting in entry.named().items():
-        if key.lower() == "priors" and isinstance(setting.value, dict):
-            shown += [f"{parameter}~{level_name(prior)}" for parameter, prior in setting.value.items()]
+    for key, field in entry.named().items():
+        if key.lower() == "priors" and isinstance(field.value, dict):
+            shown += [f"{parameter}~{level_name(prior)}" for parameter, prior in field.value.items()]
         elif key.lower() not in ("model", FUNCTION, "where"):
-            shown.append(f"{key.lower()}={setting}")
+            shown.append(f"{key.lower()}={field}")
     return " ".join(shown)
 
 
 def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
     """Read a fit. In a study its model may be `generating`, which is also what no model means."""
-    inherited = generating
-    if not generating or (entry.has("model") and str(entry.get("model")).lower() != GENERATING):
-        inherited = _named_model(entry.get("model"), bool(generating))
-    assert inherited
-    estimator, keys = None, [*FIT_KEYS, *inherited.settings]
+    if generating and (not entry.has("model") or str(entry.get("model")).lower() == GENERATING):
+        model = generating
+    else:
+        model = _named_model(entry.get("model"), bool(generating))
+    function = None
     if entry.has(FUNCTION):
-        keys = [key for key in keys if key not in ESTIMATION_KEYS]
-        estimator = Call.read(entry, ESTIMATOR_OFFERS, keys)
+        keys = [*KEYS_BESIDE_A_FUNCTION, *model.settings]
+        function = Call.read(entry, ESTIMATOR_OFFERS, keys)
         entry = entry.holding({key: field for key, field in entry.named().items() if key.lower() in keys})
-    given = entry.mapping([*keys, FUNCTION])
-    structure = {key: setting.read(given[key]) for key, setting in inherited.settings.items() if key in given}
-    model = inherited.with_settings(structure)
-    return Fit(
-        model,
-        ByFunction() if estimator else _parse_estimation(given, model),
-        _parse_scoring(given["scoring"]) if "scoring" in given else None,
-        ITEM_SETTINGS["attempts"](given["attempts"]) if "attempts" in given else None,
-        ITEM_SETTINGS["options"](given["options"]) if "options" in given else None,
-        estimator,
-        _parse_density(given["density"], model) if "density" in given else NORMAL,
-    )
+    given = entry.mapping([*FIT_KEYS, *model.settings])
+    structure = {key: declared.read(given[key]) for key, declared in model.settings.items() if key in given}
+    model = model.with_settings(structure)
+    method = ByFunction() if function else _parse_estimation(given, model)
+    fit = Fit(model, method, function, **read_settings(Fit, given))
+    if fit.density != NORMAL and (len(model.traits) > 1 or not model.defaults()):
+        given["density"].fail(f"is {fit.density}, which needs an item model of one trait.")
+    return fit
 
 
 def _named_model(name: Field, in_study: bool) -> Model:
@@ -134,21 +189,10 @@ def _named_model(name: Field, in_study: bool) -> Model:
         if in_study and not names_code(name):
             name.choice([*MODELS, GENERATING])
         return named_model(name)
-    model, each = parse_mix(name, Settings({}, name))
-    for member, own in zip(model.members, each, strict=True):
-        own.refuse_unread(f"a fit of {member.name}")
+    model, each = parse_mix(name, CellSettings({}, name))
+    for member, of_member in zip(model.members, each, strict=True):
+        of_member.refuse_unread(f"a fit of {member.name}")
     return model
-
-
-def _parse_scoring(field: Field) -> Scoring:
-    return UsersRule(Call.read(field, RULE_OFFERS)) if names_code(field) or field.has(FUNCTION) else field.choice(RULES)
-
-
-def _parse_density(field: Field, model: Model) -> str:
-    density = field.choice([NORMAL, *DENSITIES])
-    if density != NORMAL and (len(model.traits) > 1 or not model.defaults()):
-        field.fail(f"is {density}, which needs an item model of one trait.")
-    return density
 
 
 def check_fit(fit: Fit, entry: Field, items: tuple[Item, ...], where: str = "") -> Coding:
@@ -181,7 +225,7 @@ def _parse_estimation(given: dict[str, Field], model: Model) -> Estimator:
     priors = {name: Field.of(prior) for name, prior in model.priors(method).items() if name not in replaced}
     priors |= {written: field for written, field in stated.items() if str(field).lower() != "none"}
     parsed = tuple(sorted(_parse_priors(priors), key=lambda prior: prior.parameter))
-    return estimator(parsed, **{key: option.read(given[key]) for key, option in options.items() if key in given})
+    return estimator(parsed, **read_settings(estimator, given))
 
 
 def _scale_and_name(written: str) -> tuple[str, str]:

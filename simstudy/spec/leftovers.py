@@ -10,8 +10,8 @@ from simstudy.files.parameters import LONG_COLUMNS, Parameters
 from simstudy.files.table import bare
 from simstudy.model.contract import Model
 from simstudy.model.item_set import ItemSet
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.conventions import SCALING_CONSTANT
-from simstudy.spec.settings import Settings
 from simstudy.traits.normal import CORRELATION
 
 _DESCRIBES_ITEMS = re.compile(r"(irt|item)?(model|type)|key|answer|scoring")
@@ -22,7 +22,7 @@ class Leftover(InputError):
     """The message follows the name of the setting."""
 
 
-def check_columns(table: Parameters, names: set[str], settings: Settings) -> None:
+def check_columns(table: Parameters, names: set[str], settings: CellSettings) -> None:
     """Refuse the columns that are neither one of these parameters nor labels."""
     cells = table.table
     if table.is_long:

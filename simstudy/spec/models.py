@@ -11,8 +11,8 @@ from simstudy.model.contract import Model
 from simstudy.model.mixed import Mixed
 from simstudy.plugins.code import Code, names_code
 from simstudy.plugins.model_file import SpecRules, read_model
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.keys import GENERAL_KEYS, Keys, built_in_settings
-from simstudy.spec.settings import Settings
 from simstudy.spec.values import parse_value
 from simstudy.streams import stream
 
@@ -24,7 +24,7 @@ def named_model(field: Field) -> Model:
     return read_model(Code.read(field), SpecRules(reserved, parse_value))
 
 
-def with_structure(model: Model, settings: Settings) -> Model:
+def with_structure(model: Model, settings: CellSettings) -> Model:
     """Under `conditions`, a correlation is a true value rather than a setting of the model."""
     moments = model.distribution().stated_names
     given = (key for key in model.settings if key in settings and key not in moments)
@@ -35,10 +35,10 @@ def is_mix(field: Field) -> bool:
     return field.has("each") or field.has("mix")
 
 
-def parse_mix(field: Field, shared: Settings) -> tuple[Mixed, list[Settings]]:
+def parse_mix(field: Field, shared: CellSettings) -> tuple[Mixed, list[CellSettings]]:
     """Read `{each: [...]}` or `{mix: [...]}`, and return each member's settings too. Its own come first."""
     way = "each" if field.has("each") else "mix"
-    given = field.mapping([way, "counts"], ["counts"] * (way == "mix"))
+    given = field.mapping([way, "counts"], ["counts"] if way == "mix" else [])
     entries = given[way].entries()
     counts = [entry.integer(1, MOST_ITEMS) for entry in given["counts"].entries()] if "counts" in given else []
     if "counts" in given and (len(counts) != len(entries) or sum(counts) > MOST_ITEMS):
@@ -52,15 +52,15 @@ def parse_mix(field: Field, shared: Settings) -> tuple[Mixed, list[Settings]]:
         name = entry.get("model") if isinstance(entry.value, dict) else entry
         model = named_model(name)
         keys = Keys(model.defaults())
-        own = {keys.require(k, v): v for k, v in entry.named().items()} if name is not entry else {"model": name}
-        settings.append(shared.within(own))
+        written = {"model": name} if name is entry else entry.named()
+        settings.append(shared.within({keys.require(key, value): value for key, value in written.items()}))
         members.append(with_structure(model, settings[-1]))
         if len(members[-1].traits) > 1 or not model.defaults():
             name.fail(f"cannot mix {model.name} with other models. Only item models of one trait mix.")
     return Mixed(tuple(members), tuple(pattern.tolist())), settings
 
 
-def own_keys(field: Field) -> Iterator[str]:
+def users_parameters(field: Field) -> Iterator[str]:
     """Yield the parameters of each user's model within `field`, before its cells are known."""
     for name in _model_names(field, False):
         if names_code(name):
@@ -69,7 +69,8 @@ def own_keys(field: Field) -> Iterator[str]:
 
 def _model_names(field: Field, inside: bool) -> Iterator[Field]:
     if isinstance(field.value, str):
-        yield from [field] * inside
+        if inside:
+            yield field
     elif isinstance(field.value, list):
         yield from (name for entry in field.value for name in _model_names(entry, inside))
     else:

@@ -4,11 +4,9 @@ from simstudy.fields import Field
 from simstudy.plugins.code import Call, Code, names_code, python_value
 from simstudy.plugins.estimator import ByFunction
 from simstudy.plugins.plain_study import ANALYSIS_OFFERS, NoModel, PlainCondition
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.fits import FUNCTION, Fit
-from simstudy.spec.keys import Keys
-from simstudy.spec.settings import Settings
-
-GENERATE = "generate"
+from simstudy.spec.keys import GENERATE, Keys
 
 
 def plain_keys(conditions: Field) -> Keys:
@@ -22,7 +20,7 @@ def plain_keys(conditions: Field) -> Keys:
     return Keys(names, built_in=False)
 
 
-def resolve_plain(settings: Settings, seed: int) -> PlainCondition:
+def resolve_plain(settings: CellSettings, seed: int) -> PlainCondition:
     field = settings.take(GENERATE)
     bare = Call(Code.read(field))
     arguments = bare.arguments(field)
@@ -41,7 +39,7 @@ def parse_analysis(entry: Field, condition: PlainCondition) -> Fit:
     """An analysis is told a condition only if it has an argument of that name."""
     if not entry.has(FUNCTION) or not names_code(entry.get(FUNCTION)):
         entry.fail("needs an analysis under fit, such as fit: mine.py:analyse, since the study has no model.")
-    asked = {own.name for own in Call(Code.read(entry.get(FUNCTION))).arguments(entry.get(FUNCTION))[1:]}
+    asked = {argument.name for argument in Call(Code.read(entry.get(FUNCTION))).arguments(entry.get(FUNCTION))[1:]}
     told = {name: Field.of(value) for name, value in condition.generate.every_setting().items() if name in asked}
     entry = entry.holding({name: field for name, field in told.items() if not entry.has(name)} | entry.named())
     return Fit(NoModel(), ByFunction(), function=Call.read(entry, ANALYSIS_OFFERS, ("label", "where")))

@@ -7,25 +7,21 @@ import numpy as np
 
 from simstudy.fields import Field, Scalar
 from simstudy.model.bound import BoundModel
-from simstudy.model.formats import (
-    ATTEMPTS,
-    ORDERED,
-)
+from simstudy.model.formats import ATTEMPTS, ORDERED
 from simstudy.plugins.code import Call, Code
 from simstudy.plugins.plain_study import PlainCondition
 from simstudy.plugins.step import UsersStep
 from simstudy.simulate.generator import Condition
 from simstudy.simulate.spread import SCORING
 from simstudy.simulate.values import Listed
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.cells import Design, Layout, level_name, selects
 from simstudy.spec.condition import check_size, resolve_condition
 from simstudy.spec.conventions import way_out_of_unused
 from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
-from simstudy.spec.items import ITEM_SETTINGS
-from simstudy.spec.keys import Keys
-from simstudy.spec.models import own_keys
-from simstudy.spec.plain import GENERATE, parse_analysis, plain_keys, resolve_plain
-from simstudy.spec.settings import Settings
+from simstudy.spec.keys import GENERATE, ITEM_SETTINGS, Keys
+from simstudy.spec.models import users_parameters
+from simstudy.spec.plain import parse_analysis, plain_keys, resolve_plain
 from simstudy.streams import fingerprint
 
 EQUAL_DATA_SETS = 40
@@ -58,7 +54,7 @@ class Planner:
         self.origin, self.seed, self.truth = given["conditions"], seed, truth
         self.plain = self.origin.has(GENERATE)
         written = Field([self.origin, given.get("vary", Field(""))])
-        keys = plain_keys(self.origin) if self.plain else Keys(own_keys(written))
+        keys = plain_keys(self.origin) if self.plain else Keys(users_parameters(written))
         self.design = Design(self.origin, given.get("vary"), keys)
         self.excluded = given.get("exclude", Field([]))
         entries = given.get("fit", self.origin.holding(GENERATING)).entries()
@@ -70,8 +66,8 @@ class Planner:
         self.used: set[str] = set()
         self.fitted: set[int] = set()
         self.repeatable: set[Code] = set()
-        for key in ("truth", "linking", "keep_scores") if self.plain else ():
-            if key in given:
+        for key in ("truth", "linking", "keep_scores"):
+            if self.plain and key in given:
                 given[key].fail("applies only to a study with a model. Remove it.")
 
     def cells(self) -> tuple[Cell, ...]:
@@ -122,15 +118,15 @@ class Planner:
         for name, label, varied_settings in departures:
             yield Layout(labels | {name: label}, varied_settings)
 
-    def _resolve(self, layout: Layout) -> tuple[Condition | PlainCondition, Settings]:
-        settings = Settings({key: layout.resolve(field) for key, field in layout.settings.items()}, self.origin)
+    def _resolve(self, layout: Layout) -> tuple[Condition | PlainCondition, CellSettings]:
+        settings = CellSettings({key: layout.resolve(field) for key, field in layout.settings.items()}, self.origin)
         condition = (
             resolve_plain(settings, self.seed) if self.plain else resolve_condition(settings, self.seed, self.truth)
         )
         self._note_use(layout, settings)
         return condition, settings
 
-    def _note_use(self, layout: Layout, settings: Settings) -> None:
+    def _note_use(self, layout: Layout, settings: CellSettings) -> None:
         self.offered |= {field.path: field for field in layout.settings.values()}
         self.used |= {field.path for key, field in layout.settings.items() if key in settings.read}
 
@@ -172,7 +168,7 @@ class Planner:
         return Cell(layout.labels, condition, tuple(planned.values()), tuple(layout.settings))
 
 
-def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings, layout: Layout) -> PlannedFit:
+def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSettings, layout: Layout) -> PlannedFit:
     items = condition.draw_design(1)
     fit = parse_fit(entry, condition.model).for_items(items)
     if (
@@ -191,7 +187,7 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings
         and "options" in settings
         and "options" not in condition.sections[0].item_settings
     ):
-        fit = replace(fit, options=ITEM_SETTINGS["options"](settings.take("options")))
+        fit = replace(fit, options=ITEM_SETTINGS["options"].read(settings.take("options")))
     if fit.attempts and not any(item.format.counts_attempts for item in items):
         entry.get("attempts").fail(f"does not apply to {condition.model.name} data. Limit the fit with where.")
     cell = ", ".join(f"{name} = {level}" for name, level in layout.labels.items())
@@ -203,7 +199,7 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: Settings
         bound_model.labels.name, _listed_in_reverse(condition, bound_model)
     )
     names = (bound_model.labels.name, bound_model.derived_labels.name, bound_model.labels.name[keyed])
-    return PlannedFit(label, fit, fingerprint(coding.partition), *(tuple(dict.fromkeys(own)) for own in names))
+    return PlannedFit(label, fit, fingerprint(coding.partition), *(tuple(dict.fromkeys(column)) for column in names))
 
 
 def _listed_in_reverse(condition: Condition, bound_model: BoundModel) -> list[str]:

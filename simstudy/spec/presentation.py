@@ -3,23 +3,54 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from simstudy.fields import Field
 from simstudy.metrics.request import Request
+from simstudy.settings import (
+    MAPPING,
+    Choice,
+    Deferred,
+    Flag,
+    Setting,
+    Text,
+    Whole,
+    any_of,
+    mapping_schema,
+    one_or_more,
+    read_settings,
+    setting,
+    settings_of,
+)
 from simstudy.spec.planner import Cell
 from simstudy.spec.query import IDENTITY, QUERY_KEYS, Query, Vocabulary, parse_query
 
-PRESENTATION_KEYS: tuple[str, ...] = ("tables", "figures", "anova", "agreement")
 WINDOWS_DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
 _CHOICE_KEYS = (*IDENTITY, "where")
 _ESTIMATE_KEYS = ("fit", "parameter", "where")
-FIGURE_KEYS = {
-    "metric": (*QUERY_KEYS, "x", "lines", "facets"),
-    "nested-loop": (*QUERY_KEYS, "lines", "facets"),
-    "by-theta": (*QUERY_KEYS, "lines", "facets"),
-    "selection": (*_CHOICE_KEYS, "facets"),
-    "recovery": _ESTIMATE_KEYS,
-    "zip": _ESTIMATE_KEYS,
+_COLUMNS = Deferred(one_or_more(Text().schema()))
+"""Factors and other columns of the results, which only the study's vocabulary can read."""
+
+
+class FigureKind(NamedTuple):
+    shows: str
+    query_keys: tuple[str, ...]
+    layout_keys: tuple[str, ...] = ()
+
+
+FIGURE_KINDS = {
+    "metric": FigureKind(
+        "a metric by a factor, with [95% Monte Carlo intervals](metrics.md#intervals)",
+        tuple(QUERY_KEYS),
+        ("x", "lines", "facets"),
+    ),
+    "nested-loop": FigureKind("a metric in every cell", tuple(QUERY_KEYS), ("lines", "facets")),
+    "by-theta": FigureKind("a metric that has `by: theta`, by band", tuple(QUERY_KEYS), ("lines", "facets")),
+    "selection": FigureKind("selection rates", _CHOICE_KEYS, ("facets",)),
+    "recovery": FigureKind(
+        "estimates against true values, in the first chosen cell; traits need `keep_scores`", _ESTIMATE_KEYS
+    ),
+    "zip": FigureKind("that cell's intervals, ranked; needs `coverage` among the metrics", _ESTIMATE_KEYS),
 }
 
 
@@ -27,12 +58,15 @@ FIGURE_KEYS = {
 class TableSpec:
     name: str
     query: Query
-    rows: tuple[str, ...] | None = None
-    """None for every factor. Otherwise results are averaged over the factors in neither rows nor columns."""
-    columns: tuple[str, ...] | None = None
-    digits: int = 3
-    errors: bool = True
-    caption: str = ""
+    rows: tuple[str, ...] | None = setting(
+        None, _COLUMNS, "Factors, or `fit`, `parameter`, `metric` and the like.", default_text="every factor"
+    )
+    columns: tuple[str, ...] | None = setting(
+        None, _COLUMNS, "Likewise. Results are averaged over the factors in neither rows nor columns."
+    )
+    digits: int = setting(3, Whole(0, 10), "Decimal places.")
+    errors: bool = setting(True, Flag(), "Show Monte Carlo errors.")
+    caption: str = setting("", Text(), "The table's caption.", default_text="made from the choice")
 
 
 @dataclass(frozen=True)
@@ -40,17 +74,43 @@ class FigureSpec:
     name: str
     kind: str
     query: Query
-    x: str | None = None
-    lines: tuple[str, ...] | None = None
-    facets: tuple[str, ...] | None = None
-    caption: str = ""
+    x: str | None = setting(None, _COLUMNS, "The factor or other column along the horizontal axis.")
+    lines: tuple[str, ...] | None = setting(None, _COLUMNS, "The columns whose labels each get a line.")
+    facets: tuple[str, ...] | None = setting(None, _COLUMNS, "The columns whose labels each get a panel.")
+    caption: str = setting("", Text(), "The figure's caption.", default_text="made from the choice")
 
 
 @dataclass(frozen=True)
 class AnovaSpec:
     query: Query
-    order: int = 2
-    """The most factors in an interaction."""
+    order: int = setting(2, Whole(1, 10), "The most factors in an interaction.")
+
+
+TABLE_KEYS = QUERY_KEYS | settings_of(TableSpec)
+KIND = Setting("metric", Choice(tuple(FIGURE_KINDS)), "What the figure shows.")
+FIGURE_KEYS = {"kind": KIND} | QUERY_KEYS | settings_of(FigureSpec)
+ANOVA_KEYS = {key: QUERY_KEYS[key] for key in _CHOICE_KEYS} | settings_of(AnovaSpec)
+_LAYOUT_KEYS = FIGURE_KINDS["metric"].layout_keys
+
+
+@dataclass(frozen=True)
+class PresentationKeys:
+    tables: Field | None = setting(
+        None,
+        Deferred(MAPPING | {"additionalProperties": mapping_schema(TABLE_KEYS)}),
+        "The report's [tables](reports.md#tables), by name.",
+    )
+    figures: Field | None = setting(
+        None,
+        Deferred(MAPPING | {"additionalProperties": mapping_schema(FIGURE_KEYS)}),
+        "The report's [figures](reports.md#figures), by name.",
+    )
+    anova: Field | None = setting(
+        None,
+        Deferred(one_or_more(any_of(Text().schema(), mapping_schema(ANOVA_KEYS)))),
+        "Metrics whose variance is split among the factors; see [Reports](reports.md).",
+    )
+    agreement: Field | None = setting(None, Deferred(), "Fits with whose scores the others' are correlated.")
 
 
 @dataclass(frozen=True)
@@ -112,51 +172,39 @@ def _named(written: Field) -> dict[str, Field]:
 
 
 def parse_table(name: str, entry: Field, vocabulary: Vocabulary) -> TableSpec:
-    given = entry.mapping([*QUERY_KEYS, "rows", "columns", "digits", "errors", "caption"])
-    layout = _layout(given, ("rows", "columns"), vocabulary)
-    return TableSpec(
-        name,
-        parse_query(given, vocabulary),
-        layout.get("rows"),
-        layout.get("columns"),
-        given["digits"].integer(0, 10) if "digits" in given else TableSpec.digits,
-        given["errors"].flag() if "errors" in given else TableSpec.errors,
-        given["caption"].text() if "caption" in given else "",
-    )
+    given = entry.mapping(TABLE_KEYS)
+    arguments: dict[str, Any] = read_settings(TableSpec, given) | _layout(given, ("rows", "columns"), vocabulary)
+    return TableSpec(name, parse_query(given, vocabulary), **arguments)
 
 
 def parse_figure(name: str, entry: Field, vocabulary: Vocabulary) -> FigureSpec:
-    kind = entry.get("kind").choice(FIGURE_KEYS) if entry.has("kind") else "metric"
-    given = entry.mapping([*FIGURE_KEYS[kind], "kind", "caption"], ["metric"] * (kind in ("metric", "nested-loop")))
+    kind = KIND.read(entry.get("kind")) if entry.has("kind") else KIND.default
+    of_every_kind = [key for key in settings_of(FigureSpec) if key not in _LAYOUT_KEYS]
+    keys = [*FIGURE_KINDS[kind].query_keys, *FIGURE_KINDS[kind].layout_keys, "kind", *of_every_kind]
+    given = entry.mapping(keys, ["metric"] if kind in ("metric", "nested-loop") else [])
     if kind == "by-theta" and not vocabulary.labels["band"]:
         entry.fail("needs a metric within bands. Add {metric: rmse, by: theta} to the metrics.")
     if kind == "selection" and not any(str(metric).startswith("selected_") for metric in vocabulary.labels["metric"]):
         entry.fail("needs a selection rate. Add selected_aic or selected_bic to the metrics.")
     if kind == "nested-loop" and not vocabulary.factors:
         entry.fail("needs a factor to loop over. Choose another kind.")
-    layout = _layout(given, ("x", "lines", "facets"), vocabulary)
-    return FigureSpec(
-        name,
-        kind,
-        parse_query(given, vocabulary),
-        given["x"].choice(vocabulary.keys) if "x" in given else None,
-        layout.get("lines"),
-        layout.get("facets"),
-        given["caption"].text() if "caption" in given else "",
-    )
+    arguments: dict[str, Any] = read_settings(FigureSpec, given) | _layout(given, _LAYOUT_KEYS, vocabulary)
+    if "x" in given:
+        arguments["x"] = given["x"].choice(vocabulary.keys)
+    return FigureSpec(name, kind, parse_query(given, vocabulary), **arguments)
 
 
 def parse_anova(entry: Field, vocabulary: Vocabulary) -> AnovaSpec:
     if not vocabulary.factors:
         entry.fail("needs a factor, but the study has one cell. Remove it.")
     entry = entry if isinstance(entry.value, dict) else entry.holding({"metric": entry})
-    given = entry.mapping([*_CHOICE_KEYS, "order"], ["metric"])
-    return AnovaSpec(parse_query(given, vocabulary), given["order"].integer(1, 10) if "order" in given else 2)
+    given = entry.mapping(ANOVA_KEYS, ["metric"])
+    return AnovaSpec(parse_query(given, vocabulary), **read_settings(AnovaSpec, given))
 
 
 def _layout(given: Mapping[str, Field], keys: tuple[str, ...], vocabulary: Vocabulary) -> dict[str, tuple[str, ...]]:
     layout: dict[str, tuple[str, ...]] = {}
-    for key in filter(given.__contains__, keys):
+    for key in (key for key in keys if key in given):
         names = () if given[key].value == [] else vocabulary.names(given[key])
         for other, taken in layout.items():
             if repeated := set(names) & set(taken):

@@ -10,11 +10,25 @@ from simstudy.metrics import statistics
 from simstudy.metrics.bands import Bands
 from simstudy.metrics.recovery import is_recovery, trait_family
 from simstudy.metrics.request import AVERAGES, Request
+from simstudy.settings import MAPPING, Choice, Deferred, Setting
 
 IDENTITY = ("fit", "parameter", "metric", "average", "detail", "item", "index", "band")
 """With the factors, these name a result. Results that differ in them are never averaged."""
 CONTRASTS = ("difference", "percent", "ratio", "correlation")
-QUERY_KEYS = (*IDENTITY, "where", "versus", "contrast")
+_LABELS = Setting(None, Deferred(), "Labels in this column of [summary.csv](metrics.md#summarycsv).")
+QUERY_KEYS = dict.fromkeys(IDENTITY, _LABELS) | {
+    "where": Setting(None, Deferred(MAPPING), "Levels of factors: `{N: [250, 500]}`."),
+    "versus": Setting(
+        None,
+        Deferred(),
+        "The other side of a contrast: a fit's label, or what differs, such as `{N: 250}` or `{parameter: d}`.",
+    ),
+    "contrast": Setting(
+        "difference",
+        Choice(CONTRASTS),
+        "`difference`; `percent`, which is 100 (x - y) / |y|; `ratio`; or `correlation` over data sets.",
+    ),
+}
 AGREEMENT = "agreement"
 
 Labels = dict[str, Scalar]
@@ -25,7 +39,7 @@ class Query:
     where: Mapping[str, tuple[Scalar, ...]] = field(default_factory=dict)
     versus: Mapping[str, Scalar] = field(default_factory=dict)
     """The labels in which the other side of a contrast differs."""
-    contrast: str = "difference"
+    contrast: str = QUERY_KEYS["contrast"].default
 
     def narrowed(self, labels: Mapping[str, Scalar]) -> Self:
         return replace(self, where={**self.where, **{key: (label,) for key, label in labels.items()}})
@@ -123,4 +137,6 @@ def parse_query(given: Mapping[str, Field], vocabulary: Vocabulary) -> Query:
         return Query(where | {"detail": (vocabulary.label("detail", other.holding(f"versus={versus['fit']}")),)})
     if all(set(where.get(key, vocabulary.labels.get(key, ()))) == {label} for key, label in versus.items()):
         other.fail("compares a result with itself. Name another fit or level.")
-    return Query(where, versus, given["contrast"].choice(CONTRASTS) if "contrast" in given else Query.contrast)
+    return Query(
+        where, versus, QUERY_KEYS["contrast"].read(given["contrast"]) if "contrast" in given else Query.contrast
+    )

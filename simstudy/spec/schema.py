@@ -1,146 +1,96 @@
-"""A JSON Schema of specs, for completion in editors. The reader checks far more than it does."""
+"""A JSON Schema of specs, for editors. It is made from the settings' declarations; the reader checks far more."""
 
-from collections.abc import Iterable
+import re
 from dataclasses import fields
 from typing import Any
 
 from simstudy.diagnose.catalogue import TESTS
-from simstudy.distributions import DISTRIBUTIONS
 from simstudy.metrics.request import AVERAGES, Request
 from simstudy.metrics.statistics import OWN_TEST
-from simstudy.model import MODELS
-from simstudy.model.formats import (
-    ITEM_TYPES,
-)
-from simstudy.model.scoring import RULES
-from simstudy.spec import descriptions
-from simstudy.spec.fits import FIT_KEYS, FUNCTION, GENERATING
-from simstudy.spec.keys import built_in_keys, built_in_settings
+from simstudy.settings import MAPPING, Deferred, Schema, Setting, any_of, mapping_schema, one_or_more, settings_of
+from simstudy.spec.fits import FIT_KEYS
+from simstudy.spec.keys import GENERAL_KEYS, GENERATE, ITEM_SETTINGS, built_in_keys, model_settings
 from simstudy.spec.metrics import METRICS
-from simstudy.spec.plain import GENERATE
-from simstudy.spec.presentation import FIGURE_KEYS
-from simstudy.spec.query import QUERY_KEYS
-from simstudy.spec.study import KEYS, POLICIES
+from simstudy.spec.study import StudyKeys
+from simstudy.spec.values import CODE, TRUE_VALUE, listed_schema, value_schema
 
-Schema = dict[str, Any]
-CODE = {"type": "string", "pattern": r"\.py(::?\w+)?$"}
-CHOICES = {
-    "item_type": tuple(ITEM_TYPES),
-    "keying": ("same", "mixed"),
-    "spread": ("even", "random"),
-    "guessing": ("fixed", "free"),
-    "constraint": ("reference", "sum-zero"),
-    "form": ("primary", "alternative"),
-    "thresholds": ("implied", "free"),
-    "pairs": ("dependent", "independent"),
-    "scores": ("eap", "map", "ml"),
-    "method": ("mml", "bayes", "uls"),
-}
+FOLLOWS_A_FACTOR = MAPPING | {"required": ["by"]}
+CONDITIONS = {"$ref": "#/definitions/conditions"}
 
 
 def spec_schema() -> Schema:
-    count = {"type": "integer", "minimum": 0}
-    shapes = {key: _any(own) for key, own in POLICIES.items()} | {
-        "seed": count,
-        "replications": count,
-        "conditions": _ref("conditions"),
-        "vary": _ref("conditions"),
-        "fit": _one_or_more(_ref("fit")),
-        "metrics": _one_or_more(_ref("metric")),
-        "keep_scores": {"type": "boolean"},
-        "time_limit": {"type": "number"},
-        "precision": _keys(["mcse", "max_replications", "parameter"]),
-        "tables": {"additionalProperties": _keys([*QUERY_KEYS, "rows", "columns", "digits", "errors", "caption"])},
-        "figures": {"additionalProperties": _figure()},
+    definitions = {
+        "conditions": _conditions(),
+        "value": _with_by(value_schema()),
+        "fit": _fit(),
+        "metric": _metric(),
     }
-    return {
-        "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": "A simstudy study",
-        "type": "object",
-        "required": ["conditions"],
-        "properties": {key: _described(shapes.get(key, {}), descriptions.STUDY[key]) for key in KEYS},
-        "additionalProperties": False,
-        "definitions": {"conditions": _conditions(), "value": _value(), "fit": _fit(), "metric": _metric()},
-    }
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": "A simstudy study"}
+    return _with_plain_descriptions(head | mapping_schema(settings_of(StudyKeys)) | {"definitions": definitions})
 
 
-def _ref(name: str) -> Schema:
-    return {"$ref": f"#/definitions/{name}"}
-
-
-def _described(shape: Schema, description: str) -> Schema:
-    return {"description": description} | ({"allOf": [shape]} if "$ref" in shape else shape)
-
-
-def _any(words: Iterable[str], *others: Schema) -> Schema:
-    return {"anyOf": [{"enum": list(words)}, *others]}
-
-
-def _keys(names: Iterable[str], **shapes: Schema) -> Schema:
-    return {"type": "object", "properties": {name: {} for name in names} | shapes}
-
-
-def _one_or_more(shape: Schema) -> Schema:
-    return {"anyOf": [shape, {"type": "array", "items": shape}]}
-
-
-def _value() -> Schema:
-    arguments = (name for kind in DISTRIBUTIONS.values() for name in (f.name for f in fields(kind)))
-    names = [
-        "each",
-        "mix",
-        "counts",
-        "file",
-        "column",
-        "ignore",
-        "by",
-        "matrix",
-        "spacing",
-        "shared",
-        "correlation",
-        *arguments,
-    ]
-    levels = {"additionalProperties": {"anyOf": [_ref("conditions"), {}]}}
-    return _keys(names, dist=_any(DISTRIBUTIONS), sort=_any(["increasing", "decreasing"]), levels=levels)
+def plain_text(markdown: str) -> str:
+    """Drop links and backticks."""
+    return re.sub(r"\[([^][]*)\]\([^)]*\)", r"\1", markdown).replace("`", "")
 
 
 def _conditions() -> Schema:
-    words = CHOICES | {"model": tuple(MODELS)}
-    some = _keys(["persons", "slope", "items"])
-    mappings = {
-        "not_reached": some,
-        "careless": _keys([*some["properties"], "right"], style=_any(["random", "straight"])),
+    declared = dict.fromkeys(built_in_keys(), Setting(None, TRUE_VALUE, "A true item parameter."))
+    declared |= model_settings() | GENERAL_KEYS
+    for key, of_item in ITEM_SETTINGS.items():
+        declared[key] = Setting(None, Deferred(listed_schema(of_item.kind.schema())), of_item.description)
+    declared[GENERATE] = Setting(None, Deferred(CODE), "In place of model: a function that draws any kind of data.")
+    properties = {
+        key: {"description": entry.description} | _constant_or_factor(_with_by(entry.kind.schema()))
+        for key, entry in declared.items()
     }
-    properties = {}
-    for key in (*built_in_keys(), GENERATE):
-        value = mappings.get(key, _ref("value"))
-        level = _any(words[key], CODE, value) if key in words else {"anyOf": [{"not": {"type": "object"}}, value]}
-        properties[key] = _described(_one_or_more(level), descriptions.CONDITIONS.get(key, "A true item parameter."))
     # Users' parameters and named factors have names of their own.
-    return {"type": "object", "properties": properties, "additionalProperties": {"anyOf": [_ref("value"), {}]}}
+    named_factor = {"properties": {"levels": {"additionalProperties": {"if": MAPPING, "then": CONDITIONS}}}}
+    return MAPPING | {"properties": properties, "additionalProperties": named_factor}
+
+
+def _constant_or_factor(shape: Schema) -> Schema:
+    levels = {"additionalProperties": any_of(shape, CONDITIONS, {"type": "null"})}
+    return any_of(one_or_more(shape), MAPPING | {"required": ["levels"], "properties": {"levels": levels}})
 
 
 def _fit() -> Schema:
-    model, follows = _any([*MODELS, GENERATING], CODE, _ref("value")), {"type": "object"}
-    shapes = {key: _any(own, follows) for key, own in CHOICES.items()}
-    shapes |= {"model": model, "scoring": _any(RULES, CODE, follows), "priors": {"additionalProperties": {}}}
-    keys = [
-        *FIT_KEYS,
-        FUNCTION,
-        *(key for key in built_in_settings() if any(key in m().settings for m in MODELS.values())),
-    ]
-    texts = descriptions.CONDITIONS | descriptions.FIT
-    properties = {key: _described(shapes.get(key, {}), texts.get(key, "")) for key in keys}
-    return _any([*MODELS, GENERATING], CODE, {"type": "object", "properties": properties})
+    # A user's function has arguments of its own, which may have any name.
+    of_ours = {"if": {"required": ["function"]}, "else": _with_by(mapping_schema(model_settings() | FIT_KEYS, True))}
+    return {"if": MAPPING, "then": of_ours, "else": FIT_KEYS["model"].kind.schema()}
 
 
 def _metric() -> Schema:
-    name = _any(METRICS, CODE)
-    settings = (own.name for own in fields(Request) if own.name not in ("parameters", "settings"))
-    shapes = {"metric": _one_or_more(name), "average": _any(AVERAGES), "test": _any([*TESTS, OWN_TEST])}
-    shapes["direction"] = _any(["keyed", "signed"])
-    return {"anyOf": [name, _keys(["parameter", *settings], **shapes)]}
+    name = any_of({"enum": list(METRICS)}, CODE)
+    keys = ["parameter", *(entry.name for entry in fields(Request) if entry.name not in ("parameters", "settings"))]
+    shapes: Schema = {key: {} for key in keys}
+    shapes |= {"metric": one_or_more(name), "average": {"enum": list(AVERAGES)}, "test": {"enum": [*TESTS, OWN_TEST]}}
+    return any_of(name, MAPPING | {"properties": shapes})
 
 
-def _figure() -> Schema:
-    return _keys([*(key for keys in FIGURE_KEYS.values() for key in keys), "caption"], kind=_any(FIGURE_KEYS))
+def _with_by(shape: Schema) -> Schema:
+    """Let a value, and each value inside it, be `{by: factor, ...}`."""
+    return any_of(_by_inside(shape), FOLLOWS_A_FACTOR)
+
+
+def _by_inside(shape: Schema) -> Schema:
+    changed = dict(shape)
+    for keyword in shape.keys() & {"anyOf", "allOf"}:
+        changed[keyword] = [_by_inside(option) for option in shape[keyword]]
+    for keyword in shape.keys() & {"items", "additionalProperties"}:
+        if isinstance(shape[keyword], dict):
+            changed[keyword] = _with_by(shape[keyword])
+    if "properties" in shape:
+        changed["properties"] = {key: _with_by(entry) for key, entry in shape["properties"].items()}
+    return changed
+
+
+def _with_plain_descriptions(part: Any) -> Any:
+    if isinstance(part, list):
+        return [_with_plain_descriptions(entry) for entry in part]
+    if not isinstance(part, dict):
+        return part
+    return {
+        key: plain_text(entry) if key == "description" and isinstance(entry, str) else _with_plain_descriptions(entry)
+        for key, entry in part.items()
+    }

@@ -26,8 +26,8 @@ def find_file(written: Path, suffix: str = ".yaml") -> Path:
     if written.suffix and "/" not in name:  # A mistyped folder must not run another study in place of the user's.
         return written
     name = name.removeprefix("studies/").removesuffix(suffix)
-    exact = [own for own in files if own.lower() in (name, f"examples/{name}")]
-    found = exact or [own for own in files if name in own.lower().split("/")]
+    exact = [candidate for candidate in files if candidate.lower() in (name, f"examples/{name}")]
+    found = exact or [candidate for candidate in files if name in candidate.lower().split("/")]
     if len(found) > 1:
         raise InputError(f"{written} could be any of {', '.join(found)}. Give one of them.")
     if not found and not written.suffix:

@@ -12,14 +12,32 @@ from typing import Any
 from simstudy.fields import Field
 from simstudy.metrics.request import Request
 from simstudy.plugins.code import Call
-from simstudy.spec.execution import EXECUTION_KEYS, Execution, parse_execution
+from simstudy.settings import (
+    MAPPING,
+    REQUIRED,
+    Choice,
+    Deferred,
+    Flag,
+    Number,
+    ReadBy,
+    Schema,
+    Section,
+    Text,
+    Whole,
+    included,
+    one_or_more,
+    read_settings,
+    required_keys,
+    setting,
+    settings_of,
+)
+from simstudy.spec.execution import MOST_REPLICATIONS, Execution, PrecisionKeys
 from simstudy.spec.metrics import DEFAULT_METRICS, PLAIN_METRICS, MetricReader, needs
 from simstudy.spec.planner import Cell, Planner
-from simstudy.spec.presentation import PRESENTATION_KEYS, WINDOWS_DEVICES, check_presentation
+from simstudy.spec.presentation import WINDOWS_DEVICES, PresentationKeys, check_presentation
 from simstudy.spec.shipped import find_file
 from simstudy.spec.yaml_file import read_yaml
 
-MOST_REPLICATIONS = 10_000_000
 FOLDER_NAME = r"\w[^/\\:*?\"<>|\x00-\x1f]{0,99}"
 POLICIES = {
     "truth": ("redraw", "fixed-items", "fixed"),
@@ -27,12 +45,82 @@ POLICIES = {
     "failures": ("drop", "drop-all", "keep"),
     "boundary": ("keep", "drop", "fail"),
 }
-KEYS = (
-    *("name", "description", "seed", "replications", "conditions", "vary", "exclude", "fit", "metrics", "keep_scores"),
-    *POLICIES,
-    *EXECUTION_KEYS,
-    *PRESENTATION_KEYS,
-)
+"""The choices of each, the default first."""
+
+
+def _policy(key: str, description: str) -> Any:
+    return setting(POLICIES[key][0], Choice(POLICIES[key]), description)
+
+
+def _defined(name: str) -> Schema:
+    """Refer to a part that spec/schema.py defines."""
+    return {"$ref": f"#/definitions/{name}"}
+
+
+def _read_name(field: Field) -> str:
+    if not re.fullmatch(FOLDER_NAME, field.text()) or re.fullmatch(WINDOWS_DEVICES, field.text()):
+        field.refuse("usable as a folder's name")
+    return field.text()
+
+
+def _read_description(field: Field) -> str:
+    return field.text() if str(field).strip() else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyKeys:
+    """The keys at the top of a spec."""
+
+    name: str = setting(
+        "",
+        ReadBy(_read_name, Text().schema()),
+        "Names the default results folder, `results/<name>`.",
+        default_text="the file's name",
+    )
+    description: str = setting("", ReadBy(_read_description), "The study's aim, for the report.")
+    seed: int = setting(1, Whole(0, 2**63 - 1), "With the conditions and a replication's number, it decides the data.")
+    replications: int = setting(100, Whole(1, MOST_REPLICATIONS), "Data sets in each cell.")
+    conditions: Field = setting(
+        REQUIRED,
+        Deferred(_defined("conditions")),
+        "How the data are generated. A list is a crossed factor; anything else is constant.",
+    )
+    vary: Field | None = setting(
+        None, Deferred(_defined("conditions")), "Keys that are varied one at a time, each with its levels."
+    )
+    exclude: Field | None = setting(
+        None, Deferred(one_or_more(MAPPING)), "Cells to leave out, each as a mapping from factors to levels."
+    )
+    fit: Field | None = setting(
+        None,
+        Deferred(one_or_more(_defined("fit"))),
+        "What is fitted to each data set. By default the generating model.",
+    )
+    metrics: Field | None = setting(
+        None,
+        Deferred(one_or_more(_defined("metric"))),
+        "[What is reported](metrics.md), each with its Monte Carlo error.",
+    )
+    truth: str = _policy(
+        "truth",
+        "`redraw` draws anew in each replication, `fixed-items` draws the items once, and `fixed` the persons too.",
+    )
+    linking: str = _policy("linking", "Whether the truth is [put on the fit's scale](metrics.md#what-is-compared).")
+    failures: str = _policy("failures", "[Which fits count](metrics.md#runaways-and-failures) in summaries.")
+    boundary: str = _policy(
+        "boundary", "What happens to [estimates that run to a bound](metrics.md#runaways-and-failures)."
+    )
+    keep_scores: bool = setting(False, Flag(), "Store every person's score.")
+    time_limit: float | None = setting(None, Number(0.01), "The [seconds that one fit may take](running.md#faults).")
+    precision: PrecisionKeys | None = setting(
+        None,
+        Section(PrecisionKeys),
+        "Run until the [Monte Carlo errors are small enough](running.md#replications-by-precision).",
+    )
+    presentation: PresentationKeys = included(PresentationKeys)
+
+
+KEYS = settings_of(StudyKeys)
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,17 +153,13 @@ class Study:
     def with_replications(self, replications: int | None) -> Study:
         if replications is None:
             return self
-        return replace(self, replications=Field.of(replications, "replications").integer(1, MOST_REPLICATIONS))
+        return replace(self, replications=KEYS["replications"].read(Field.of(replications, "replications")))
 
 
 def _parse(root: Field, default_name: str) -> Study:
-    given = root.mapping(KEYS, required=["conditions"])
-    name = given["name"].text() if "name" in given else default_name
-    if "name" in given and (not re.fullmatch(FOLDER_NAME, name) or re.fullmatch(WINDOWS_DEVICES, name)):
-        given["name"].refuse("usable as a folder's name")
-    policies = {key: given[key].choice(own) if key in given else own[0] for key, own in POLICIES.items()}
-    seed = given["seed"].integer(0, 2**63 - 1) if "seed" in given else 1
-    cells = Planner(given, seed, policies["truth"]).cells()
+    given = root.mapping(KEYS, required_keys(KEYS))
+    stated = StudyKeys(**read_settings(StudyKeys, given))
+    cells = Planner(given, stated.seed, stated.truth).cells()
 
     fits = [planned for cell in cells for planned in cell.fits]
     traits = dict.fromkeys(trait for cell in cells for trait in cell.condition.model.traits)
@@ -92,17 +176,18 @@ def _parse(root: Field, default_name: str) -> Study:
     check_presentation(given, cells, metrics)
     needed = {need for request in metrics for need in needs(request, traits)}
     needed |= {"se" for call in reader.functions.values() if call.asks_for("errors")}
-    if "keep_scores" in given and given["keep_scores"].flag():
+    if stated.keep_scores:
         needed.add("scores")
+    precision = stated.precision.for_metrics(metrics) if stated.precision else None
     return Study(
-        name,
-        given["description"].text() if str(given.get("description", "")).strip() else "",
-        given["replications"].integer(1, MOST_REPLICATIONS) if "replications" in given else 100,
+        stated.name or default_name,
+        stated.description,
+        stated.replications,
         cells,
         metrics,
         frozenset(needed),
-        policies,
-        parse_execution(given, metrics),
+        {key: getattr(stated, key) for key in POLICIES},
+        Execution(stated.conditions.folder.absolute(), stated.time_limit, precision),
         root.plain(),
         reader.functions,
     )

@@ -4,87 +4,92 @@ import json
 import re
 
 from simstudy.fields import Field
+from simstudy.model import USUAL_MODEL
 from simstudy.model.contract import Model
 from simstudy.plugins.used import model_codes
-from simstudy.spec import descriptions
+from simstudy.settings import Setting, settings_of
+from simstudy.spec.keys import GENERAL_KEYS, ITEM_SETTINGS, VIOLATIONS
 from simstudy.spec.metrics import DEFAULT_METRICS
 from simstudy.spec.models import named_model
+from simstudy.spec.schema import plain_text
+from simstudy.spec.study import StudyKeys
 
 COMMENT_COLUMN = 34
-EXAMPLES = {"attempts": 2, "keyed": 2, "key": "{file: key.csv}", "design": "{file: key.csv}"}
-BREACHES = {
-    "omission_rate": "[0.05, 0.2]",
-    "local_dependence": "[0, 0.5]",
-    "not_reached": "[0, 0.2]",
-    "careless": "[0, 0.1]",
-}
 
 
-def new_spec(name: str = "2pl", path: str | None = None) -> str:
+def new_spec(name: str, path: str | None = None) -> str:
     """Return a spec for a built-in model or a user's file, with its generating defaults written out.
 
     `path` is the file as the spec is to name it.
     """
     fitted = named_model(Field(name, "the model"))
-    model = fitted if fitted.defaults() else named_model(Field("2pl"))
+    model = fitted if fitted.defaults() else named_model(Field(USUAL_MODEL))
     written = json.dumps(path or name, ensure_ascii=False) if model_codes(fitted) else fitted.name
-    study, conditions = descriptions.STUDY, descriptions.CONDITIONS
+    study = settings_of(StudyKeys)
+    fits = ["generating"] if model is fitted else ["generating", fitted.name]
     lines = [
         f"# {fitted.summary}. Run it with `simstudy run`, or see its cost with `simstudy plan`.",
         _line("name", re.sub(r"\.py\b|[^\w.-]", "", fitted.name) + "-study", study["name"]),
-        _line("seed", 1, study["seed"]),
-        _line("replications", 100, study["replications"]),
+        *(_line(key, study[key].default, study[key]) for key in ("seed", "replications")),
         "",
-        f"# {study['conditions']}",
+        f"# {plain_text(study['conditions'].description)}",
         "conditions:",
-        _line("  model", written if model is fitted else model.name),
-        _line("  N", "[500, 1000]", conditions["N"]),
-        _line("  J", 20, conditions["J"]),
-        *_settings(model),
-        "  # True values: a number, a distribution, {each: [...]} for each item in turn, or {file: items.csv}.",
-        *(
-            _line(f"  {'# ' * (key == model.violation_parameters.get('omission_rate'))}{key}", Field.of(default))
-            for key, default in model.defaults().items()
-        ),
-        *(_line(f"  {trait}", "{dist: normal, mean: 0, sd: 1}") for trait in _trait_names(model)),
-        "  # Ways to break the model's assumptions:",
-        *(
-            _line(f"  # {key}", levels, conditions[key])
-            for key, levels in BREACHES.items()
-            if not (key == "local_dependence" and key in model.violation_parameters)
-        ),
+        *(f"  {line}" for line in _conditions(model, written if model is fitted else model.name)),
         "",
-        f"# {study['fit']}",
+        f"# {plain_text(study['fit'].description)}",
         "fit:",
-        "  - generating",
-        *[f"  - {fitted.name}"] * (model is not fitted),
+        *(f"  - {fit}" for fit in fits),
         *(f"  # - {{method: {method}}}" for method in model.methods[1:]),
         "",
-        f"# {study['metrics']}",
+        f"# {plain_text(study['metrics'].description)}",
         f"metrics: [{', '.join(DEFAULT_METRICS)}]",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _trait_names(model: Model) -> list[str]:
-    return list(dict.fromkeys(trait.rstrip("0123456789") for trait in model.traits))
-
-
-def _settings(model: Model) -> list[str]:
-    values = {key: len(model.traits) if key == "traits" else model.setting(key) for key in model.settings}
-    values = {
-        key: value
-        for key, value in values.items()
-        if key not in model.distribution().stated_names and value is not None
-    }
-    values |= {"correlation": model.usual_correlation} if len(model.traits) > 1 else {}
-    lines = []
-    for key, value in (dict(model.item_settings) | values).items():
-        idle = value is None or key in ("categories", "traits")
-        shown = EXAMPLES.get(key) if value is None else value
-        lines.append(_line(f"  {'# ' * idle}{key}", shown, descriptions.CONDITIONS.get(key, "")))
+def _conditions(model: Model, written: str) -> list[str]:
+    lines = [
+        f"model: {written}",
+        _condition("N", "[500, 1000]", GENERAL_KEYS["N"]),
+        _condition("J", 20, GENERAL_KEYS["J"]),
+        *_settings(model),
+        "# True values: a number, a distribution, {each: [...]} for each item in turn, or {file: items.csv}.",
+    ]
+    for key, default in model.defaults().items():
+        # An omission rate would replace this one.
+        prefix = "# " if key == model.violation_parameters.get("omission_rate") else ""
+        lines.append(f"{prefix}{key}: {Field.of(default)}")
+    for family in dict.fromkeys(trait.rstrip("0123456789") for trait in model.traits):
+        lines.append(f"{family}: {{dist: normal, mean: 0, sd: 1}}")
+    lines.append("# Ways to break the model's assumptions:")
+    for key, declared in VIOLATIONS.items():
+        is_a_parameter = key == "local_dependence" and key in model.violation_parameters
+        if declared.example and not is_a_parameter:
+            lines.append(_condition(f"# {key}", declared.example, declared))
     return lines
 
 
-def _line(key: str, value: object, comment: str = "") -> str:
-    return f"{key}: {value}".ljust(COMMENT_COLUMN - 2) + f"  # {comment}" if comment else f"{key}: {value}"
+def _settings(model: Model) -> list[str]:
+    values = dict(model.item_settings)
+    for key in model.settings:
+        value = len(model.traits) if key == "traits" else model.setting(key)
+        if key not in model.distribution().stated_names and value is not None:
+            values[key] = value
+    if len(model.traits) > 1:
+        values["correlation"] = model.usual_correlation
+    declared = {**model.settings, **ITEM_SETTINGS, **GENERAL_KEYS}
+    lines = []
+    for key, value in values.items():
+        idle = value is None or key in ("categories", "traits")
+        shown = declared[key].example if value is None else value
+        lines.append(_condition(f"# {key}" if idle else key, shown, declared[key]))
+    return lines
+
+
+def _condition(key: str, value: object, declared: Setting) -> str:
+    return _line(key, value, declared, COMMENT_COLUMN - 2)
+
+
+def _line(key: str, value: object, declared: Setting, column: int = COMMENT_COLUMN) -> str:
+    first_sentence = re.split(r"(?<=\.) (?=[A-Z])", plain_text(declared.description))[0]
+    return f"{key}: {value}".ljust(column - 2) + f"  # {first_sentence}"

@@ -10,16 +10,16 @@ from simstudy.files.table import read_table
 from simstudy.model.contract import Model
 from simstudy.simulate.true_traits import TrueTraits
 from simstudy.simulate.values import Drawn, Listed, Value
-from simstudy.spec.settings import Settings
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.values import parse_value
 
 
-def trait_fields(model: Model, settings: Settings) -> dict[str, Field]:
+def trait_fields(model: Model, settings: CellSettings) -> dict[str, Field]:
     """Numbered traits share `theta`."""
     return {name: settings.take(name, {"dist": "normal"}) for name in (t.rstrip("0123456789") for t in model.traits)}
 
 
-def parse_traits(model: Model, settings: Settings, persons: int) -> TrueTraits:
+def parse_traits(model: Model, settings: CellSettings, persons: int) -> TrueTraits:
     fields, count = trait_fields(model, settings), len(model.traits)
     values = {name: _parse_trait(field, name, persons, count // len(fields)) for name, field in fields.items()}
     joint = [value for value in values.values() if value.widths or isinstance(value, Listed)]

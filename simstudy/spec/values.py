@@ -2,12 +2,32 @@
 
 from collections.abc import Callable
 
-from simstudy.distributions import parse_distribution
+from simstudy.distributions import DISTRIBUTIONS, parse_distribution
 from simstudy.fields import Field
+from simstudy.settings import MAPPING, NUMBER, Deferred, Schema, any_of, one_or_more
 from simstudy.simulate.values import Drawn, Entry, Listed, Value
 from simstudy.spec.tables import table_name, table_rows
 
 FORMS = "{each: [...]}, {mix: [...], counts: [...]} or {file: items.csv}"
+TRUE_VALUE = Deferred({"$ref": "#/definitions/value"})
+"""The kind of a setting that `parse_value` reads, once the number of items or persons is known."""
+CODE: Schema = {"type": "string", "pattern": r"\.py(::?\w+)?$"}
+"""The schema of a name for a user's Python."""
+
+
+def value_schema() -> Schema:
+    drawn = MAPPING | {"required": ["dist"], "properties": {"dist": {"enum": list(DISTRIBUTIONS)}}}
+    return any_of(listed_schema(one_or_more(NUMBER)), drawn)
+
+
+def listed_schema(entry: Schema) -> Schema:
+    """Return the schema of what `parse_listed` reads, given that of one item's entry."""
+    counts = one_or_more(NUMBER)
+    lists = [
+        MAPPING | {"required": [way], "properties": {way: one_or_more(entry), "counts": counts}}
+        for way in ("each", "mix")
+    ]
+    return any_of(entry, *lists, MAPPING | {"required": ["file"], "properties": {"file": {}, "column": {}}})
 
 
 def numbers(field: Field) -> Entry:

@@ -4,66 +4,48 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.fields import Field
 from simstudy.model.contract import Model
 from simstudy.plugins.code import Call
 from simstudy.plugins.step import STEP_OFFERS, UsersStep
 from simstudy.simulate.responses import Testlets
-from simstudy.simulate.violations import Careless, NotReached
-from simstudy.spec.settings import Settings
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.values import parse_listed
 
-USUAL_TESTLET = 5
-STEEPEST = 10
 
-
-def parse_violations(model: Model, settings: Settings, items: int) -> dict[str, Any]:
+def parse_violations(model: Model, settings: CellSettings, items: int) -> dict[str, Any]:
     """Return fields of a Condition. A violation that touches nobody is the same as none."""
-    found = {"omission_rate": _omission_rate(model, settings)}
+    found: dict[str, Any] = {"omission_rate": _omission_rate(model, settings)}
     if "omission_slope" in settings and "omission_rate" not in model.violation_parameters:
         if "omission_rate" not in settings:
             settings.take("omission_slope").fail("needs omission_rate, the share of responses omitted. Add it.")
-        found["omission_slope"] = settings.take("omission_slope").number(-STEEPEST, STEEPEST) * any(found.values())
-    not_reached, careless = (settings.take(key, 0) for key in ("not_reached", "careless"))
-    style = careless.get("style").choice(["random", "straight"]) if careless.has("style") else "random"
-    right = careless.get("right").number(0, 1) if careless.has("right") else None
-    some = {
-        "not_reached": NotReached(*_some(not_reached, 0.5)),
-        "careless": Careless(*_some(careless, 1.0, "style", "right"), style, right),
-    }
-    step = settings.take("step", "none")
-    return (
-        found
-        | {key: own for key, own in some.items() if own.persons and own.items}
-        | {"testlets": _testlets(model, settings, items)}
-        | {"step": None if str(step).lower() == "none" else UsersStep(Call.read(step, STEP_OFFERS))}
-    )
+        slope = settings.value("omission_slope")
+        found["omission_slope"] = slope if found["omission_rate"] else 0.0
+    for key in ("not_reached", "careless"):
+        violation = settings.value(key)
+        if violation.persons and violation.items:
+            found[key] = violation
+    found["testlets"] = _testlets(model, settings, items)
+    step = settings.value("step")
+    if str(step).lower() != "none":
+        found["step"] = UsersStep(Call.read(step, STEP_OFFERS))
+    return found
 
 
-def _omission_rate(model: Model, settings: Settings) -> float:
-    field, name = settings.take("omission_rate", 0), model.violation_parameters.get("omission_rate")
-    rate = field.number(0, 0.99)
+def _omission_rate(model: Model, settings: CellSettings) -> float:
+    rate, name = settings.value("omission_rate"), model.violation_parameters.get("omission_rate")
     if name and "omission_rate" in settings:
+        field = settings.take("omission_rate")
         if name in settings and (settings.take(name).has("mean") or not settings.take(name).has("dist")):
             field.fail(f"sets the same thing as the mean of {name}. Give only one of them.")
-        return field.number(1e-4, 0.99)
+        return field.number(low=1e-4)
     return rate
 
 
-def _some(field: Field, items: float, *others: str) -> tuple[float, float, float]:
-    if not isinstance(field.value, dict):
-        return field.number(0, 1), 0.0, items
-    given = field.mapping(["persons", "slope", "items", *others], ["persons"])
-    slope = given["slope"].number(-STEEPEST, STEEPEST) if "slope" in given else 0.0
-    return given["persons"].number(0, 1), slope, given["items"].number(0, 1) if "items" in given else items
-
-
-def _testlets(model: Model, settings: Settings, items: int) -> Testlets | None:
-    if "local_dependence" not in settings or any(
-        "local_dependence" in member.violation_parameters for member, _ in model.sections(items)
-    ):
+def _testlets(model: Model, settings: CellSettings, items: int) -> Testlets | None:
+    modelled = any("local_dependence" in member.violation_parameters for member, _ in model.sections(items))
+    if "local_dependence" not in settings or modelled:
         return None
-    sd, field = settings.take("local_dependence").number(0, 10), settings.take("testlets", USUAL_TESTLET)
+    sd, field = settings.value("local_dependence"), settings.value("testlets")
     if isinstance(field.value, str):
         labels = 1 + np.arange(items) // field.integer(1, 10**6)
     else:

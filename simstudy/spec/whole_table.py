@@ -18,6 +18,7 @@ from simstudy.model.formats import (
 from simstudy.model.item_set import ItemSet
 from simstudy.model.items import Item
 from simstudy.plugins.used import model_codes
+from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.leftovers import (
     Leftover,
     check_agreement,
@@ -26,12 +27,11 @@ from simstudy.spec.leftovers import (
     check_scaling_constant,
     check_unused,
 )
-from simstudy.spec.settings import Settings
 from simstudy.spec.tables import from_parameters, table_name
 from simstudy.traits.normal import CORRELATION
 
 
-def with_table(settings: Settings, model: Model) -> Settings:
+def with_table(settings: CellSettings, model: Model) -> CellSettings:
     """Return the settings with those that the table gives."""
     if "parameters" not in settings:
         return settings
@@ -99,7 +99,9 @@ def _source(table: Parameters, model: Model, name: str) -> tuple[str, str]:
     return (next((way for way in ways if table.has(way)), name),) * 2
 
 
-def _check_used_whole(field: Field, table: Parameters, model: Model, rows: dict[str, Rows], settings: Settings) -> None:
+def _check_used_whole(
+    field: Field, table: Parameters, model: Model, rows: dict[str, Rows], settings: CellSettings
+) -> None:
     """Refuse values that the models would drop, and so give another test than the table describes."""
     members = [member for member, _ in model.sections(1)]
     known = {*rows, *(name for m in members for pair in m.alternatives.items() for name in pair), "g", "c", "u"}
@@ -119,7 +121,12 @@ def _check_used_whole(field: Field, table: Parameters, model: Model, rows: dict[
 
 
 def _check_item(
-    table: Parameters, model: Model, values: dict[str, tuple[float, ...]], options: int, row: int, settings: Settings
+    table: Parameters,
+    model: Model,
+    values: dict[str, tuple[float, ...]],
+    options: int,
+    row: int,
+    settings: CellSettings,
 ) -> None:
     sources = dict(_source(table, model, name) for name in model.defaults())
     stated = settings.peek("options").plain() if "options" in settings else model.item_settings.get("options")
@@ -161,7 +168,7 @@ def _population(table: Parameters, model: Model) -> dict[str, Any]:
     return found
 
 
-def _design(field: Field, rows: dict[str, Rows], settings: Settings) -> dict[str, Any]:
+def _design(field: Field, rows: dict[str, Rows], settings: CellSettings) -> dict[str, Any]:
     """mirt gives every item a slope on every trait, and 0 where it has none."""
     if max(map(len, rows["a"])) < 2:
         return {}
@@ -172,7 +179,7 @@ def _design(field: Field, rows: dict[str, Rows], settings: Settings) -> dict[str
     return {"design": {"each": design}}
 
 
-def _require_key(field: Field, model: Model, settings: Settings, correlated: bool) -> None:
+def _require_key(field: Field, model: Model, settings: CellSettings, correlated: bool) -> None:
     in_blocks = "item_type" in model.item_settings
     keyed = "key" in model.item_settings and (in_blocks or bool(_example(model, 3)[0].key))
     for key, needed in (("key", keyed), ("design", in_blocks or correlated)):

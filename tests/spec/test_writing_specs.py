@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import runpy
 from pathlib import Path
 
 import jsonschema
@@ -10,13 +11,15 @@ import yaml
 
 import simstudy
 from simstudy.model import MODELS
-from simstudy.spec import descriptions
-from simstudy.spec.fits import FIT_KEYS
-from simstudy.spec.keys import GENERAL_KEYS, built_in_settings
 from simstudy.spec.schema import spec_schema
 from simstudy.spec.shipped import FOLDER, shipped
 
 VALIDATOR = jsonschema.Draft7Validator(spec_schema())
+
+
+def as_an_editor_reads(text):
+    """In JSON every key is text."""
+    return json.loads(json.dumps(yaml.safe_load(text)))
 
 
 @pytest.mark.parametrize("model", [*MODELS, str(FOLDER / "examples" / "ggum.py")], ids=lambda name: Path(name).name)
@@ -36,23 +39,54 @@ def test_a_new_spec_is_valid_and_writes_out_the_defaults(model, command, tmp_pat
 
 @pytest.mark.parametrize("name", shipped())
 def test_the_schema_accepts_each_shipped_study(name):
-    assert not list(VALIDATOR.iter_errors(yaml.safe_load(shipped()[name].read_text())))
+    assert not list(VALIDATOR.iter_errors(as_an_editor_reads(shipped()[name].read_text())))
 
 
-@pytest.mark.parametrize(
-    "wrong", [{"replicatons": 5}, {"fit": ["2lp"]}, {"metrics": "rsme"}, {"conditions": {"model": "x"}}]
-)
-def test_the_schema_marks_a_slip(wrong):
-    assert not VALIDATOR.is_valid({"conditions": {"model": "2pl"}} | wrong)
+SLIPS = """
+replicatons: 5
+fit: [2lp]
+metrics: rsme
+truth: fix
+conditions: {model: x}
+conditions: {N: lots}
+conditions: {N: [500, lots]}
+conditions: {J: 0}
+conditions: {size: {levels: {small: {N: few}}}}
+conditions: {options: {each: [4, many]}}
+conditions: {a: {dist: nomal}}
+conditions: {a: steep}
+conditions: {careless: {persons: 0.1, style: strait}}
+vary: {omission_rate: [0, 20]}
+fit: {model: 2pl, scores: eep}
+fit: [{max_iterations: 0}]
+precision: {mcse: 0.01}
+tables: {one: {digits: two}}
+figures: {one: {kind: pie}}
+"""
+WITH_FACTORS = """
+conditions: {N: [500, 1e3], J: {levels: {short: 10, long: {J: 40}}}, options: {by: J, short: 4, long: 2}}
+conditions: {a: {dist: normal, mean: {by: J, 10: 1}}, d: [[1, 0], {each: [[1, 0], [2, 1]]}], size: [small, large]}
+conditions: {careless: [0, {persons: {by: N, 500: 0.1}}], ability: {levels: {normal: , wide: {theta: {dist: normal}}}}}
+fit: [{scores: {by: N, 500: map}, tolerance: 1e-6}, {function: mine.py:fit, method: mine}]
+"""
 
 
-def test_every_key_is_described_and_documented():
-    page = (Path(__file__).parents[2] / "docs" / "spec.md").read_text()
-    assert {*GENERAL_KEYS, *built_in_settings()} <= set(descriptions.CONDITIONS)
-    assert set(FIT_KEYS) <= set(descriptions.FIT)
-    assert not [
-        key for key in descriptions.STUDY | descriptions.CONDITIONS | descriptions.FIT if f"`{key}`" not in page
-    ]
+@pytest.mark.parametrize("line", SLIPS.strip().splitlines())
+def test_the_schema_marks_a_slip(line):
+    assert not VALIDATOR.is_valid({"conditions": {"model": "2pl"}} | yaml.safe_load(line))
+
+
+@pytest.mark.parametrize("line", WITH_FACTORS.strip().splitlines())
+def test_the_schema_accepts_factors_and_values_that_follow_them(line):
+    VALIDATOR.validate({"conditions": {"model": "2pl"}} | as_an_editor_reads(line))
+
+
+def test_the_reference_tables_are_current():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "docs" / "reference_tables.py"))
+    pages = {path: path.read_text(encoding="utf-8") for path in script["DOCS"].glob("*.md")}
+    for path, text in pages.items():
+        assert script["with_current_tables"](text) == text, f"Run python docs/reference_tables.py for {path.name}."
+    assert {name for text in pages.values() for name in script["TABLE"].findall(text)} == set(script["TABLES"])
 
 
 def test_shipped_studies_are_found_by_name(command, tmp_path):
