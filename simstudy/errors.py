@@ -14,11 +14,14 @@ class RunStopped(RuntimeError):
 
 _OTHER_NAMES = {
     "grm": ("graded", "graded-response", "gr", "samejima"),
-    "gpcm": ("pcm", "partial-credit", "gpc"),
+    "gpcm": ("gpc", "muraki"),
+    "pcm": ("partial-credit", "masters"),
+    "rsm": ("rating-scale", "andrich"),
     "nrm": ("nominal", "bock"),
-    "1pl": ("1plm", "rasch"),
+    "1pl": ("1plm",),
     "2pl": ("2plm", "birnbaum"),
     "3pl": ("3plm",),
+    "4pl": ("4plm",),
     "truncated-normal": ("truncnorm", "rtruncnorm", "tnorm", "truncated"),
     "normal": ("gaussian", "rnorm"),
     "lognormal": ("lnorm", "rlnorm"),

@@ -1,9 +1,10 @@
 """Likelihoods of items that are functions of utilities, at each person's own trait values.
 
 `layout` has a row for each item, with the columns named below. `terms` holds a vector of lanes for each utility's
-slope, then for each one's intercept, then for the exponential of each outcome's offset. `outcomes` has a row for each
-outcome: its category, then for each utility the level of its score, or the order of choosing. `scores` has a row for
-each item with the score at each level, rising. Work arrays hold vectors of lanes.
+slope, then for each one's intercept, then for the exponential of each outcome's offset, or for an asymptote as it is.
+`outcomes` has a row for each outcome: its category, then for each utility the level of its score, or the order of
+choosing. `scores` has a row for each item with the score at each level, rising.
+Work arrays hold vectors of lanes.
 """
 
 import numpy as np
@@ -13,7 +14,7 @@ from simstudy.compiled import inlined, kernel
 from simstudy.compiled.lanes import LANES, add, aligned, exp, get, put, spread, total
 
 LINK, FIRST, UTILITIES, FIRST_OUTCOME, OUTCOMES, LEVELS, HAS_OFFSETS = range(7)
-SOFTMAX, SEQUENTIAL = 0, 1
+SOFTMAX, SEQUENTIAL, CUMULATIVE = range(3)
 RUN = 8
 """Items multiplied before rescaling against underflow."""
 
@@ -124,6 +125,28 @@ def _cumulative(layout: Ints, terms: Floats, offsets: int, item: int, seen: int,
         put(work, 1 + k, missed + stopped - one)
 
 
+@inlined
+def _asymptotes(layout: Ints, terms: Floats, offsets: int, item: int, seen: int, work: Floats, back: Floats) -> None:
+    at, has_ceiling = offsets + layout[item, FIRST_OUTCOME], layout[item, OUTCOMES] > 2
+    utility, one = spread(0.0), spread(1.0)
+    for k in range(layout[item, UTILITIES]):
+        utility += get(work, 1 + k)
+    odds = exp(utility) * get(terms, at)
+    unknown = one / (one + odds)
+    known = odds * unknown
+    floor, ceiling = get(terms, at + 1), get(terms, at + 2) if has_ceiling else one
+    probability = floor * unknown + ceiling * known if seen else (one - floor) * unknown + (one - ceiling) * known
+    per_right = spread(1.0 if seen else -1.0) / probability
+    by_utility = per_right * (ceiling - floor) * known * unknown
+    put(work, 0, probability)
+    put(back, at, by_utility)
+    put(back, at + 1, per_right * unknown)
+    if has_ceiling:
+        put(back, at + 2, per_right * known)
+    for k in range(layout[item, UTILITIES]):
+        put(work, 1 + k, by_utility)
+
+
 @kernel
 def _person(
     responses: Responses,
@@ -157,8 +180,10 @@ def _person(
                 _softmax(layout, outcomes, scores, terms, 2 * utilities, item, seen, work, back)
             elif layout[item, LINK] == SEQUENTIAL:
                 _sequential(layout, outcomes, item, seen, work)
-            else:
+            elif layout[item, LINK] == CUMULATIVE:
                 _cumulative(layout, terms, 2 * utilities, item, seen, work, back)
+            else:
+                _asymptotes(layout, terms, 2 * utilities, item, seen, work, back)
             likelihood *= get(work, 0)
             for k in range(size):
                 put(back, utilities + first + k, get(work, 1 + k))

@@ -29,6 +29,7 @@ class UtilityTerms(PointTerms):
         )
         self._all_terms = np.zeros((2 * len(traits) + count, bound_model.size))
         """Gives the slopes, intercepts and offsets from the values."""
+        self._exponentiated = np.arange(len(self._all_terms))[:, None] >= 2 * len(traits)
         item = first = outcome = 0
         for part, utilities in described:
             levels, level = np.unique(utilities.scores, return_inverse=True)
@@ -36,15 +37,16 @@ class UtilityTerms(PointTerms):
             for start in range(part.span.start, part.span.stop, part.item_set.width):
                 layout[item] = utilities.link, first, size, outcome, width, len(levels), not utilities.has_intercepts
                 scores[item, : len(levels)], outcomes[outcome : outcome + width, 0] = levels, utilities.categories
-                if utilities.link != Link.CUMULATIVE:
+                if utilities.link in (Link.SOFTMAX, Link.SEQUENTIAL):
                     outcomes[outcome : outcome + width, 1 : 1 + size] = level.reshape(width, size)
                 self._all_terms[first : first + size, start : start + size] = np.eye(size)
                 row = len(traits) + first if utilities.has_intercepts else 2 * len(traits) + outcome
                 rest = np.eye(size) if utilities.has_intercepts else utilities.offsets.T
                 self._all_terms[row : row + len(rest), start + size : start + part.item_set.width] = rest
+                if utilities.link == Link.ASYMPTOTES:
+                    self._exponentiated[row + 1 : row + width] = False
                 item, first, outcome = item + 1, first + size, outcome + width
-        self._offsets = 2 * len(traits)
-        self.active = len(self._all_terms) if layout[:, kernels.HAS_OFFSETS].any() else self._offsets
+        self.active = len(self._all_terms) if layout[:, kernels.HAS_OFFSETS].any() else 2 * len(traits)
         """How many of the terms depend on the values."""
         self.linear = self._all_terms[: self.active]
         self.tables = (layout, traits, outcomes, scores)
@@ -56,7 +58,7 @@ class UtilityTerms(PointTerms):
         """`values` has one row, or one for each lane."""
         terms = aligned_empty((len(self._all_terms), LANES))
         terms[:] = self._all_terms @ np.atleast_2d(values).T
-        np.exp(terms[self._offsets :], out=terms[self._offsets :])
+        np.exp(terms, out=terms, where=self._exponentiated)
         return terms
 
     def integrate(self, responses: Responses, values: Floats, precision: Floats, placement: Placement) -> Floats:

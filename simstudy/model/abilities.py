@@ -34,6 +34,8 @@ class Link(IntEnum):
     """The statements scores[r] are chosen in turn, each by a softmax of the remaining utilities."""
     CUMULATIVE = 2
     """P(r or higher) = logistic(sum(u) + offset_(r-1))."""
+    ASYMPTOTES = 3
+    """P(right) = offset_1 + (offset_2 - offset_1) logistic(sum(u) + offset_0). Without a third offset, it is 1."""
 
 
 class Utilities(NamedTuple):

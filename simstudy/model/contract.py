@@ -15,7 +15,7 @@ from simstudy.model.abilities import LatentResponses
 from simstudy.model.formats import ORDERED
 from simstudy.model.item_set import ItemSet
 from simstudy.model.items import Format, Item
-from simstudy.settings import Setting, settings_of
+from simstudy.settings import FREE, Setting, settings_of
 from simstudy.traits.normal import NormalTraits
 
 
@@ -43,12 +43,18 @@ class Model:
     # Its traits.
 
     @property
+    def in_logits(self) -> bool:
+        """Whether slopes that are fixed at 1 give the trait its unit, so that its variance is estimated."""
+        return False
+
+    @property
     def traits(self) -> tuple[str, ...]:
         return ("theta",)
 
     def distribution(self) -> NormalTraits:
         """Return the distribution of the traits that a fit assumes by default."""
-        return NormalTraits(self.traits)
+        standard = NormalTraits(self.traits)
+        return standard.stating(theta_variance=FREE) if self.in_logits else standard
 
     # Its parameters.
 

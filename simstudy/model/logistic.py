@@ -1,7 +1,7 @@
-"""Right-or-wrong items: P(right) = g + (1 - g) logistic(a theta + d)."""
+"""Right-or-wrong items: P(right) = g + (u - g) logistic(a theta + d)."""
 
 from abc import ABC
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from simstudy.model.abilities import (
     Link,
     Utilities,
 )
-from simstudy.model.contract import ItemModel
+from simstudy.model.contract import ItemModel, NeedsRestarts, Nested
 from simstudy.model.formats import (
     NOMINAL,
     ORDERED,
@@ -29,9 +29,12 @@ SLOPE = Parameter("a", "logistic slope", SLOPE_BOUNDS)
 INTERCEPT = Parameter("d", "logistic intercept")
 DIFFICULTY = Parameter("b", "logistic difficulty", (-10.0, 10.0))
 GUESSING = Parameter("g", "guessing", (0.0, 0.9), natural=(True, False), limits=(0.0, 1.0))
+CEILING = Parameter("u", "upper asymptote", (0.5, 1.0), natural=(False, True), limits=(0.0, 1.0))
+NO_ASYMPTOTES = {GUESSING.meaning: 0.0, CEILING.meaning: 1.0}
 STANDARD_NORMAL = {"dist": "normal", "mean": 0, "sd": 1}
 USUAL_SLOPES = {"dist": "lognormal", "meanlog": 0.2, "sdlog": 0.3}
 USUAL_GUESSING = {"dist": "beta", "shape1": 5, "shape2": 17}
+USUAL_CEILING = {"dist": "beta", "shape1": 18, "shape2": 2}
 USUAL_OPTIONS = 4
 
 
@@ -82,7 +85,7 @@ class SlopeInterceptItems(ItemSet):
         return TINY + (slopes if slopes.shape[1] == 1 else np.linalg.norm(slopes, axis=1, keepdims=True))
 
     def implied(self, values: Floats, meaning: str) -> Floats | float | None:
-        return 0.0 if meaning == GUESSING.meaning and self.categories == 2 else None
+        return NO_ASYMPTOTES.get(meaning) if self.categories == 2 else None
 
 
 class CumulativeItems(SlopeInterceptItems, HasUtilities):
@@ -120,45 +123,82 @@ class LogisticItems(LogisticCurve, CumulativeItems):
     """The logistic curve alone, which is a cumulative one with a single step."""
 
 
-class GuessingItems(LogisticCurve):
-    """The logistic curve above a floor, which is estimated unless it is given."""
+class FloorItems(LogisticCurve):
+    """P(right) = floor + (1 - floor) logistic(a theta + d), with one given floor for all items."""
 
-    def __init__(self, items: Sequence[Item], floor: float | None = None) -> None:
-        super().__init__(items)
+    def __init__(self, items: Sequence[Item], dimensions: int, floor: float) -> None:
+        super().__init__(items, dimensions)
         self.floor = floor
-        if floor is None:
-            self.parameters = (SLOPE, INTERCEPT, GUESSING)
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        knowing, pull_knowing = super().curves(values, theta)
-        floor = values[:, 2:] if self.floor is None else self.floor
-        table = np.empty_like(knowing)
-        lucky = floor * knowing[:, 0]
-        table[:, 0], table[:, 1] = (1 - floor) * knowing[:, 0], knowing[:, 1] + lucky
+        table, pullback = _between_asymptotes(super().curves(values, theta), self.floor, 1.0)
+        return table, lambda counts: pullback(counts)[0]
+
+    def start(self, margins: Margins) -> Floats:
+        slope, intercept = cumulative_start(margins, self.floor)
+        return np.hstack([self.start_slopes(slope), intercept])
+
+    def implied(self, values: Floats, meaning: str) -> Floats | float | None:
+        return self.floor if meaning == GUESSING.meaning else super().implied(values, meaning)
+
+
+class GuessingItems(LogisticCurve, HasUtilities):
+    """P(right) = g + (u - g) logistic(a theta + d). In the 3PL u = 1, and the 4PL (Barton and Lord, 1981) estimates it.
+
+    The 4PL keeps g <= 1/2 <= u, since exchanging the two and negating a and d would give the same curve.
+    """
+
+    def __init__(self, items: Sequence[Item], dimensions: int, has_ceiling: bool = False) -> None:
+        super().__init__(items, dimensions)
+        self.has_ceiling = has_ceiling
+        self.asymptotes = (replace(GUESSING, bounds=(0.0, 0.5)), CEILING) if has_ceiling else (GUESSING,)
+        self.parameters += self.asymptotes
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        floor, ceiling = values[:, self.columns["g"]], values[:, self.columns["u"]] if self.has_ceiling else 1.0
+        table, pull_all = _between_asymptotes(super().curves(values, theta), floor, ceiling)
 
         def pullback(counts: Floats) -> Gradient:
-            # Share the right answers between knowing and guessing.
-            assert pull_knowing is not None
-            per_probability = counts[:, 1] / table[:, 1]
-            states = np.empty_like(counts)
-            states[:, 0] = counts[:, 0] + per_probability * lucky
-            states[:, 1] = per_probability * knowing[:, 1]
-            if self.floor is not None:
-                return pull_knowing(states)
-            by_floor = (per_probability * knowing[:, 0] - counts[:, 0] / (1 - floor)).sum(axis=1)
-            by_curve, in_trait = pull_knowing(states)
-            return Gradient(np.column_stack([by_curve, by_floor]), in_trait)
+            (by_curve, in_trait), by_asymptote = pull_all(counts)
+            return Gradient(np.hstack([by_curve, by_asymptote[:, : len(self.asymptotes)]]), in_trait)
 
         return table, pullback
 
     def start(self, margins: Margins) -> Floats:
-        if self.floor is not None:
-            return np.hstack(cumulative_start(margins, self.floor))
         floor = np.minimum(0.15, margins.shares[:, 1:] / 2)
-        return np.hstack([*cumulative_start(margins, floor), floor])
+        slope, intercept = cumulative_start(margins, floor)
+        ceiling = 1 - np.minimum(0.05, margins.shares[:, :1] / 4)
+        return np.hstack([self.start_slopes(slope), intercept, floor, ceiling])[:, : self.width]
 
-    def implied(self, values: Floats, meaning: str) -> Floats | float | None:
-        return self.floor if meaning == GUESSING.meaning else None
+    def utilities(self) -> Utilities:
+        count = 1 + len(self.asymptotes)
+        return Utilities(
+            Link.ASYMPTOTES, self.loadings.traits, np.empty((count, 0)), np.arange(count), False, np.eye(count)
+        )
+
+
+def _between_asymptotes(
+    logistic_curves: Curves, floor: Floats | float, ceiling: Floats | float
+) -> tuple[Floats, Callable[[Floats], tuple[Gradient, Floats]]]:
+    """Those who do not know are right with the chance `floor`, and those who do with the chance `ceiling`.
+
+    The pullback gives the gradient of the logistic curve, and that in both asymptotes, shaped (items, 2).
+    """
+    knowing, pull_knowing = logistic_curves
+    table = np.empty_like(knowing)
+    table[:, 1] = floor * knowing[:, 0] + ceiling * knowing[:, 1]
+    table[:, 0] = (1 - floor) * knowing[:, 0] + (1 - ceiling) * knowing[:, 1]
+
+    def pullback(counts: Floats) -> tuple[Gradient, Floats]:
+        # Share each answer between those who know and those who do not.
+        assert pull_knowing is not None
+        per_wrong, per_right = counts[:, 0] / table[:, 0], counts[:, 1] / table[:, 1]
+        states = np.empty_like(counts)
+        states[:, 0] = knowing[:, 0] * (floor * per_right + (1 - floor) * per_wrong)
+        states[:, 1] = knowing[:, 1] * (ceiling * per_right + (1 - ceiling) * per_wrong)
+        return pull_knowing(states), (knowing @ (per_right - per_wrong)[..., None])[..., 0]
+
+    return table, pullback
 
 
 @dataclass(frozen=True)
@@ -217,19 +257,39 @@ class FixedGuessing(RightOrWrong):
     item_settings: ClassVar = {"options": USUAL_OPTIONS}
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return GuessingItems(items, 1 / (items[0].options or USUAL_OPTIONS))
+        return FloorItems(items, 1, 1 / (items[0].options or USUAL_OPTIONS))
 
 
 @dataclass(frozen=True)
-class ThreePL(RightOrWrong):
+class ThreePL(RightOrWrong, SlopeInterceptModel):
     name = "3pl"
     summary = "Three-parameter logistic model"
+    item_settings: ClassVar = {"design": None}
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return GuessingItems(items)
+        return GuessingItems(items, len(self.traits))
 
     def defaults(self) -> dict[str, Any]:
         return super().defaults() | {"g": USUAL_GUESSING}
 
     def priors(self, method: str) -> dict[str, Any]:
         return {"g": USUAL_GUESSING} if method == "bayes" else {}
+
+
+@dataclass(frozen=True)
+class FourPL(ThreePL, NeedsRestarts):
+    name = "4pl"
+    summary = "Four-parameter logistic model: the 3PL with an upper asymptote"
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return GuessingItems(items, len(self.traits), has_ceiling=True)
+
+    def defaults(self) -> dict[str, Any]:
+        return super().defaults() | {"u": USUAL_CEILING}
+
+    def priors(self, method: str) -> dict[str, Any]:
+        return super().priors(method) | ({"u": USUAL_CEILING} if method == "bayes" else {})
+
+    def nested(self) -> tuple[Nested, ...]:
+        three = ThreePL(dimensions=self.dimensions, correlation=self.correlation)
+        return (Nested(three, lambda _, values: np.pad(values, ((0, 0), (0, 1)), constant_values=1.0), {}),)

@@ -19,6 +19,10 @@ class Mixed(Model):
     """Each item's member, recycled."""
     name: ClassVar[Any] = property(lambda self: "+".join(dict.fromkeys(member.name for member in self.members)))
 
+    @property
+    def in_logits(self) -> bool:
+        return any(member.in_logits for member in self.members)
+
     def sections(self, items: int) -> list[tuple[Model, Ints]]:
         owners = np.resize(self.pattern, items)
         return [(member, np.flatnonzero(owners == number)) for number, member in enumerate(self.members)]
@@ -33,6 +37,9 @@ class Mixed(Model):
             first, *others = (member.priors(method).get(name) for member in self.members if name in member.defaults())
             if first and all(other == first for other in others):
                 priors[name] = first
+        for member in self.members:
+            of_trait = member.distribution().columns
+            priors |= {name: prior for name, prior in member.priors(method).items() if name in of_trait}
         return priors
 
     def for_items(self, items: Sequence[Item]) -> Self:

@@ -1,5 +1,6 @@
 """Items with ordered categories: the graded and generalized partial credit models."""
 
+from abc import ABC
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -12,6 +13,7 @@ from simstudy.model.abilities import (
     Link,
     Utilities,
 )
+from simstudy.model.contract import ItemModel
 from simstudy.model.formats import (
     ATTEMPTS,
     NOMINAL,
@@ -31,6 +33,10 @@ from simstudy.model.logistic import (
     SlopeInterceptModel,
 )
 from simstudy.parameters import Parameter
+
+USUAL_THRESHOLDS = STANDARD_NORMAL | {"spacing": 0.8}
+LOCATION = replace(DIFFICULTY, meaning="mean step")
+THRESHOLD = Parameter("tau", "step less the mean step", DIFFICULTY.bounds, constraint="sum-zero", shared=True)
 
 
 def _parameters(family: str, categories: int) -> tuple[Parameter, Parameter, Parameter]:
@@ -115,6 +121,10 @@ class PartialCreditItems(SlopeInterceptItems, HasUtilities):
             return values[:, :1] * self.scores
         if meaning == "nominal intercept" and self.loadings.dimensions == 1:
             return values * (self.scores > 0)
+        if meaning in (LOCATION.meaning, THRESHOLD.meaning) and self.loadings.dimensions == 1:
+            steps = self.derive(values)["b"]
+            location = steps.mean(axis=1, keepdims=True)
+            return location if meaning == LOCATION.meaning else steps - location
         return super().implied(values, meaning)
 
     def utilities(self) -> Utilities:
@@ -129,24 +139,29 @@ def best_last(item: Item) -> tuple[Item, Ints] | None:
 
 
 @dataclass(frozen=True)
-class Graded(SlopeInterceptModel):
-    name = "grm"
-    summary = "Graded response model"
-    item_settings: ClassVar = {"options": 5, "design": None}
+class OrderedCategories(ItemModel, ABC):
+    item_settings: ClassVar = {"options": 5}
     counts_categories = True
-    alternatives: ClassVar = {"b": "d"}
-
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return GradedItems(items, len(self.traits))
-
-    def defaults(self) -> dict[str, Any]:
-        return {"a": USUAL_SLOPES, "b": STANDARD_NORMAL | {"spacing": 0.8}}
 
     def recode(self, item: Item) -> tuple[Item, Ints] | None:
         return best_last(item)
 
     def objection(self, item: Item) -> str | None:
         return None if item.format is NOMINAL and not item.key else super().objection(item)
+
+
+@dataclass(frozen=True)
+class Graded(OrderedCategories, SlopeInterceptModel):
+    name = "grm"
+    summary = "Graded response model"
+    item_settings: ClassVar = {"options": 5, "design": None}
+    alternatives: ClassVar = {"b": "d"}
+
+    def item_set(self, items: Sequence[Item]) -> ItemSet:
+        return GradedItems(items, len(self.traits))
+
+    def defaults(self) -> dict[str, Any]:
+        return {"a": USUAL_SLOPES, "b": USUAL_THRESHOLDS}
 
 
 @dataclass(frozen=True)

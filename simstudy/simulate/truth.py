@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Floats
+from simstudy.arrays import Floats, Ints
 from simstudy.model.bound import BoundModel, Part
 from simstudy.parameters import Parameter
 from simstudy.simulate.values import Drawn, Listed, Value
@@ -24,16 +24,26 @@ def draw_item_values(bound_model: BoundModel, given: dict[str, Value], rng: Gene
             common = rng.standard_normal((len(rows), 1)) if common is None else common
             mean, sd = value.moments(len(rows))
             rows = mean + np.sqrt(1 - value.shared) * (rows - mean) + np.sqrt(value.shared) * sd * common
-        if parameters[0] and parameters[0].shared:
-            if not isinstance(value, Drawn) and (rows != rows[0]).any():
-                value.origin.fail(f"differs between items, but {bound_model.model.name} has one {name} for all.")
-            rows = np.broadcast_to(rows[0], rows.shape)
+        if shared := next((parameter for parameter in parameters if parameter and parameter.shared), None):
+            rows = _made_equal(rows, widths, shared, value, bound_model.model.name)
         for part, parameter, of_part in zip(bound_model.parts, parameters, drawn, strict=True):
             if parameter:
                 of_part[name] = placed(rows[part.items, : widths[part.items[0]]], parameter, value)
     return np.concatenate(
         [assemble(bound_model, part, of_part, given) for part, of_part in zip(bound_model.parts, drawn, strict=True)]
     )
+
+
+def _made_equal(rows: Floats, widths: Ints, parameter: Parameter, value: Value, model: str) -> Floats:
+    """Give the items with one number of values those of the first of them."""
+    _, firsts, kinds = np.unique(widths, return_index=True, return_inverse=True)
+    equal = rows[firsts[kinds]]
+    if isinstance(value, Drawn):
+        for width in np.unique(widths[widths > 0]):
+            equal[widths == width, :width] = parameter.identified(equal[widths == width, :width])
+    elif not np.array_equal(rows, equal, equal_nan=True):
+        value.origin.fail(f"differs between items, but {model} has one {parameter.name} for all.")
+    return equal
 
 
 def declared(part: Part, name: str) -> Parameter | None:

@@ -141,7 +141,7 @@ def test_patterns_of_selected_options_and_their_gradient(rng, item_type):
 
 @pytest.mark.parametrize(
     "conditions",
-    [{"model": "grm"}, {"model": "gpcm"}, {"model": "mgppm", "item_type": "mole"}, {"model": "rank-2pl"}],
+    [{"model": name} for name in ("grm", "gpcm", "3pl", "4pl", "rank-2pl")] + [{"model": "mgppm", "item_type": "mole"}],
     ids=lambda conditions: conditions["model"],
 )
 def test_utilities_give_what_the_curves_do(rng, conditions):

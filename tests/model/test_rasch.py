@@ -1,0 +1,73 @@
+"""The Rasch family and the 4PL."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import simstudy
+from simstudy.errors import InputError
+
+TOLERANCE = 5e-4
+
+
+def column(fit, name, of="estimate"):
+    return fit.parameters.loc[fit.parameters["parameter"] == name, of].to_numpy()
+
+
+@pytest.mark.parametrize("model", ["rasch", "pcm", "rsm"])
+def test_fits_match_mirt_and_tam(model, reference):
+    folder, expected = reference(f"sim_{model}")
+    fit = simstudy.fit(folder / "responses.csv", model)
+    theirs, their_se, estimates = expected["estimates"], expected["se"], fit.result.estimates
+    assert fit.converged
+    assert fit.n_parameters == expected["parameters"]
+    assert fit.log_likelihood == pytest.approx(expected["log_likelihood"], abs=0.005)
+    assert_allclose(column(fit, "theta_variance"), theirs["variance"], atol=TOLERANCE)
+    assert_allclose(column(fit, "theta_variance", "se"), their_se["variance"], rtol=0.01)
+    assert_allclose(estimates.parameters.derive(estimates.values), np.ravel(theirs["d"]), atol=TOLERANCE)
+    if model == "rsm":
+        for name, their_name in (("b", "location"), ("tau", "threshold")):
+            count = len(theirs[their_name])
+            assert_allclose(column(fit, name)[:count], theirs[their_name], atol=TOLERANCE)
+            assert_allclose(column(fit, name, "se")[:count], their_se[their_name], rtol=0.01)
+    else:
+        assert_allclose(column(fit, "b"), np.ravel(theirs["steps"]), atol=TOLERANCE)
+        assert_allclose(estimates.derived_se, np.ravel(their_se["d"]), rtol=0.01)
+
+
+def test_the_rasch_model_is_the_1pl_on_another_scale():
+    data = simstudy.generate(model="rasch", N=500, J=8, theta={"dist": "normal", "sd": 1.6}, omission_rate=0.1)
+    rasch, one = (simstudy.fit(data.responses, model) for model in ("rasch", "1pl"))
+    slope = column(one, "a")[0]
+    assert rasch.log_likelihood == pytest.approx(one.log_likelihood, abs=0.002)
+    assert_allclose(column(rasch, "theta_variance"), slope**2, atol=0.002)
+    assert_allclose(column(rasch, "b"), -column(one, "d"), atol=0.001)
+    assert_allclose(rasch.scores, slope * one.scores, atol=0.002)
+
+
+def test_thresholds_that_do_not_add_up_to_zero_give_the_steps_as_stated():
+    sample = simstudy.api.generating.read_condition(
+        {"model": "rsm", "N": 5, "J": 2, "options": 3, "b": {"each": [0, 1]}, "tau": {"each": [[-1, 2]]}}, 1
+    ).draw(1)
+    assert_allclose(sample.truth["b"][:, None] + sample.truth["tau"], [[-1, 2], [0, 3]])
+    assert_allclose(sample.truth["tau"].sum(axis=1), 0)
+
+
+def test_thresholds_must_be_the_same_for_all_items():
+    with pytest.raises(InputError, match="differs between items, but rsm has one tau for all"):
+        simstudy.generate(model="rsm", N=5, J=2, options=3, tau={"each": [[-1, 1], [-2, 2]]})
+
+
+def test_a_rating_scale_item_needs_no_response_in_every_category():
+    responses = simstudy.generate(model="rsm", N=400, J=6).responses.to_numpy().copy()
+    responses[responses[:, 0] == 2, 0] = 1
+    fit = simstudy.fit(responses, "rsm")
+    assert fit.converged
+    assert not (fit.parameters["flag"] == "runaway").any()
+
+
+def test_the_4pl_fits_no_worse_than_the_3pl():
+    responses = simstudy.generate(model="3pl", N=1000, J=10).responses
+    three, four = (simstudy.fit(responses, model, se=False) for model in ("3pl", "4pl"))
+    assert four.converged
+    assert four.log_likelihood > three.log_likelihood - 0.01
