@@ -30,7 +30,7 @@ ITEMS = 12
 TWO_TRAITS = [1, 2, 1, 2, [1, 2]]
 """A design with items of one trait and of two, which is repeated over the test."""
 LARGEST_Z = 4.5
-FLAT_LIKELIHOODS = ("mcm", "srm-mc")
+FLAT_LIKELIHOODS = ("4pl", "mcm", "srm-mc")
 """Far apart values give nearly the same curves at any practical N, so the truth is tested by the likelihood ratio."""
 
 

@@ -4,7 +4,17 @@ from simstudy.model.contract import Model
 from simstudy.model.items import Format
 from simstudy.registry import discover
 
-_USUAL_FIRST = ("logistic", "ordinal", "nominal", "sum_score", "attempts", "multiple_response", "omissions", "two_step")
+_USUAL_FIRST = (
+    "logistic",
+    "ordinal",
+    "rasch",
+    "nominal",
+    "sum_score",
+    "attempts",
+    "multiple_response",
+    "omissions",
+    "two_step",
+)
 MODELS: dict[str, type[Model]] = discover(__name__, Model, _USUAL_FIRST)
 USUAL_MODEL = "2pl"
 """The one that a new spec has, unless it asks for another."""

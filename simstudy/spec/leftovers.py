@@ -62,13 +62,18 @@ def check_scaling_constant(table: Parameters) -> None:
             raise Leftover(f"has a column D, which {SCALING_CONSTANT}")
 
 
+def scaled_trait(model: Model) -> str | None:
+    """Return the trait whose moments belong to a table of the model's estimates, if there is one."""
+    return model.traits[0] if model.in_logits else model.distribution().absolute_trait
+
+
 def check_long_table(table: Parameters, model: Model) -> None:
     if runaways := table.runaway_items():
         raise Leftover(
             f"has runaway estimates for {listing(runaways)}, which are no true values. Remove those items' rows, or "
             "clear their flags to use them as they are."
         )
-    absolute = model.distribution().absolute_trait
+    absolute = scaled_trait(model)
     moments = [f"{absolute}_mean", f"{absolute}_variance"] if absolute else []
     several = len(model.traits) > 1 or "traits" in model.settings
     for name in table.names:
@@ -77,9 +82,9 @@ def check_long_table(table: Parameters, model: Model) -> None:
 
 
 def neutral_values(model: Model, options: int) -> dict[str, float]:
-    """Programs list the asymptotes even where the model fixes them."""
+    """Programs list the asymptotes and slopes even where the model fixes them."""
     floor = 1 / options if "options" in model.item_settings and not model.counts_categories and options else 0.0
-    return {"g": floor, "c": floor, "u": 1.0}
+    return {"g": floor, "c": floor, "u": 1.0} | ({"a": 1.0} if model.in_logits else {})
 
 
 def check_unused(name: str, row: tuple[float, ...], model: Model, options: int) -> None:

@@ -26,6 +26,7 @@ from simstudy.spec.leftovers import (
     check_long_table,
     check_scaling_constant,
     check_unused,
+    scaled_trait,
 )
 from simstudy.spec.tables import from_parameters, table_name
 from simstudy.traits.normal import CORRELATION
@@ -69,12 +70,13 @@ def check_origin(field: Field, models: Sequence[Model]) -> None:
     """Refuse mirt's rows of one model as those of another. `models` are the items', or one for all."""
     origins = from_parameters(field, lambda table: table.origins)
     for origin, model in zip(origins, cycle(models)):
-        if origin == "grm" and model.name == "gpcm":
+        if origin == "grm" and model.name in ("gpcm", "pcm"):
             field.fail(
-                "is mirt's table of a grm, whose parameters mean something else in gpcm. mirt's gpcm tables have "
-                "columns ak0, ak1, ... If this is a gpcm table of your own, name its first column item and its slope a."
+                f"is mirt's table of a grm, whose parameters mean something else in {model.name}. mirt's gpcm tables "
+                "have columns ak0, ak1, ... If this is a table of your own, name its first column item and its slope a."
             )
-        if origin not in (None, "grm", model.name) and not model_codes(model):
+        family = "gpcm" if model.name == "pcm" else model.name
+        if origin not in (None, "grm", family) and not model_codes(model):
             field.fail(f"is mirt's table of a {origin}, whose parameters mean something else in {model.name}.")
 
 
@@ -105,6 +107,8 @@ def _check_used_whole(
     """Refuse values that the models would drop, and so give another test than the table describes."""
     members = [member for member, _ in model.sections(1)]
     known = {*rows, *(name for m in members for pair in m.alternatives.items() for name in pair), "g", "c", "u"}
+    if model.in_logits:
+        known.add("a")
     known = {name for name in (table.names if table.is_long else known) if table.has(name)}
     given = from_parameters(field, lambda table: {name: table.rows(name, every_item=False) for name in known})
     models = item_models(model, len(table.origins))
@@ -157,7 +161,7 @@ def _population(table: Parameters, model: Model) -> dict[str, Any]:
         upper = np.triu_indices(len(matrix), 1)
         matrix[upper] = matrix.T[upper] = np.resize(pairs, len(upper[0]))
         found[CORRELATION] = {"matrix": matrix}
-    absolute = model.distribution().absolute_trait
+    absolute = scaled_trait(model)
     mean, variance = (table.of_population(f"{absolute}_{moment}") for moment in ("mean", "variance"))
     if mean or variance:
         found[str(absolute)] = {
