@@ -1,13 +1,17 @@
-"""The observed information of the marginal posterior, by differencing its gradient."""
+"""The observed information of the marginal posterior, and the covariance of the estimates that it gives."""
 
 from statistics import NormalDist
 
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.louis import item_information
 from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer import Optimizer
+from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.runaway import at_bounds
+from simstudy.traits.normal import NormalTraits
 
 Z = NormalDist().inv_cdf(0.975)
 RIDGE = 1e-3
@@ -17,7 +21,7 @@ def covariance_at_peak(optimizer: Optimizer, runaway: Bools) -> Floats:
     objective, point = optimizer.objective, optimizer.point
     held, stopped = at_bounds(optimizer)
     with np.errstate(all="ignore"):
-        information = observed_information(objective, point, np.flatnonzero(~stopped))
+        information = observed_information(objective, point)[np.ix_(~stopped, ~stopped)]
     moving = ~held[~stopped]
     covariance = covariance_of_values(objective, point.free, information[np.ix_(moving, moving)], held, runaway)
     if not moving.all() and np.isfinite(covariance).all():
@@ -42,14 +46,56 @@ def _errors_on_limits(objective: Objective, point: Point, information: Floats, m
     return np.abs(objective.parameters.values(objective.clip(bound)) - objective.parameters.values(point.free)) / Z
 
 
-def observed_information(objective: Objective, point: Point, slots: Ints) -> Floats:
-    information = np.empty((len(slots), len(slots)))
-    for row, slot in enumerate(slots):
-        free = point.free.copy()
-        step = STEP if free[slot] + STEP < objective.upper[slot] else -STEP
-        free[slot] += step
-        information[row] = (point.gradient - objective.at(free).gradient)[slots] / step
+def observed_information(objective: Objective, point: Point) -> Floats:
+    """Return minus the Hessian in the free coordinates. Where it can, Louis's formula gives the items' part."""
+    of_items = None
+    if type(objective) is GridLikelihood and type(objective.bound_model.distribution) is NormalTraits:
+        of_items = item_information(objective, point)
+    if of_items is None:
+        return information_by_differences(objective, point)
+    information = of_items.observed + prior_information(objective, point.free)
+    for slot in trait_slots(objective.parameters):
+        information[slot] = information[:, slot] = _differenced_row(objective, point, slot)
+    return information
+
+
+def trait_slots(parameters: ParameterTable) -> list[int]:
+    """Return the free coordinates of the traits' distribution."""
+    charts = (chart for chart in parameters.charts if chart.part.holder is parameters.bound_model.distribution)
+    return sorted({slot for chart in charts for slot in chart.slots.ravel().tolist()} - {FIXED})
+
+
+def information_by_differences(objective: Objective, point: Point) -> Floats:
+    count = len(point.free)
+    information = np.array([_differenced_row(objective, point, slot) for slot in range(count)]).reshape(count, count)
     return (information + information.T) / 2
+
+
+def _differenced_row(objective: Objective, point: Point, slot: int) -> Floats:
+    free = point.free.copy()
+    step = STEP if free[slot] + STEP < objective.upper[slot] else -STEP
+    free[slot] += step
+    return (point.gradient - objective.at(free).gradient) / step
+
+
+def prior_gradient(objective: Objective, free: Floats) -> Floats:
+    by_value = np.zeros(objective.parameters.size)
+    objective.prior.add_to(by_value, objective.parameters.values(free))
+    return objective.parameters.gradient(by_value, free)
+
+
+def prior_information(objective: Objective, free: Floats) -> Floats:
+    """A prior ties no two blocks together, so one nudge serves the same column of all."""
+    information = np.zeros((len(free) + 1, len(free) + 1))  # FIXED slots write to the last row and column.
+    if objective.prior.terms:
+        gradient, blocks = prior_gradient(objective, free), objective.blocks
+        steps = np.where(free + STEP < objective.upper, STEP, -STEP)
+        for slots in blocks.T:
+            nudged = free.copy()
+            nudged[slots[slots != FIXED]] += steps[slots[slots != FIXED]]
+            change = gradient - prior_gradient(objective, nudged)
+            information[slots[:, None], blocks] = change[blocks] / steps[slots, None]
+    return (information + information.T)[:-1, :-1] / 2
 
 
 def covariance_of_values(

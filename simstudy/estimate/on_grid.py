@@ -11,7 +11,7 @@ from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.hmc import Target
 from simstudy.estimate.integration import integrate, scores_from
 from simstudy.estimate.integrator import Effort, Integrator, Mode, SamplingTarget
-from simstudy.estimate.observed import covariance_at_peak, observed_information
+from simstudy.estimate.observed import covariance_at_peak, information_by_differences
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.priors import LogPrior, Prior
@@ -60,7 +60,7 @@ class OnGrid(Integrator):
         smooth = copy.copy(likelihood)
         smooth.prior = LogPrior(tuple(prior for prior in self.priors if not prior.bounded), self.parameters)
         point = smooth.at(mode)
-        information = observed_information(smooth, point, np.arange(len(mode)))
+        information = information_by_differences(smooth, point)
         whitening = Whitening(likelihood, mode, point.gradient, information)
         prior = LogPrior(self.priors, self.parameters, "value")
 

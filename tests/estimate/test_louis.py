@@ -1,0 +1,53 @@
+"""The observed information by Louis's formula, against differences of the gradient."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from simstudy.distributions import Normal
+from simstudy.estimate import louis
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.observed import information_by_differences, observed_information, trait_slots
+from simstudy.estimate.priors import Prior
+from simstudy.estimate.start import start_values
+from tests.estimate.test_parameter_table import MODELS, constrained, two_groups
+
+
+def at_start(conditions, priors=()):
+    """A point that is no peak, in data with a fifth of the responses missing, and most of item 3's."""
+    sample, data = two_groups(**conditions)
+    rates = np.array([0.2, 0.2, 0.7, 0.2, 0.0, 0.2])
+    data.responses[np.random.default_rng(3).random(data.responses.shape) < rates] = -1
+    likelihood = GridLikelihood(constrained(sample), data, priors)
+    start = np.tile(start_values(likelihood.bound_model, likelihood.all_patterns()), 2)
+    return likelihood, likelihood.at(likelihood.starting_at(np.clip(start, -4, 4)))
+
+
+@pytest.mark.parametrize("conditions", MODELS, ids=str)
+def test_the_formula_agrees_with_differences(conditions, monkeypatch):
+    monkeypatch.setattr(louis, "PERSONS_AT_ONCE", 64)
+    likelihood, point = at_start(conditions, (Prior("a", Normal(1.0, 0.3)), Prior("d", Normal(0.0, 0.5))))
+    assert louis.item_information(likelihood, point) is not None
+    expected = information_by_differences(likelihood, point)
+    assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())
+
+
+def test_the_cross_product_is_that_of_the_persons_gradients():
+    likelihood, point = at_start({"model": "grm", "options": 3})
+    table = likelihood.parameters
+
+    def by_person(free):
+        return likelihood.posterior_moments(table.values(free), likelihood.grid)[0]
+
+    nudges = 1e-5 * np.eye(table.count)
+    gradients = np.array([by_person(point.free + nudge) - by_person(point.free - nudge) for nudge in nudges]) / 2e-5
+    gradients[trait_slots(table)] = 0
+    assert_allclose(louis.item_information(likelihood, point).cross_product, gradients @ gradients.T, atol=2e-3)
+
+
+def test_differences_serve_where_a_steep_item_has_no_guessing():
+    likelihood, point = at_start({"model": "3pl"})
+    values, labels = likelihood.parameters.values(point.free), likelihood.parameters.labels
+    values[labels.name == "g"], values[labels.name == "a"] = 0.0, 6.0
+    point = likelihood.at(likelihood.parameters.free(values))
+    assert_allclose(observed_information(likelihood, point), information_by_differences(likelihood, point))
