@@ -49,6 +49,8 @@ class Estimator(Method, ABC):
 
 @dataclass(frozen=True)
 class Iterative(Estimator, ABC):
-    scores: str = setting("eap", Choice(("eap", "map", "ml")), "How persons are scored.")
+    scores: str = setting(
+        "eap", Choice(("eap", "map", "ml", "wle", "sum-eap")), "How persons are [scored](scoring.md#kinds-of-scores)."
+    )
     tolerance: float = setting(USUAL_TOLERANCE, Number(1e-10, 1), "Twice the log-likelihood that may be left to gain.")
     max_iterations: int = setting(2000, Whole(1, 100_000), "After these, a fit has not converged.")

@@ -16,10 +16,12 @@ from simstudy.estimate.priors import LogPrior, proper_priors
 from simstudy.estimate.result import Result, Status
 from simstudy.estimate.sampling import Mixing, sample_posterior
 from simstudy.estimate.start import degeneracy
+from simstudy.model.bound import BoundModel
 from simstudy.model.contract import MayBeUnidentified
 from simstudy.settings import Number, Whole, setting
 from simstudy.streams import stream_of
 from simstudy.traits.normal import NormalTraits
+from simstudy.traits.regression import Regression
 
 INTEGRATORS: tuple[type[Integrator], ...] = (OnGrid, OnPoints)
 """A fit uses the first that has no objection."""
@@ -47,8 +49,7 @@ class Marginal(Iterative, ABC):
             raise InputError(
                 f"restarts does not apply to a model of more than {MOST_GRID_TRAITS} traits. Leave it out."
             )
-        if self.scores == "map" and not isinstance(bound_model.distribution, NormalTraits):
-            raise InputError("map scores need a normal density. Use eap.")
+        check_scores(self.scores, bound_model)
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class MarginalML(Marginal):
 
     def check(self, parameters: ParameterTable) -> None:
         super().check(parameters)
-        if not self.priors:
+        if parameters.count and not self.priors:
             check_identified(parameters)
 
     def estimate(self, parameters: ParameterTable, data: Dataset, start: Floats | None = None) -> Result:
@@ -84,6 +85,8 @@ class Bayes(Marginal):
     ess: float = setting(100, Number(0, 100_000), "The smallest effective sample size that counts as converged.")
 
     def estimate(self, parameters: ParameterTable, data: Dataset) -> Result:
+        if not parameters.count:  # With every value known there is nothing to sample.
+            return MarginalML(scores=self.scores).estimate(parameters, data)
         integrator = integrator_for(parameters)(parameters, data, proper_priors(self.priors, parameters.bound_model))
         if reason := degeneracy(parameters.bound_model, integrator.patterns):
             return Result(Status.DEGENERATE, reason)
@@ -98,13 +101,26 @@ class Bayes(Marginal):
         return Result(Status.after(problem), problem, estimates, scores, log_likelihood, parameters.count, draws)
 
 
+def check_scores(kind: str, bound_model: BoundModel) -> None:
+    """Refuse a kind of scores that the model does not have."""
+    if kind == "map" and not isinstance(bound_model.distribution, NormalTraits):
+        raise InputError("map scores need a normal density. Use eap.")
+    if kind == "wle" and bound_model.trait_count > 1:
+        raise InputError("wle scores need a model of one trait. Use ml or map.")
+    if kind == "sum-eap":
+        if bound_model.trait_count > MOST_GRID_TRAITS or isinstance(bound_model.distribution, Regression):
+            raise InputError("sum-eap scores need one or two traits, and no covariates. Use eap.")
+        if not all(item.format.has_summed_score(item) for item in bound_model.items):
+            raise InputError("these items have no summed score. Give a key or a scoring rule, or use eap scores.")
+
+
 def check_identified(parameters: ParameterTable) -> None:
     """Refuse a model that the likelihood alone cannot determine."""
     model, items = parameters.bound_model.model, parameters.bound_model.items
     if isinstance(model, MayBeUnidentified) and (reason := model.likelihood_objection()):
         raise InputError(f"{model.name} is not identified: {reason}. Fix that value, or use priors.")
     patterns = math.prod(item.categories for item in items[:40])
-    if parameters.count > parameters.groups * (patterns - 1) or (parameters.count and len(items) < 2):
+    if parameters.count > parameters.groups * (patterns - 1) or len(items) < 2:
         raise InputError(
             f"{model.name} is not identified: it has {parameters.count} parameters, and {len(items)} such "
             f"items give {patterns} response patterns. Use more items, a simpler model or priors."

@@ -22,6 +22,8 @@ from simstudy.estimate.sampling import scoring_draws
 from simstudy.estimate.whitening import Whitening
 from simstudy.score.modes import by_differences, modal_scores
 from simstudy.score.scores import Scores
+from simstudy.score.sum_scores import sum_eap_scores
+from simstudy.score.weighted import wle_scores
 from simstudy.streams import stream_of
 
 MOST_GRID_TRAITS = 2
@@ -88,8 +90,15 @@ class OnGrid(Integrator):
             return self._means
         bound_model, by_group = self.parameters.bound_model, []
         for row, persons in zip(self.parameters.by_group(values), self.data.members, strict=True):
-            derivatives = by_differences(bound_model, row, self.data.responses[persons])
-            by_group.append(modal_scores(bound_model.moments(row), derivatives, self._means.estimate[persons], kind))
+            responses = self.data.responses[persons]
+            if kind == "wle":
+                by_group.append(wle_scores(bound_model, row, responses))
+            elif kind == "sum-eap":
+                quadrature = bound_model.quadrature(row, self.likelihood.grid)
+                by_group.append(sum_eap_scores(bound_model, row, responses, quadrature))
+            else:
+                derivatives, start = by_differences(bound_model, row, responses), self._means.estimate[persons]
+                by_group.append(modal_scores(bound_model.moments(row), derivatives, start, kind))
         return Scores(*(self.data.joined(list(arrays)) for arrays in zip(*by_group, strict=True)))
 
 

@@ -12,6 +12,7 @@ from simstudy.arrays import Bools, Floats
 from simstudy.data import Dataset
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.model.bound import BoundModel, Labels
+from simstudy.score.adaptive.administered import Administered
 from simstudy.score.scores import Scores
 from simstudy.traits.grid import Grid
 
@@ -71,6 +72,8 @@ class Estimates:
 
     @cached_property
     def se(self) -> Floats:
+        if not self.parameters.count:
+            return np.full(len(self.values), np.nan)
         return _standard_errors(np.diag(self.covariance), self.runaway)
 
     @cached_property
@@ -83,6 +86,8 @@ class Estimates:
     def derived_se(self) -> Floats:
         """By the delta method."""
         centre = self.parameters.derive(self.values)
+        if not self.parameters.count:
+            return np.full(len(centre), np.nan)
         slopes = np.array(
             [self.parameters.derive(self.values + nudge) - centre for nudge in 1e-7 * np.eye(self.parameters.size)]
         )
@@ -104,3 +109,5 @@ class Result:
     iterations: int = 0
     stand_in: tuple[Estimates, Dataset] | None = None
     """The model and data on which persons were scored, if they are not the fit's own."""
+    administered: Administered | None = None
+    """The items that each person was given, if the test was adaptive."""

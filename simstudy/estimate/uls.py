@@ -166,6 +166,8 @@ class UnweightedLeastSquares(Iterative):
     def check(self, parameters: ParameterTable) -> None:
         if OnPoints.objection(parameters):
             raise InputError("uls needs standard normal traits, in one group.")
+        if self.scores not in ("eap", "map", "ml"):
+            raise InputError(f"uls gives no {self.scores} scores. Use eap, map or ml.")
         check_identified(parameters)
 
     def estimate(self, parameters: ParameterTable, data: Dataset) -> Result:
