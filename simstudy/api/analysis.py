@@ -46,7 +46,14 @@ def findings_of(results: Run) -> Findings:
 
 
 def margins(results: Run, by: str | Sequence[str] = (), **choice: Any) -> pd.DataFrame:
-    """Average results over the cells of every factor but those in `by`, such as `margins(r, "N", metric="rmse")`."""
+    """Average results over the cells of every factor but those in `by`.
+
+    >>> by_size = simstudy.margins("results/recovery", "N", metric="rmse", parameter="a", fit="2pl")
+    >>> by_size[["N", "n_cells"]]
+          N  n_cells
+    0   500        2
+    1  1000        2
+    """
     return _frame(*_pooled(findings_of(results), by, choice))
 
 
@@ -55,6 +62,12 @@ def contrasts(results: Run, versus: Any, *, by: str | Sequence[str] | None = Non
 
     `contrast` is `difference`, `percent` or `ratio`. Fits to the same data are paired, over the replications in
     which both converged. `lowest` and `highest` are then the extremes of a cell's paired differences.
+
+    >>> loss = simstudy.contrasts("results/recovery", "2pl", metric="rmse", parameter="a", contrast="percent")
+    >>> loss[["N", "J", "fit"]].head(2)
+         N   J  fit
+    0  500  20  1pl
+    1  500  40  1pl
     """
     findings = findings_of(results)
     found, factors = _pooled(findings, findings.factors if by is None else by, choice | {"versus": versus})
@@ -64,13 +77,24 @@ def contrasts(results: Run, versus: Any, *, by: str | Sequence[str] | None = Non
 
 
 def anova(results: Run, metric: str | Sequence[str], **choice: Any) -> pd.DataFrame:
-    """Return partial eta squared for the design factors, and their interactions up to `order` (2)."""
+    """Return partial eta squared for the design factors, and their interactions up to `order` (2).
+
+    >>> effects = simstudy.anova("results/recovery", "rmse", parameter="a", fit="2pl")
+    >>> list(effects["effect"])
+    ['N', 'J', 'N x J']
+    """
     findings = findings_of(results)
     return anova_frame(findings, [parse_anova(Field.of(choice | {"metric": metric}, "anova"), findings.vocabulary)])
 
 
 def agreement(results: Run, versus: str | Sequence[str] = "all") -> pd.DataFrame:
-    """Correlate each fit's scores with those of the fits in `versus`. The run must have kept its scores."""
+    """Correlate each fit's scores with those of the fits in `versus`. The run must have kept its scores.
+
+    >>> spec = {"replications": 5, "conditions": {"model": "2pl", "N": 200, "J": 10}, "fit": ["2pl", "1pl"]}
+    >>> results = simstudy.run(spec | {"keep_scores": True}, "results/scores", quiet=True)
+    >>> print(simstudy.agreement(results, "2pl")["value"].min() > 0.9)
+    True
+    """
     results = opened(results)
     manifest = results.manifest
     if not all("scores" in manifest.series[fit.series]["needs"] for cell in manifest.cells for fit in cell.fits):

@@ -73,6 +73,10 @@ def check(results: Run, against: str | PathLike[str], *, strict: bool = False, t
     """Compare a run with a published table, a summary or a baseline. In a test: `assert result, result`.
 
     `strict` fails inconclusive rows too. `tolerance` replaces the default for rows that state none.
+
+    >>> simstudy.save_baseline("results/recovery", "before.csv")
+    >>> simstudy.check("results/recovery", against="before.csv").passed
+    True
     """
     allowed = math.nan if tolerance is None else Field.of(tolerance, "tolerance").number(0)
     findings = _current_findings(results)
@@ -80,7 +84,10 @@ def check(results: Run, against: str | PathLike[str], *, strict: bool = False, t
 
 
 def save_baseline(results: Run, path: str | PathLike[str]) -> None:
-    """Save a finished run for `check`, which then compares a run on the same data by paired differences."""
+    """Save a finished run for `check`, which then compares a run on the same data by paired differences.
+
+    >>> simstudy.save_baseline("results/recovery", "baseline.csv")
+    """
     findings = _current_findings(results)
     if findings.missing:
         raise InputError(f"{findings.folder} lacks {findings.missing:,} fits. Finish the run before saving a baseline.")

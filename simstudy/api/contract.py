@@ -68,7 +68,14 @@ class ModelCheck:
 
 
 def check_model(model: Any, **conditions: Any) -> ModelCheck:
-    """Try a model, named as in a spec, on data drawn from its defaults or from `conditions`."""
+    """Try a model, named as in a spec, on data drawn from its defaults or from `conditions`.
+
+    >>> checked = simstudy.check_model("1pl", J=5)  # or your own file, such as "mine.py"
+    >>> print(checked)
+    pass  probabilities
+    ...
+    1pl keeps the contract.
+    """
     condition = subject(model=model, **conditions)
     if isinstance(condition.model, UsersModelWithDesign) and conditions.keys().isdisjoint(("design", "traits")):
         condition = subject(model=model, design=TWO_TRAITS, **conditions)

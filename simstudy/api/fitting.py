@@ -39,6 +39,11 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
 
     `key` is a file, a DataFrame, or a list with each item's key or traits. `settings` are those of an entry of `fit`
     in a spec, such as `scores="map"` or `gammas=1`, and those that say how to read the data, such as `items`.
+
+    >>> data = simstudy.generate(model="grm", N=500, J=10, options=4)
+    >>> fitted = simstudy.fit(data.responses, "grm", scores="map")
+    >>> fitted.converged, fitted.n_parameters, fitted.scores.shape
+    (True, 40, (500, 1))
     """
     every = Field.of({"model": model} | settings, "fit")
     if every.has(FUNCTION):

@@ -55,6 +55,10 @@ def generate(*, seed: int = 1, replication: int = 1, **conditions: Any) -> Gener
     """Draw a data set from `conditions`, written as in a spec but with no factors.
 
     It is the one that a study with the same seed and conditions draws in that replication.
+
+    >>> data = simstudy.generate(model="2pl", N=200, J=3, a=[0.8, 1.0, 1.5])
+    >>> data.responses.shape, data.truth["a"].tolist()
+    ((200, 3), [0.8, 1.0, 1.5])
     """
     condition = read_condition(conditions, seed)
     return Generated.of(condition.draw(Field.of(replication, "replication").integer(1, MOST_REPLICATIONS)))
@@ -74,7 +78,11 @@ def read_condition(conditions: dict[str, Any], seed: int) -> Condition:
 
 
 def models() -> pd.DataFrame:
-    """List each model with its traits, methods, settings and the generating default of each parameter."""
+    """List each model with its traits, methods, settings and the generating default of each parameter.
+
+    >>> simstudy.models().set_index("model").loc["2pl", "summary"]
+    'Two-parameter logistic model'
+    """
     rows = []
     for model in (kind() for kind in MODELS.values()):
         alternatives = {name: other for pair in model.alternatives.items() for name, other in (pair, pair[::-1])}

@@ -51,7 +51,12 @@ class Plan:
 def plan(
     spec: Spec, out: str | PathLike[str] | None = None, *, workers: int | None = None, replications: int | None = None
 ) -> Plan:
-    """Count the fits that `run` would do, and estimate their cost from a short pilot. Nothing is written."""
+    """Count the fits that `run` would do, and estimate their cost from a short pilot. Nothing is written.
+
+    >>> costs = simstudy.plan({"replications": 500, "conditions": {"model": "2pl", "N": [250, 500], "J": 10}})
+    >>> costs.n_cells, costs.due
+    (2, 1000)
+    """
     study = read_study(spec, replications)
     count = read_workers(workers) or available_cpus()
     workload = find_workload(study, results_folder(study, out).absolute(), spec_file(spec))

@@ -86,6 +86,10 @@ def replay(
 
     With no `replication`, it is the first failed fit among those that match. A results folder runs no code, so a
     study that names Python needs its `spec` too.
+
+    >>> again = simstudy.replay("results/recovery", cell={"N": 500, "J": 20}, fit="2pl", replication=3)
+    >>> again.data.responses.shape, again.fit.status
+    ((500, 20), 'converged')
     """
     results = results if isinstance(results, Results) else load(results, latest=True)
     pairs = [(stored, each) for stored in _cells(results.manifest, cell or {}) for each in stored.fits]

@@ -44,6 +44,9 @@ def write_report(
 
     `against` is a file for `check`, whose verdicts go on the page and into `check.csv`.
     `formats` are those of the figures' files: any of `pdf`, `svg` and `png`.
+
+    >>> simstudy.write_report("results/recovery", formats="svg").name
+    'report.html'
     """
     kinds = [entry.choice(FORMATS) for entry in Field.of(formats, "format").entries()]
     results = opened(results)
@@ -65,7 +68,12 @@ def write_report(
 
 
 def table(results: Run, name: str | None = None, **settings: Any) -> Table:
-    """Return one of the report's tables by name, or the table that `settings` describe as a spec would."""
+    """Return one of the report's tables by name, or the table that `settings` describe as a spec would.
+
+    >>> rmse = simstudy.table("results/recovery", metric="rmse", parameter="a", fit="2pl", rows="N", columns="J")
+    >>> list(rmse.frame()["N"])  # print(rmse) shows it as text
+    [500, 1000]
+    """
     findings = findings_of(results)
     if name is None:
         spec = parse_table("table", Field.of(settings, "table"), findings.vocabulary)
@@ -80,6 +88,9 @@ def figure(results: Run | Fitted, name: str | None = None, **settings: Any) -> F
     """Return one of the report's figures by name, or the figure that `settings` describe as a spec would.
 
     Of a fit, the names are `curves`, `information` and `reliability`, and `items` chooses among its items.
+
+    >>> drawn = simstudy.figure("results/recovery", metric="rmse", parameter="a", x="N", lines="fit", facets="J")
+    >>> drawn.savefig("rmse.pdf")
     """
     if not isinstance(results, Results | str | PathLike):
         return fit_figure(results, name or "curves", settings)

@@ -110,6 +110,11 @@ def run(
     or a running scheduler's address, and `client` is a Dask client. `shard`, such as "3/10", runs one share of the
     study. `retry_failed` also runs the fits that raised, crashed or ran out of time. `keep_old` goes on with the
     records of an earlier version of the code, if a sample of them comes out the same.
+
+    >>> spec = {"replications": 10, "conditions": {"model": "2pl", "N": [250, 500], "J": 10}, "metrics": "rmse"}
+    >>> summary = simstudy.run(spec, out="results/demo", quiet=True).summary
+    >>> summary.query("parameter == 'a'")[["N", "metric", "n_used"]].to_dict("list")
+    {'N': [250, 500], 'metric': ['rmse', 'rmse'], 'n_used': [10, 10]}
     """
     places = {"workers": workers, "cluster": cluster, "client": client}
     if len(given := [name for name, place in places.items() if place is not None]) > 1:
@@ -189,6 +194,10 @@ def load(folder: str | PathLike[str], *, latest: bool = False) -> Results:
     """Open the results of a run, finished or not.
 
     Until a run that replaces earlier results is complete, those are opened, with a warning. `latest` opens the new.
+
+    >>> results = simstudy.load("results/recovery")
+    >>> list(results.summary["fit"].unique())
+    ['2pl', '1pl']
     """
     results = open_folder(Path(folder), latest)
     if results.manifest.superseded:
@@ -207,5 +216,9 @@ def open_folder(folder: Path, latest: bool) -> Results:
 
 
 def status(folder: str | PathLike[str]) -> pd.DataFrame:
-    """Count the done, missing and failed fits of each cell of the latest run."""
+    """Count the done, missing and failed fits of each cell of the latest run.
+
+    >>> print(simstudy.status("results/recovery")["missing"].sum())
+    0
+    """
     return load(folder, latest=True).status

@@ -26,6 +26,11 @@ def outside(*command: str | PathLike[str], data: Any) -> dict[str, Floats]:
     DATA.csv holds `data`, with a header and with missing cells empty. The program writes the columns `name` and
     `value`, with a row for each number; those of one name make an array. It runs in a scratch folder, so a
     word of the command that names a file beside the calling code is given as that file's full path.
+
+    >>> import sys
+    >>> program = "import sys; print('name,value', 'd,0.5', 'd,-1', sep=chr(10), file=open(sys.argv[2], 'w'))"
+    >>> simstudy.outside(sys.executable, "-c", program, data=[[0, 1], [1, 1]])["d"].tolist()
+    [0.5, -1.0]
     """
     import pandas as pd
 
