@@ -1,9 +1,9 @@
 """A fit together with its data, as every diagnostic needs them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from simstudy.traits.normal import NormalTraits
 MANY_TRAIT_POINTS = 4096
 STEPS_TO_PEAK = 20
 POSTERIOR_FLOATS = 200_000
+Kept = TypeVar("Kept")
 
 
 class Undefined(Exception):
@@ -55,6 +56,14 @@ class FitContext:
     converged: bool = True
     stands_in: bool = False
     """Whether the estimates and responses are those of a result's stand-in."""
+    _kept: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    def once(self, make: Callable[..., Kept], *settings: Any) -> Kept:
+        """Return `make(context, *settings)`, and keep it for the next diagnostic that needs it."""
+        if (make, settings) not in self._kept:
+            self._kept[make, settings] = make(self, *settings)
+        found: Kept = self._kept[make, settings]
+        return found
 
     @property
     def bound_model(self) -> BoundModel:

@@ -1,7 +1,8 @@
 """What an estimator maximises: a log posterior over a parameter table's free coordinates."""
 
+import copy
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +28,12 @@ class Objective(ABC):
         self.prior = LogPrior(priors, self.parameters, measure)
         self.lower, self.upper = self.prior.lower, self.prior.upper
         self.blocks = self.parameters.blocks.slots
+
+    def under(self, parameters: ParameterTable, priors: tuple[Prior, ...]) -> Self:
+        """Return the objective of the same data and fixed values, with other values equal."""
+        other = copy.copy(self)
+        Objective.__init__(other, parameters, priors, self.prior.measure)
+        return other
 
     @abstractmethod
     def at(self, free: Floats) -> Point: ...

@@ -1,0 +1,193 @@
+"""Likelihood-ratio, Wald and score tests of a fit against a larger one that contains it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.arrays import Floats
+from simstudy.data import Dataset
+from simstudy.diagnose.context import Undefined, chi_square_p
+from simstudy.diagnose.limits import on_limit
+from simstudy.diagnose.restriction import Restriction, log_prior, restriction_of
+from simstudy.errors import InputError
+from simstudy.estimate.estimator import Method
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.louis import item_information
+from simstudy.estimate.marginal import MarginalML, integrator_for
+from simstudy.estimate.observed import observed_information, prior_information, trait_slots
+from simstudy.estimate.on_grid import OnGrid
+from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.estimate.refits import inside_bounds, inverse_if_positive
+from simstudy.estimate.result import Result, Status
+from simstudy.simulate.responses import draw_like
+from simstudy.streams import stream_of
+from simstudy.traits.regression import Regression
+
+NESTED_TESTS = ("lr", "wald", "score")
+SIMULATED_PERSONS = 100
+"""For each parameter. The noise of a simulated information inflates a statistic by under 1 / this."""
+FEWEST_SIMULATED = 2000
+MIXTURE_DRAWS = 500
+LOWER_PEAK = 0.01
+"""A larger fit that lies this far below the smaller one has missed its highest peak."""
+
+
+class ChiSquareTest(NamedTuple):
+    statistic: float
+    df: int
+    p: float
+
+
+def check_nested(test: str, tables: tuple[ParameterTable, ...], methods: tuple[Method, ...]) -> Restriction:
+    """Return the restriction, or raise an InputError with the reason. The smaller fit comes first."""
+    if not all(isinstance(method, MarginalML) for method in methods):
+        raise InputError("both need method: mml")
+    if methods[0].priors != methods[1].priors:
+        raise InputError("they have different priors")
+    restriction = restriction_of(tables[0], tables[1], methods[0].priors)
+    if test != "lr" and restriction.on_limit.any():
+        raise InputError(f"it puts values on their limits, where the {test} test does not hold its level. Use lr")
+    if test == "wald" and restriction.contrasts is None:
+        raise InputError("the restriction is not linear in the larger fit's parameters. Use lr or score")
+    if test == "score" and integrator_for(tables[1]) is not OnGrid:
+        raise InputError("the score test needs one or two traits. Use lr or wald")
+    return restriction
+
+
+class NestedFits:
+    """Two fits to the same responses. `data` are as the larger fit saw them."""
+
+    def __init__(
+        self, restriction: Restriction, smaller: Result, larger: Result, data: Dataset, method: Method
+    ) -> None:
+        assert isinstance(method, MarginalML)
+        self.restriction, self.data, self.method = restriction, data, method
+        self.smaller, self.larger = smaller, larger
+
+    def likelihood_ratio(self, mixture: bool = True) -> ChiSquareTest:
+        """LR = 2 (log L of the larger fit - log L of the smaller), with any log prior added to both.
+
+        Where the restriction puts k values on their limits, LR is a `mixture` of chi-squares with df - k to df degrees
+        of freedom (Self and Liang, 1987). The chi-square with df alone then rejects too seldom.
+        """
+        restriction = self.restriction
+        below, above = self._log_posterior(self.smaller, "smaller"), self._log_posterior(self.larger, "larger")
+        if above < below - LOWER_PEAK:
+            again = self.method.estimate(restriction.larger, self.data, self._null_values)
+            above = self._log_posterior(again, "larger")
+        statistic = max(2 * (above - below), 0.0)
+        weights = self._mixture_weights() if mixture else np.ones(1)
+        dfs = restriction.df - np.arange(float(len(weights)))[::-1]
+        tails = np.where(dfs > 0, chi_square_p(statistic, dfs), statistic < LOWER_PEAK)
+        return ChiSquareTest(statistic, restriction.df, float(weights @ tails))
+
+    def wald(self) -> ChiSquareTest:
+        """W = (R v - r)' (R V R')^-1 (R v - r), for the larger fit's estimates v and their covariance V."""
+        estimates, linear = _converged(self.larger, "larger").estimates, self.restriction.contrasts
+        assert estimates and linear
+        contrasts, target = linear
+        tested = np.abs(contrasts).max(axis=0) > 1e-6
+        if (tested & (estimates.runaway | on_limit(estimates.parameters, estimates.values))).any():
+            raise Undefined("a tested estimate is a runaway or lies on its limit, so it has no standard error")
+        covariance = contrasts @ estimates.covariance @ contrasts.T
+        precision = inverse_if_positive(covariance) if np.isfinite(covariance).all() else None
+        if precision is None:
+            raise Undefined("the larger fit has no standard errors")
+        gaps = contrasts @ estimates.values - target
+        return self._chi_square(gaps @ precision @ gaps)
+
+    def score(self) -> ChiSquareTest:
+        """S = g' I^-1 g, for the larger fit's gradient g and expected information I at the smaller fit's estimates.
+
+        The observed information there, or the persons' cross-product, would make the test reject too often in small
+        samples. The expected one is that observed in many persons who are simulated from the smaller fit.
+        """
+        estimates = _converged(self.smaller, "smaller").estimates
+        assert estimates and estimates.grid
+        if estimates.runaway.any():
+            raise Undefined("the smaller fit has a runaway estimate")
+        likelihood = GridLikelihood(self.restriction.larger, self.data, self.method.priors)
+        simulated, copies = self._simulated()
+        likelihood.grid = simulated.grid = estimates.grid
+        free = self._null_coordinates
+        information = observed_information(simulated, simulated.at(free)) / copies + prior_information(likelihood, free)
+        inside = inside_bounds(likelihood, free)
+        covariance = inverse_if_positive(information[np.ix_(inside, inside)])
+        if covariance is None:
+            raise Undefined("the larger fit's information is singular at the smaller fit's estimates")
+        gradient = likelihood.at(free).gradient[inside]
+        return self._chi_square(gradient @ covariance @ gradient)
+
+    def _chi_square(self, statistic: Floats) -> ChiSquareTest:
+        return ChiSquareTest(float(statistic), self.restriction.df, float(chi_square_p(statistic, self.restriction.df)))
+
+    def _log_posterior(self, result: Result, which: str) -> float:
+        estimates = _converged(result, which).estimates
+        assert estimates
+        return result.log_likelihood + log_prior(self.method.priors, estimates.parameters, estimates.values)
+
+    @cached_property
+    def _null_coordinates(self) -> Floats:
+        """The smaller fit's estimates, in the larger fit's coordinates."""
+        assert self.smaller.estimates
+        table = self.restriction.larger
+        return np.clip(table.free(self.restriction.embed(self.smaller.estimates.values)), table.lower, table.upper)
+
+    @property
+    def _null_values(self) -> Floats:
+        return self.restriction.larger.values(self._null_coordinates)
+
+    def _simulated(self) -> tuple[GridLikelihood, int]:
+        """Return the likelihood of several copies of the persons with new responses, and the number of copies."""
+        data, table, rng = self.data, self.restriction.larger, stream_of(self.data.responses, "information")
+        bound_model, distribution = table.bound_model, table.bound_model.distribution
+        copies = -(-max(SIMULATED_PERSONS * table.count, FEWEST_SIMULATED) // data.respondents)
+        groups = []
+        for group, values in enumerate(table.by_group(self._null_values)):
+            persons, of_traits = data.of_group(group), values[bound_model.trait_span]
+            responses = np.tile(persons.responses, (copies, 1))
+            covariates = None if persons.covariates is None else np.tile(persons.covariates, (copies, 1))
+            theta = distribution.draw(of_traits, rng, len(responses))
+            if isinstance(distribution, Regression):
+                design = distribution.design(data.covariates, data.covariate_names)[data.members[group]]
+                theta += np.tile(design @ distribution.effects(of_traits), (copies, 1))
+            responses = draw_like(responses, bound_model, values, rng, theta)
+            groups.append(replace(persons, responses=responses, covariates=covariates))
+        return GridLikelihood(
+            table, Dataset.of_groups(groups, data.group_names) if data.group_names else groups[0]
+        ), copies
+
+    def _mixture_weights(self) -> Floats:
+        """Return the chances that 0 to k of the k estimates leave their limits, if the restriction holds.
+
+        They are found by projecting normal estimates onto their range (Silvapulle and Sen, 2005, chapter 3).
+        """
+        from scipy.optimize import nnls
+
+        limited, table = self.restriction.on_limit, self.restriction.larger
+        count = int(limited.sum())
+        if count < 2:
+            return np.full(count + 1, 1 / (count + 1))
+        assert self.larger.estimates and self.larger.estimates.grid
+        simulated, free = self._simulated()[0], self._null_coordinates
+        simulated.grid = self.larger.estimates.grid
+        found = item_information(simulated, simulated.at(free), steepest=np.inf)
+        if found is None:
+            raise Undefined("the items have too many categories for a test of values on their limits")
+        moving = limited | inside_bounds(simulated, free)
+        moving[trait_slots(table)] = False
+        information = found.cross_product[np.ix_(moving, moving)]
+        units = np.where(self.restriction.on_upper_limit[moving], -1, 1) / np.sqrt(np.diag(information) + 1e-30)
+        covariance = np.linalg.inv(information * np.outer(units, units) + 1e-9 * np.eye(len(units)))
+        whitener = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(limited[moving], limited[moving])]))
+        draws = stream_of(self.data.responses, "mixture").standard_normal((MIXTURE_DRAWS, count))
+        leaving = [np.count_nonzero(nnls(whitener, draw)[0]) for draw in draws]
+        return np.bincount(leaving, minlength=count + 1) / MIXTURE_DRAWS
+
+
+def _converged(result: Result, which: str) -> Result:
+    if result.status != Status.CONVERGED:
+        raise Undefined(f"the {which} fit did not converge")
+    return result
