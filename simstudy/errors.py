@@ -25,6 +25,8 @@ _OTHER_NAMES = {
     "truncated-normal": ("truncnorm", "rtruncnorm", "tnorm", "truncated"),
     "normal": ("gaussian", "rnorm"),
     "lognormal": ("lnorm", "rlnorm"),
+    "t": ("student", "student-t", "students-t", "rt"),
+    "chi-square": ("chisq", "chi2", "rchisq"),
     "a": ("discrimination", "slope"),
     "b": ("difficulty", "location"),
     "d": ("intercept",),

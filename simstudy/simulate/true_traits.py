@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
-from simstudy.distributions import Distribution, Normal
-from simstudy.simulate.copula import from_normal, normal_correlations
-from simstudy.simulate.values import Drawn, Value
+from simstudy.distributions import Distribution
+from simstudy.distributions.multivariate import Independent
+from simstudy.simulate.copula import Pair, copula_factor
+from simstudy.simulate.values import Drawn, Gridded, Value
 from simstudy.traits.distribution import Moments
 
 
@@ -25,7 +27,9 @@ class TrueTraits:
     def draw(self, rng: Generator, persons: int) -> Floats:
         if self.copula is not None:
             normal = self.copula @ rng.standard_normal((self.count, persons))
-            return np.column_stack([*map(from_normal, self._distributions, normal)])
+            return np.column_stack(
+                [shape.from_normal(row) for shape, row in zip(self._distributions, normal, strict=True)]
+            )
         theta = np.hstack([value.draw(rng, np.full(persons, self._width)) for value in self.values.values()])
         if self.correlation is None:
             return theta
@@ -40,14 +44,32 @@ class TrueTraits:
         """
         if self.correlation is None or np.array_equal(self.correlation, np.eye(self.count)):
             return None
-        if all(isinstance(distribution, Normal) for distribution in self._distributions):
+        if self.are_normal:
             return None
-        return np.linalg.cholesky(normal_correlations(self._distributions, self.correlation))
+        shapes = self._distributions
+        pairs = (
+            Pair(row, column, shapes[row], shapes[column], self.correlation[row, column])
+            for row, column in combinations(range(self.count), 2)
+        )
+        return copula_factor(self.count, pairs, "traits")
+
+    @property
+    def are_normal(self) -> bool:
+        return all(isinstance(value, Drawn) and value.distribution.is_normal for value in self.values.values())
+
+    @property
+    def grid(self) -> tuple[float, ...]:
+        """The points at which the persons stand, if they are on a grid. Only a lone trait can be."""
+        first = next(iter(self.values.values()))
+        return first.points if isinstance(first, Gridded) else ()
 
     @property
     def _distributions(self) -> list[Distribution]:
-        drawn = [value for value in self.values.values() if isinstance(value, Drawn)]
-        return [value.distribution for value in drawn for _ in range(self._width)]
+        """Of each trait."""
+        found: list[Any] = []
+        for stated in (value.distribution for value in self.values.values() if isinstance(value, Drawn)):
+            found += stated.components if isinstance(stated, Independent) else [stated] * self._width
+        return found
 
     def moments(self, persons: int) -> Moments:
         each = [

@@ -6,12 +6,14 @@ from numpy.random import Generator
 from simstudy.arrays import Floats, Ints
 from simstudy.model.bound import BoundModel, Part
 from simstudy.parameters import Parameter
+from simstudy.simulate.correlated import correlated_draws
 from simstudy.simulate.values import Drawn, Listed, Value
 
 
 def draw_item_values(bound_model: BoundModel, given: dict[str, Value], rng: Generator) -> Floats:
     drawn: list[dict[str, Floats]] = [{} for _ in bound_model.parts]
     common = None
+    correlated = correlated_draws(given, len(bound_model.items), rng)
     for name, value in sorted(given.items()):
         parameters = [declared(part, name) for part in bound_model.parts]
         widths = np.zeros(len(bound_model.items), int)
@@ -19,7 +21,11 @@ def draw_item_values(bound_model: BoundModel, given: dict[str, Value], rng: Gene
             widths[part.items] = 0 if parameter is None else parameter.size - omits_fixed(value, parameter)
         if not widths.any():
             continue
-        rows = value.draw(rng, widths)
+        if isinstance(value, Drawn) and name in correlated:
+            _check_correlated(value, name, parameters)
+            rows = value.laid_out(correlated[name], rng, widths)
+        else:
+            rows = value.draw(rng, widths)
         if isinstance(value, Drawn) and value.shared:
             common = rng.standard_normal((len(rows), 1)) if common is None else common
             mean, sd = value.moments(len(rows))
@@ -44,6 +50,14 @@ def _made_equal(rows: Floats, widths: Ints, parameter: Parameter, value: Value, 
     elif not np.array_equal(rows, equal, equal_nan=True):
         value.origin.fail(f"differs between items, but {model} has one {parameter.name} for all.")
     return equal
+
+
+def _check_correlated(value: Drawn, name: str, parameters: list[Parameter | None]) -> None:
+    for parameter in filter(None, parameters):
+        if parameter.shared:
+            value.origin.fail(f"cannot be correlated over the items, since the model has one {name} for all.")
+        if parameter.size > 1 and not value.draws_once:
+            value.origin.fail("has several draws for each item, but a correlation needs one. Add spacing or gap.")
 
 
 def declared(part: Part, name: str) -> Parameter | None:

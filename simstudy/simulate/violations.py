@@ -1,13 +1,14 @@
 """Ways in which persons depart from any model: careless answers, omissions, and running out of time."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Bools, Floats, Responses
 from simstudy.model.items import Item
-from simstudy.settings import REQUIRED, Choice, Number, setting
+from simstudy.settings import REQUIRED, Choice, ListOf, Number, changed_settings, setting
 
 SHARE = Number(0, 1)
 LOG_ODDS = Number(-10, 10)
@@ -73,3 +74,39 @@ class Careless(Some):
             blind = item.format.guess(item, places, self.right)
             affected = rng.random(len(persons)) < self.items
             responses[persons[affected], number] = blind[affected]
+
+
+@dataclass(frozen=True)
+class OmissionsByResponse:
+    """The chance that a response is omitted depends on what it would have been, so it is not missing at random."""
+
+    wrong: float | None = setting(None, SHARE, "The chance of omitting a wrong answer, or an item's lowest score.")
+    right: float | None = setting(
+        None, SHARE, "The chance for a right answer, or the highest score. Between the two it is linear in the score."
+    )
+    by_category: tuple[float, ...] = setting(
+        (), ListOf(SHARE), "A list with the chance for each category, in place of those two."
+    )
+
+    def objection(self, item: Item) -> str | None:
+        if self.by_category and len(self.by_category) != item.categories:
+            return f"has {len(self.by_category)} chances, but some items have {item.categories} categories"
+        if not self.by_category and not item.format.has_summed_score(item):
+            return "needs items with right answers or ordered scores. Give a key, or a chance for each by_category"
+        return None
+
+    def rates(self, item: Item) -> Floats:
+        """Return the chance for each category."""
+        if self.wrong is None or self.right is None:
+            return np.array(self.by_category)
+        credit = item.credit()
+        return np.interp(credit, [credit.min(), credit.max()], [self.wrong, self.right])
+
+    def apply(self, responses: Responses, items: tuple[Item, ...], rng: Generator) -> None:
+        rates = {item: self.rates(item) for item in set(items)}
+        for item, column in zip(items, responses.T, strict=True):
+            # A response that is missing already stays so, whichever rate its code picks.
+            column[rng.random(len(column)) < rates[item][column]] = MISSING
+
+    def content(self) -> dict[str, Any]:
+        return changed_settings(self)

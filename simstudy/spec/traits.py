@@ -3,11 +3,12 @@
 import numpy as np
 
 from simstudy.arrays import Floats
-from simstudy.distributions import parse_correlation
-from simstudy.errors import InputError
+from simstudy.distributions import MultivariateNormal, parse_correlation
+from simstudy.errors import InputError, listing
 from simstudy.fields import Field
 from simstudy.files.table import read_table
 from simstudy.model.contract import Model
+from simstudy.settings import changed_settings
 from simstudy.simulate.true_traits import TrueTraits
 from simstudy.simulate.values import Drawn, Listed, Value
 from simstudy.spec.cell_settings import CellSettings
@@ -21,11 +22,18 @@ def trait_fields(model: Model, settings: CellSettings) -> dict[str, Field]:
 
 def parse_traits(model: Model, settings: CellSettings, persons: int) -> TrueTraits:
     fields, count = trait_fields(model, settings), len(model.traits)
+    for field in fields.values():
+        if field.has("grid") and count > 1:
+            field.fail(f"is a grid, which needs a model of one trait, but this {model.name} has {count}.")
     values = {name: _parse_trait(field, name, persons, count // len(fields)) for name, field in fields.items()}
-    joint = [value for value in values.values() if value.widths or isinstance(value, Listed)]
-    if count == 1 or (joint and "correlation" not in settings):
+    if count == 1 or (any(map(_sets_correlations, values.values())) and "correlation" not in settings):
         return TrueTraits(values, count)
-    field = settings.take("correlation", model.usual_correlation)
+    return correlated(values, count, settings.take("correlation", model.usual_correlation))
+
+
+def correlated(values: dict[str, Value], count: int, field: Field) -> TrueTraits:
+    """Return `count` variables with the correlations in `field`, each of which keeps its distribution."""
+    joint = [value for value in values.values() if _sets_correlations(value)]
     if joint:
         field.fail(f"sets the same thing as {joint[0].origin.path}. Give only one of them.")
     traits = TrueTraits(values, count, _parse_matrix(field, count))
@@ -36,15 +44,21 @@ def parse_traits(model: Model, settings: CellSettings, persons: int) -> TrueTrai
     return traits
 
 
+def _sets_correlations(value: Value) -> bool:
+    return not isinstance(value, Drawn) or isinstance(value.distribution, MultivariateNormal)
+
+
 def _parse_trait(field: Field, name: str, persons: int, width: int) -> Value:
     value = parse_value(field, name, persons)
-    if isinstance(value, Drawn) and (value.sort or value.spacing or value.shared):
-        field.fail("cannot have sort, spacing or shared, which are for an item's options.")
+    if isinstance(value, Drawn) and (for_items := changed_settings(value)):
+        field.fail(f"cannot have {listing(for_items, 'or')}, which only the parameters of items take.")
     rows = {np.size(entry) for entry in value.entries} if isinstance(value, Listed) else value.widths
     if rows - {width}:
         field.refuse("one value for each person" if width == 1 else f"{width} values for each person")
     if np.min(value.moments(persons)[1]) < 1e-9:
         field.refuse("something that varies between persons, such as {dist: normal, mean: 0, sd: 1}")
+    if not np.isfinite(value.moments(persons)[1]).all():
+        field.fail("has tails too heavy for an SD, so it sets no scale. Cut them off with low and high.")
     return value
 
 

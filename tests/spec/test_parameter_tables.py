@@ -125,7 +125,6 @@ def test_a_fits_parameters_are_a_truth_in_python(tmp_path):
         ("model: 2PLM", r"Did you mean 2pl\?"),
         ("model: 2pl, difficulty: 1", r"Did you mean b\?"),
         ("model: 2pl, b: {dist: truncnorm}", r"Did you mean truncated-normal\?"),
-        ("model: 2pl, b: {dist: normal, low: -2}", "use dist: truncated-normal"),
         ("model: 2pl, b: {dist: truncated-normal, low: 2, high: 1}", "leaves no values"),
         (f"model: 2pl, design: {{file: '{AWKWARD / 'answers.csv'}'}}", "holds right answers"),
     ],
