@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats
+from simstudy.arrays import Bools, Floats, Ints
 
 SLOPE_BOUNDS = (-10.0, 10.0)
 INTERCEPT_BOUNDS = (-30.0, 30.0)
@@ -39,6 +39,8 @@ class Parameter:
     """The direction that the key gives each value, shaped (items, size)."""
     shared: bool = False
     """Whether all items have the same values."""
+    shared_within: Ints | None = None
+    """If given, a number for each item, and only the items with the same number share their values."""
     fixed_at: float = 0.0
     units: Floats | None = None
     """The usual size of each value, if that may be far from 1. Estimators and `bounds` count in these units."""
@@ -49,6 +51,12 @@ class Parameter:
 
     def fixed_mask(self, items: int) -> Bools:
         return np.broadcast_to(False if self.fixed is None else self.fixed, (items, self.size))
+
+    def sharing_sets(self, items: int) -> Ints:
+        """Number the items, so that those with one number have the same values."""
+        if not self.shared:
+            return np.arange(items)
+        return np.zeros(items, int) if self.shared_within is None else self.shared_within
 
     def identified(self, values: Floats) -> Floats:
         """Return values, shaped (items, size), from the origin that the constraint sets. That changes no curve."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import Bools, Floats, Responses
 from simstudy.data import Dataset
 from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer_kernels import find_information
@@ -111,13 +111,6 @@ class RegressionLikelihood(GroupLikelihood):
         return gradients.T @ gradients
 
 
-def group_likelihoods(bound_model: BoundModel, data: Dataset) -> list[GroupLikelihood]:
-    if isinstance(regression := bound_model.distribution, Regression):
-        design = regression.design(data.covariates, data.covariate_names)
-        return [RegressionLikelihood(bound_model, data.responses[rows], design[rows]) for rows in data.members]
-    return [GroupLikelihood(bound_model, data.responses[rows]) for rows in data.members]
-
-
 class GridLikelihood(Objective):
     """The sum over groups. A point keeps each group's `Expectation`."""
 
@@ -126,9 +119,19 @@ class GridLikelihood(Objective):
     ) -> None:
         super().__init__(parameters, priors, measure)
         self.data = data
-        self.groups = group_likelihoods(self.bound_model, data)
-        self.grid = grid_with(np.ones(self.bound_model.trait_count))
+        self.groups = self.group_likelihoods(data)
+        self.grid = self.coarsest_grid()
         self._moves_traits = [bool(np.isnan(held[self.bound_model.trait_span]).any()) for held in parameters.held]
+
+    def group_likelihoods(self, data: Dataset) -> list[GroupLikelihood]:
+        bound_model = self.bound_model
+        if isinstance(regression := bound_model.distribution, Regression):
+            design = regression.design(data.covariates, data.covariate_names)
+            return [RegressionLikelihood(bound_model, data.responses[rows], design[rows]) for rows in data.members]
+        return [GroupLikelihood(bound_model, data.responses[rows]) for rows in data.members]
+
+    def coarsest_grid(self) -> Grid:
+        return grid_with(np.ones(self.bound_model.trait_count))
 
     def all_patterns(self) -> Patterns:
         """Return those of all persons, with all categories."""
@@ -181,7 +184,7 @@ class GridLikelihood(Objective):
             for chart, information in zip(parameters.charts, by_chart, strict=True):
                 basis = chart.basis * stretch[chart.slots][:, None]
                 information += basis.mT @ (parameters.of(chart, curvature)[..., None] * basis)
-        return parameters.blocks.assemble(by_chart), self._expansion(values, point.free)
+        return parameters.blocks.assemble(by_chart), self.expansion(values, point.free)
 
     def _item_information(self, chart: Chart, free: Floats, part: Part, table: Floats, counts: Floats) -> Floats:
         """Return what each item of a part says about a chart's coordinates, if the traits were known."""
@@ -209,19 +212,22 @@ class GridLikelihood(Objective):
             information[effects, effects] = group.effect_information(row, self.grid, point.kept[chart.group].table)
         return (chart.basis.T @ information @ chart.basis)[None]
 
-    def _expansion(self, values: Floats, free: Floats) -> Floats:
+    def expansion(self, values: Floats, free: Floats) -> Floats:
         """Return directions that shift or stretch a trait, scaled by what the reference group says about each.
 
         EM is slowest along them. Adding them to its step is parameter expansion (Liu, Rubin and Wu, 1998).
         """
-        parameters, distribution = self.parameters, self.bound_model.distribution
-        held_items = parameters.held_item_values
+        each = np.eye(self.bound_model.trait_count, dtype=bool)[self.bound_model.distribution.movable]
+        return np.vstack([np.empty((0, len(free))), *(self.scale_directions(values, free, trait) for trait in each)])
+
+    def scale_directions(self, values: Floats, free: Floats, traits: Bools) -> Floats:
+        """Return the shift and the stretch of these traits, as far as the parameters can follow them."""
+        parameters, held_items, nudge = self.parameters, self.parameters.held_item_values, STEP * traits
         persons, directions = len(self.groups[0].patterns.responses), []
-        for nudge in STEP * np.eye(self.bound_model.trait_count)[distribution.movable]:
-            for mean, sd, information in ((nudge, 1 + 0 * nudge, persons), (0 * nudge, 1 + nudge, 2 * persons)):
-                moved = parameters.rescale(values, mean, sd)
-                # An item that is held gives the trait its scale.
-                if not len(held_items) or np.abs(moved - values)[held_items].max() < STEP**2:
-                    directions.append((parameters.free(moved) - free) / (STEP * np.sqrt(information)))
+        for mean, sd, information in ((nudge, 1 + 0 * nudge, persons), (0 * nudge, 1 + nudge, 2 * persons)):
+            moved = parameters.rescale(values, mean, sd)
+            # An item that is held gives the trait its scale.
+            if not len(held_items) or np.abs(moved - values)[held_items].max() < STEP**2:
+                directions.append((parameters.free(moved) - free) / (STEP * np.sqrt(information)))
         found = np.array(directions).reshape(len(directions), len(free))
         return found[:0] if np.isnan(found).any() else found

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import Floats
+from simstudy.estimate.cluster_likelihood import ClusterLikelihood
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.score.scores import Scores
+from simstudy.traits.clustered import ProductGrid
 from simstudy.traits.grid import Grid, grid_with, spacing_for
 
 
@@ -26,6 +28,16 @@ def needed_spacing(likelihood: GridLikelihood, tables: list[Floats]) -> Floats:
     return np.min(spacings, axis=0)
 
 
+def start_grid(likelihood: GridLikelihood, values: Floats) -> None:
+    """Give the likelihood a grid that is fine enough to climb on from these values."""
+    likelihood.grid = likelihood.coarsest_grid()
+    if isinstance(likelihood, ClusterLikelihood):
+        while (better := _check_product_grid(likelihood, values)[1]) not in (None, likelihood.grid):
+            likelihood.grid = better or likelihood.grid
+    else:
+        likelihood.grid = grid_with(needed_spacing(likelihood, likelihood.tables(values)))
+
+
 def scores_from(means: Floats) -> Scores:
     traits = means.shape[1] // 2
     mean, squares = means[:, :traits], means[:, traits : 2 * traits]
@@ -36,12 +48,15 @@ def integrate(likelihood: GridLikelihood, values: Floats, tables: list[Floats] |
     """Integrate on the grid and on its midpoints. Their difference is twice the error of either."""
     grid = likelihood.grid
     tables = tables or likelihood.tables(values)
+    if isinstance(likelihood, ClusterLikelihood):
+        log_likelihood, better = _check_product_grid(likelihood, values)
+        return Integral(log_likelihood, scores_from(likelihood.posterior_moments(values, grid, tables)[1]), better)
     first, first_means = likelihood.posterior_moments(values, grid, tables)
     second, second_means = likelihood.posterior_moments(values, grid.midpoints)
 
-    allowed = (1e-3 + 1e-6 * len(first)) * len(grid.points) ** 2
+    allowed = _allowed_error(len(first)) * len(grid.points) ** 2
     errors, beyond = (first - second) / 2, first_means[:, -1]
-    too_coarse = not max(abs(errors.sum()), np.sqrt(errors @ errors)) < allowed
+    too_coarse = not _total_error(errors) < allowed
     farthest = likelihood.bound_model.distribution.farthest_reach
     too_narrow = grid.reach < farthest and (beyond.max() > 2e-3 or beyond.sum() > 2 * allowed)
     better_grid = None
@@ -61,3 +76,28 @@ def integrate_accurately(likelihood: GridLikelihood, values: Floats) -> Integral
         if integral.better_grid is None or integral.better_grid == likelihood.grid:
             return integral
         likelihood.grid = integral.better_grid
+
+
+def _check_product_grid(likelihood: ClusterLikelihood, values: Floats) -> tuple[float, ProductGrid | None]:
+    """Return the log-likelihood less the grid's errors, and a better grid if one of those is too large.
+
+    Each axis is shifted by itself. Shifting both would miss an item that is steep along the diagonal.
+    """
+    grid = likelihood.grid
+    here = likelihood.log_likelihoods(values, grid)
+    by_axis = [(likelihood.log_likelihoods(values, shifted) - here) / 2 for shifted in grid.midpoints_of_axes]
+    beyond = likelihood.log_likelihoods(values, grid.wider()) - here
+    allowed = _allowed_error(len(here))
+    too_coarse = [not _total_error(errors) < allowed for errors in by_axis]
+    too_narrow = grid.reach < likelihood.bound_model.distribution.farthest_reach and _total_error(beyond) > allowed
+    better = (grid.wider() if too_narrow else grid).finer(*too_coarse) if too_narrow or any(too_coarse) else None
+    return float(np.sum([here, *by_axis, beyond])), better
+
+
+def _allowed_error(persons: int) -> float:
+    return 1e-3 + 1e-6 * persons
+
+
+def _total_error(errors: Floats) -> float:
+    """Persons' errors may cancel in the sum by chance, so their spread counts too."""
+    return float(max(abs(errors.sum()), np.sqrt(errors @ errors)))

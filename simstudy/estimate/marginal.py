@@ -9,6 +9,7 @@ from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.estimate.estimator import Iterative
 from simstudy.estimate.integrator import Effort, Integrator
+from simstudy.estimate.on_clusters import OnClusters
 from simstudy.estimate.on_grid import MOST_GRID_TRAITS, OnGrid
 from simstudy.estimate.on_points import OnPoints
 from simstudy.estimate.parameter_table import ParameterTable
@@ -20,10 +21,11 @@ from simstudy.model.bound import BoundModel
 from simstudy.model.contract import MayBeUnidentified
 from simstudy.settings import Number, Whole, setting
 from simstudy.streams import stream_of
+from simstudy.traits.clustered import ClusteredTraits
 from simstudy.traits.normal import NormalTraits
 from simstudy.traits.regression import Regression
 
-INTEGRATORS: tuple[type[Integrator], ...] = (OnGrid, OnPoints)
+INTEGRATORS: tuple[type[Integrator], ...] = (OnClusters, OnGrid, OnPoints)
 """A fit uses the first that has no objection."""
 
 
@@ -42,10 +44,10 @@ class Marginal(Iterative, ABC):
     )
 
     def check(self, parameters: ParameterTable) -> None:
-        integrator_for(parameters)
+        integrator = integrator_for(parameters)
         LogPrior(self.priors, parameters)
         bound_model = parameters.bound_model
-        if self.restarts is not None and bound_model.trait_count > MOST_GRID_TRAITS:
+        if self.restarts is not None and not issubclass(integrator, OnGrid):
             raise InputError(
                 f"restarts does not apply to a model of more than {MOST_GRID_TRAITS} traits. Leave it out."
             )
@@ -103,6 +105,8 @@ class Bayes(Marginal):
 
 def check_scores(kind: str, bound_model: BoundModel) -> None:
     """Refuse a kind of scores that the model does not have."""
+    if isinstance(bound_model.distribution, ClusteredTraits) and kind not in ("eap", "map"):
+        raise InputError(f"a bifactor or testlet model has no {kind} scores. Use eap or map.")
     if kind == "map" and not isinstance(bound_model.distribution, NormalTraits):
         raise InputError("map scores need a normal density. Use eap.")
     if kind == "wle" and bound_model.trait_count > 1:

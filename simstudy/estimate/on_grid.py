@@ -35,9 +35,11 @@ LARGEST_VALUE = 1e3
 
 
 class OnGrid(Integrator):
+    likelihood_type = GridLikelihood
+
     def __init__(self, parameters: ParameterTable, data: Dataset, priors: tuple[Prior, ...]) -> None:
         super().__init__(parameters, data, priors)
-        self.likelihood = GridLikelihood(parameters, data, priors)
+        self.likelihood = self.likelihood_type(parameters, data, priors)
 
     @staticmethod
     def objection(parameters: ParameterTable) -> str | None:

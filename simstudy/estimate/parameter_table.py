@@ -296,18 +296,21 @@ def _usual_table(bound_model: BoundModel, groups: int) -> ParameterTable:
 def _number_coordinates(bound_model: BoundModel, sharing: Ints, held: Floats) -> list[Chart]:
     """Give one number to the coordinates that are equal, in the order in which they first occur."""
     charts: list[Chart] = []
-    first_of_shared: dict[tuple[str, int], int] = {}
+    first_of_shared: dict[tuple[str, int, int], int] = {}
     for span in bound_model.spans:
         columns = _columns(span.holder)
         positions = span.of(np.arange(float(bound_model.size))).astype(int)
         for parameter in span.holder.parameters:
             family = positions[:, span.holder.columns[parameter.name]]
-            together = family.ravel() if parameter.shared else family
-            if parameter.shared or parameter.constraint in ("decreasing", "sum-zero"):
-                _require_alike(parameter.name, sharing[:, together], np.isnan(held[:, together]))
             if parameter.shared:
-                first = first_of_shared.setdefault((parameter.name, parameter.size), int(family[0, 0]))
-                family[:] = first + np.arange(parameter.size)
+                sets = parameter.sharing_sets(len(family))
+                for number in np.unique(sets).tolist():
+                    together = family[sets == number].ravel()
+                    _require_alike(parameter.name, sharing[:, together], np.isnan(held[:, together]))
+                    first = first_of_shared.setdefault((parameter.name, parameter.size, number), int(together[0]))
+                    family[sets == number] = first + np.arange(parameter.size)
+            elif parameter.constraint in ("decreasing", "sum-zero"):
+                _require_alike(parameter.name, sharing[:, family], np.isnan(held[:, family]))
         leads = positions[:, columns.lead]
         for group in range(len(sharing)):
             identities = sharing[group, leads] * bound_model.size + leads

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from simstudy.arrays import Floats
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.integration import Integral, integrate, needed_spacing
+from simstudy.estimate.integration import Integral, integrate, start_grid
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.item_search import item_moves
 from simstudy.estimate.optimizer import STALE_AFTER, Optimizer
@@ -21,7 +21,6 @@ from simstudy.model.abilities import other_starts, scatter
 from simstudy.model.bound import bind
 from simstudy.model.contract import NeedsRestarts, Nested
 from simstudy.streams import stream_of
-from simstudy.traits.grid import grid_with
 from simstudy.traits.normal import CORRELATION
 from simstudy.traits.regression import Regression
 
@@ -90,7 +89,7 @@ class Search:
         """With groups, covariates or fixed values, climb from the highest peak of a fit that has none of them."""
         bound_model = self.objective.bound_model
         plain = parameter_table(bind(bound_model.model, bound_model.items))
-        likelihood = GridLikelihood(plain, self.objective.data.pooled(), self.objective.prior.priors)
+        likelihood = type(self.objective)(plain, self.objective.data.pooled(), self.objective.prior.priors)
         found, values = find_peak(likelihood, self.effort).values, self.best.values.copy()
         items = slice(bound_model.trait_span.start)
         self.objective.parameters.by_group(values)[:, items] = found[items]
@@ -179,7 +178,7 @@ class Search:
         bound_model, inner = self.objective.bound_model, bind(nested.model, self.objective.bound_model.items)
         same_parameters = bound_model.parts[0].item_set.columns == inner.parts[0].item_set.columns
         priors = tuple(term.prior for term in self.objective.prior.terms if same_parameters)
-        search = Search(GridLikelihood(parameter_table(inner), self.objective.data, priors), self.effort)
+        search = Search(type(self.objective)(parameter_table(inner), self.objective.data, priors), self.effort)
         if search.best.integral.log_likelihood < self.best.integral.log_likelihood - OUT_OF_REACH * len(
             bound_model.items
         ):
@@ -205,9 +204,7 @@ class Search:
 
 def climb_to_peak(objective: GridLikelihood, free: Floats, effort: Effort, stale_after: float = STALE_AFTER) -> Peak:
     """Climb until the peak is reached on a grid that is accurate there."""
-    objective.grid = grid_with(np.ones(objective.bound_model.trait_count))
-    tables = objective.tables(objective.parameters.values(free))
-    objective.grid = grid_with(needed_spacing(objective, tables))
+    start_grid(objective, objective.parameters.values(free))
     optimizer = Optimizer(objective, free, stale_after)
     # A long climb is spared on a grid that turns out too coarse.
     limit = min(60, effort.max_iterations)

@@ -79,15 +79,15 @@ class BoundModel:
         self.items = items
         self.distribution = distribution or model.distribution()
         self.parts: list[Part] = []
-        start = 0
+        start, placed = 0, model.placed(items)
         for member, section in model.sections(len(items)):
             if not isinstance(member, ItemModel):
                 continue
             by_shape: dict[object, list[int]] = {}
             for number in section.tolist():
-                by_shape.setdefault(items[number].shape, []).append(number)
+                by_shape.setdefault(placed[number].shape, []).append(number)
             for numbers in by_shape.values():
-                item_set = member.item_set([items[number] for number in numbers])
+                item_set = member.item_set([placed[number] for number in numbers])
                 span = slice(start, start + len(numbers) * item_set.width)
                 self.parts.append(Part(item_set, np.array(numbers), span, member))
                 start = span.stop

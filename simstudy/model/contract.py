@@ -90,6 +90,10 @@ class Model:
         """Return the model with what it inherits from the items' design filled in."""
         return self
 
+    def placed(self, items: tuple[Item, ...]) -> tuple[Item, ...]:
+        """Return the items as its item sets take them, if the model itself says which traits they measure."""
+        return items
+
     def recode(self, item: Item) -> tuple[Item, Ints] | None:
         """Return an item as the model needs it, with the new category of each old one, if they differ."""
         return None

@@ -3,7 +3,7 @@
 from abc import ABC
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -14,7 +14,7 @@ from simstudy.model.abilities import (
     Link,
     Utilities,
 )
-from simstudy.model.contract import ItemModel, NeedsRestarts, Nested
+from simstudy.model.contract import NeedsRestarts, Nested
 from simstudy.model.formats import (
     NOMINAL,
     ORDERED,
@@ -23,6 +23,7 @@ from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import TINY, cumulative_start, logistic
 from simstudy.model.loadings import Confirmatory, Loadings, consecutive_design
+from simstudy.model.testlets import NO_STRUCTURE, TakesTestlets
 from simstudy.parameters import SLOPE_BOUNDS, Parameter
 
 SLOPE = Parameter("a", "logistic slope", SLOPE_BOUNDS)
@@ -202,13 +203,13 @@ def _between_asymptotes(
 
 
 @dataclass(frozen=True)
-class RightOrWrong(ItemModel, ABC):
+class RightOrWrong(TakesTestlets, ABC):
     alternatives: ClassVar = {"b": "d"}
 
     def item(self, **described: Any) -> Item:
         return Item(ORDERED, 2, described.get("options") or 0, traits=described.get("design") or ())
 
-    def defaults(self) -> dict[str, Any]:
+    def item_defaults(self) -> dict[str, Any]:
         return {"a": USUAL_SLOPES, "d": STANDARD_NORMAL}
 
     def objection(self, item: Item) -> str | None:
@@ -222,10 +223,18 @@ class SlopeInterceptModel(Confirmatory, ABC):
     """With several traits and no design, each trait gets an equal run of items."""
 
     def describe(self, rows: list[dict[str, Any]], rng: Generator) -> tuple[Item, ...]:
-        if len(self.traits) > 1 and not rows[0].get("design"):
+        if (self.dimensions or 1) > 1 and not rows[0].get("design"):
             design = consecutive_design(len(rows), len(self.traits))
             rows = [row | {"design": traits} for row, traits in zip(rows, design, strict=True)]
         return super().describe(rows, rng)
+
+
+@dataclass(frozen=True)
+class DesignOrStructure(TakesTestlets, SlopeInterceptModel, ABC):
+    """Its several traits come from the items' design, or else from a structure."""
+
+    def for_items(self, items: Sequence[Item]) -> Self:
+        return super().for_items(items) if self.structure == NO_STRUCTURE else self
 
 
 @dataclass(frozen=True)
@@ -233,21 +242,21 @@ class OnePL(RightOrWrong):
     name = "1pl"
     summary = "One-parameter logistic model: one estimated slope for all items"
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return LogisticItems(items, slope=replace(SLOPE, shared=True))
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return LogisticItems(items, dimensions, replace(SLOPE, shared=True))
 
-    def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"a": 1}
+    def item_defaults(self) -> dict[str, Any]:
+        return super().item_defaults() | {"a": 1}
 
 
 @dataclass(frozen=True)
-class TwoPL(RightOrWrong, SlopeInterceptModel):
+class TwoPL(RightOrWrong, DesignOrStructure):
     name = "2pl"
     summary = "Two-parameter logistic model"
     item_settings: ClassVar = {"design": None}
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return LogisticItems(items, len(self.traits))
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return LogisticItems(items, dimensions)
 
 
 @dataclass(frozen=True)
@@ -256,21 +265,21 @@ class FixedGuessing(RightOrWrong):
     summary = "Logistic model with guessing fixed at 1 / options"
     item_settings: ClassVar = {"options": USUAL_OPTIONS}
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return FloorItems(items, 1, 1 / (items[0].options or USUAL_OPTIONS))
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return FloorItems(items, dimensions, 1 / (items[0].options or USUAL_OPTIONS))
 
 
 @dataclass(frozen=True)
-class ThreePL(RightOrWrong, SlopeInterceptModel):
+class ThreePL(RightOrWrong, DesignOrStructure):
     name = "3pl"
     summary = "Three-parameter logistic model"
     item_settings: ClassVar = {"design": None}
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return GuessingItems(items, len(self.traits))
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return GuessingItems(items, dimensions)
 
-    def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"g": USUAL_GUESSING}
+    def item_defaults(self) -> dict[str, Any]:
+        return super().item_defaults() | {"g": USUAL_GUESSING}
 
     def priors(self, method: str) -> dict[str, Any]:
         return {"g": USUAL_GUESSING} if method == "bayes" else {}
@@ -281,15 +290,15 @@ class FourPL(ThreePL, NeedsRestarts):
     name = "4pl"
     summary = "Four-parameter logistic model: the 3PL with an upper asymptote"
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return GuessingItems(items, len(self.traits), has_ceiling=True)
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return GuessingItems(items, dimensions, has_ceiling=True)
 
-    def defaults(self) -> dict[str, Any]:
-        return super().defaults() | {"u": USUAL_CEILING}
+    def item_defaults(self) -> dict[str, Any]:
+        return super().item_defaults() | {"u": USUAL_CEILING}
 
     def priors(self, method: str) -> dict[str, Any]:
         return super().priors(method) | ({"u": USUAL_CEILING} if method == "bayes" else {})
 
     def nested(self) -> tuple[Nested, ...]:
-        three = ThreePL(dimensions=self.dimensions, correlation=self.correlation)
-        return (Nested(three, lambda _, values: np.pad(values, ((0, 0), (0, 1)), constant_values=1.0), {}),)
+        three = ThreePL(self.dimensions, self.correlation, structure=self.structure, testlets=self.testlets)
+        return (Nested(three, lambda items, values: np.insert(values, items.columns["u"].start, 1.0, axis=1), {}),)

@@ -9,10 +9,11 @@ import numpy as np
 from simstudy.arrays import Ints
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
+from simstudy.model.testlets import Structured, TakesTestlets
 
 
 @dataclass(frozen=True)
-class Mixed(Model):
+class Mixed(Structured):
     summary = "Several item models in one test"
     members: tuple[Model, ...]
     pattern: tuple[int, ...]
@@ -25,15 +26,19 @@ class Mixed(Model):
 
     def sections(self, items: int) -> list[tuple[Model, Ints]]:
         owners = np.resize(self.pattern, items)
-        return [(member, np.flatnonzero(owners == number)) for number, member in enumerate(self.members)]
+        return [
+            (self._with_structure(member), np.flatnonzero(owners == number))
+            for number, member in enumerate(self.members)
+        ]
 
     def defaults(self) -> dict[str, Any]:
-        return {name: default for member in self.members for name, default in member.defaults().items()}
+        of_members = {name: default for member in self.members for name, default in member.defaults().items()}
+        return of_members | self.structure_defaults()
 
     def priors(self, method: str) -> dict[str, Any]:
         """A prior is on a name, so it is a default only if every member with that parameter has the same."""
         priors: dict[str, Any] = {}
-        for name in self.defaults():
+        for name in dict.fromkeys(name for member in self.members for name in member.defaults()):
             first, *others = (member.priors(method).get(name) for member in self.members if name in member.defaults())
             if first and all(other == first for other in others):
                 priors[name] = first
@@ -44,14 +49,23 @@ class Mixed(Model):
 
     def for_items(self, items: Sequence[Item]) -> Self:
         members = []
-        for member, numbers in self.sections(len(items)):
+        for member, (_, numbers) in zip(self.members, self.sections(len(items)), strict=True):
             members.append(member.for_items([items[number] for number in numbers]) if len(numbers) else member)
         return replace(self, members=tuple(members))
 
     def design_objection(self, items: Sequence[Item]) -> str | None:
         if len(self.pattern) > len(items):
             return f"lists the models of {len(self.pattern)} items, but there are {len(items)}"
-        return "can mix only models of one trait" if any(len(m.traits) > 1 for m in self.members) else None
+        if any(len(member.traits) > 1 for member in self.members):
+            return "can mix only models of one trait"
+        if self.testlets and (others := [m.name for m in self.members if not isinstance(m, TakesTestlets)]):
+            return f"cannot have a structure, since {others[0]} takes none"
+        return super().design_objection(items)
 
     def content(self) -> dict[str, Any]:
-        return {"model": self.name, "members": [member.content() for member in self.members], "pattern": self.pattern}
+        return super().content() | {"members": [member.content() for member in self.members], "pattern": self.pattern}
+
+    def _with_structure(self, member: Model) -> Model:
+        if self.testlets and isinstance(member, TakesTestlets):
+            return replace(member, structure=self.structure, testlets=self.testlets)
+        return member

@@ -13,7 +13,6 @@ from simstudy.model.abilities import (
     Link,
     Utilities,
 )
-from simstudy.model.contract import ItemModel
 from simstudy.model.formats import (
     ATTEMPTS,
     NOMINAL,
@@ -29,9 +28,10 @@ from simstudy.model.logistic import (
     STANDARD_NORMAL,
     USUAL_SLOPES,
     CumulativeItems,
+    DesignOrStructure,
     SlopeInterceptItems,
-    SlopeInterceptModel,
 )
+from simstudy.model.testlets import TakesTestlets
 from simstudy.parameters import Parameter
 
 USUAL_THRESHOLDS = STANDARD_NORMAL | {"spacing": 0.8}
@@ -139,7 +139,7 @@ def best_last(item: Item) -> tuple[Item, Ints] | None:
 
 
 @dataclass(frozen=True)
-class OrderedCategories(ItemModel, ABC):
+class OrderedCategories(TakesTestlets, ABC):
     item_settings: ClassVar = {"options": 5}
     counts_categories = True
 
@@ -151,16 +151,16 @@ class OrderedCategories(ItemModel, ABC):
 
 
 @dataclass(frozen=True)
-class Graded(OrderedCategories, SlopeInterceptModel):
+class Graded(OrderedCategories, DesignOrStructure):
     name = "grm"
     summary = "Graded response model"
     item_settings: ClassVar = {"options": 5, "design": None}
     alternatives: ClassVar = {"b": "d"}
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return GradedItems(items, len(self.traits))
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return GradedItems(items, dimensions)
 
-    def defaults(self) -> dict[str, Any]:
+    def item_defaults(self) -> dict[str, Any]:
         return {"a": USUAL_SLOPES, "b": USUAL_THRESHOLDS}
 
 
@@ -169,5 +169,5 @@ class PartialCredit(Graded):
     name = "gpcm"
     summary = "Generalized partial credit model"
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return PartialCreditItems(items, len(self.traits))
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return PartialCreditItems(items, dimensions)

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.arrays import Floats
-from simstudy.model.contract import ItemModel
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.logistic import STANDARD_NORMAL, LogisticItems, RightOrWrong, SlopeInterceptItems
 from simstudy.model.ordinal import LOCATION, THRESHOLD, USUAL_THRESHOLDS, OrderedCategories, PartialCreditItems
+from simstudy.model.testlets import TakesTestlets
 
 VARIANCE_PRIOR = {"dist": "lognormal", "meanlog": 0, "sdlog": 1}
 
@@ -23,7 +23,7 @@ class StepItems(ItemSet):
     A fit holds a at 1. It is among the values so that true values can be put on the scale of a model with free slopes.
     """
 
-    def __init__(self, items: Sequence[Item], dimensions: int = 1) -> None:
+    def __init__(self, items: Sequence[Item], dimensions: int) -> None:
         super().__init__(items)
         family = LogisticItems if self.categories == 2 else PartialCreditItems
         self.general: SlopeInterceptItems = family(items, dimensions)
@@ -53,10 +53,14 @@ class StepItems(ItemSet):
         return self._assemble(-np.diff(intercepts, axis=1, prepend=0.0))
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
+        slopes, loadings = values[:, self.slopes], self.general.loadings
         rescaled = values / sd[0]
-        rescaled[:, 0] = values[:, 0] * sd[0]
-        rescaled[:, self.columns["b"]] -= mean[0] / sd[0]
+        rescaled[:, self.slopes] = slopes * sd[loadings.traits]
+        rescaled[:, self.columns["b"]] -= loadings.combine(slopes, mean[:, None]) / rescaled[:, :1]
         return rescaled
+
+    def direction(self, values: Floats) -> Floats:
+        return self.general.direction(values)
 
     def derive(self, values: Floats) -> dict[str, Floats]:
         return {"d": self._general_values(values)[:, 1:]}
@@ -82,7 +86,7 @@ class StepItems(ItemSet):
 class RatingScaleItems(StepItems):
     """Step k is b + tau_k, with thresholds tau that all items share and that add up to 0 (Andrich, 1978)."""
 
-    def __init__(self, items: Sequence[Item], dimensions: int = 1) -> None:
+    def __init__(self, items: Sequence[Item], dimensions: int) -> None:
         super().__init__(items, dimensions)
         self.parameters = (self.parameters[0], LOCATION, replace(THRESHOLD, indices=range(1, self.categories)))
         self._to_sums = np.vstack([np.arange(1.0, self.categories), self._to_sums])
@@ -101,15 +105,15 @@ class RatingScaleItems(StepItems):
 
 
 @dataclass(frozen=True)
-class InLogits(ItemModel, ABC):
+class InLogits(TakesTestlets, ABC):
     alternatives: ClassVar = {"d": "b"}
 
     @property
     def in_logits(self) -> bool:
         return True
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return StepItems(items)
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return StepItems(items, dimensions)
 
     def priors(self, method: str) -> dict[str, Any]:
         return {"theta_variance": VARIANCE_PRIOR} if method == "bayes" else {}
@@ -120,7 +124,7 @@ class Rasch(InLogits, RightOrWrong):
     name = "rasch"
     summary = "Rasch model: difficulties in logits, and a free variance"
 
-    def defaults(self) -> dict[str, Any]:
+    def item_defaults(self) -> dict[str, Any]:
         return {"b": STANDARD_NORMAL}
 
 
@@ -129,7 +133,7 @@ class MastersPartialCredit(InLogits, OrderedCategories):
     name = "pcm"
     summary = "Partial credit model: steps in logits, and a free variance"
 
-    def defaults(self) -> dict[str, Any]:
+    def item_defaults(self) -> dict[str, Any]:
         return {"b": USUAL_THRESHOLDS}
 
 
@@ -139,8 +143,8 @@ class RatingScale(InLogits, OrderedCategories):
     summary = "Rating scale model: item locations and common thresholds in logits, and a free variance"
     alternatives: ClassVar = {}
 
-    def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return StepItems(items) if items[0].categories == 2 else RatingScaleItems(items)
+    def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
+        return (StepItems if items[0].categories == 2 else RatingScaleItems)(items, dimensions)
 
-    def defaults(self) -> dict[str, Any]:
+    def item_defaults(self) -> dict[str, Any]:
         return {"b": STANDARD_NORMAL, "tau": USUAL_THRESHOLDS}
