@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from simstudy.estimate.weak_testlets import weak_testlets
 from simstudy.arrays import Floats
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integration import Integral, integrate, start_grid
@@ -29,6 +30,7 @@ HIGHER = 0.01
 ROUGH_TOLERANCE, ROUGH_ITERATIONS, ROUGH_STALE_AFTER = 1e-2, 30, 1.0
 """For the climbs that only tell which peak is highest."""
 MOST_ROUNDS = 20
+MOST_LEADS, LEADING_SLOPE, TESTLET_ITERATIONS = 8, 2.0, 100
 OUT_OF_REACH = 2.0
 """For each item. No search lifts a nested model by this much."""
 
@@ -73,6 +75,8 @@ class Search:
         restarts = restarts or max((model.restarts for model in models if isinstance(model, NeedsRestarts)), default=0)
         model = bound_model.model
         nested_models = model.nested() if isinstance(model, NeedsRestarts) and not self.effort.for_sampling else ()
+        if not self.effort.for_sampling:
+            self._restart_weak_testlets()
         if self.objective.parameters.is_plain and not isinstance(bound_model.distribution, Regression):
             self._part_traits()
             self._keep(self._move_items(self.best))
@@ -124,6 +128,28 @@ class Search:
             held.lower, held.upper = held.lower.copy(), held.upper.copy()
             held.lower[slot] = held.upper[slot] = 0.0
             self._keep(self._finish(self._climb(held.starting_at(self.start), held).optimizer.point.free))
+
+    def _restart_weak_testlets(self) -> None:
+        """Let each item in turn lead its testlet's specific trait. Testlets hardly interact, so they share climbs."""
+        objective, parameters = self.objective, self.objective.parameters
+        weak = weak_testlets(parameters, self.best.values, len(objective.data.responses))
+        rough = self.effort._replace(tolerance=ROUGH_TOLERANCE, max_iterations=TESTLET_ITERATIONS)
+        for lead in range(min(max((testlet.specific_slopes.shape[1] for testlet in weak), default=0), MOST_LEADS)):
+            start = self.best.values.copy()
+            for positions, slopes in weak:
+                start[positions] = self.start[positions]
+                start[slopes] = self._rng.normal(0, 0.3, slopes.shape[1])
+                start[slopes[:, lead % slopes.shape[1]]] = LEADING_SLOPE
+            found = climb_to_peak(copy.copy(objective), objective.starting_at(start), rough, ROUGH_STALE_AFTER)
+            point = self.best.optimizer.point
+            for positions, _ in weak:
+                mixed = parameters.values(point.free).copy()
+                mixed[positions] = found.values[positions]
+                trial = self.best.objective.at(objective.clip(parameters.free(mixed)))
+                if trial.log_posterior > point.log_posterior + HIGHER:
+                    point = trial
+            if point is not self.best.optimizer.point:
+                self._keep(self._finish(point.free))
 
     def _move_items(self, peak: Peak) -> Peak:
         """Move items to higher peaks of their own and climb on, for as long as that may lead above the best."""
