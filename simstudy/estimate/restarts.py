@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.estimate.weak_testlets import weak_testlets
 from simstudy.arrays import Floats
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integration import Integral, integrate, start_grid
@@ -18,6 +17,7 @@ from simstudy.estimate.parameter_table import parameter_table
 from simstudy.estimate.peak import settle, unfinished
 from simstudy.estimate.runaway import at_bounds
 from simstudy.estimate.start import start_values
+from simstudy.estimate.weak_testlets import weak_testlets
 from simstudy.model.abilities import other_starts, scatter
 from simstudy.model.bound import bind
 from simstudy.model.contract import NeedsRestarts, Nested

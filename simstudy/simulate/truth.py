@@ -31,7 +31,7 @@ def draw_item_values(bound_model: BoundModel, given: dict[str, Value], rng: Gene
             mean, sd = value.moments(len(rows))
             rows = mean + np.sqrt(1 - value.shared) * (rows - mean) + np.sqrt(value.shared) * sd * common
         if shared := next((parameter for parameter in parameters if parameter and parameter.shared), None):
-            rows = _made_equal(rows, widths, shared, value, bound_model.model.name)
+            rows = _made_equal(rows, widths, bound_model, shared, value)
         for part, parameter, of_part in zip(bound_model.parts, parameters, drawn, strict=True):
             if parameter:
                 of_part[name] = placed(rows[part.items, : widths[part.items[0]]], parameter, value)
@@ -40,15 +40,20 @@ def draw_item_values(bound_model: BoundModel, given: dict[str, Value], rng: Gene
     )
 
 
-def _made_equal(rows: Floats, widths: Ints, parameter: Parameter, value: Value, model: str) -> Floats:
-    """Give the items with one number of values those of the first of them."""
-    _, firsts, kinds = np.unique(widths, return_index=True, return_inverse=True)
+def _made_equal(rows: Floats, widths: Ints, bound_model: BoundModel, parameter: Parameter, value: Value) -> Floats:
+    """Give the items that share their values those of the first of them."""
+    sets = np.zeros(len(rows), int)
+    for part in bound_model.parts:
+        if of_part := declared(part, parameter.name):
+            sets[part.items] = of_part.sharing_sets(len(part.items))
+    _, firsts, kinds = np.unique(sets * (widths.max() + 1) + widths, return_index=True, return_inverse=True)
     equal = rows[firsts[kinds]]
     if isinstance(value, Drawn):
         for width in np.unique(widths[widths > 0]):
             equal[widths == width, :width] = parameter.identified(equal[widths == width, :width])
     elif not np.array_equal(rows, equal, equal_nan=True):
-        value.origin.fail(f"differs between items, but {model} has one {parameter.name} for all.")
+        whom = "all" if parameter.shared_within is None else "each testlet"
+        value.origin.fail(f"differs between items, but {bound_model.model.name} has one {parameter.name} for {whom}.")
     return equal
 
 
