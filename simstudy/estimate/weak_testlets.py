@@ -24,7 +24,7 @@ class Testlet(NamedTuple):
 def weak_testlets(parameters: ParameterTable, values: Floats, persons: int) -> list[Testlet]:
     """Return those in which no three items clearly depend on each other, or one item has taken the trait over."""
     model, labels = parameters.bound_model.model, parameters.labels
-    if not isinstance(model, Structured):
+    if not (isinstance(model, Structured) and model.testlets):
         return []
     label_of_value, weak = np.array([*model.testlets, 0])[labels.item], []
     is_slope = (labels.name == BifactorItems.name) & ~labels.fixed
