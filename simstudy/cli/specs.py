@@ -54,7 +54,8 @@ def studies() -> None:
     files = shipped()
     for name, path in files.items():
         spec, first = read_yaml(path), path.read_text(encoding="utf-8").partition("\n")[0]
-        about = spec.get("description").text() if spec.has("description") else first[1:] * first.startswith("#")
+        comment = first[1:] if first.startswith("#") else ""
+        about = spec.get("description").text() if spec.has("description") else comment
         print(f"{name:{max(map(len, files))}}  {shorten(about, 110, placeholder=' ...')}".rstrip())
     print(f"\nThey are in {FOLDER}.")
 

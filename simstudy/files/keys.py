@@ -104,7 +104,7 @@ def _read_rows(table: Table) -> Key:
     names, types = (
         None if column is None else table.texts(column) for column in map(table.find, ("item", "item_type"))
     )
-    rows = [tuple(row[own].astype(int).tolist()) for row, own in zip(codes, needed, strict=True)]
+    rows = [tuple(row[filled].astype(int).tolist()) for row, filled in zip(codes, needed, strict=True)]
     first = 1 if lettered else None
     if first is None and (stated := table.find("first_code")) is not None:
         first = int(table.column(stated)[0] != 0)

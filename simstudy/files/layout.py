@@ -138,7 +138,9 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
     if key and answered:
         # The key counts from its own first code if it states one, and otherwise like the data.
         origins = first_option if key.first_code is None else np.full(len(first), key.first_code)
-        right = np.array(entries)[:, 0] + 1 - origins + (zero_is_wrong and (origins == 1).all())
+        right = np.array(entries)[:, 0] + 1 - origins
+        if zero_is_wrong and (origins == 1).all():
+            right += 1
         for column in np.flatnonzero((right < 1) | (right > counts)):
             raise ValueError(
                 f"the key of item {codes.names[column]} is not among its {counts[column]} options. "

@@ -78,13 +78,14 @@ class Vocabulary:
             "detail": filter(None, map(detail_text, metrics)),
             "band": [name for bands in banded for name in bands.names()],
         }
-        self.labels = {key: list(dict.fromkeys(own)) for key, own in labels.items()}
+        self.labels = {key: list(dict.fromkeys(listed)) for key, listed in labels.items()}
         self.keys = [*self.factors, *IDENTITY]
         # A statistic's parts, such as types of category, are named only in the records.
         self._any_parameter = any(statistics.is_statistic(r) and statistics.shows_parts(r) for r in metrics)
 
     def add_agreement(self, versus: Sequence[str]) -> None:
-        self.labels["metric"] += [AGREEMENT] * bool(versus)
+        if versus:
+            self.labels["metric"].append(AGREEMENT)
         self.labels["detail"] += [f"versus={label}" for label in versus]
 
     def label(self, key: str, written: Field) -> Scalar:

@@ -9,18 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.fields import Field
+from simstudy.settings import REQUIRED, Choice, Kind, ListOf, Whole, read_settings, required_keys, setting, settings_of
 from simstudy.spec.yaml_file import read_yaml
 
-_SIZE = (r"[1-9]\d*(\.\d+)? ?[MGT]i?B", "a size such as 8GB")
-_NAME = (r"\w[\w.@:,+-]*", "a name without spaces, quotes or other signs")
-_LINE = (r"[^\x00-\x1f]+", "one line of text")
-FORMS = {
-    "memory": _SIZE,
-    "disk": _SIZE,
-    "walltime": (r"(\d+-)?\d+(:\d\d){0,2}", "a time such as 04:00:00"),
-    "resources": (r"\w[\w.@:,+=-]*", "a list such as h_vmem=2G,arch=amd64"),
-    "python": _LINE,
-} | dict.fromkeys(("queue", "account", "interface", "host"), _NAME)
+
+@dataclass(frozen=True)
+class Matching(Kind):
+    """Text that goes into a job's script, and so must have a known form."""
+
+    pattern: str
+    expected: str
+
+    def read(self, field: Field) -> str:
+        if not re.fullmatch(self.pattern, field.text(), re.ASCII):
+            field.refuse(self.expected)
+        return field.text()
+
+
+_SIZE = Matching(r"[1-9]\d*(\.\d+)? ?[MGT]i?B", "a size such as 8GB")
+_NAME = Matching(r"\w[\w.@:,+-]*", "a name without spaces, quotes or other signs")
+_LINE = Matching(r"[^\x00-\x1f]+", "one line of text")
+_ASSIGNMENT = Matching(r"[\w+.]+ *= *[^\x00-\x1f]+", "name = value")
 SCHEDULER_KEYS = {
     "slurm": ("queue", "account", "walltime"),
     "pbs": ("queue", "account", "walltime", "resources"),
@@ -28,27 +37,34 @@ SCHEDULER_KEYS = {
     "lsf": ("queue", "account", "walltime"),
     "htcondor": ("disk",),
 }
+"""The keys that only some schedulers take."""
 WALLTIME_OPTIONS = {"slurm": r"(^| )(-t|--time[= ])", "pbs": r"\bwalltime=", "sge": r"\bh_rt=", "lsf": r"(^| )-W(?!e)"}
-REQUIRED = ("scheduler", "jobs", "cores", "memory")
-COMMON = ("directives", "setup", "python", "interface", "host")
 
 
 @dataclass(frozen=True)
 class Profile:
-    scheduler: str
-    jobs: int
-    cores: int
-    directives: list[str]
-    setup: list[str]
-    memory: str
-    python: str = sys.executable
-    disk: str = "1GB"
-    walltime: str | None = None
-    resources: str | None = None
-    queue: str | None = None
-    account: str | None = None
-    interface: str | None = None
-    host: str | None = None
+    scheduler: str = setting(REQUIRED, Choice(tuple(SCHEDULER_KEYS)), "The batch system.")
+    jobs: int = setting(REQUIRED, Whole(1, 10_000), "How many jobs to keep submitted.")
+    cores: int = setting(REQUIRED, Whole(1, 1024), "The cores of each job. One fit runs on each.")
+    memory: str = setting(REQUIRED, _SIZE, "The memory of each job, such as `8GB`.")
+    walltime: str | None = setting(
+        None,
+        Matching(r"(\d+-)?\d+(:\d\d){0,2}", "a time such as 04:00:00"),
+        'The time of each job, such as `"04:00:00"` or, with days, `2-12:00:00`. It is not for HTCondor.',
+    )
+    queue: str | None = setting(None, _NAME, "As the scheduler writes them. They are not for HTCondor.")
+    account: str | None = setting(None, _NAME, "As the scheduler writes them. They are not for HTCondor.")
+    resources: str | None = setting(
+        None, Matching(r"\w[\w.@:,+=-]*", "a list such as h_vmem=2G,arch=amd64"), "The `-l` list of PBS or SGE."
+    )
+    disk: str = setting("1GB", _SIZE, "The disk of each job, for HTCondor.", default_text="1GB")
+    directives: tuple[str, ...] = setting(
+        (), ListOf(_LINE), "Further lines for the scheduler, without `#SBATCH` or its like."
+    )
+    setup: tuple[str, ...] = setting((), ListOf(_LINE), "Shell lines that run before the worker.")
+    python: str = setting(sys.executable, _LINE, "The workers' Python.", default_text="the driver's")
+    interface: str | None = setting(None, _NAME, "The network interface of the driver and all workers.")
+    host: str | None = setting(None, _NAME, "The driver's address.", default_text="its host name")
 
     @property
     def has_walltime(self) -> bool:
@@ -61,16 +77,12 @@ def read_profile(source: str | PathLike[str] | Mapping[str, Any]) -> Profile:
     root = Field.of(source, "cluster") if isinstance(source, Mapping) else read_yaml(_find(Path(source)))
     root = root if root.path else Field(root.value, "the profile", root.place)
     scheduler = root.get("scheduler").choice(SCHEDULER_KEYS)
-    given = root.mapping([*REQUIRED, *COMMON, *SCHEDULER_KEYS[scheduler]], required=REQUIRED)
-    directive = (r"[\w+.]+ *= *[^\x00-\x1f]+", "name = value") if scheduler == "htcondor" else _LINE
-    profile = Profile(
-        scheduler,
-        given["jobs"].integer(1, 10_000),
-        given["cores"].integer(1, 1024),
-        [_matching(line, *directive) for line in given["directives"].entries()] if "directives" in given else [],
-        [_matching(line, *_LINE) for line in given["setup"].entries()] if "setup" in given else [],
-        **{key: _matching(given[key], *form) for key, form in FORMS.items() if key in given},
-    )
+    declared = settings_of(Profile)
+    of_others = {key for keys in SCHEDULER_KEYS.values() for key in keys} - set(SCHEDULER_KEYS[scheduler])
+    given = root.mapping((key for key in declared if key not in of_others), required_keys(declared))
+    if scheduler == "htcondor" and "directives" in given:
+        ListOf(_ASSIGNMENT).read(given["directives"])
+    profile = Profile(**read_settings(Profile, given))
     return replace(profile, walltime=profile.walltime and _as_written_for(scheduler, profile.walltime))
 
 
@@ -91,9 +103,3 @@ def _find(path: Path) -> Path:
     """A bare name stands for a file in `cluster/`."""
     named = Path("cluster", f"{path}.yaml")
     return named if not path.is_file() and named.is_file() else path
-
-
-def _matching(field: Field, pattern: str, expected: str) -> str:
-    if not re.fullmatch(pattern, field.text(), re.ASCII):
-        field.refuse(expected)
-    return field.text()
