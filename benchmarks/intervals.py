@@ -7,8 +7,8 @@ import numpy as np
 
 import simstudy
 from benchmarks.tools import markdown
+from simstudy.metrics.catalogue import RECOVERY
 from simstudy.metrics.intervals import Z, interval
-from simstudy.metrics.recovery import RECOVERY, summarise
 
 STUDY = {"seed": 2, "replications": 20_000, "conditions": {"model": "2pl", "N": 300, "J": 10}, "metrics": ["rmse"]}
 REPLICATIONS, RUNS = 100, 2000
@@ -23,9 +23,9 @@ def measure(arguments: Namespace) -> str:
         errors = estimates.query("parameter == @parameter").eval("estimate - true").to_numpy().reshape(-1, 10)
         for name, term in TERMS.items():
             metric, sums = RECOVERY[name], np.array([np.ones(errors.shape), term(errors)])
-            true, covered = summarise(metric, sums, "pooled").value, []
+            true, covered = metric.summarise(sums, "pooled").value, []
             for _ in range(RUNS):
-                run = summarise(metric, sums[:, rng.integers(len(errors), size=REPLICATIONS)], "pooled")
+                run = metric.summarise(sums[:, rng.integers(len(errors), size=REPLICATIONS)], "pooled")
                 low, high = interval(metric.scale, run.value, run.mcse, run.shares, REPLICATIONS, REPLICATIONS - 1)
                 covered.append((low < true < high, abs(run.value - true) < Z * run.mcse))
             rows.append([f"`{name}` of `{parameter}`", *(f"{share:.1%}" for share in np.mean(covered, axis=0))])

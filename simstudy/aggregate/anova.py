@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.aggregate.finding import Finding
-from simstudy.aggregate.findings import Findings, at_breakdown, group_by, varying
+from simstudy.aggregate.study_findings import StudyFindings, at_breakdown, group_by, varying
 from simstudy.arrays import Floats, Ints, sum_by
 from simstudy.spec.presentation import AnovaSpec
 from simstudy.spec.query import IDENTITY
@@ -31,7 +31,7 @@ class Effect(NamedTuple):
     p_value: float
 
 
-def anova_frame(findings: Findings, specs: Sequence[AnovaSpec]) -> pd.DataFrame:
+def anova_frame(findings: StudyFindings, specs: Sequence[AnovaSpec]) -> pd.DataFrame:
     rows = [
         (*labels, *effect)
         for spec in specs
@@ -49,12 +49,12 @@ def effects(cells: Sequence[Finding], factors: Sequence[str], order: int) -> Ite
     """
     from scipy.special import fdtrc
 
-    cells = [cell for cell in cells if np.isfinite(cell.own).any()]
-    values = [cell.own[np.isfinite(cell.own)] for cell in cells]
-    counts = np.array([len(own) for own in values])
-    means = np.array([own.mean() for own in values])
-    residuals = [own - mean for own, mean in zip(values, means, strict=True)]
-    error, error_df = float(sum(own @ own for own in residuals)), int(counts.sum()) - len(cells)
+    cells = [cell for cell in cells if np.isfinite(cell.by_replication).any()]
+    values = [cell.by_replication[np.isfinite(cell.by_replication)] for cell in cells]
+    counts = np.array([len(of_cell) for of_cell in values])
+    means = np.array([of_cell.mean() for of_cell in values])
+    residuals = [of_cell - mean for of_cell, mean in zip(values, means, strict=True)]
+    error, error_df = float(sum(of_cell @ of_cell for of_cell in residuals)), int(counts.sum()) - len(cells)
     if error <= 1e-24 * (counts @ means**2):
         return
     cell_of, residual = np.repeat(np.arange(len(cells)), counts), np.concatenate(residuals)
@@ -69,8 +69,8 @@ def effects(cells: Sequence[Finding], factors: Sequence[str], order: int) -> Ite
             squares = float(projected @ projected)
             share, statistic = squares / (squares + error), squares / df / (error / error_df)
             # By the delta method: an observation moves the term's sum of squares, and that of the error.
-            pulls = (2 * residual * (projected / np.sqrt(counts))[cell_of] - squares / error * surplus) / error
-            mcse = (1 - share) ** 2 * math.sqrt(pulls @ pulls * counts.sum() / error_df)
+            influence = (2 * residual * (projected / np.sqrt(counts))[cell_of] - squares / error * surplus) / error
+            mcse = (1 - share) ** 2 * math.sqrt(influence @ influence * counts.sum() / error_df)
             name = INTERACTION.join(factors[position] for position in term)
             yield Effect(name, share, mcse, squares, df, error_df, statistic, float(fdtrc(df, error_df, statistic)))
 
@@ -91,11 +91,11 @@ def _basis(design: Design, counts: tuple[int, ...], term: tuple[int, ...]) -> Fl
         np.add.at(totals, first, weights[:, None] * indicators)
         return np.sqrt(weights)[:, None] * (indicators - (totals / sum_by(first, weights)[:, None])[first])
 
-    own = beyond_first(_groups(levels[:, list(term)]))
+    of_cell = beyond_first(_groups(levels[:, list(term)]))
     if others:
         earlier = _span(np.hstack([beyond_first(groups) for groups in others]))
-        own -= earlier @ (earlier.T @ own)
-    return _span(own)
+        of_cell -= earlier @ (earlier.T @ of_cell)
+    return _span(of_cell)
 
 
 def _groups(levels: Ints) -> Ints:

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.reference_columns import PAIRED
+from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.aggregate.summary import summary_frame
 from simstudy.aggregate.verdict import held_digits
 from simstudy.spec.query import Query
@@ -12,13 +12,13 @@ MOST_PAIRED = 5_000
 """More replications would not fit in a CSV cell."""
 
 
-def baseline_frame(findings: Findings) -> pd.DataFrame:
+def baseline_frame(findings: StudyFindings) -> pd.DataFrame:
     """Time is left out, since it depends on the machine."""
     kept = [f for f in findings.select(Query()) if not f.blank and f.labels["metric"] != "time"]
     frame = summary_frame((finding.row() for finding in kept), findings.factors).drop(columns="note")
     paired = []
     for finding in kept:
-        own, hashes = finding.own[:MOST_PAIRED], findings.source(finding.labels).hashes
-        words = (f"#{hashes[number]:x}" if number in hashes else "nan" for number in range(1, len(own) + 1))
-        paired.append((" ".join(f"{value:.{held_digits(finding)}g}" for value in own), " ".join(words)))
+        by_replication, hashes = finding.by_replication[:MOST_PAIRED], findings.source(finding.labels).hashes
+        words = (f"#{hashes[number]:x}" if number in hashes else "nan" for number in range(1, len(by_replication) + 1))
+        paired.append((" ".join(f"{value:.{held_digits(finding)}g}" for value in by_replication), " ".join(words)))
     return frame.join(pd.DataFrame(paired, columns=list(PAIRED)))

@@ -11,13 +11,13 @@ import pandas as pd
 
 from simstudy.aggregate.anova import effects
 from simstudy.aggregate.finding import Finding, margin, share_within
-from simstudy.aggregate.findings import Findings, group_by, varying
-from simstudy.aggregate.policies import NOT_RUN, Row
 from simstudy.aggregate.reference import Reference, describe, read_references
 from simstudy.aggregate.reference_columns import NUMBERS, WORDS
+from simstudy.aggregate.study_findings import StudyFindings, group_by, varying
 from simstudy.aggregate.verdict import OTHER_DATA, Comparison, Judgement, Verdict, compare, compare_paired, statement
 from simstudy.errors import InputError, suggest
-from simstudy.metrics.recovery import RECOVERY
+from simstudy.metrics.catalogue import RECOVERY
+from simstudy.metrics.outcome import NOT_RUN, Row
 from simstudy.spec.query import IDENTITY
 
 QUALIFIERS = ("versus", "contrast", "anova")
@@ -36,7 +36,7 @@ class Judged(NamedTuple):
     would_miss_gross: bool = False
 
 
-def check_frame(findings: Findings, path: Path, tolerance: float) -> pd.DataFrame:
+def check_frame(findings: StudyFindings, path: Path, tolerance: float) -> pd.DataFrame:
     """Return a verdict for each statement of the file, and for each fit, parameter and metric that it names.
 
     `attrs["ignored"]` lists the file's columns that were taken for remarks.
@@ -88,7 +88,7 @@ def _stated(reference: Reference) -> Row:
     return ends | words | {"over": reference.over, "reference": reference.value, "line": line}
 
 
-def _matches(findings: Findings, reference: Reference) -> Iterator[list[Finding]]:
+def _matches(findings: StudyFindings, reference: Reference) -> Iterator[list[Finding]]:
     """Yield, for each fit, parameter and metric of a row, the results that must agree with it."""
     if "skip" in reference.written:
         return
@@ -113,7 +113,7 @@ def _matches(findings: Findings, reference: Reference) -> Iterator[list[Finding]
             yield each
 
 
-def _require_every_label(reference: Reference, chosen: list[Finding], findings: Findings) -> None:
+def _require_every_label(reference: Reference, chosen: list[Finding], findings: StudyFindings) -> None:
     where = reference.query.where
     named = [key for key in IDENTITY if key in where]
     complete = len(group_by(chosen, named)) == math.prod(len(where[key]) for key in named)
@@ -133,7 +133,7 @@ def _unambiguous(reference: Reference, group: list[Finding]) -> list[Finding]:
             group = plain
     if varying(group, ["average"]):
         metric = RECOVERY[str(group[0].labels["metric"])]
-        group = [finding for finding in group if finding.labels["average"] == metric.average]
+        group = [finding for finding in group if finding.labels["average"] == metric.usual_average]
         if not group:
             raise InputError(
                 f"{reference.place}: the run averages this metric in several ways. Name one under average."
@@ -141,7 +141,7 @@ def _unambiguous(reference: Reference, group: list[Finding]) -> list[Finding]:
     return group
 
 
-def _effect(findings: Findings, reference: Reference, cells: list[Finding]) -> Finding:
+def _effect(findings: StudyFindings, reference: Reference, cells: list[Finding]) -> Finding:
     """Return an ANOVA term's partial eta squared."""
     name, whole = reference.written["anova"], findings.pool(cells, reference.query)
     if reference.query.versus:
@@ -154,7 +154,9 @@ def _effect(findings: Findings, reference: Reference, cells: list[Finding]) -> F
     return replace(whole, value=found[name].partial_eta_squared, mcse=found[name].mcse)
 
 
-def _worst(findings: Findings, reference: Reference, results: list[Finding], tolerance: float, comparisons: int) -> Row:
+def _worst(
+    findings: StudyFindings, reference: Reference, results: list[Finding], tolerance: float, comparisons: int
+) -> Row:
     """A statement about several cells gets the verdict of the one that agrees least."""
     tolerance = tolerance if math.isnan(reference.tolerance) else reference.tolerance
     judged = [_judge(findings, reference, ours, tolerance, comparisons) for ours in results]
@@ -206,18 +208,18 @@ def _as_expected(cells: list[Judged], expected: Reference, tolerance: float, com
     return Judged(farthest.ours, judgement, farthest.comparison, not shown)
 
 
-def _judge(findings: Findings, reference: Reference, ours: Finding, tolerance: float, comparisons: int) -> Judged:
+def _judge(findings: StudyFindings, reference: Reference, ours: Finding, tolerance: float, comparisons: int) -> Judged:
     if not _states(reference):
         return Judged(ours, Judgement(Verdict.NOT_CHECKED, remark="the reference is blank"))
     if ours.blank:
         verdict = Verdict.INCONCLUSIVE if findings.missing and NOT_RUN in ours.note else Verdict.DIFFERS
         return Judged(ours, Judgement(verdict, remark=f"the run has no value: {ours.note}"))
     paired = None
-    if reference.own is not None and ours.cells == 1:
+    if reference.by_replication is not None and ours.cells == 1:
         paired = compare_paired(ours, findings.source(ours.labels).hashes, reference, tolerance)
     comparison = paired or compare(ours, reference, tolerance)
     judgement = comparison.judge(comparisons)
-    if reference.own is not None and not paired:
+    if reference.by_replication is not None and not paired:
         judgement = judgement._replace(remark=", ".join(filter(None, [judgement.remark, OTHER_DATA])))
     # Two rates of 0, or of 1, pass without any error, however few the replications.
     unproven = judgement.verdict == Verdict.INCONCLUSIVE or comparison.error == 0

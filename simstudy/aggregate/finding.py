@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from simstudy.aggregate.policies import Outcome, Row
 from simstudy.arrays import Floats
 from simstudy.metrics import monte_carlo
 from simstudy.metrics.intervals import Scale, interval, needs_interval
+from simstudy.metrics.outcome import Outcome, Row
 from simstudy.runs.store.manifest import StoredCell
 from simstudy.spec.query import IDENTITY, Labels
 
@@ -29,9 +29,9 @@ class Finding:
     n_attempted: int
     n_dropped: int
     note: str
-    pulls: dict[str, Floats]
+    shares: dict[str, Floats]
     """For each condition's data, every replication's share in the error. Their squares add up to mcse squared."""
-    own: Floats = field(default_factory=lambda: np.empty(0))
+    by_replication: Floats = field(default_factory=lambda: np.empty(0))
     """For one cell: the metric within each replication from the first, or NaN."""
     cells: int = 1
     n_runaway: int = 0
@@ -44,16 +44,23 @@ class Finding:
     @classmethod
     def from_row(cls, row: Row, cell: StoredCell, outcome: Outcome) -> Finding:
         summary, places = row["summary"], outcome.records.scalars["replication"] - 1
-        own, pulls = np.full(places.max(initial=-1) + 1, np.nan), np.zeros(places.max(initial=-1) + 1)
-        own[places[: len(summary.own)]] = summary.own
-        pulls[places[: len(summary.influence)]] = summary.shares
+        by_replication, shares = np.full(places.max(initial=-1) + 1, np.nan), np.zeros(places.max(initial=-1) + 1)
+        by_replication[places[: len(summary.by_replication)]] = summary.by_replication
+        shares[places[: len(summary.influence)]] = summary.shares
         labels = cell.levels | {key: "" if row.get(key) is None else row[key] for key in IDENTITY}
         without = None
         if "without" in row:
             beside = labels | outcome.row(row["without"], "every estimate is a runaway", row["scale"])
             without = cls.from_row(beside, cell, outcome)
         stated = {key: row[key] for key in _STATED}
-        return cls(labels, pulls={cell.data: pulls}, own=own, without_runaways=without, scale=row["scale"], **stated)
+        return cls(
+            labels,
+            shares={cell.data: shares},
+            by_replication=by_replication,
+            without_runaways=without,
+            scale=row["scale"],
+            **stated,
+        )
 
     @property
     def needs_interval(self) -> bool:
@@ -71,16 +78,18 @@ class Finding:
     @property
     def degrees_of_freedom(self) -> float:
         """Those of the error, by Satterthwaite's rule over the independent conditions."""
-        variances = np.array([pulls @ pulls for pulls in self.pulls.values()])
+        variances = np.array([shares @ shares for shares in self.shares.values()])
         conditions = variances.sum() ** 2 / (variances @ variances) if variances @ variances > 0 else 1
         return float((self.n_used / self.cells - 1) * conditions)
 
     def blanked(self, reason: str) -> Finding:
         nothing: Row = dict.fromkeys(("value", "mcse", "ci_low", "ci_high"), math.nan)
-        return replace(self, n_used=0, note=reason, pulls={}, own=np.empty(0), without_runaways=None, **nothing)
+        return replace(
+            self, n_used=0, note=reason, shares={}, by_replication=np.empty(0), without_runaways=None, **nothing
+        )
 
     def with_interval(self, scale: Scale) -> Finding:
-        influence = np.concatenate([[], *self.pulls.values()])
+        influence = np.concatenate([[], *self.shares.values()])
         low, high = interval(scale, self.value, self.mcse, influence, self.n_used, self.degrees_of_freedom)
         return replace(self, scale=scale, ci_low=low, ci_high=high)
 
@@ -97,7 +106,7 @@ def margin(parts: Sequence[Finding]) -> Finding:
     labels = {key: label for key, label in parts[0].labels.items() if all(p.labels[key] == label for p in parts)}
     counts: Row = {key: sum(getattr(part, key) for part in parts) for key in _COUNTS}
     mean = _combine(parts, [1 / len(parts)] * len(parts), float(np.mean([part.value for part in parts])))
-    mean = replace(mean, labels=labels, own=np.empty(0), **counts).with_interval(mean.scale)
+    mean = replace(mean, labels=labels, by_replication=np.empty(0), **counts).with_interval(mean.scale)
     if blanks := [part.note for part in parts if part.blank]:
         mean = mean.blanked(blanks[0] if len(blanks) == len(parts) else f"{blanks[0]} in some of the cells averaged")
     return replace(mean, without_runaways=margin(without) if (without := _without_runaways(parts)) else None)
@@ -131,12 +140,12 @@ def _contrast(first: Finding, second: Finding, kind: str) -> Finding:
         value, weights = x / y, [1 / y, -x / y**2]
     else:
         value, weights = 100 * (x - y) / abs(y), [100 / abs(y), -100 * x / (y * abs(y))]
-    paired = kind == "difference" and first.pulls.keys() == second.pulls.keys()
-    length = min(len(first.own), len(second.own)) if paired else 0
+    paired = kind == "difference" and first.shares.keys() == second.shares.keys()
+    length = min(len(first.by_replication), len(second.by_replication)) if paired else 0
     result = replace(
         _combine([first, second], weights, value),
         n_used=min(first.n_used, second.n_used),
-        own=first.own[:length] - second.own[:length],
+        by_replication=first.by_replication[:length] - second.by_replication[:length],
     ).with_interval(Scale.ANY)
     # A rate of 0 or 1 has no error to pass on, so its interval is added in squares (Newcombe, 1998).
     below, above = value - result.ci_low, result.ci_high - value
@@ -152,44 +161,57 @@ def correlation(firsts: Sequence[Finding], seconds: Sequence[Finding]) -> Findin
     whole, other = margin(firsts), margin(seconds)
     if whole.blank or other.blank:
         return whole.blanked(whole.note if whole.blank else other.note)
-    if any(first.pulls.keys() != second.pulls.keys() for first, second in zip(firsts, seconds, strict=True)):
+    if any(first.shares.keys() != second.shares.keys() for first, second in zip(firsts, seconds, strict=True)):
         return whole.blanked("the two sides rest on different data sets")
-    pairs = np.full((2, len(firsts), max(len(part.own) for part in (*firsts, *seconds))), np.nan)
+    pairs = np.full((2, len(firsts), max(len(part.by_replication) for part in (*firsts, *seconds))), np.nan)
     for side, parts in zip(pairs, (firsts, seconds), strict=True):
         for row, part in zip(side, parts, strict=True):
-            row[: len(part.own)] = part.own
+            row[: len(part.by_replication)] = part.by_replication
     both = np.isfinite(pairs).all(axis=0)
     count = int(both.sum())
     if count < 3 or not np.ptp(pairs[:, both], axis=1).all():
         return whole.blanked("a side does not vary between data sets")
     x, y = (np.where(both, (side - side[both].mean()) / side[both].std(), 0) for side in pairs)
     value = float((x * y).sum() / count)
-    pulls = (x * y - value * (x * x + y * y) / 2) / count
-    pulls -= both * (pulls.sum(axis=1) / np.maximum(both.sum(axis=1), 1))[:, None]
-    by_data = {data: own for first, own in zip(firsts, pulls, strict=True) for data in first.pulls}
-    found = replace(whole, value=value, mcse=float(np.linalg.norm(pulls)), pulls=by_data, own=np.empty(0), n_used=count)
+    shares = (x * y - value * (x * x + y * y) / 2) / count
+    shares -= both * (shares.sum(axis=1) / np.maximum(both.sum(axis=1), 1))[:, None]
+    by_data = {data: of_cell for first, of_cell in zip(firsts, shares, strict=True) for data in first.shares}
+    found = replace(
+        whole, value=value, mcse=float(np.linalg.norm(shares)), shares=by_data, by_replication=np.empty(0), n_used=count
+    )
     return replace(found, without_runaways=None).with_interval(Scale.CORRELATION)
 
 
 def share_within(finding: Finding, low: float, high: float) -> Finding:
     """Return the share of one cell's replications whose own value lies in a range."""
-    if finding.blank or np.isnan(finding.own).all():
+    if finding.blank or np.isnan(finding.by_replication).all():
         return finding.blanked(finding.note if finding.blank else "it has no value within a replication")
-    share = monte_carlo.rate(np.where(np.isnan(finding.own), np.nan, (low <= finding.own) & (finding.own <= high)))
-    pulls = dict.fromkeys(finding.pulls, share.influence)
-    found = replace(finding, value=share.value, mcse=share.mcse, n_used=share.replications, pulls=pulls, own=share.own)
+    share = monte_carlo.rate(
+        np.where(
+            np.isnan(finding.by_replication), np.nan, (low <= finding.by_replication) & (finding.by_replication <= high)
+        )
+    )
+    shares = dict.fromkeys(finding.shares, share.influence)
+    found = replace(
+        finding,
+        value=share.value,
+        mcse=share.mcse,
+        n_used=share.replications,
+        shares=shares,
+        by_replication=share.by_replication,
+    )
     return replace(found, without_runaways=None).with_interval(Scale.RATE)
 
 
 def _combine(parts: Sequence[Finding], weights: Sequence[float], value: float) -> Finding:
     """Pulls add within a replication of the same data, so that paired results get the error of their pairing."""
-    pulls: dict[str, Floats] = {}
+    shares: dict[str, Floats] = {}
     for part, weight in zip(parts, weights, strict=True):
-        for data, own in part.pulls.items():
-            earlier = pulls.get(data, np.zeros(0))
-            pulls[data] = np.zeros(max(len(earlier), len(own)))
-            pulls[data][: len(earlier)] = earlier
-            pulls[data][: len(own)] += weight * own
+        for data, of_part in part.shares.items():
+            earlier = shares.get(data, np.zeros(0))
+            shares[data] = np.zeros(max(len(earlier), len(of_part)))
+            shares[data][: len(earlier)] = earlier
+            shares[data][: len(of_part)] += weight * of_part
     known = not any(math.isnan(part.mcse) for part in parts)
-    mcse = math.sqrt(sum(own @ own for own in pulls.values())) if known else math.nan
-    return replace(parts[0], value=value, mcse=mcse, pulls=pulls)
+    mcse = math.sqrt(sum(of_data @ of_data for of_data in shares.values())) if known else math.nan
+    return replace(parts[0], value=value, mcse=mcse, shares=shares)

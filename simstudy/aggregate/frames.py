@@ -9,9 +9,9 @@ import pandas as pd
 from simstudy.aggregate.summary import read_cell
 from simstudy.arrays import Ints
 from simstudy.estimate.result import Status
+from simstudy.metrics.record import Flag
 from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model.bound import NO_INDEX
-from simstudy.runs.replicate.record import Flag
 from simstudy.runs.store.files import OnDamage, refuse_damaged
 from simstudy.runs.store.manifest import Manifest, records_folder
 from simstudy.runs.store.records import read_records
@@ -36,7 +36,9 @@ def nested_frame(folder: Path, manifest: Manifest, name: str) -> pd.DataFrame:
         for outcome in read_cell(folder, manifest, cell, [name]):
             table = outcome.records.nested(name)
             labels = {key: outcome.records.scalars[key][table.record] for key in ("replication", "status")}
-            frames.append(pd.DataFrame({**cell.levels, "fit": outcome.fit.label, **labels, **table.texts()}))
+            columns = table.texts()
+            del columns["group"]
+            frames.append(pd.DataFrame({**cell.levels, "fit": outcome.fit.label, **labels, **columns}))
     frame = pd.concat(frames, ignore_index=True)
     frame["flag"] = np.array([flag.name.lower() if flag else "" for flag in Flag])[frame["flag"]]
     if "index" in frame:
@@ -71,4 +73,4 @@ def _gaps(numbers: Ints, replications: int) -> str:
     starts = np.flatnonzero(np.diff(edges) > 1)
     runs = [(edges[start] + 1, edges[start + 1] - 1) for start in starts[:MOST_GAPS]]
     spelled = [f"{first}-{last}" if last > first else f"{first}" for first, last in runs]
-    return ", ".join(spelled + ["..."] * (len(starts) > MOST_GAPS))
+    return ", ".join([*spelled, "..."] if len(starts) > MOST_GAPS else spelled)

@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from simstudy.aggregate.policies import Row
 from simstudy.aggregate.summary import Summariser, cell_rows, read_cell
 from simstudy.errors import InputError, suggest
 from simstudy.metrics.intervals import Scale, Z
-from simstudy.metrics.recovery import trait_family
+from simstudy.metrics.outcome import Row
 from simstudy.runs.store.files import OnDamage
 from simstudy.runs.store.manifest import OPEN, Manifest, StoredCell, records_folder
 from simstudy.runs.store.records import read_records
 from simstudy.runs.workload import Workload
 from simstudy.spec.execution import Precision
+from simstudy.traits.distribution import trait_family
 
 MET, CAPPED, UNDEFINED = "met", "capped", "undefined"
 LEAST_GROWTH, MOST_GROWTH = 1.1, 4.0
@@ -48,7 +48,7 @@ def _check_precision(precision: Precision, manifest: Manifest) -> None:
             "Raise it, or lower replications."
         )
     fits = [fit for cell in manifest.cells for fit in cell.fits]
-    named = {name for request in manifest.metrics for name in request.parameters}
+    named = {name for metric in manifest.metrics for name in metric.parameters}
     names = sorted(named.union(*((*fit.parameters, *map(trait_family, fit.traits)) for fit in fits)))
     for name in precision.parameters:
         if name not in names:
@@ -60,10 +60,10 @@ def _current_stage(
 ) -> StoredCell:
     """Follow a cell from its first stage to the one that is unfinished or the last."""
     series = [fit.series for fit in cell.fits]
-    requests = [request for request in manifest.metrics if request.metric in precision.mcse]
+    metrics = [metric for metric in manifest.metrics if metric.name in precision.mcse]
     records = read_records(records_folder(folder, cell.data), series, manifest.replications, [], on_damage).values()
     while all((each.scalars["replication"] <= cell.replications).sum() == cell.replications for each in records):
-        excess = _excess(cell_rows(requests, read_cell(folder, manifest, cell, tables)), precision)
+        excess = _excess(cell_rows(metrics, read_cell(folder, manifest, cell, tables)), precision)
         if excess is None:
             return replace(cell, target=UNDEFINED)
         if excess <= 1:

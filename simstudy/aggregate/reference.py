@@ -39,7 +39,7 @@ class Reference:
     mcse: float = math.nan
     replications: float = math.nan
     tolerance: float = math.nan
-    own: Floats | None = None
+    by_replication: Floats | None = None
     hashes: dict[int, int] = field(default_factory=dict)
     expected: "Reference | None" = None
     """For a known difference, the value that a run must reproduce in place of this one."""
@@ -56,14 +56,14 @@ def read_references(path: Path, vocabulary: Vocabulary) -> tuple[list[Reference]
     numbers = {name: table.column(column) for column, name in enumerate(names) if name in NUMBERS}
     references: list[Reference] = []
     for row, line in enumerate(lines):
-        own = {name: float(column[row]) for name, column in numbers.items() if not math.isnan(column[row])}
-        written = {name: cells[row] for name, cells in texts.items() if name in own or name not in NUMBERS}
+        stated = {name: float(column[row]) for name, column in numbers.items() if not math.isnan(column[row])}
+        written = {name: cells[row] for name, cells in texts.items() if name in stated or name not in NUMBERS}
         written = {name: _unquoted(text) for name, text in written.items() if text}
         if "n_attempted" in names and written.get("metric") == "time":
             written["skip"] = "times depend on the machine"
         for other in _other_sides(written, vocabulary):
-            statements = _statements(Reference(f"{path}:{line}", other), own, vocabulary, "n_attempted" in names)
-            references += [_with_expected(statement, own) for statement in statements]
+            statements = _statements(Reference(f"{path}:{line}", other), stated, vocabulary, "n_attempted" in names)
+            references += [_with_expected(statement, stated) for statement in statements]
     return references, ignored
 
 
@@ -177,12 +177,12 @@ def _with_query(row: Reference, cells: dict[str, Field], vocabulary: Vocabulary)
 
 def _with_replications(row: Reference, cells: dict[str, Field]) -> Reference:
     try:
-        own = np.array(row.written["by_replication"].split(), float)
+        values = np.array(row.written["by_replication"].split(), float)
         words = row.written.get("data_hashes", "").split()
         hashes = {number: int(word.lstrip("#"), 16) for number, word in enumerate(words, 1) if word != "nan"}
     except ValueError:
         cells["by_replication"].fail("or data_hashes is damaged. Save the baseline again.")
-    return replace(row, own=own, hashes=hashes)
+    return replace(row, by_replication=values, hashes=hashes)
 
 
 def describe(labels: dict[str, Scalar] | dict[str, str], keys: list[str]) -> str:

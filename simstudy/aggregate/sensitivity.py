@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.aggregate.finding import Finding
-from simstudy.aggregate.policies import Outcome, apply_policies
 from simstudy.aggregate.summary import Summariser
+from simstudy.metrics.outcome import Outcome, apply_policies
 from simstudy.runs.store.manifest import Manifest, StoredCell
 from simstudy.spec.study import POLICIES
 
@@ -33,8 +33,8 @@ class Sensitivity:
 
     def __post_init__(self) -> None:
         self._summariser = Summariser(self.manifest)
-        others = [(key, own) for key in ("failures", "boundary") for own in POLICIES[key]]
-        self.shifts = {(key, own): [] for key, own in others if own != self.manifest.policies[key]}
+        others = [(key, policy) for key in ("failures", "boundary") for policy in POLICIES[key]]
+        self.shifts = {(key, policy): [] for key, policy in others if policy != self.manifest.policies[key]}
 
     def visit(self, cell: StoredCell, outcomes: list[Outcome], findings: list[Finding]) -> None:
         records = {outcome.fit.series: outcome.records for outcome in outcomes}

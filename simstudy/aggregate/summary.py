@@ -5,18 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from simstudy.aggregate.agreement import agreement_rows
-from simstudy.aggregate.policies import Outcome, Row, apply_policies
-from simstudy.aggregate.recovery import recovery_rows
-from simstudy.aggregate.whole_fit import whole_fit_rows
 from simstudy.fields import Field
-from simstudy.metrics.recovery import is_recovery, needs_every_score
-from simstudy.metrics.request import Request
+from simstudy.metrics.agreement import Agreement
+from simstudy.metrics.metric import Metric
+from simstudy.metrics.outcome import Outcome, Row, apply_policies
 from simstudy.runs.store.manifest import Manifest, StoredCell, records_folder
 from simstudy.runs.store.records import SCALARS, read_records
 from simstudy.spec.cells import DETAIL_COLUMNS, SUMMARY_COLUMNS
 from simstudy.spec.presentation import parse_agreement
-from simstudy.spec.query import Vocabulary, detail_text
+from simstudy.spec.query import Vocabulary
 
 
 def read_cell(folder: Path, manifest: Manifest, cell: StoredCell, tables: Sequence[str] = ()) -> list[Outcome]:
@@ -30,7 +27,7 @@ class Summariser:
 
     def __init__(self, manifest: Manifest) -> None:
         fits = [fit for cell in manifest.cells for fit in cell.fits]
-        self.requests = list(manifest.metrics)
+        self.metrics = list(manifest.metrics)
         self.spec = {key.lower(): Field.of(value, key) for key, value in manifest.spec.items()}
         self.vocabulary = Vocabulary(
             [cell.levels for cell in manifest.cells],
@@ -39,14 +36,16 @@ class Summariser:
             (trait for fit in fits for trait in fit.traits),
             manifest.metrics,
         )
-        self.versus = parse_agreement(self.spec["agreement"], self.vocabulary) if "agreement" in self.spec else ()
-        self.vocabulary.add_agreement(self.versus)
-        every_score = self.versus or any(is_recovery(r) and needs_every_score(r) for r in self.requests)
-        self.tables = ["estimates", "tallies", "statistics", *["scores"] * bool(every_score)]
+        if "agreement" in self.spec:
+            versus = parse_agreement(self.spec["agreement"], self.vocabulary)
+            self.vocabulary.add_agreement(versus)
+            self.metrics.append(Agreement(versus))
+        self.tables = ["estimates", "tallies", "statistics"]
+        if any(metric.reads_scores for metric in self.metrics):
+            self.tables.append("scores")
 
     def rows(self, outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
-        yield from fit_rows(self.requests, outcome, cell)
-        yield from agreement_rows(self.versus, outcome, cell)
+        return fit_rows(self.metrics, outcome, cell)
 
 
 def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
@@ -67,22 +66,19 @@ def summary_frame(rows: Iterable[Row], factors: Sequence[str]) -> pd.DataFrame:
     details = [column for column in DETAIL_COLUMNS if column in present]
     summary = pd.DataFrame(rows, columns=[*factors, *SUMMARY_COLUMNS, *details])
     for column in details:
-        own = summary[column]
-        summary[column] = (
-            own.mask(own == "").astype("Int64")
-            if column in ("item", "index")
-            else own.astype(object).fillna("").astype(str)
-        )
-    # Two requests may ask for the same row.
+        if column in ("item", "index"):
+            summary[column] = summary[column].mask(summary[column] == "").astype("Int64")
+        else:
+            summary[column] = summary[column].astype(object).fillna("").astype(str)
+    # Two metrics may give the same row.
     return summary.drop_duplicates(ignore_index=True)
 
 
-def cell_rows(requests: Sequence[Request], outcomes: list[Outcome]) -> Iterator[Row]:
-    return (row for outcome in outcomes for row in fit_rows(requests, outcome, outcomes))
+def cell_rows(metrics: Sequence[Metric], outcomes: list[Outcome]) -> Iterator[Row]:
+    return (row for outcome in outcomes for row in fit_rows(metrics, outcome, outcomes))
 
 
-def fit_rows(requests: Sequence[Request], outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
-    for request in requests:
-        rows = recovery_rows(request, outcome) if is_recovery(request) else whole_fit_rows(request, outcome, cell)
-        labels = {"fit": outcome.fit.label, "parameter": "", "metric": request.metric, "detail": detail_text(request)}
-        yield from (labels | row for row in rows)
+def fit_rows(metrics: Sequence[Metric], outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
+    for metric in metrics:
+        labels = {"fit": outcome.fit.label, "parameter": "", "metric": metric.name, "detail": metric.detail}
+        yield from (labels | row for row in metric.rows(outcome, cell))

@@ -8,11 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.aggregate.finding import Finding
-from simstudy.aggregate.findings import is_likelihood
 from simstudy.aggregate.reference import Reference
+from simstudy.aggregate.study_findings import is_likelihood
 from simstudy.arrays import Floats
 from simstudy.metrics import monte_carlo
-from simstudy.metrics.whole_fit import RATES
+from simstudy.metrics.catalogue import METRICS
+from simstudy.metrics.selection import Selection
+from simstudy.metrics.whole_fit import FitRate
 
 FAMILY_WISE = 0.01
 EQUIVALENCE = 0.05
@@ -175,11 +177,11 @@ def compare_paired(ours: Finding, hashes: dict[int, int], reference: Reference, 
     known = hashes.keys() & reference.hashes.keys()
     unlike = [number - 1 for number in known if hashes[number] != reference.hashes[number]]
     # Last digits differ between machines, which may change a response in a rare data set.
-    if reference.own is None or 2 * len(unlike) >= len(known):
+    if reference.by_replication is None or 2 * len(unlike) >= len(known):
         return None
-    length = min(len(ours.own), len(reference.own))
-    differences = ours.own[:length] - reference.own[:length]
-    differences[np.abs(differences) <= 10.0 ** (1 - held_digits(ours)) * np.abs(reference.own[:length])] = 0
+    length = min(len(ours.by_replication), len(reference.by_replication))
+    differences = ours.by_replication[:length] - reference.by_replication[:length]
+    differences[np.abs(differences) <= 10.0 ** (1 - held_digits(ours)) * np.abs(reference.by_replication[:length])] = 0
     differences[[place for place in unlike if place < length]] = np.nan
     mean = monte_carlo.mean(differences)
     if not mean.replications:
@@ -219,7 +221,7 @@ def _is_plain(reference: Reference) -> bool:
 
 
 def _is_one_trial(ours: Finding) -> bool:
-    return ours.labels["metric"] in RATES or str(ours.labels["metric"]).startswith("selected_")
+    return isinstance(METRICS.get(str(ours.labels["metric"])), FitRate | Selection)
 
 
 def _is_rate(ours: Finding, reference: Reference) -> bool:

@@ -14,20 +14,22 @@ import pandas as pd
 
 from simstudy.aggregate.anova import anova_frame
 from simstudy.aggregate.finding import Finding
-from simstudy.aggregate.findings import Findings, Visitor, at_breakdown
+from simstudy.aggregate.study_findings import StudyFindings, Visitor, at_breakdown
 from simstudy.aggregate.summary import summarise_folder, summary_frame
 from simstudy.api.studies import Results, load
 from simstudy.errors import InputError
 from simstudy.fields import Field
+from simstudy.metrics.agreement import AGREEMENT
+from simstudy.metrics.persons import EVERY_SCORE
 from simstudy.spec.presentation import parse_anova
-from simstudy.spec.query import AGREEMENT, QUERY_KEYS, parse_query
+from simstudy.spec.query import QUERY_KEYS, parse_query
 
 Run = Results | str | PathLike[str]
-_KNOWN: WeakKeyDictionary[Results, Findings] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Results, StudyFindings] = WeakKeyDictionary()
 
 
-def read_findings(results: Results, visitors: Sequence[Visitor] = ()) -> Findings:
-    findings = Findings(results.folder, results.manifest, visitors)
+def read_findings(results: Results, visitors: Sequence[Visitor] = ()) -> StudyFindings:
+    findings = StudyFindings(results.folder, results.manifest, visitors)
     # A folder from version control has a summary but no records, and a report would overwrite it with blanks.
     if not findings.status["done"].any():
         raise InputError(f"{results.folder} holds no fits of its study. Run the study first.")
@@ -39,7 +41,7 @@ def opened(results: Run) -> Results:
     return results if isinstance(results, Results) else load(results)
 
 
-def findings_of(results: Run) -> Findings:
+def findings_of(results: Run) -> StudyFindings:
     """Like its other tables, a `Results` object's findings are read once."""
     results = opened(results)
     return _KNOWN.get(results) or read_findings(results)
@@ -72,7 +74,9 @@ def contrasts(results: Run, versus: Any, *, by: str | Sequence[str] | None = Non
     findings = findings_of(results)
     found, factors = _pooled(findings, findings.factors if by is None else by, choice | {"versus": versus})
     extremes = {"lowest": np.fmin, "highest": np.fmax}
-    columns = {name: [pick.reduce(each.own, initial=np.nan) for each in found] for name, pick in extremes.items()}
+    columns = {
+        name: [pick.reduce(each.by_replication, initial=np.nan) for each in found] for name, pick in extremes.items()
+    }
     return _frame(found, factors).assign(**columns)
 
 
@@ -97,12 +101,16 @@ def agreement(results: Run, versus: str | Sequence[str] = "all") -> pd.DataFrame
     """
     results = opened(results)
     manifest = results.manifest
-    if not all("scores" in manifest.series[fit.series]["needs"] for cell in manifest.cells for fit in cell.fits):
+    if not all(
+        EVERY_SCORE.stored() in manifest.series[fit.series]["needs"] for cell in manifest.cells for fit in cell.fits
+    ):
         raise InputError(f"{results.folder} lacks the scores that agreement needs. Run it with keep_scores: true.")
     return summarise_folder(results.folder, replace(manifest, metrics=[], spec=manifest.spec | {AGREEMENT: versus}))
 
 
-def _pooled(findings: Findings, by: str | Sequence[str], choice: dict[str, Any]) -> tuple[list[Finding], list[str]]:
+def _pooled(
+    findings: StudyFindings, by: str | Sequence[str], choice: dict[str, Any]
+) -> tuple[list[Finding], list[str]]:
     kept = findings.vocabulary.names(Field.of(by, "by")) if len(by) else ()
     query = parse_query(Field.of(choice).mapping(QUERY_KEYS), findings.vocabulary)
     found = findings.margins(at_breakdown(findings.select(query), [*kept, *query.where]), kept, query)

@@ -13,8 +13,8 @@ import pandas as pd
 from simstudy.aggregate.baseline import baseline_frame
 from simstudy.aggregate.check import check_frame
 from simstudy.aggregate.conclusion import conclude
-from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.reference_columns import PAIRED
+from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.api.analysis import Run, findings_of
 from simstudy.errors import InputError
 from simstudy.fields import Field
@@ -95,7 +95,7 @@ def save_baseline(results: Run, path: str | PathLike[str]) -> None:
     write_csv(baseline_frame(findings), Path(path))
 
 
-def _current_findings(results: Run) -> Findings:
+def _current_findings(results: Run) -> StudyFindings:
     findings = findings_of(results)
     if findings.manifest.superseded:
         raise InputError(f"{findings.folder} holds superseded results. Finish the run that replaces them first.")

@@ -15,12 +15,13 @@ from simstudy.estimate.on_grid import MOST_GRID_TRAITS
 from simstudy.estimate.parameter_table import parameter_table
 from simstudy.estimate.result import Status
 from simstudy.estimate.utility_terms import UtilityTerms
+from simstudy.metrics.estimates import STANDARD_ERRORS
+from simstudy.metrics.record import Flag
 from simstudy.model.abilities import HasUtilities, trait_differences, value_differences
 from simstudy.model.bound import NO_INDEX, BoundModel, Part, table_pieces
 from simstudy.plugins.code import CodeError
 from simstudy.plugins.item_model import UsersItems, UsersModelWithDesign
 from simstudy.plugins.used import model_codes
-from simstudy.runs.replicate.record import Flag
 from simstudy.runs.replicate.replication import Replication, Series
 from simstudy.score.modes import by_differences
 from simstudy.simulate.generator import Condition, Sample
@@ -256,7 +257,7 @@ def recovery(condition: Condition) -> int:
     large = replace(condition, persons=50_000 if traits == 1 or flat else 10_000 if traits == 2 else 4000)
     drawn = Replication(large if condition.omission_parameter or flat else replace(large, omission_rate=0.05), 1)
     fit = Fit(model, ESTIMATORS["mml" if "mml" in model.methods else "uls"]()).for_items(drawn.sample.data.items)
-    record, result = drawn.fit(Series(drawn.condition, fit, "population", () if flat else ("se",)))
+    record, result = drawn.fit(Series(drawn.condition, fit, "population", () if flat else (STANDARD_ERRORS,)))
     if result.status != Status.CONVERGED:
         raise Violation(f"the fit to {large.persons:,} persons is {result.status}: {result.message}.")
     sample = drawn.sample

@@ -12,7 +12,7 @@ import numpy as np
 from simstudy.api.reading import Reading
 from simstudy.arrays import Floats
 from simstudy.data import Dataset
-from simstudy.diagnose.catalogue import DIAGNOSTICS, Diagnosis
+from simstudy.diagnose.catalogue import DIAGNOSTICS, SETTINGS, Diagnosis
 from simstudy.diagnose.context import Undefined
 from simstudy.diagnose.key_check import KEY_VERDICTS, key_verdicts
 from simstudy.errors import InputError
@@ -22,7 +22,6 @@ from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model.bound import NO_INDEX, NO_ITEM, Labels
 from simstudy.score.information import conditional_reliability, item_information
 from simstudy.spec.fits import Fit
-from simstudy.spec.metrics import STATISTIC_READERS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,7 +100,7 @@ class FitResults:
         name = Field(name, "the statistic").choice(DIAGNOSTICS)
         given = Field.of(settings, name).mapping(DIAGNOSTICS[name].settings)
         try:
-            value = self._diagnosis.find(name, **{key: STATISTIC_READERS[key](field) for key, field in given.items()})
+            value = self._diagnosis.find(name, **{key: SETTINGS[key].read(field) for key, field in given.items()})
         except Undefined as error:
             raise InputError(f"{name} is undefined: {error}.") from None
         over, names = DIAGNOSTICS[name].over, None if self.result.stand_in else list(self.data.item_names)

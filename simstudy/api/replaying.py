@@ -16,10 +16,11 @@ from simstudy.errors import InputError
 from simstudy.estimate.result import Status
 from simstudy.fields import Field
 from simstudy.files.layout import item_names
+from simstudy.metrics.outcome import StoredFit
 from simstudy.runs.replicate.replication import PlainReplication, Series, replication_of
 from simstudy.runs.revisions import Inspector
 from simstudy.runs.store.history import History
-from simstudy.runs.store.manifest import Manifest, StoredCell, StoredFit, folders_of, records_folder
+from simstudy.runs.store.manifest import Manifest, StoredCell, folders_of, records_folder
 from simstudy.runs.store.records import read_records
 from simstudy.spec.execution import MOST_REPLICATIONS
 from simstudy.spec.study import Study
@@ -32,7 +33,7 @@ class Replay:
         self.cell, self.label, self.replication = cell.levels, fit.label, number
         self._series = _series(results, cell, fit, spec)
         self._drawn = replication_of(self._series.condition, number)
-        kept = results.manifest.kept.get(self._series.afresh(self._series.needs).key)
+        kept = results.manifest.kept.get(self._series.afresh().key)
         inspector = Inspector(History(results.folder), results.folder / results.manifest.spec_folder, [cell.data])
         same_code = fit.series in (self._series.key, kept and kept.series)
         self.changed = not same_code or bool(inspector.changed_files(fit.series, cell.data))
@@ -134,11 +135,13 @@ def _series(results: Results, cell: StoredCell, fit: StoredFit, spec: Spec | Non
     study = Study.read(spec or _in_folder(Field.of(manifest.spec), results.folder / manifest.spec_folder).named())
     folders = folders_of(manifest.kept)
     cells = (each for each in study.cells if cell.data in (each.condition.key, folders.get(each.condition.key)))
-    found = [(planned.condition, each.fit) for planned in cells for each in planned.fits if each.label == fit.label]
+    found = [
+        Series.of(study, planned, each.fit) for planned in cells for each in planned.fits if each.label == fit.label
+    ]
     if not found:
         raise InputError("the spec no longer gives this cell's data: one of its files, or a default, has changed.")
-    needs, revision = tuple(manifest.series[fit.series]["needs"]), manifest.series[fit.series].get("revision", 0)
-    every = [Series(*pair, study.policies["linking"], needs, study.own_metrics, revision) for pair in found]
+    stored = manifest.series[fit.series]
+    every = [replace(series.needing(stored["needs"]), revision=stored.get("revision", 0)) for series in found]
     return next((series for series in every if series.key == fit.series), every[0])
 
 

@@ -148,7 +148,11 @@ def _users_errors(study: Study, results: Results) -> Iterator[str]:
     counts: Counter[str] = Counter()
     firsts: dict[str, str] = {}
     for planned, cell in zip(study.cells, results.manifest.cells, strict=True):
-        if condition_codes(planned.condition) or study.own_metrics or any(each.fit.codes for each in planned.fits):
+        if (
+            condition_codes(planned.condition)
+            or any(need.codes for need in study.needs)
+            or any(each.fit.codes for each in planned.fits)
+        ):
             folder, series = records_folder(results.folder, cell.data), [fit.series for fit in cell.fits]
             records = read_records(folder, series, cell.replications, ["message"])
             for fit in cell.fits:

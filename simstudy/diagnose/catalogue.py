@@ -23,10 +23,15 @@ from simstudy.diagnose.summed_scores import s_x2
 from simstudy.estimate.estimator import Method
 from simstudy.estimate.result import Result, Status
 from simstudy.model.items import Item
-from simstudy.model.scoring import Coding
+from simstudy.model.scoring import RULES, Coding
+from simstudy.settings import Choice, Setting, Whole
 from simstudy.traits.normal import NormalTraits
 
-DEFAULTS = {"scoring": None, "samples": 100}
+SETTINGS = {
+    "scoring": Setting(None, Choice(tuple(RULES)), "The scoring rule to which a criterion is collapsed."),
+    "samples": Setting(100, Whole(20, 10_000), "The size of the bootstrap."),
+}
+"""Those that a diagnostic may have."""
 
 
 class Diagnostic(NamedTuple):
@@ -75,7 +80,6 @@ _FAMILIES = {
 DIAGNOSTICS = {name: diagnostic for names, diagnostic in _FAMILIES.items() for name in names.split()}
 _WITHOUT_CURVES = ("reliability", "key_agreement", "key_contradiction")
 _OF_ANY_POPULATION = (*_WITHOUT_CURVES, "rhat", "ess", "divergences")
-TESTS = tuple(name.removesuffix("_p") for name in DIAGNOSTICS if name.endswith("_p"))
 
 
 class Diagnosis:
@@ -99,7 +103,7 @@ class Diagnosis:
         if not one_normal and name not in _OF_ANY_POPULATION:
             raise Undefined("it needs one group with normal traits")
         diagnostic = DIAGNOSTICS[name]
-        call = (diagnostic.find, *((DEFAULTS | settings)[key] for key in diagnostic.settings))
+        call = (diagnostic.find, *(settings.get(key, SETTINGS[key].default) for key in diagnostic.settings))
         with np.errstate(all="ignore"):
             check_premises(self._context, name)
             if call not in self._found:

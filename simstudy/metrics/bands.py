@@ -1,31 +1,46 @@
-"""Groups of persons by the true value of a trait."""
+"""Persons in bands of the true value of a trait."""
 
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
+from simstudy.fields import Field
+from simstudy.metrics.need import Need
+from simstudy.settings import Kind, ListOf, Number, Schema
+
+MOST_BANDS = 100
 
 
-class Bands(NamedTuple):
-    trait: str
-    cuts: tuple[float, ...] | int
-    """Cut points, or a number of groups of equal size."""
+@dataclass(frozen=True)
+class Cuts(Kind):
+    """A number of bands of equal size, or cut points."""
 
-    @classmethod
-    def from_token(cls, token: str) -> Self:
-        kind, trait, *numbers = token.split()[1:]
-        return cls(trait, int(numbers[0]) if kind == "equal" else tuple(map(float, numbers)))
+    def read(self, field: Field) -> tuple[float, ...] | int:
+        if isinstance(field.value, str):
+            return field.integer(2, MOST_BANDS)
+        cuts = tuple(entry.number() for entry in field.entries())
+        if len(cuts) > MOST_BANDS or any(low >= high for low, high in pairwise(cuts)):
+            field.refuse(f"a number of groups, or up to {MOST_BANDS} cut points in rising order")
+        return cuts
 
-    def token(self) -> str:
-        if isinstance(self.cuts, int):
-            return f"bands equal {self.trait} {self.cuts}"
-        return f"bands cut {self.trait} {' '.join(str(float(cut)) for cut in self.cuts)}"
+    def schema(self) -> Schema:
+        return ListOf(Number()).schema()
+
+
+@dataclass(frozen=True)
+class Bands(Need):
+    """The need is for the tallies of each band."""
+
+    name = "bands"
+    trait: str = ""
+    cuts: tuple[float, ...] | int = 0
 
     def standardised(self, mean: float, sd: float) -> Self:
-        """Return the same groups for a trait that has been standardised. Cut points are on the generating scale."""
-        return self if isinstance(self.cuts, int) else self._replace(cuts=tuple((c - mean) / sd for c in self.cuts))
+        """Return the same bands for a trait that has been standardised. Cut points are on the generating scale."""
+        return self if isinstance(self.cuts, int) else replace(self, cuts=tuple((c - mean) / sd for c in self.cuts))
 
     def assign(self, true: Floats) -> Ints:
         if isinstance(self.cuts, int):

@@ -15,10 +15,10 @@ class Summary(NamedTuple):
     value: float
     mcse: float
     replications: int
-    own: Floats = np.empty(0)
+    by_replication: Floats = np.empty(0)
     """The metric within each replication."""
     influence: Floats = np.empty(0)
-    """Proportional to each replication's pull on the value. It tells how two summaries of the same data covary."""
+    """Proportional to each replication's effect on the value. It tells how two summaries of the same data covary."""
 
     @property
     def shares(self) -> Floats:
@@ -49,9 +49,9 @@ def ratio(sums: Floats, counts: Floats) -> Summary:
     if not replications:
         return UNDEFINED
     value = float(sums.sum() / counts.sum())
-    pulls = (sums - value * counts) / counts.sum()
-    error = math.sqrt(pulls @ pulls * replications / (replications - 1)) if replications > 1 else math.nan
-    return Summary(value, error, replications, _shares(sums, counts), pulls)
+    influence = (sums - value * counts) / counts.sum()
+    error = math.sqrt(influence @ influence * replications / (replications - 1)) if replications > 1 else math.nan
+    return Summary(value, error, replications, _shares(sums, counts), influence)
 
 
 def rate(outcomes: Floats) -> Summary:
@@ -61,11 +61,11 @@ def rate(outcomes: Floats) -> Summary:
 
 
 def jackknife(value: float, leaving_one_out: Floats) -> Summary:
-    """Its own values are Tukey's pseudo-values."""
+    """The error is sqrt((R - 1) var(values that leave one out)), and Tukey's pseudo-values stand for `by_replication`."""
     replications = len(leaving_one_out)
     error = math.sqrt((replications - 1) * leaving_one_out.var()) if replications > 1 else math.nan
-    pulls = leaving_one_out.mean() - leaving_one_out
-    return Summary(value, error, replications, value + (replications - 1) * pulls, pulls)
+    influence = leaving_one_out.mean() - leaving_one_out
+    return Summary(value, error, replications, value + (replications - 1) * influence, influence)
 
 
 def median(values: Floats, replications: Ints) -> Summary:
@@ -100,8 +100,8 @@ def mean_of_medians(values: Floats, replications: Ints, units: Ints) -> Summary:
     rng = np.random.Generator(np.random.PCG64(0))
     resampled = [statistic(table[rng.integers(len(table), size=len(table))]) for _ in range(200)]
     error = float(np.std(resampled, ddof=1)) if len(table) > 1 else math.nan
-    pulls = sum_by(replications, np.sign(values - np.nanmedian(table, axis=0)[columns]))
-    return Summary(statistic(table), error, len(table), medians_within(values, replications), pulls)
+    influence = sum_by(replications, np.sign(values - np.nanmedian(table, axis=0)[columns]))
+    return Summary(statistic(table), error, len(table), medians_within(values, replications), influence)
 
 
 def _shares(sums: Floats, counts: Floats | Ints) -> Floats:

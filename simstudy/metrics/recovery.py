@@ -1,223 +1,327 @@
-"""Metrics that compare estimates with true values.
+"""What all metrics that compare estimates with true values share: their settings, needs and rows."""
 
-Each is a function of sums of terms, so persons can be reduced to those sums on the worker.
-"""
-
-import math
-from collections.abc import Callable
+from abc import ABC
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
-from typing import NamedTuple
+from typing import ClassVar
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints
+from simstudy.arrays import Bools, Floats, Ints
+from simstudy.fields import Field
 from simstudy.metrics import monte_carlo
+from simstudy.metrics.bands import Bands, Cuts
+from simstudy.metrics.comparison import Compared, Pairs
+from simstudy.metrics.estimates import STANDARD_ERRORS
+from simstudy.metrics.formula import Formula
 from simstudy.metrics.intervals import Scale
+from simstudy.metrics.metric import Metric, OfStudy, ParameterNames, Scope, among, index_setting, items_setting
 from simstudy.metrics.monte_carlo import UNDEFINED, Summary
-from simstudy.metrics.request import Request
+from simstudy.metrics.need import Need
+from simstudy.metrics.outcome import Outcome, Row
+from simstudy.metrics.persons import EVERY_SCORE, GENERATED_MEAN, GENERATED_SD
+from simstudy.metrics.record import ALL_GROUPS, Flag, Nested
+from simstudy.model.bound import NO_INDEX
+from simstudy.settings import Choice, setting
+from simstudy.settings import Flag as YesOrNo
+from simstudy.traits.distribution import trait_family
 
-
-class Pairs(NamedTuple):
-    true: Floats
-    estimate: Floats
-    error: Floats
-    """NaN where the two are on different scales."""
-    se: Floats
-    posterior_interval: tuple[Floats, Floats] | None = None
-    """At the default level. It takes the place of estimate +- z se."""
-    p_value: Floats | None = None
-    """Of a test of the null value. It takes the place of the interval's test."""
-
-    def take(self, chosen: Ints) -> "Pairs":
-        ends, p_value = self.posterior_interval, self.p_value
-        return Pairs(
-            self.true[chosen],
-            self.estimate[chosen],
-            self.error[chosen],
-            self.se[chosen],
-            None if ends is None else (ends[0][chosen], ends[1][chosen]),
-            None if p_value is None else p_value[chosen],
-        )
-
-    def turned(self, signs: Floats) -> "Pairs":
-        """Return the pairs with each multiplied by its sign."""
-        turned = self._replace(true=self.true * signs, estimate=self.estimate * signs, error=self.error * signs)
-        if self.posterior_interval is None:
-            return turned
-        lower, upper = (end * signs for end in self.posterior_interval)
-        return turned._replace(posterior_interval=(np.minimum(lower, upper), np.maximum(lower, upper)))
-
-
-def interval(pairs: Pairs, level: float) -> tuple[Floats, Floats]:
-    if pairs.posterior_interval:
-        lower, upper = pairs.posterior_interval
-        return (lower, upper) if math.isclose(level, Request.level) else (lower * np.nan, upper * np.nan)
-    half = NormalDist().inv_cdf((1 + level) / 2) * pairs.se
-    return pairs.estimate - half, pairs.estimate + half
-
-
-def _covers(pairs: Pairs, value: Floats | float, level: float) -> Floats:
-    lower, upper = interval(pairs, level)
-    return np.where(np.isnan(lower), np.nan, (lower <= value) & (value <= upper))
-
-
-def _rejected(pairs: Pairs, request: Request) -> Floats:
-    if request.above is not None:
-        return np.where(np.isnan(pairs.estimate), np.nan, pairs.estimate > request.above)
-    if pairs.p_value is not None:
-        return np.where(np.isnan(pairs.p_value), np.nan, pairs.p_value < request.alpha)
-    return 1 - _covers(pairs, request.null, 1 - request.alpha)
-
-
-TERMS: dict[str, Callable[[Pairs, Request], Floats]] = {
-    "error": lambda p, _: p.error,
-    "squared": lambda p, _: p.error * p.error,
-    "absolute": lambda p, _: np.abs(p.error),
-    "true": lambda p, _: p.true,
-    "estimate": lambda p, _: p.estimate,
-    "true_squared": lambda p, _: p.true * p.true,
-    "estimate_squared": lambda p, _: p.estimate * p.estimate,
-    "product": lambda p, _: p.true * p.estimate,
-    "se": lambda p, _: p.se,
-    "variance": lambda p, _: p.se * p.se,
-    "covered": lambda p, request: _covers(p, p.true, request.level),
-    "relative": lambda p, _: p.error / p.true,
-    "width": lambda p, request: -np.subtract(*interval(p, request.level)),
-    "rejected": _rejected,
-}
-PERSON_TERMS = tuple(TERMS)[:11]
-"""What is always kept of persons. Any other metric of theirs needs the scores in full."""
-
-
-def _correlation(n: Floats, x: Floats, y: Floats, xx: Floats, yy: Floats, xy: Floats) -> Floats:
-    spread_x, spread_y = xx - x * x / n, yy - y * y / n
-    varies = (spread_x > 1e-11 * xx) & (spread_y > 1e-11 * yy)
-    return np.where(varies, (xy - x * y / n) / np.sqrt(spread_x * spread_y), np.nan)
-
-
-def _spread(n: Floats, error: Floats, squared: Floats) -> Floats:
-    return np.where(n > 1, np.sqrt(np.maximum(squared - error * error / n, 0) / (n - 1)), np.nan)
+AVERAGES = ("pooled", "by-parameter", "by-replication")
+ITEM_DIVIDERS = ("item", "index")
+RESCALED = "the truth is rescaled to traits with mean 0 and SD 1, as the fit assumes"
+NO_COUNTERPART = "the generating model has no parameter with this meaning"
+NO_ESTIMATES = "there are no estimates to compare"
+NOT_ON_SCALE = "these scores are not on the trait's scale"
+NO_SCORES = "the function did not return a score for every person"
+SOME_LACK_IT = "some estimates lack a finite value or standard error, and leaving them out would flatter the fit"
 
 
 @dataclass(frozen=True)
-class Recovery:
-    terms: tuple[str, ...]
-    average: str = "pooled"
-    root: bool = False
-    """Whether it is the square root of its term's mean, rather than that mean."""
-    formula: Callable[..., Floats] | None = None
-    """For a metric of several terms: its value from their count and sums."""
-    of_traits: bool = True
+class Divider(OfStudy):
+    def choices(self, scope: Scope) -> Iterable[str]:
+        return [*ITEM_DIVIDERS, *scope.traits]
+
+
+@dataclass(frozen=True)
+class Recovery(Metric, Formula, ABC):
+    usual_average: ClassVar[str] = "pooled"
+    of_traits: ClassVar[bool] = True
     """Whether traits get a row when no parameter is named."""
-    undefined: str = "there are no estimates to compare"
-    scale: Scale = Scale.SIZE
+    why_blank: ClassVar[str] = NO_ESTIMATES
 
-    def value(self, sums: Floats) -> Floats:
-        if self.formula:
-            return self.formula(*sums)
-        return np.sqrt(sums[1] / sums[0]) if self.root else sums[1] / sums[0]
+    parameters: tuple[str, ...] = setting(
+        (), ParameterNames(), "Parameters or traits; by default all that the metric suits.", key="parameter"
+    )
+    average: str | None = setting(
+        None, Choice(AVERAGES), "Whether to average over everything, over replications first, or within them first."
+    )
+    by: str | None = setting(None, Divider(), "A row for each `item`, each `index`, or each band of a true trait.")
+    bands: tuple[float, ...] | int = setting(5, Cuts(), "Cut points of that trait, or a number of equal bands.")
+    include_fixed: bool = setting(False, YesOrNo(), "Whether parameters that the fit holds fixed count too.")
+    direction: str = setting(
+        "keyed", Choice(("keyed", "signed")), "`keyed` turns reverse-keyed slopes round; `signed` leaves them negative."
+    )
+    items: tuple[int, ...] = items_setting()
+    index: tuple[int, ...] = index_setting()
 
+    # What a subclass may change.
 
-_NO_SE = "there are no standard errors"
-RECOVERY = {
-    "bias": Recovery(("error",), scale=Scale.ANY),
-    "relative_bias": Recovery(("relative",), of_traits=False, scale=Scale.ANY),
-    "mse": Recovery(("squared",)),
-    "rmse": Recovery(("squared",), root=True),
-    "mae": Recovery(("absolute",)),
-    "median_absolute_error": Recovery(("absolute",)),
-    "correlation": Recovery(
-        ("true", "estimate", "true_squared", "estimate_squared", "product"),
-        "by-replication",
-        formula=_correlation,
-        undefined="the true values or the estimates do not vary",
-        scale=Scale.CORRELATION,
-    ),
-    "coverage": Recovery(("covered",), undefined=_NO_SE, scale=Scale.RATE),
-    "interval_width": Recovery(("width",), of_traits=False, undefined=_NO_SE),
-    "empirical_se": Recovery(
-        ("error", "squared"),
-        "by-parameter",
-        formula=_spread,
-        of_traits=False,
-        undefined="it needs two estimates",
-    ),
-    "mean_se": Recovery(("se",), undefined=_NO_SE),
-    "model_se": Recovery(("variance",), root=True, undefined=_NO_SE),
-    "false_positive_rate": Recovery(("rejected",), of_traits=False, undefined=_NO_SE, scale=Scale.RATE),
-    "power": Recovery(("rejected",), of_traits=False, undefined=_NO_SE, scale=Scale.RATE),
-}
+    @property
+    def needs_errors(self) -> bool:
+        """Whether it uses standard errors."""
+        return False
 
+    @property
+    def reads_scores(self) -> bool:
+        return not self.tallied or (self.average or self.usual_average) == "by-parameter"
 
-def is_recovery(request: Request) -> bool:
-    return request.metric in RECOVERY and not request.test
+    def item_needs(self) -> list[Need]:
+        return [STANDARD_ERRORS] if self.needs_errors else []
 
+    def prepare(self, compared: Compared, outcome: Outcome, parameter: str) -> tuple[Compared, str]:
+        """Return a parameter's estimates as the metric takes them, and any reason to leave all its rows blank."""
+        return compared, ""
 
-def is_test(request: Request) -> bool:
-    """Whether it counts the estimates of a parameter that reject a null value."""
-    return is_recovery(request) and RECOVERY[request.metric].terms == ("rejected",)
+    def objections(self, compared: Compared, rows: Sequence[Ints]) -> list[str]:
+        """Return for each row, given by the positions of its estimates, any reason to leave it blank."""
+        return [""] * len(rows)
 
+    def counted(self, pairs: Pairs) -> tuple[Bools, str]:
+        """Return the pairs that count, and what to say if none does."""
+        return ~np.isnan(pairs.true), ""
 
-def trait_family(trait: str) -> str:
-    """Return `theta` for `theta3`: numbered traits are summarised together unless one is named."""
-    return trait.rstrip("0123456789")
+    def why_no_terms(self, pairs: Pairs) -> str:
+        return NO_ESTIMATES if np.isnan(pairs.estimate).all() else self.why_blank
 
+    def within_tallies(self, table: Nested, sums: Floats) -> Floats:
+        """Return its value in each row of tallies, whose `sums` of its terms are given."""
+        return self.value(sums)
 
-def needs_se(request: Request) -> bool:
-    terms = set(RECOVERY[request.metric].terms)
-    return bool(terms & {"se", "variance", "covered", "width"}) or ("rejected" in terms and request.above is None)
+    @property
+    def tallies_average(self) -> str:
+        return self.average or self.usual_average
 
+    # Reading a spec.
 
-def needs_every_score(request: Request) -> bool:
-    """Whether the sums that are always kept of persons fall short of this request."""
-    metric = RECOVERY[request.metric]
-    average = request.average or metric.average
-    pooled_median = request.metric == "median_absolute_error" and request.average == "pooled"
-    unusual = not set(metric.terms) <= set(PERSON_TERMS) or request.level != Request.level
-    return average == "by-parameter" or pooled_median or unusual
+    @property
+    def banding(self) -> Bands | None:
+        return None if self.by is None or self.by in ITEM_DIVIDERS else Bands(self.by, self.bands)
 
+    @property
+    def band_names(self) -> list[str]:
+        return self.banding.names() if self.banding else []
 
-def summarise(metric: Recovery, sums: Floats, average: str) -> Summary:
-    """Summarise `sums`, shaped (1 + terms, replications, parameters), whose first layer is the count."""
-    counted = sums[0].any(axis=1)
-    sums = sums[:, counted]
-    if not sums.size:
-        return UNDEFINED
-    alone = bool((sums[0].sum(axis=1) == 1).all())
-    if average != "by-parameter":
-        sums = sums.sum(axis=2, keepdims=True)
-    with np.errstate(all="ignore"):
-        if average == "by-replication":
-            summary = monte_carlo.mean(metric.value(sums)[:, 0])
-        elif alone and metric.scale is Scale.RATE:
-            summary = monte_carlo.rate(sums[1].sum(axis=1))
-        elif average == "pooled" and not metric.formula:
-            summary = _pooled_mean(metric, sums[..., 0])
+    def check(self, given: Mapping[str, Field], scope: Scope) -> None:
+        if "bands" in given and not self.banding:
+            given["bands"].fail("needs the trait that it divides. Add by: theta.")
+        for key in ("items", "index"):
+            if key in given and (self.banding or set(self.parameters) & set(scope.trait_names)):
+                given[key].fail("picks among item parameters, so it does not go with a trait. Make two entries.")
+        for name in self.parameters if self.by else ():
+            if (name in scope.trait_names) != bool(self.banding):
+                given["by"].fail(f"is {self.by}, which does not divide {name}. Use item for items, a trait for traits.")
+
+    def needs(self, scope: Scope) -> Iterable[Need]:
+        names = self.parameters or self._usual_names(scope.usual_parameters, scope.traits)
+        of_items = [name for name in names if name not in scope.trait_names]
+        if of_items:
+            yield from self.item_needs()
+        yield from (scope.estimands[name] for name in of_items if name in scope.estimands)
+        if len(of_items) < len(names) and self.reads_scores:
+            yield EVERY_SCORE
+        if self.banding:
+            yield self.banding
+
+    def _usual_names(self, parameters: Iterable[str], traits: Iterable[str]) -> list[str]:
+        families = list(dict.fromkeys(map(trait_family, traits)))
+        if self.banding:
+            return families
+        return (
+            [*parameters, *families]
+            if self.of_traits and not (self.by or self.items or self.index)
+            else list(parameters)
+        )
+
+    # The summary.
+
+    def rows(self, outcome: Outcome, cell: Sequence[Outcome]) -> Iterator[Row]:
+        fit = outcome.fit
+        traits = {*fit.traits, *map(trait_family, fit.traits)}
+        remark = RESCALED if outcome.parts(GENERATED_SD.key) else ""
+        for name in self.parameters or self._usual_names(fit.parameters, fit.traits):
+            if name in traits:
+                rows = self._score_rows(outcome, name) if self.reads_scores else self._tally_rows(outcome, name)
+            elif name in (*fit.parameters, *fit.derived):
+                rows = self._item_rows(outcome, name)
+            else:
+                continue
+            yield from (row | {"parameter": name, "note": row["note"] or remark} for row in rows)
+
+    def _item_rows(self, outcome: Outcome, name: str) -> Iterator[Row]:
+        table = outcome.records.nested("estimates")
+        table = table.take(table.equals("parameter", name) & outcome.used[table.record])
+        pairs = Pairs.stored_in(table)
+        if name in outcome.fit.keyed and self.direction == "keyed":
+            pairs = pairs.turned(np.where(pairs.true < 0, -1.0, 1.0))
+        holders = _numbered(table["item"], table["group"])
+        compared = Compared(pairs, table["flag"], table.record, _numbered(holders, table["index"] - NO_INDEX), holders)
+        compared, objection = self.prepare(compared, outcome, name)
+        if not len(table.record):
+            objection = objection or outcome.reason(name)
+        picked = among(table["item"], self.items) & among(table["index"], self.index)
+        if len(picked) and not picked.any():
+            if self.parameters:
+                yield outcome.blank("it has no such item or index", average=self.average or self.usual_average)
+            return
+        counted = np.flatnonzero(picked & (self.include_fixed | (compared.flags != Flag.FIXED)))
+        rows, labels = zip(*self._item_breakdown(outcome, table, counted, compared.units), strict=True)
+        for chosen, label, to_row in zip(rows, labels, self.objections(compared, rows), strict=True):
+            yield self._compare(outcome, compared.take(chosen), to_row or objection) | label
+
+    def _item_breakdown(
+        self, outcome: Outcome, table: Nested, counted: Ints, units: Ints
+    ) -> Iterator[tuple[Ints, Row]]:
+        """Divide the counted estimates into rows, each with the labels that tell it apart."""
+
+        def index_of(members: Ints) -> Row:
+            index = int(table["index"][members[0]])
+            return {} if index == NO_INDEX else {"index": index}
+
+        if not len(counted):
+            yield counted, {}
+        elif self.by == "item":
+            for members in _split(counted, units):
+                item, group = (int(table[key][members[0]]) for key in ("item", "group"))
+                yield members, {"item": item} | index_of(members) | outcome.group_label(group)
         else:
-            totals = sums.sum(axis=1, keepdims=True)
-            value = float(_mean_of_defined(metric.value(totals))[0])
-            summary = monte_carlo.jackknife(value, _mean_of_defined(metric.value(totals - sums)))
-        own = metric.value(sums.sum(axis=2))
-    if alone and metric.formula is _spread and summary.replications > 1:
-        summary = summary._replace(mcse=summary.value / math.sqrt(2 * (summary.replications - 1)))
-    if not math.isfinite(summary.value):
-        return UNDEFINED
-    placed = np.full((2, len(counted)), np.nan)
-    # A spread or correlation over replications has no value within one, so its pseudo-values stand in.
-    over_replications = metric.formula and (alone or average == "by-parameter")
-    placed[:, counted] = summary.own if over_replications else own, summary.influence
-    return summary._replace(own=placed[0], influence=placed[1])
+            groups = table["group"][counted]
+            # Items' values are pooled over the groups too, but nobody asks for the mean error of several groups' means.
+            overall = counted if table["item"].any() else counted[groups == ALL_GROUPS]
+            by_group = [(counted[members], label) for members, label in outcome.each_group(groups)]
+            for chosen, label in [(overall, {}), *by_group] if len(overall) else by_group:
+                if self.by == "index":
+                    yield from ((members, label | index_of(members)) for members in _split(chosen, table["index"]))
+                else:
+                    yield chosen, label
+
+    def _score_rows(self, outcome: Outcome, trait: str) -> Iterator[Row]:
+        scores = outcome.records.nested("scores")
+        used = outcome.used[scores.record]
+        table = scores.take(_of_trait(scores, trait) & used)
+        units = _numbered(table["trait"], table["person"])
+        compared = Compared(Pairs.stored_in(table), table["flag"], table.record, units, np.arange(len(units)))
+        objection = self.objections(compared, [np.arange(len(units))])[0]
+        if len(units) and np.isnan(compared.pairs.estimate).all():
+            objection = objection or NO_SCORES
+        everyone = np.ones(len(units), bool)
+        bands: list[tuple[Bools, Row]] = [(everyone, {})]
+        if banding := self.banding:
+            divider = scores["true"][_of_trait(scores, banding.trait) & used]
+            if len(divider) != len(units) or not len(units):
+                yield outcome.blank(f"this fit has no scores for {banding.trait}")
+                return
+            cut = _as_standardised(banding, outcome)
+            assigned = np.concatenate([cut.assign(true) for true in divider.reshape(-1, scores["person"].max())])
+            bands = [(assigned == band, {"band": name}) for band, name in enumerate(banding.names())]
+        for in_group, group in [(everyone, {}), *outcome.each_group(table["group"])]:
+            for in_band, band in bands:
+                yield self._compare(outcome, compared.take(in_group & in_band), objection) | group | band
+
+    def _compare(self, outcome: Outcome, compared: Compared, objection: str) -> Row:
+        """An estimate that lacks what the metric needs counts as a runaway. An `objection` makes the row blank."""
+        pairs, flags, records, units, _ = compared
+        # Within one replication a single parameter has no correlation.
+        average = self.average or ("pooled" if self.by == "item" else self.usual_average)
+        wanted, if_none = self.counted(pairs)
+        if len(wanted) and np.isnan(pairs.true).all():
+            return outcome.blank(NO_COUNTERPART, average=average)
+        if if_none and not wanted.any():
+            return outcome.blank(if_none, average=average)
+        if objection:
+            return outcome.blank(objection, average=average)
+
+        with np.errstate(all="ignore"):
+            terms = np.array([np.ones(len(wanted)), *self.terms(pairs)])
+        finite = np.isfinite(terms.sum(axis=0))
+        if not (wanted & finite).any():
+            reason = NOT_ON_SCALE if (flags == Flag.UNSCALED).any() else self.why_no_terms(pairs)
+            return outcome.blank(reason, average=average)
+        ordinary = wanted & finite & (flags != Flag.RUNAWAY)
+        if self.scale is Scale.RATE:
+            terms = np.nan_to_num(terms)  # Without an interval, an estimate neither covers the truth nor rejects.
+
+        def summary(with_runaways: bool) -> Summary:
+            kept = wanted if with_runaways else ordinary
+            if not np.isfinite(terms[:, kept]).all():
+                return UNDEFINED
+            return self.summarise_terms(terms[:, kept], records[kept], units[kept], average)
+
+        reason = self.why_blank
+        if outcome.keeps_runaways and not finite[wanted].all():
+            reason = SOME_LACK_IT
+        elif not outcome.keeps_runaways and not ordinary.any():
+            reason = "every estimate is a runaway"
+        return outcome.row_with_runaways(summary, int((wanted & ~ordinary).sum()), reason, self.scale, average=average)
+
+    def _tally_rows(self, outcome: Outcome, trait: str) -> Iterator[Row]:
+        table, banding = outcome.records.nested("tallies"), self.banding
+        chosen = _of_trait(table, trait) & table.equals("bands", banding.key if banding else "")
+        ordinary = np.flatnonzero(chosen & outcome.used[table.record] & ~table["with_runaways"])
+        # A tally is followed by a second, with the runaway scores in, only if its trait has any.
+        everyone = ordinary + np.append(table["with_runaways"], False)[ordinary + 1]
+        bands = [{"band": name} for name in self.band_names] or [{}]
+        for group in range(len(outcome.fit.groups) + 1):
+            for band, label in enumerate(bands):
+                inside = (table["group"][ordinary] == group) & (table["band"][ordinary] == band)
+                row = self._from_tallies(outcome, table.take(ordinary[inside]), table.take(everyone[inside]))
+                yield row | label | outcome.group_label(group)
+
+    def _from_tallies(self, outcome: Outcome, ordinary: Nested, everyone: Nested) -> Row:
+        """The same tallies are given without their runaway scores and with them."""
+        records, average = ordinary.record, self.tallies_average
+
+        def sums_of(table: Nested) -> Floats:
+            # A runaway score has no interval, so only the others can cover the truth.
+            return np.array([(ordinary if term == "covered" else table)[term] for term in ("n", *self.tallied)])
+
+        def summary(with_runaways: bool) -> Summary:
+            table = everyone if with_runaways else ordinary
+            sums = sums_of(table)
+            if np.isnan(sums).any():
+                return UNDEFINED  # Leaving out only the replications with an undefined sum would bias the rest.
+            if average != "by-replication":
+                return self.summarise_terms(sums, records, records, average)
+            with np.errstate(all="ignore"):
+                return monte_carlo.mean_within(self.within_tallies(table, sums), records)
+
+        runaways, reason = int(ordinary["dropped"].sum()), self.why_blank
+        if not everyone["n"].any():
+            reason = "no person is in this band" if self.by else "the generating model has no such trait"
+        elif np.isnan(ordinary["estimate"]).any():
+            reason = NO_SCORES
+        elif np.isnan(ordinary["error"]).any() and self.scale is not Scale.CORRELATION:
+            reason = NOT_ON_SCALE
+        elif runaways and not np.isnan(sums_of(ordinary)).any() and np.isnan(sums_of(everyone)).any():
+            reason = SOME_LACK_IT
+        return outcome.row_with_runaways(summary, runaways, reason, self.scale, average=average)
 
 
-def _pooled_mean(metric: Recovery, sums: Floats) -> Summary:
-    summary = monte_carlo.ratio(sums[1], sums[0])
-    if metric.root and summary.value > 0:
-        root = math.sqrt(summary.value)
-        return summary._replace(value=root, mcse=summary.mcse / (2 * root))
-    return summary
+def _numbered(major: Ints, minor: Ints) -> Ints:
+    """Return one number for each pair of labels, in the order of the first and then of the second."""
+    return major.astype(np.int64) * (int(minor.max(initial=0)) + 1) + minor
 
 
-def _mean_of_defined(values: Floats) -> Floats:
-    defined = ~np.isnan(values)
-    return np.where(defined, values, 0.0).sum(axis=1) / defined.sum(axis=1)
+def _split(positions: Ints, labels: Ints) -> list[Ints]:
+    """Divide positions by their labels, in the labels' order."""
+    order = positions[np.argsort(labels[positions], kind="stable")]
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def _of_trait(table: Nested, trait: str) -> Bools:
+    return np.array([trait in (name, trait_family(name)) for name in table.words["trait"]], bool)[table["trait"]]
+
+
+def _as_standardised(bands: Bands, outcome: Outcome) -> Bands:
+    stored = (outcome.stored(need.key) for need in (GENERATED_MEAN, GENERATED_SD))
+    mean, sd = (table["value"][table.equals("part", bands.trait)] for table in stored)
+    return bands.standardised(mean[0], sd[0]) if len(mean) else bands

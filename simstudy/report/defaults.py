@@ -1,8 +1,9 @@
 """The tables, figures and analyses of a report whose spec names none."""
 
-from simstudy.aggregate.findings import Findings, at_breakdown, group_by, varying
-from simstudy.metrics.recovery import RECOVERY
-from simstudy.metrics.whole_fit import MEANS
+from simstudy.aggregate.study_findings import StudyFindings, at_breakdown, group_by, varying
+from simstudy.metrics.catalogue import METRICS, RECOVERY
+from simstudy.metrics.selection import Selection
+from simstudy.metrics.whole_fit import ConvergenceRate, FitMean
 from simstudy.report.canvas import MOST_PANELS
 from simstudy.report.metric_figures import generating_factors, main_factor
 from simstudy.spec.presentation import AnovaSpec, FigureSpec, Presentation, TableSpec, parse_presentation
@@ -12,14 +13,14 @@ MOST_METRIC_FIGURES = 2
 FEWEST_CELLS_TO_LOOP = 9
 
 
-def presentation_of(findings: Findings) -> Presentation:
+def presentation_of(findings: StudyFindings) -> Presentation:
     given = parse_presentation(findings.summariser.spec, findings.vocabulary)
     return Presentation(
         given.tables or _tables(findings), given.figures or _figures(findings), given.anova or _anova(findings)
     )
 
 
-def _tables(findings: Findings) -> list[TableSpec]:
+def _tables(findings: StudyFindings) -> list[TableSpec]:
     tables = []
     for (metric,), results in group_by(findings.select(Query()), ["metric"]).items():
         query = Query({"metric": (metric,)})
@@ -33,15 +34,15 @@ def _tables(findings: Findings) -> list[TableSpec]:
     return tables
 
 
-def _leading_metrics(findings: Findings) -> list[str]:
+def _leading_metrics(findings: StudyFindings) -> list[str]:
     """Return the overall metrics that say most about accuracy, or any others that there are."""
     results = [r for r in findings.select(Query()) if not r.blank and r.labels["item"] == r.labels["band"] == ""]
     metrics = [str(metric) for (metric,) in group_by(results, ["metric"])]
-    plotted = [m for m in metrics if not m.startswith("selected_") and m not in ("convergence_rate", *MEANS)]
+    plotted = [m for m in metrics if not isinstance(METRICS.get(m), Selection | ConvergenceRate | FitMean)]
     return sorted(plotted, key=lambda metric: (metric != "rmse", metric not in RECOVERY))
 
 
-def _figures(findings: Findings) -> list[FigureSpec]:
+def _figures(findings: StudyFindings) -> list[FigureSpec]:
     results = [result for result in findings.select(Query()) if not result.blank]
     metrics, figures = _leading_metrics(findings)[:MOST_METRIC_FIGURES], []
     looped = metrics[:1] if len(findings.manifest.cells) >= FEWEST_CELLS_TO_LOOP else []
@@ -71,7 +72,7 @@ def _figures(findings: Findings) -> list[FigureSpec]:
     return figures
 
 
-def _facets(findings: Findings, query: Query, placed: list[str | None]) -> tuple[str, ...] | None:
+def _facets(findings: StudyFindings, query: Query, placed: list[str | None]) -> tuple[str, ...] | None:
     """Give each way of generating the data its own panel, or return None if those would be too many."""
     results = [result for result in at_breakdown(findings.select(query), query.where) if not result.blank]
     facets = tuple(name for name in varying(results, generating_factors(findings)) if name not in placed)
@@ -79,7 +80,7 @@ def _facets(findings: Findings, query: Query, placed: list[str | None]) -> tuple
     return facets if len(panels) <= MOST_PANELS else None
 
 
-def _lines(findings: Findings) -> tuple[str, ...] | None:
+def _lines(findings: StudyFindings) -> tuple[str, ...] | None:
     """A study of one fit gets a line for each level of a second factor, if one is evenly crossed with the others."""
     if len(findings.vocabulary.labels["fit"]) > 1:
         return None
@@ -92,6 +93,6 @@ def _lines(findings: Findings) -> tuple[str, ...] | None:
     return None
 
 
-def _anova(findings: Findings) -> list[AnovaSpec]:
+def _anova(findings: StudyFindings) -> list[AnovaSpec]:
     metrics = tuple(_leading_metrics(findings)[:MOST_METRIC_FIGURES])
     return [AnovaSpec(Query({"metric": metrics}), 2 if len(findings.factors) <= 4 else 1)] * bool(findings.factors)

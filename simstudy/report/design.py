@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from typing import Any
 
-from simstudy.aggregate.findings import Findings
+from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.estimate.priors import WEAK
 from simstudy.fields import Field
-from simstudy.metrics.request import Request
+from simstudy.metrics.metric import Metric
 from simstudy.report.wording import listing, metric_name, parameter_name, span
 from simstudy.runs.store.manifest import Manifest
-from simstudy.spec.query import Query, detail_text
+from simstudy.spec.query import Query
 
 _POLICIES = {
     ("truth", "redraw"): "Item parameters and persons were drawn anew in each replication.",
@@ -36,7 +36,7 @@ _TOLD_APART = ("truth", "seed", "files")
 MOST_CHARACTERS = 200
 
 
-def ademp(findings: Findings) -> dict[str, list[str]]:
+def ademp(findings: StudyFindings) -> dict[str, list[str]]:
     manifest, labels = findings.manifest, findings.vocabulary.labels
     named = dict.fromkeys(result.labels["parameter"] for result in findings.select(Query()) if not result.blank)
     settings = [key for key in manifest.cells[0].condition if key not in findings.factors]
@@ -59,14 +59,14 @@ def ademp(findings: Findings) -> dict[str, list[str]]:
     }
 
 
-def methods_paragraph(findings: Findings) -> str:
+def methods_paragraph(findings: StudyFindings) -> str:
     manifest, status = findings.manifest, findings.status
     cells, done, failed = len(manifest.cells), status["done"], int(status["failed"].sum())
     models = dict.fromkeys(cell.condition["model"] for cell in manifest.cells)
     factors = [f"{name} ({', '.join(map(str, findings.vocabulary.labels[name]))})" for name in findings.factors]
     sizes = {key: Counter(cell.condition.get(key) for cell in manifest.cells) for key in ("N", "J")}
     fixed = [f"{key} = {next(iter(own))}" for key, own in sizes.items() if len(own) == 1 and None not in own]
-    metrics = dict.fromkeys(metric_name(request.metric) for request in manifest.metrics)
+    metrics = dict.fromkeys(metric_name(metric.name) for metric in manifest.metrics)
     drawn = [
         f"{parameter_name(key)} ~ {_spelled(value)}"
         for key, value in manifest.cells[0].condition.items()
@@ -149,11 +149,9 @@ def _fit(label: str, variants: list[dict[str, Any]]) -> str:
     return ", ".join([model + name, *stated, *weak * (method == "bayes"), *scores])
 
 
-def _measure(request: Request) -> str:
-    text = metric_name(request.metric) + f" of {listing(map(parameter_name, request.parameters))}" * bool(
-        request.parameters
-    )
-    return ", ".join(filter(None, [text, request.average, request.by and f"by {request.by}", detail_text(request)]))
+def _measure(metric: Metric) -> str:
+    text = metric_name(metric.name) + f" of {listing(map(parameter_name, metric.parameters))}" * bool(metric.parameters)
+    return ", ".join(filter(None, [text, metric.average, metric.by and f"by {metric.by}", metric.detail]))
 
 
 def _variants(manifest: Manifest, key: str) -> list[str]:

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.lines import Line2D
 
-from simstudy.aggregate.findings import Findings
-from simstudy.aggregate.policies import Outcome
+from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.aggregate.summary import read_cell
 from simstudy.errors import InputError
-from simstudy.metrics.recovery import TERMS, Pairs, interval, trait_family
-from simstudy.metrics.request import Request
+from simstudy.metrics.comparison import USUAL_LEVEL, Pairs
+from simstudy.metrics.outcome import Outcome
+from simstudy.metrics.record import Flag
 from simstudy.report import wording
 from simstudy.report.canvas import COLOURS, GUIDE, add_legend, label_axes, panels
 from simstudy.report.metric_figures import Captioned
-from simstudy.runs.replicate.record import Flag
 from simstudy.spec.presentation import FigureSpec
+from simstudy.traits.distribution import trait_family
 
 MOST_POINTS = 1_000
 MOST_INTERVALS = 300
@@ -30,7 +30,7 @@ class Panel(NamedTuple):
     """The estimates that the summary counts, which include any that have no interval."""
 
 
-def recovery(findings: Findings, spec: FigureSpec) -> Captioned:
+def recovery(findings: StudyFindings, spec: FigureSpec) -> Captioned:
     shown, caption = _gather(findings, spec, "Estimates against true values")
     figure, grid = panels([panel.title for panel in shown], shape=1)
     for axes, (_, pairs, _, _) in zip(grid, shown, strict=True):
@@ -45,20 +45,20 @@ def recovery(findings: Findings, spec: FigureSpec) -> Captioned:
     return figure, caption + f" A panel shows at most {MOST_POINTS:,} estimates, drawn at random." * sampled
 
 
-def zip_plot(findings: Findings, spec: FigureSpec) -> Captioned:
+def zip_plot(findings: StudyFindings, spec: FigureSpec) -> Captioned:
     """Intervals ranked by how far they are from missing the truth (Morris, White and Crowther, 2019)."""
     shown, caption = _gather(findings, spec, "Zip plot of 95% intervals", needs_errors=True)
     figure, grid = panels([panel.title for panel in shown], sharey=True)
     for axes, (_, pairs, _, counted) in zip(grid, shown, strict=True):
-        lower, upper = (end - pairs.true for end in interval(pairs, Request.level))
-        covered = TERMS["covered"](pairs, Request("coverage")) == 1
+        lower, upper = (end - pairs.true for end in pairs.interval())
+        covered = pairs.covers(pairs.true) == 1
         order = np.argsort(np.abs(lower + upper) / (upper - lower))
         ranks = np.unique(np.linspace(0, len(order) - 1, MOST_INTERVALS).round().astype(int))
         some = order[ranks]
         colours = [COLOURS[6] if covers else COLOURS[3] for covers in covered[some]]
         axes.hlines(100 * (ranks + 0.5) / len(order), lower[some], upper[some], colours, linewidth=0.5)
         axes.axvline(0, **GUIDE | {"zorder": 3})
-        axes.axhline(100 * Request.level, color=COLOURS[1], linewidth=0.8, linestyle="--")
+        axes.axhline(100 * USUAL_LEVEL, color=COLOURS[1], linewidth=0.8, linestyle="--")
         axes.set(title=f"{axes.get_title()}: {covered.sum() / counted:.1%} cover", ylim=(0, 101))
     label_axes(figure, "Interval minus true value", "Centile of |error| / standard error")
     marks = [
@@ -70,7 +70,9 @@ def zip_plot(findings: Findings, spec: FigureSpec) -> Captioned:
     return figure, f"{caption} At most {MOST_INTERVALS} evenly ranked intervals are drawn."
 
 
-def _gather(findings: Findings, spec: FigureSpec, subject: str, needs_errors: bool = False) -> tuple[list[Panel], str]:
+def _gather(
+    findings: StudyFindings, spec: FigureSpec, subject: str, needs_errors: bool = False
+) -> tuple[list[Panel], str]:
     """Take the first cell that the spec's choice leaves, and by default its first fit that has estimates."""
     where = spec.query.where
     cells = [

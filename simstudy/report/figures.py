@@ -1,6 +1,6 @@
 """Draw a figure of a study by its kind."""
 
-from simstudy.aggregate.findings import Findings
+from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.report.canvas import styled
 from simstudy.report.estimate_figures import recovery, zip_plot
 from simstudy.report.metric_figures import Captioned, by_factor, by_theta, nested_loop, selection
@@ -17,5 +17,5 @@ KINDS = {
 
 
 @styled
-def draw(findings: Findings, spec: FigureSpec) -> Captioned:
+def draw(findings: StudyFindings, spec: FigureSpec) -> Captioned:
     return KINDS[spec.kind](findings, spec)

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from simstudy.aggregate.findings import Findings, Key, at_breakdown, group_by, varying
+from simstudy.aggregate.study_findings import Key, StudyFindings, at_breakdown, group_by, varying
 from simstudy.errors import InputError
 from simstudy.fields import Scalar
 from simstudy.report import wording
@@ -26,7 +26,7 @@ Captioned = tuple[Figure, str]
 class Layout:
     """Which labels go along the axis, to the lines and to the panels. Other factors are averaged over."""
 
-    findings: Findings
+    findings: StudyFindings
     spec: FigureSpec
     along: list[str]
 
@@ -80,13 +80,13 @@ class Layout:
         return figure, " ".join([title.removesuffix(".") + ".", remark, *self.notes])
 
 
-def generating_factors(findings: Findings) -> list[str]:
+def generating_factors(findings: StudyFindings) -> list[str]:
     """Return the factors that change how the data arise, and not only how many there are."""
     keys = {key for cell in findings.manifest.cells for key in cell.condition}
     return [name for name in factors_that_change(findings, keys - set(SIZES)) if name not in SIZES]
 
 
-def factors_that_change(findings: Findings, settings: Collection[str]) -> list[str]:
+def factors_that_change(findings: StudyFindings, settings: Collection[str]) -> list[str]:
     """Return the factors that cannot be averaged over without mixing cells that differ in these settings."""
     cells = findings.manifest.cells
     kinds = [str([cell.condition.get(key) for key in sorted(settings)]) for cell in cells]
@@ -99,13 +99,13 @@ def factors_that_change(findings: Findings, settings: Collection[str]) -> list[s
     return needed
 
 
-def main_factor(findings: Findings, candidates: Sequence[str]) -> str | None:
+def main_factor(findings: StudyFindings, candidates: Sequence[str]) -> str | None:
     """Return the factor that best suits an axis: a numeric one with many levels."""
     levels = findings.vocabulary.labels
     return max(candidates, key=lambda name: (_numeric(levels[name]), len(levels[name])), default=None)
 
 
-def by_factor(findings: Findings, spec: FigureSpec) -> Captioned:
+def by_factor(findings: StudyFindings, spec: FigureSpec) -> Captioned:
     taken = [*(spec.lines or ()), *(spec.facets or ())]
     free = [name for name in varying(findings.select(spec.query), findings.factors) if name not in taken]
     x = spec.x or main_factor(findings, free) or next(key for key in ("fit", "parameter", "metric") if key not in taken)
@@ -139,7 +139,7 @@ def by_factor(findings: Findings, spec: FigureSpec) -> Captioned:
     return layout.finish(figure, handles, f"Bars are 95% Monte Carlo intervals.{crosses}")
 
 
-def by_theta(findings: Findings, spec: FigureSpec) -> Captioned:
+def by_theta(findings: StudyFindings, spec: FigureSpec) -> Captioned:
     return by_factor(findings, replace(spec, x="band"))
 
 
@@ -176,7 +176,7 @@ def _draw_target(axes: Axes, layout: Layout) -> None:
         axes.axhline(0.95, **GUIDE)
 
 
-def nested_loop(findings: Findings, spec: FigureSpec) -> Captioned:
+def nested_loop(findings: StudyFindings, spec: FigureSpec) -> Captioned:
     """Every cell along one axis, after Rücker and Schwarzer (2014)."""
     taken = [*(spec.lines or ()), *(spec.facets or ())]
     loops = [name for name in varying(findings.select(spec.query), findings.factors) if name not in taken]
@@ -205,7 +205,7 @@ def nested_loop(findings: Findings, spec: FigureSpec) -> Captioned:
     return layout.finish(figure, handles, remark)
 
 
-def selection(findings: Findings, spec: FigureSpec) -> Captioned:
+def selection(findings: StudyFindings, spec: FigureSpec) -> Captioned:
     rates = tuple(metric for metric in findings.vocabulary.labels["metric"] if str(metric).startswith("selected_"))
     spec = replace(spec, query=replace(spec.query, where={"metric": rates, **spec.query.where}), lines=("fit",))
     chosen = findings.select(spec.query)

@@ -11,8 +11,8 @@ import pandas as pd
 
 from simstudy.aggregate.anova import anova_frame
 from simstudy.aggregate.conclusion import conclude
-from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.sensitivity import Sensitivity
+from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.aggregate.verdict import TOLERANCES
 from simstudy.errors import InputError
 from simstudy.report import formats, sections, verdicts
@@ -40,7 +40,7 @@ class Picture:
 
 
 def write_page(
-    findings: Findings, sensitivity: Sensitivity, check: pd.DataFrame | None, against: str, kinds: Sequence[str]
+    findings: StudyFindings, sensitivity: Sensitivity, check: pd.DataFrame | None, against: str, kinds: Sequence[str]
 ) -> Path:
     folder, presentation, caveats = findings.folder, presentation_of(findings), caveat(findings)
     grids = []

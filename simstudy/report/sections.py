@@ -3,8 +3,8 @@
 import pandas as pd
 
 from simstudy.aggregate.conclusion import conclude
-from simstudy.aggregate.findings import Findings
 from simstudy.aggregate.sensitivity import Sensitivity, Shift
+from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.report import verdicts, wording
 from simstudy.report.formats import Grid
 from simstudy.report.tables import caveat
@@ -19,7 +19,7 @@ def _grid(name: str, caption: str, names: list[str], labels: int, rows: list[lis
     return Grid(name, caption, names[:labels], header, [r[:labels] for r in rows], [r[labels:] for r in rows], [*notes])
 
 
-def failures_grid(findings: Findings) -> Grid:
+def failures_grid(findings: StudyFindings) -> Grid:
     """List the fits of each cell that have failures or missing replications."""
     status, keys = findings.status, [*findings.factors, "fit"]
     rows = [
@@ -35,11 +35,11 @@ def failures_grid(findings: Findings) -> Grid:
     return _grid("failures", "Failed and missing fits by cell", names, len(keys) + 1, rows, "Other cells have none.")
 
 
-def _labels(findings: Findings) -> list[dict[str, object]]:
+def _labels(findings: StudyFindings) -> list[dict[str, object]]:
     return [{**cell.levels, "fit": fit.label} for cell in findings.manifest.cells for fit in cell.fits]
 
 
-def policy_grids(findings: Findings, sensitivity: Sensitivity) -> list[Grid]:
+def policy_grids(findings: StudyFindings, sensitivity: Sensitivity) -> list[Grid]:
     named = {f"{key}: {policy}": shifts for (key, policy), shifts in sensitivity.shifts.items()}
     counts = [[name, f"{len(own):,}", f"{sum(shift.size > 2 for shift in own):,}"] for name, own in named.items()]
     names = ["Policy", "Values that change", "By over 2 Monte Carlo errors"]
@@ -60,12 +60,12 @@ def policy_grids(findings: Findings, sensitivity: Sensitivity) -> list[Grid]:
     ] * bool(largest)
 
 
-def _subject(findings: Findings, shift: Shift) -> str:
+def _subject(findings: StudyFindings, shift: Shift) -> str:
     keys = ["metric", "parameter", "fit", *IDENTITY[4:], *findings.factors]
     return wording.headings(keys, (shift.before.labels[key] for key in keys))
 
 
-def check_grid(findings: Findings, check: pd.DataFrame, against: str) -> Grid:
+def check_grid(findings: StudyFindings, check: pd.DataFrame, against: str) -> Grid:
     rows = verdicts.verdict_rows(check, findings.factors)
     notes = [
         *caveat(findings),

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from simstudy.metrics.catalogue import RECOVERY
 from simstudy.metrics.intervals import needs_interval
-from simstudy.metrics.recovery import RECOVERY
 from simstudy.report.terminal import MOST_ROWS, label_text, text_table, with_error
 
 MARK = "*"
@@ -79,7 +79,7 @@ def _section(rows: pd.DataFrame, factors: list[str]) -> Section:
 
 def _title(row: Record) -> str:
     metric, detail = row["metric"], row.get("detail", "")
-    usual = metric not in RECOVERY or "test=" in detail or row["average"] in ("", RECOVERY[metric].average)
+    usual = metric not in RECOVERY or "test=" in detail or row["average"] in ("", RECOVERY[metric].usual_average)
     return " ".join(filter(None, [metric, "" if usual else row["average"], detail]))
 
 

@@ -8,7 +8,7 @@ from itertools import groupby
 import pandas as pd
 
 from simstudy.aggregate.finding import Finding
-from simstudy.aggregate.findings import Findings, Key, at_breakdown, varying
+from simstudy.aggregate.study_findings import Key, StudyFindings, at_breakdown, varying
 from simstudy.fields import Scalar
 from simstudy.report import formats, wording
 from simstudy.report.caveats import with_caveats
@@ -101,7 +101,7 @@ class Table:
         return f"{text} ({'<' * unseen}{10**-digits if unseen else finding.mcse:.{digits}f})"
 
 
-def lay_out(findings: Findings, spec: TableSpec) -> Table:
+def lay_out(findings: StudyFindings, spec: TableSpec) -> Table:
     placed = [*(spec.rows or ()), *(spec.columns or ())]
     chosen = at_breakdown(findings.select(spec.query), [*placed, *spec.query.where])
     factors = varying(chosen, findings.factors)
@@ -132,7 +132,7 @@ def lay_out(findings: Findings, spec: TableSpec) -> Table:
     )
 
 
-def caveat(findings: Findings) -> list[str]:
+def caveat(findings: StudyFindings) -> list[str]:
     return findings.manifest.caveats(findings.missing)
 
 
@@ -154,7 +154,7 @@ def labels_of(result: Finding, keys: Iterable[str]) -> Key:
     return tuple(result.labels[key] for key in keys)
 
 
-def in_order(findings: Findings, keys: Sequence[str], labels: Iterable[Key]) -> list[Key]:
+def in_order(findings: StudyFindings, keys: Sequence[str], labels: Iterable[Key]) -> list[Key]:
     """Sort distinct combinations of labels as the spec lists them."""
     found = list(dict.fromkeys(labels))
     orders = []

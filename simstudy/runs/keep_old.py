@@ -20,7 +20,7 @@ from simstudy.runs.revisions import Inspector, same_results
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import FILE, Kept, Manifest, StoredCell, records_folder
 from simstudy.runs.store.records import FAULTS, SCALARS, TABLES, Records, read_records
-from simstudy.runs.workload import Workload, serves
+from simstudy.runs.workload import Workload
 from simstudy.streams import fingerprint
 
 SAMPLED = 3
@@ -89,10 +89,10 @@ def _in_cell(
         then, now = old.series[key], series.content()
         same_settings = _settings(before.condition, then) == _settings(cell.condition, now)
         # A sample cannot vouch for a file, which may have changed for other replications alone.
-        if not same_settings or not serves(then["needs"], series.needs) or inspector.changed_files(key, before.data):
+        if not same_settings or not series.is_served_by(then["needs"]) or inspector.changed_files(key, before.data):
             continue
         if numbers := _sample(records_folder(workload.folder, before.data), key, before.replications, series):
-            series = series.afresh(tuple(then["needs"]))
+            series = series.needing(then["needs"]).afresh()
             today = datetime.date.today().isoformat()
             yield _Candidate(
                 fit.label, series, Kept(key, before.data, series.condition.key, now["code"], numbers, today)
@@ -100,7 +100,9 @@ def _in_cell(
 
 
 def _settings(condition: dict[str, Any], series: dict[str, Any]) -> str:
-    return fingerprint([condition | {"files": None}, series["fit"] | {"files": None}, series["linking"]])
+    return fingerprint(
+        [condition | {"files": None}, series["fit"] | {"files": None}, series["linking"], series.get("rivals")]
+    )
 
 
 def _sample(folder: Path, key: str, replications: int, series: Series) -> list[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -95,9 +96,16 @@ class Inspector:
 def same_results(first: Records, second: Records) -> bool:
     pairs = [(first.scalars[name], second.scalars[name]) for name in COMPARED]
     for table in TABLES:
-        pairs += zip(first.nested(table).texts().values(), second.nested(table).texts().values(), strict=True)
+        pairs += zip(_in_order(first, table), _in_order(second, table), strict=True)
     return all(
         one.shape == other.shape
         and (np.allclose(one, other, TOLERANCE, TOLERANCE, True) if one.dtype.kind == "f" else (one == other).all())
         for one, other in pairs
     )
+
+
+def _in_order(records: Records, table: str) -> list[Any]:
+    """Return a table's columns. The order of statistics among each other says nothing."""
+    columns = records.nested(table).texts()
+    order = np.argsort(columns["name"], kind="stable") if table == "statistics" else slice(None)
+    return [column[order] for column in columns.values()]

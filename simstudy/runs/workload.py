@@ -2,18 +2,18 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError
-from simstudy.runs.replicate.replication import Series
+from simstudy.metrics.outcome import StoredFit
+from simstudy.runs.replicate.replication import Series, StoredNeeds
 from simstudy.runs.revisions import Inspector
 from simstudy.runs.store.history import History
-from simstudy.runs.store.manifest import FILE, OPEN, Kept, Manifest, StoredCell, StoredFit, folders_of
-from simstudy.spec.metrics import OWN_METRIC
+from simstudy.runs.store.manifest import FILE, OPEN, Kept, Manifest, StoredCell, folders_of
 from simstudy.spec.planner import Cell, PlannedFit
 from simstudy.spec.study import Study
 from simstudy.streams import fingerprint
@@ -45,11 +45,6 @@ def find_workload(
     manifest = workload.manifest
     earlier = _replaced(last, manifest, history) if last else None
     return replace(workload, manifest=replace(manifest, environment=history.environment(manifest), earlier=earlier))
-
-
-def serves(stored: Collection[str], needs: Collection[str]) -> bool:
-    """Whether records hold all that the metrics need. Further ones could not hold a user's metric that is gone."""
-    return set(needs) <= set(stored) and not any(need.startswith(OWN_METRIC) for need in set(stored) - set(needs))
 
 
 def _last_manifest(folder: Path) -> Manifest | None:
@@ -102,7 +97,7 @@ class _Matcher:
         self._known = dict(last.series) if last else {}
         self._kept = (last.kept if last else {}) | keep
         self._folders = folders_of(self._kept)
-        self._alike: dict[str, list[list[str]]] = {}
+        self._alike: dict[str, list[StoredNeeds]] = {}
         for content in self._known.values():
             self._alike.setdefault(_without_needs(content), []).append(content["needs"])
         in_use = (self._known[key] for key in last.series_in_use) if last else ()
@@ -129,9 +124,7 @@ class _Matcher:
         return self._folders.get(cell.condition.key, cell.condition.key)
 
     def _plain(self, cell: Cell, planned: PlannedFit) -> Series:
-        study = self._study
-        needs = tuple(sorted(study.needs))
-        return Series(cell.condition, planned.fit, study.policies["linking"], needs, study.own_metrics)
+        return Series.of(self._study, cell, planned.fit)
 
     def _choose(self, cell: Cell, planned: PlannedFit, redraw: bool, objections: list[str]) -> Series:
         """Return the first version of a series whose records still hold, as one with no records does."""
@@ -148,11 +141,11 @@ class _Matcher:
         # An older series may have held more than is needed, and then so must the records that continue it.
         for identity, kept in self._kept.items():
             if kept.condition == series.condition.key and kept.data == self._folders[kept.condition]:
-                needs = tuple(self._known[kept.series]["needs"])
-                if serves(needs, series.needs) and series.afresh(needs).identity == identity:
-                    yield replace(series, needs=needs, kept_as=kept.series)
-        stored = (tuple(needs) for needs in self._alike.get(settings, []) if serves(needs, series.needs))
-        series = series.afresh(next(stored, series.needs))
+                needs = self._known[kept.series]["needs"]
+                if series.is_served_by(needs) and series.needing(needs).afresh().identity == identity:
+                    yield replace(series.needing(needs), kept_as=kept.series)
+        stored = next(filter(series.is_served_by, self._alike.get(settings, [])), None)
+        series = (series if stored is None else series.needing(stored)).afresh()
         yield replace(series, revision=self._revisions.get(settings, 0))
         yield from (replace(series, revision=revision) for revision in count())
 
@@ -218,7 +211,7 @@ def _changes(earlier: Manifest, current: Manifest) -> list[str]:
                     | {f"the setting {key} of fit {fit.label}": value for key, value in settings.items()}
                     | {f"the code of {name}": digest for name, digest in files.items()}
                     | {"linking": series["linking"], "the numerical code": series["code"]}
-                    | {"what the metrics need": series["needs"]}
+                    | {"what the metrics need": [series["needs"], series.get("rivals")]}
                 )
         return found
 

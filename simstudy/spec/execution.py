@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from simstudy.fields import Field
-from simstudy.metrics.request import Request
+from simstudy.metrics.metric import Metric
 from simstudy.settings import MAPPING, REQUIRED, Deferred, ListOf, Positive, Text, Whole, any_of, setting
 
 MOST_REPLICATIONS = 10_000_000
@@ -37,9 +37,9 @@ class PrecisionKeys:
     max_replications: int = setting(REQUIRED, Whole(2, MOST_REPLICATIONS), "The most replications of a cell.")
     parameter: tuple[str, ...] = setting((), ListOf(Text()), "The parameters that count.", default_text="all")
 
-    def for_metrics(self, metrics: tuple[Request, ...]) -> Precision:
+    def for_metrics(self, metrics: tuple[Metric, ...]) -> Precision:
         # Times differ from run to run, and so would the number of replications.
-        names = dict.fromkeys(request.metric for request in metrics if request.metric != "time")
+        names = dict.fromkeys(metric.name for metric in metrics if metric.name != "time")
         targets = self.mcse.mapping(names) if isinstance(self.mcse.value, dict) else dict.fromkeys(names, self.mcse)
         if not targets:
             self.mcse.fail("applies to no metric. Name one of the study's metrics, other than time.")

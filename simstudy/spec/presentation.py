@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from simstudy.fields import Field
-from simstudy.metrics.request import Request
+from simstudy.metrics.metric import Metric
 from simstudy.settings import (
     MAPPING,
     Choice,
@@ -120,7 +120,7 @@ class Presentation:
     anova: list[AnovaSpec] = field(default_factory=list)
 
 
-def vocabulary_of(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tuple[Request, ...]) -> Vocabulary:
+def vocabulary_of(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tuple[Metric, ...]) -> Vocabulary:
     fits = [planned for cell in cells for planned in cell.fits]
     vocabulary = Vocabulary(
         [cell.levels for cell in cells],
@@ -136,9 +136,9 @@ def vocabulary_of(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tup
     return vocabulary
 
 
-def check_presentation(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tuple[Request, ...]) -> None:
+def check_presentation(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tuple[Metric, ...]) -> None:
     for spec in parse_presentation(given, vocabulary_of(given, cells, metrics)).figures:
-        if spec.kind == "zip" and not any(request.metric == "coverage" for request in metrics):
+        if spec.kind == "zip" and not any(metric.name == "coverage" for metric in metrics):
             given["figures"].fail("has a zip plot, which needs standard errors. Add coverage to the metrics.")
 
 

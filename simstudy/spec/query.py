@@ -6,11 +6,11 @@ from typing import Self
 
 from simstudy.errors import suggest
 from simstudy.fields import Field, Scalar, read_scalar
-from simstudy.metrics import statistics
-from simstudy.metrics.bands import Bands
-from simstudy.metrics.recovery import is_recovery, trait_family
-from simstudy.metrics.request import AVERAGES, Request
+from simstudy.metrics.agreement import AGREEMENT
+from simstudy.metrics.metric import Metric
+from simstudy.metrics.recovery import AVERAGES
 from simstudy.settings import MAPPING, Choice, Deferred, Setting
+from simstudy.traits.distribution import trait_family
 
 IDENTITY = ("fit", "parameter", "metric", "average", "detail", "item", "index", "band")
 """With the factors, these name a result. Results that differ in them are never averaged."""
@@ -29,7 +29,6 @@ QUERY_KEYS = dict.fromkeys(IDENTITY, _LABELS) | {
         "`difference`; `percent`, which is 100 (x - y) / |y|; `ratio`; or `correlation` over data sets.",
     ),
 }
-AGREEMENT = "agreement"
 
 Labels = dict[str, Scalar]
 
@@ -45,16 +44,6 @@ class Query:
         return replace(self, where={**self.where, **{key: (label,) for key, label in labels.items()}})
 
 
-def detail_text(request: Request) -> str:
-    """Spell out the settings of a metric that no other column shows."""
-    shown = ("metric", "parameters", "average", "by", "bands", "function", "settings")
-    settings = {key: value for key, value in request.stored().items() if key not in shown}
-    spelled = {
-        key: "|".join(value) if isinstance(value, tuple) else f"{value}".lower() for key, value in settings.items()
-    }
-    return " ".join([*request.settings.split(), *(f"{key}={text.removesuffix('.0')}" for key, text in spelled.items())])
-
-
 class Vocabulary:
     """The labels that a study's results can have, known before any is computed."""
 
@@ -64,24 +53,23 @@ class Vocabulary:
         fits: Iterable[str],
         parameters: Iterable[str],
         traits: Iterable[str],
-        metrics: Sequence[Request],
+        metrics: Sequence[Metric],
     ) -> None:
         self.factors = list(cells[0])
         traits = list(dict.fromkeys(traits))
-        banded = [Bands(r.by, r.bands) for r in metrics if r.by and r.banded and is_recovery(r)]
         labels: dict[str, Iterable[Scalar]] = {name: [cell[name] for cell in cells] for name in self.factors}
         labels |= {
             "fit": fits,
             "parameter": [*parameters, *map(trait_family, traits), *traits],
-            "metric": [*(request.metric for request in metrics), "convergence_rate"],
+            "metric": [*(metric.name for metric in metrics), "convergence_rate"],
             "average": AVERAGES,
-            "detail": filter(None, map(detail_text, metrics)),
-            "band": [name for bands in banded for name in bands.names()],
+            "detail": [metric.detail for metric in metrics if metric.detail],
+            "band": [name for metric in metrics for name in metric.band_names],
         }
         self.labels = {key: list(dict.fromkeys(listed)) for key, listed in labels.items()}
         self.keys = [*self.factors, *IDENTITY]
         # A statistic's parts, such as types of category, are named only in the records.
-        self._any_parameter = any(statistics.is_statistic(r) and statistics.shows_parts(r) for r in metrics)
+        self._any_parameter = any(metric.names_parts for metric in metrics)
 
     def add_agreement(self, versus: Sequence[str]) -> None:
         if versus:

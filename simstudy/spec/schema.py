@@ -1,16 +1,13 @@
 """A JSON Schema of specs, for editors. It is made from the settings' declarations; the reader checks far more."""
 
 import re
-from dataclasses import fields
 from typing import Any
 
-from simstudy.diagnose.catalogue import TESTS
-from simstudy.metrics.request import AVERAGES, Request
-from simstudy.metrics.statistics import OWN_TEST
+from simstudy.metrics.catalogue import METRIC_NAMES
 from simstudy.settings import MAPPING, Deferred, Schema, Setting, any_of, mapping_schema, one_or_more, settings_of
 from simstudy.spec.fits import FIT_KEYS
 from simstudy.spec.keys import GENERAL_KEYS, GENERATE, ITEM_SETTINGS, built_in_keys, model_settings
-from simstudy.spec.metrics import METRICS
+from simstudy.spec.metrics import TEST, every_metric
 from simstudy.spec.study import StudyKeys
 from simstudy.spec.values import CODE, TRUE_VALUE, listed_schema, value_schema
 
@@ -61,11 +58,18 @@ def _fit() -> Schema:
 
 
 def _metric() -> Schema:
-    name = any_of({"enum": list(METRICS)}, CODE)
-    keys = ["parameter", *(entry.name for entry in fields(Request) if entry.name not in ("parameters", "settings"))]
-    shapes: Schema = {key: {} for key in keys}
-    shapes |= {"metric": one_or_more(name), "average": {"enum": list(AVERAGES)}, "test": {"enum": [*TESTS, OWN_TEST]}}
-    return any_of(name, MAPPING | {"properties": shapes})
+    name = any_of({"enum": list(METRIC_NAMES)}, CODE)
+    # Metrics may take other values under one key, and a user's function has arguments of its own.
+    alike: dict[str, dict[str, Setting]] = {"test": {"": TEST}}
+    for metric in every_metric():
+        for key, declared in metric.settings.items():
+            alike.setdefault(key, {}).setdefault(repr(declared.kind), declared)
+    properties = {"metric": one_or_more(name)}
+    for key, kinds in alike.items():
+        shape = any_of(*(declared.kind.schema() for declared in kinds.values()))
+        description = next(iter(kinds.values())).description
+        properties[key] = {"description": description} | (one_or_more(shape) if key in ("test", "alpha") else shape)
+    return any_of(name, MAPPING | {"properties": properties})
 
 
 def _with_by(shape: Schema) -> Schema:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.fields import Field
-from simstudy.metrics.request import Request
-from simstudy.plugins.code import Call
+from simstudy.metrics.metric import Metric
+from simstudy.metrics.need import Need
 from simstudy.settings import (
     MAPPING,
     REQUIRED,
@@ -32,7 +32,7 @@ from simstudy.settings import (
     settings_of,
 )
 from simstudy.spec.execution import MOST_REPLICATIONS, Execution, PrecisionKeys
-from simstudy.spec.metrics import DEFAULT_METRICS, PLAIN_METRICS, MetricReader, needs
+from simstudy.spec.metrics import MetricReader
 from simstudy.spec.planner import Cell, Planner
 from simstudy.spec.presentation import WINDOWS_DEVICES, PresentationKeys, check_presentation
 from simstudy.spec.shipped import find_file
@@ -129,12 +129,11 @@ class Study:
     description: str
     replications: int
     cells: tuple[Cell, ...]
-    metrics: tuple[Request, ...]
-    needs: frozenset[str]
+    metrics: tuple[Metric, ...]
+    needs: tuple[Need, ...]
     policies: dict[str, str]
     execution: Execution
     spec: dict[str, Any]
-    own_metrics: dict[str, Call]
 
     @classmethod
     def read(cls, source: str | PathLike[str] | Mapping[str, Any] | Study) -> Study:
@@ -160,24 +159,9 @@ def _parse(root: Field, default_name: str) -> Study:
     given = root.mapping(KEYS, required_keys(KEYS))
     stated = StudyKeys(**read_settings(StudyKeys, given))
     cells = Planner(given, stated.seed, stated.truth).cells()
-
-    fits = [planned for cell in cells for planned in cell.fits]
-    traits = dict.fromkeys(trait for cell in cells for trait in cell.condition.model.traits)
-    parameters = dict.fromkeys(name for planned in fits for name in (*planned.parameters, *planned.derived))
-    labels, tests = dict.fromkeys(planned.label for planned in fits), any(planned.fit.function for planned in fits)
-    reader = MetricReader(parameters, traits, labels, tests)
-    usual = DEFAULT_METRICS if traits else ["bias", "rmse"] * bool(parameters) + PLAIN_METRICS
-    metrics = reader.read(given.get("metrics", Field.of(usual)))
-    if any(
-        "omission_rate" in cell.condition.model.violation_parameters and cell.condition.content().get("omission_rate")
-        for cell in cells
-    ):
-        metrics = tuple(dict.fromkeys((*metrics, Request("omission_rate"))))
+    reader = MetricReader(cells)
+    metrics = reader.read(stated.metrics)
     check_presentation(given, cells, metrics)
-    needed = {need for request in metrics for need in needs(request, traits)}
-    needed |= {"se" for call in reader.functions.values() if call.asks_for("errors")}
-    if stated.keep_scores:
-        needed.add("scores")
     precision = stated.precision.for_metrics(metrics) if stated.precision else None
     return Study(
         stated.name or default_name,
@@ -185,9 +169,8 @@ def _parse(root: Field, default_name: str) -> Study:
         stated.replications,
         cells,
         metrics,
-        frozenset(needed),
+        reader.needs(metrics, stated.keep_scores),
         {key: getattr(stated, key) for key in POLICIES},
         Execution(stated.conditions.folder.absolute(), stated.time_limit, precision),
         root.plain(),
-        reader.functions,
     )

@@ -132,7 +132,7 @@ def test_anova_of_a_design_that_varies_one_factor_at_a_time():
     cells = [made_up(levels, sum(levels) + rng.normal(size=5)) for levels in design]
     found = {effect.effect: effect for effect in effects(cells, "ABC", 2)}
     assert {name: effect.df for name, effect in found.items()} == {"A": 2, "B": 2, "C": 1, "A x B": 4, "A x C": 2}
-    values, (a, b, c) = np.concatenate([cell.own for cell in cells]), np.repeat(design, 5, axis=0).T
+    values, (a, b, c) = np.concatenate([cell.by_replication for cell in cells]), np.repeat(design, 5, axis=0).T
     assert found["B"].sum_of_squares == pytest.approx(
         residual_squares(values, 10 * a + c) - residual_squares(values, 10 * a + c, b)
     )
@@ -143,7 +143,7 @@ def test_errors_of_effect_sizes_and_correlations_match_their_spread():
     found = []
     for _ in range(300):
         cells = [made_up((a, b), 0.8 * a + rng.normal(size=40)) for a in range(2) for b in range(2)]
-        others = [made_up(tuple(cell.labels.values()), cell.own + rng.normal(size=40)) for cell in cells]
+        others = [made_up(tuple(cell.labels.values()), cell.by_replication + rng.normal(size=40)) for cell in cells]
         effect, related = next(effects(cells, "AB", 1)), correlation(cells, others)
         found.append([(effect.partial_eta_squared, related.value), (effect.mcse, related.mcse)])
     values, errors = np.transpose(found, (1, 0, 2))

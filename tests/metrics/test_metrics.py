@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simstudy.aggregate.policies import apply_policies
 from simstudy.aggregate.summary import cell_rows
 from simstudy.metrics import monte_carlo
-from simstudy.metrics.request import Request
-from simstudy.runs.replicate.record import Record
-from simstudy.runs.store.manifest import StoredFit
+from simstudy.metrics.catalogue import METRICS
+from simstudy.metrics.outcome import StoredFit, apply_policies
+from simstudy.metrics.record import Record
 from simstudy.runs.store.records import SCALARS, TABLES, read_records, write_records
 
 FAMILY = [
@@ -44,7 +43,7 @@ def case(request, reference, tmp_path):
     folder, expected = reference("metrics")
     frame = pd.read_csv(folder / request.param)
     frame = frame.assign(item=frame["parameter"].str[1].astype(int), parameter=frame["parameter"].str[0])
-    frame = frame.assign(index=-1, flag=0, lower=np.nan, upper=np.nan)
+    frame = frame.assign(group=0, index=-1, flag=0, lower=np.nan, upper=np.nan)
     records = [
         Record(
             "s",
@@ -59,7 +58,7 @@ def case(request, reference, tmp_path):
     fits = [StoredFit("fit", "s", "", ["a", "d"], [], [])]
     outcomes = apply_policies(fits, stored, {"failures": "drop", "boundary": "drop"})
     return (
-        lambda *args, **kwargs: list(cell_rows([Request(*args, **kwargs)], outcomes)),
+        lambda name, **settings: list(cell_rows([METRICS[name].changing(settings)], outcomes)),
         expected[request.param],
         frame,
     )
@@ -116,5 +115,5 @@ def test_errors_of_medians_and_unequal_pools_match_their_sampling_spread():
         values = rng.normal(size=60)[replications] + rng.normal(size=len(replications))
         medians.append(monte_carlo.median(values, replications))
         ratios.append(monte_carlo.ratio(np.bincount(replications, values), counts))
-    for summaries in (np.array([summary[:2] for summary in own]) for own in (medians, ratios)):
+    for summaries in (np.array([summary[:2] for summary in found]) for found in (medians, ratios)):
         assert summaries[:, 1].mean() == pytest.approx(summaries[:, 0].std(), rel=0.1)

@@ -7,8 +7,8 @@ from summaries import row
 
 import simstudy
 from simstudy.diagnose.limits import limit_p_values
-from simstudy.runs.replicate.align import link
-from simstudy.runs.replicate.misfit import misfit
+from simstudy.metrics.misfit import misfit
+from simstudy.metrics.truth import link
 
 NODES = np.linspace(-6, 6, 61)
 

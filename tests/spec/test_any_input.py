@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import simstudy
 from simstudy.distributions import DISTRIBUTIONS
+from simstudy.metrics.catalogue import METRIC_NAMES
 from simstudy.model import MODELS
 from simstudy.model.scoring import RULES
 from simstudy.spec.fits import FIT_KEYS
 from simstudy.spec.keys import built_in_keys, built_in_settings
-from simstudy.spec.metrics import METRICS
 from simstudy.spec.study import KEYS
 
 MANY = settings(max_examples=300, suppress_health_check=list(HealthCheck))
@@ -44,7 +44,7 @@ def specs(draw):
     conditions = {"model": model, "N": 20, "J": 6} | draw(some(own, 2) | some(built_in_keys(), 1))
     fit = some([*FIT_KEYS, *built_in_settings()], 2).map(lambda entry: {"fit": entry})
     metric = st.builds(
-        lambda m, rest: {"metrics": {"metric": m} | rest}, st.sampled_from(METRICS), some(["by", "test"], 1)
+        lambda m, rest: {"metrics": {"metric": m} | rest}, st.sampled_from(METRIC_NAMES), some(["by", "test"], 1)
     )
     return {"conditions": conditions} | draw(st.just({}) | some(KEYS, 1) | fit | metric)
 

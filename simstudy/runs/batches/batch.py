@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from simstudy.arrays import Ints
 from simstudy.errors import RunStopped
+from simstudy.metrics.record import Record
 from simstudy.plugins.code import Code
 from simstudy.plugins.inputs import Touched
 from simstudy.runs.batches.stopwatch import Stopwatch
-from simstudy.runs.replicate.record import Record
 from simstudy.runs.replicate.replication import Series, replication_of
 from simstudy.runs.store.records import FAULTS, write_records
 from simstudy.streams import fingerprint

@@ -12,10 +12,11 @@ import numpy as np
 import psutil
 
 from simstudy.arrays import Floats, Ints
+from simstudy.metrics.persons import EVERY_SCORE
+from simstudy.metrics.record import Record
 from simstudy.runs.batches.backlog import BATCH_SECONDS, Costs, Job, size_of
 from simstudy.runs.batches.batch import Batch, Report
 from simstudy.runs.batches.pool import Pool
-from simstudy.runs.replicate.record import Record
 from simstudy.runs.replicate.replication import Series
 from simstudy.runs.store.records import encode_records
 
@@ -103,7 +104,7 @@ def estimate_run(jobs: list[Job], time_limit: float | None) -> Estimate:
 
 
 def _rows_of(series: Series) -> float:
-    scores = series.condition.persons if "scores" in series.needs else 0
+    scores = series.condition.persons if EVERY_SCORE in series.needs else 0
     return 3 * series.condition.items + scores
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from simstudy.errors import RunStopped
 from simstudy.estimate.result import Status
+from simstudy.metrics.record import Record
 from simstudy.runs.batches.batch import Batch, Report, commit
 from simstudy.runs.batches.fit_process import Death, FitProcess
 from simstudy.runs.batches.stopwatch import BETWEEN_FITS
-from simstudy.runs.replicate.record import Record
 from simstudy.runs.store.manifest import FILE
 
 MOST_BLAMELESS_DEATHS = 10

@@ -2,28 +2,37 @@
 
 import traceback
 from abc import ABC, abstractmethod
-from copy import deepcopy
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from simstudy.diagnose.context import Undefined
 from simstudy.estimate.result import Result, Status
-from simstudy.plugins.code import Call, Code, CodeError
+from simstudy.metrics.catalogue import restore_need
+from simstudy.metrics.need import Need
+from simstudy.metrics.record import Columns, Record, join_rows
+from simstudy.metrics.reduction import record_tables
+from simstudy.metrics.trial import Trial
+from simstudy.metrics.truth import link
+from simstudy.metrics.users import plain_tables, returned_rows
+from simstudy.plugins.code import Code, CodeError
 from simstudy.plugins.estimator import estimate_with, fill_in
 from simstudy.plugins.inputs import Inputs
 from simstudy.plugins.plain_study import PlainCondition, PlainSample
 from simstudy.plugins.returned import Returned, named_numbers, take_status
 from simstudy.plugins.used import condition_codes
-from simstudy.runs.replicate.align import link
 from simstudy.runs.replicate.clock import cpu_seconds
-from simstudy.runs.replicate.own import metric_rows, plain_estimates, returned_rows
-from simstudy.runs.replicate.record import Record
-from simstudy.runs.replicate.reduction import record_tables
-from simstudy.runs.replicate.tables import join_rows
 from simstudy.runs.replicate.version import CALLED_BY_USERS, code_version
 from simstudy.simulate.generator import Condition, Sample
 from simstudy.spec.fits import Fit
+from simstudy.spec.planner import Cell
+from simstudy.spec.study import Study
 from simstudy.streams import fingerprint
+
+StoredNeeds = Iterable[Mapping[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,29 +42,39 @@ class Series:
     condition: Condition | PlainCondition
     fit: Fit
     linking: str
-    needs: tuple[str, ...]
-    metrics: dict[str, Call] = field(default_factory=dict)
-    """Users' metrics, each of which is among the `needs`."""
+    needs: tuple[Need, ...]
+    """In the order of their keys."""
+    rivals: dict[str, Fit] = field(default_factory=dict)
+    """The fits to the same data that the needs compare this one with, by their labels."""
     revision: int = 0
     """Rises when the same settings and code give other records: a file that they read differs, or NumPy's draws."""
     kept_as: str = ""
     """The key of an older series that the user chose to go on with."""
     inputs: Inputs = field(default_factory=Inputs)
 
+    @classmethod
+    def of(cls, study: Study, cell: Cell, fit: Fit) -> "Series":
+        labels = {label for need in study.needs for label in need.rivals}
+        rivals = {planned.label: planned.fit for planned in cell.fits if planned.label in labels}
+        return cls(cell.condition, fit, study.policies["linking"], study.needs, rivals)
+
     @property
     def codes(self) -> tuple[Code, ...]:
-        return (*condition_codes(self.condition), *self.fit.codes, *(metric.code for metric in self.metrics.values()))
+        holders: tuple[Fit | Need, ...] = (self.fit, *self.needs, *self.rivals.values())
+        return (*condition_codes(self.condition), *(code for holder in holders for code in holder.codes))
 
     def content(self) -> dict[str, Any]:
         mean, sd, _ = self.condition.population
         standard = not mean.any() and (sd == 1).all()
-        return {
+        content = {
             "data": self.condition.key,
             "fit": self.fit.content(),
             "linking": "none" if standard else self.linking,
-            "code": code_version(*CALLED_BY_USERS * bool(self.codes)),
-            "needs": list(self.needs),
-        } | ({"revision": self.revision} if self.revision else {})
+            "code": code_version(*CALLED_BY_USERS) if self.codes else code_version(),
+            "needs": [need.stored() for need in self.needs],
+        }
+        optional = {"rivals": {label: fit.content() for label, fit in self.rivals.items()}, "revision": self.revision}
+        return content | {key: value for key, value in optional.items() if value}
 
     @cached_property
     def identity(self) -> str:
@@ -66,9 +85,19 @@ class Series:
         """What its records are stored under."""
         return self.kept_as or self.identity
 
-    def afresh(self, needs: tuple[str, ...]) -> "Series":
+    def afresh(self) -> "Series":
         """Return the series that these settings start as, whatever a folder holds."""
-        return replace(self, needs=needs, revision=0, kept_as="")
+        return replace(self, revision=0, kept_as="")
+
+    def is_served_by(self, stored: StoredNeeds) -> bool:
+        """Whether records with these needs hold all of its own, and further ones could hold the rest too."""
+        held = set(map(restore_need, stored))
+        return held >= set(self.needs) and not any(need.needs_spec for need in held - set(self.needs))
+
+    def needing(self, stored: StoredNeeds) -> "Series":
+        """Return it with the needs that a manifest gives. Its own are kept, since only they hold users' code."""
+        present = {need: need for need in self.needs}
+        return replace(self, needs=tuple(present.get(need, need) for need in map(restore_need, stored)))
 
     def __getstate__(self) -> dict[str, Any]:
         """The sender's `identity` goes along, for a worker to compare with its own."""
@@ -96,18 +125,56 @@ class _Recording(ABC):
             return Record(series.key, self.number, Status.ERROR, "".join(traceback.format_exception(error)))
 
 
+class _Fitted(NamedTuple):
+    trial: Trial
+    seconds: float
+    returned: Columns
+    """The statistics of what a user's estimator returned."""
+
+
 class Replication(_Recording):
     """One data set, drawn when first needed and shared by its fits."""
 
     def __init__(self, condition: Condition, number: int) -> None:
         self.condition, self.number = condition, number
+        self._rivals: dict[str, _Fitted] = {}
 
     @cached_property
     def sample(self) -> Sample:
         return self.condition.draw(self.number)
 
     def fit(self, series: Series) -> tuple[Record, Result]:
-        fit = series.fit
+        label = next((label for label, fit in series.rivals.items() if fit == series.fit), None)
+        trial, seconds, returned = self._fit(series, series.fit) if label is None else self._rival(series, label)
+        result, tables = trial.result, record_tables(trial, series.needs)
+        if tables and returned:
+            tables["statistics"] = join_rows([tables["statistics"], returned])
+        record = Record(
+            series.key,
+            self.number,
+            result.status,
+            result.message,
+            seconds,
+            result.iterations,
+            result.log_likelihood,
+            result.n_parameters,
+            self.sample.data.respondents,
+            int(result.estimates.runaway.sum()) if result.estimates else 0,
+            self.sample.checksum,
+            float(trial.reflected) if result.estimates else np.nan,
+            tables,
+        )
+        return record, result
+
+    def _rival(self, series: Series, label: str) -> _Fitted:
+        """A fit that others are compared with is made once for all of them."""
+        if label not in series.rivals:
+            raise Undefined(f"this cell has no fit labelled {label}")
+        if label not in self._rivals:
+            self._rivals[label] = self._fit(series, series.rivals[label])
+        return self._rivals[label]
+
+    def _fit(self, series: Series, fit: Fit) -> _Fitted:
         coding = fit.coding(self.sample.data.items)
         data = self.condition.scored(self.sample, coding)
         started, others = cpu_seconds(), {}
@@ -121,21 +188,8 @@ class Replication(_Recording):
             seconds = cpu_seconds() - started
         fitted = result.estimates.bound_model.distribution if result.estimates else fit.model.distribution()
         truth = link(self.sample, self.condition, fitted, series.linking)
-        record = Record(
-            series.key,
-            self.number,
-            result.status,
-            result.message,
-            seconds,
-            result.iterations,
-            result.log_likelihood,
-            result.n_parameters,
-            self.sample.data.respondents,
-            int(result.estimates.runaway.sum()) if result.estimates else 0,
-            self.sample.checksum,
-            record_tables(result, fit, list(series.needs), series.metrics, truth, coding, data, others),
-        )
-        return record, result
+        trial = Trial(fit, result, data, coding, truth, lambda label: self._rival(series, label).trial)
+        return _Fitted(trial, seconds, others)
 
 
 class PlainReplication(_Recording):
@@ -153,10 +207,5 @@ class PlainReplication(_Recording):
         answer = analyse(sample.data, {}, self.condition.stream(self.number, "estimator"))
         seconds, returned = cpu_seconds() - started, named_numbers(answer, analyse.code, '{"p": 0.3}')
         record = Record(series.key, self.number, *take_status(returned), seconds, data_hash=sample.checksum)
-        offered = {"truth": lambda: deepcopy(sample.truth), "data": lambda: sample.data}
-        own = metric_rows(series.metrics, lambda: deepcopy(returned), offered)
-        record.tables = {
-            "estimates": plain_estimates(returned, sample.truth, analyse.code),
-            "statistics": join_rows([returned_rows(returned, analyse.code), own]),
-        }
+        record.tables = plain_tables(returned, sample, analyse.code, series.needs)
         return record, returned

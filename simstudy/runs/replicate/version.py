@@ -52,10 +52,11 @@ def module_digests(*modules: str) -> dict[str, str]:
         if name.startswith("simstudy.") and not name.startswith(SHOWING) and name not in digests and _exists(path):
             tree = ast.parse(path.read_bytes())
             digests[name] = syntax_digest(tree)
-            imported = list(imported_names(tree, name if stem.is_dir() else name.rpartition(".")[0]))
+            package = name if stem.is_dir() else name.rpartition(".")[0]
+            imported = list(imported_names(tree, package))
             waiting += imported
             if "simstudy.registry.discover" in imported:
-                waiting += [f"{name}.{file.stem}" for file in stem.glob("[!_]*.py")]
+                waiting += [f"{package}.{file.stem}" for file in path.parent.glob("[!_]*.py")]
     return digests
 
 

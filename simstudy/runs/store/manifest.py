@@ -13,11 +13,14 @@ from typing import Any
 
 from simstudy.errors import InputError
 from simstudy.fields import Scalar
-from simstudy.metrics.request import Request
+from simstudy.metrics.catalogue import restore_metric
+from simstudy.metrics.metric import Metric
+from simstudy.metrics.outcome import StoredFit
+from simstudy.runs.store import format_1
 from simstudy.runs.store.atomic import replacing
 from simstudy.streams import fingerprint
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "manifest.json"
 OPEN = "open"
 _OPTIONAL = ("spec_file", "kept", "earlier", "superseded")
@@ -33,19 +36,6 @@ def describe_environment() -> dict[str, str]:
         "host": platform.node(),
         "cpus": str(os.cpu_count()),
     }
-
-
-@dataclass(frozen=True)
-class StoredFit:
-    label: str
-    series: str
-    coding: str
-    parameters: list[str]
-    """The families that get a row when a metric names none."""
-    derived: list[str]
-    traits: list[str]
-    keyed: list[str] = field(default_factory=list)
-    """The families to which a key gives directions."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +73,7 @@ class Manifest:
     replications: int
     """The most that any cell is to have."""
     policies: dict[str, str]
-    metrics: list[Request]
+    metrics: list[Metric]
     cells: list[StoredCell]
     series: dict[str, dict[str, Any]]
     """What each fingerprint stands for, earlier runs' included."""
@@ -120,7 +110,7 @@ class Manifest:
 
     def caveats(self, missing: int) -> list[str]:
         """Return what anything that shows these results must say, if they lack `missing` fits."""
-        caveats = [SUPERSEDED] * self.superseded
+        caveats = [SUPERSEDED] if self.superseded else []
         if missing:
             caveats.append(f"This run is unfinished: {missing:,} of {self.planned:,} fits are missing.")
         elif not self.is_settled:
@@ -133,8 +123,8 @@ class Manifest:
 
     def stored(self) -> dict[str, Any]:
         stored = {each.name: getattr(self, each.name) for each in fields(self)} | {
-            "metrics": [request.stored() for request in self.metrics],
-            "cells": list(map(asdict, self.cells)),
+            "metrics": [metric.stored() for metric in self.metrics],
+            "cells": [asdict(cell) | {"fits": list(map(_stored_fit, cell.fits))} for cell in self.cells],
             "kept": {key: asdict(kept) for key, kept in self.kept.items()},
             "earlier": self.earlier and self.earlier.stored(),
         }
@@ -144,7 +134,7 @@ class Manifest:
     def _restored(cls, stored: dict[str, Any], folder: Path) -> Manifest:
         parts: dict[str, Any] = {
             "cells": [StoredCell(**c | {"fits": [StoredFit(**fit) for fit in c["fits"]]}) for c in stored["cells"]],
-            "metrics": list(map(Request.restore, stored["metrics"])),
+            "metrics": list(map(restore_metric, stored["metrics"])),
             "kept": {key: Kept(**kept) for key, kept in stored.get("kept", {}).items()},
             "earlier": cls._restored(stored["earlier"], folder) if "earlier" in stored else None,
         }
@@ -165,8 +155,8 @@ class Manifest:
             return cell  # It is still open, and the next run works its stage out from the records.
 
     def _stage_file(self, folder: Path, cell: StoredCell) -> Path:
-        metrics = [request.stored() for request in self.metrics]
-        key = fingerprint([self.precision, self.policies, metrics, list(map(asdict, cell.fits))])
+        metrics = [metric.stored() for metric in self.metrics]
+        key = fingerprint([self.precision, self.policies, metrics, list(map(_stored_fit, cell.fits))])
         return records_folder(folder, cell.data) / f"stage-{key}.json"
 
     @classmethod
@@ -176,13 +166,18 @@ class Manifest:
             raise InputError(f"{folder} holds no results: it has no {FILE}. Give the folder that a run wrote.")
         try:
             stored = json.loads(path.read_text(encoding="utf-8"))
-            if stored.pop("format_version") > FORMAT_VERSION:
+            written_in = stored.pop("format_version")
+            if written_in > FORMAT_VERSION:
                 raise InputError(f"{folder} was written by a later simstudy. Upgrade to open it.")
-            return cls._restored(stored, folder)
+            return cls._restored(format_1.manifest(stored, folder) if written_in == 1 else stored, folder)
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError):
             raise InputError(
                 f"{path} is damaged or is not simstudy's. Move it away and run the study again; records are reused."
             ) from None
+
+
+def _stored_fit(fit: StoredFit) -> dict[str, Any]:
+    return {key: value for key, value in asdict(fit).items() if value or key != "groups"}
 
 
 def folders_of(kept: dict[str, Kept]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,38 +10,44 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.arrays import Bools, Ints
+from simstudy.arrays import Ints
 from simstudy.estimate.result import Status
-from simstudy.metrics.recovery import PERSON_TERMS
-from simstudy.runs.replicate.record import Columns, Record
+from simstudy.metrics.persons import TALLY_SUMS
+from simstudy.metrics.record import Columns, Nested, Record, column_of, join_rows, row_count
+from simstudy.runs.store import format_1
 from simstudy.runs.store.files import OnDamage, add_file, refuse_damaged, whole_files
-from simstudy.runs.store.manifest import describe_environment
+from simstudy.runs.store.manifest import FORMAT_VERSION, describe_environment
 
-_TEXT, _FLOAT = pa.string(), pa.float64()
+_TEXT, _FLOAT, _WHOLE = pa.string(), pa.float64(), pa.int32()
 _COMPARED = {"true": _FLOAT, "estimate": _FLOAT, "se": _FLOAT, "flag": pa.int8()}
 SCALARS = {
     "series": _TEXT,
-    "replication": pa.int32(),
+    "replication": _WHOLE,
     "status": _TEXT,
     "message": _TEXT,
     "seconds": _FLOAT,
-    "iterations": pa.int32(),
+    "iterations": _WHOLE,
     "log_likelihood": _FLOAT,
-    "n_parameters": pa.int32(),
-    "n_persons": pa.int32(),
-    "n_runaway": pa.int32(),
+    "n_parameters": _WHOLE,
+    "n_persons": _WHOLE,
+    "n_runaway": _WHOLE,
     "data_hash": pa.int64(),
+    "reflected": _FLOAT,
 }
 TABLES = {
-    "estimates": {"item": pa.int32(), "parameter": _TEXT, "index": pa.int32()}
+    "estimates": {"group": _WHOLE, "item": _WHOLE, "parameter": _TEXT, "index": _WHOLE}
     | _COMPARED
     | {"lower": _FLOAT, "upper": _FLOAT},
-    "tallies": {"trait": _TEXT, "bands": _TEXT, "band": pa.int32(), "with_runaways": pa.bool_()}
-    | dict.fromkeys(("n", "dropped", "median", *PERSON_TERMS), _FLOAT),
-    "statistics": {"name": _TEXT, "item": pa.int32(), "value": _FLOAT},
-    "scores": {"person": pa.int32(), "trait": _TEXT} | _COMPARED,
+    "tallies": {"trait": _TEXT, "group": _WHOLE, "bands": _TEXT, "band": _WHOLE, "with_runaways": pa.bool_()}
+    | dict.fromkeys(TALLY_SUMS, _FLOAT),
+    "statistics": {"name": _TEXT, "part": _TEXT, "group": _WHOLE, "item": _WHOLE, "index": _WHOLE, "value": _FLOAT}
+    | {"null": pa.int8(), "runaways": _WHOLE, "without_runaways": _FLOAT, "reason": _TEXT},
+    "scores": {"group": _WHOLE, "person": _WHOLE, "trait": _TEXT} | _COMPARED,
 }
-"""Each is stored as a list of rows within its record."""
+"""Each is stored as a list of rows within its record.
+
+A statistic's `name`, and a tally's `bands`, are the key of a need. A row with a `reason` stands for no value at all.
+"""
 FAULTS = (Status.ERROR.value, Status.TIMEOUT.value, Status.CRASH.value)
 """The failures that may be the machine's or the program's, and so are worth another attempt."""
 
@@ -53,39 +59,34 @@ def write_records(folder: Path, records: Sequence[Record], files: dict[str, Any]
 
 def encode_records(records: Sequence[Record], files: dict[str, Any] | None = None) -> bytes:
     columns = {name: pa.array([getattr(r, name) for r in records], kind) for name, kind in SCALARS.items()}
-    for name, fields in TABLES.items():
+    for name in TABLES:
         tables = [record.tables.get(name) or {} for record in records]
-        ends = np.cumsum([0] + [len(next(iter(table.values()), ())) for table in tables], dtype=np.int32)
-        filled = [table for table in tables if table]
-        arrays = [
-            pa.array(np.concatenate([table[field] for table in filled]) if filled else [], kind)
-            for field, kind in fields.items()
-        ]
-        columns[name] = pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(arrays, list(fields)))
-    metadata = {"environment": describe_environment()} | (files or {})
+        columns[name] = _as_lists(name, join_rows(tables), list(map(row_count, tables)))
+    metadata = {"format_version": FORMAT_VERSION, "environment": describe_environment()} | (files or {})
     table = pa.table(columns, metadata={name: json.dumps(value) for name, value in metadata.items()})
     sink = pa.BufferOutputStream()
     pq.write_table(table, sink, compression="zstd", write_statistics=False)
     return sink.getvalue().to_pybytes()
 
 
-@dataclass(frozen=True, eq=False)
-class Nested:
-    """The rows of one table from many records. A text column holds positions in `words`."""
+def _as_lists(name: str, rows: Columns, counts: Sequence[int] | Ints) -> pa.ListArray:
+    """Return a table's rows, of which each record has its count."""
+    arrays = [pa.array(column_of(rows, field) if rows else [], kind) for field, kind in TABLES[name].items()]
+    ends = np.cumsum([0, *counts], dtype=np.int32)
+    return pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(arrays, list(TABLES[name])))
 
-    record: Ints
-    columns: Columns
-    words: dict[str, list[str]]
 
-    def __getitem__(self, name: str) -> Any:
-        return self.columns[name]
-
-    def equals(self, name: str, word: str) -> Bools:
-        return self.columns[name] == (self.words[name].index(word) if word in self.words[name] else -1)
-
-    def texts(self) -> Columns:
-        spelled = {name: np.array(words, dtype=object)[self.columns[name]] for name, words in self.words.items()}
-        return self.columns | spelled
+def _as_nested(column: pa.ChunkedArray) -> Nested:
+    lists = column.combine_chunks()
+    rows = lists.flatten()
+    columns, words = {}, {}
+    for field in rows.type:
+        values = rows.field(field.name)
+        if field.type == _TEXT:
+            encoded = values.dictionary_encode()
+            values, words[field.name] = encoded.indices, encoded.dictionary.to_pylist()
+        columns[field.name] = values.to_numpy(zero_copy_only=False)
+    return Nested(np.repeat(np.arange(len(lists)), lists.value_lengths().to_numpy()), columns, words)
 
 
 class Records:
@@ -106,17 +107,7 @@ class Records:
 
     def nested(self, name: str) -> Nested:
         if name not in self._nested:
-            lists = self._table[name].combine_chunks()
-            rows = lists.flatten()
-            columns, words = {}, {}
-            for field, kind in TABLES[name].items():
-                column = rows.field(field)
-                if kind == _TEXT:
-                    encoded = column.dictionary_encode()
-                    column, words[field] = encoded.indices, encoded.dictionary.to_pylist()
-                columns[field] = column.to_numpy(zero_copy_only=False)
-            record = np.repeat(np.arange(len(lists)), lists.value_lengths().to_numpy())
-            self._nested[name] = Nested(record, columns, words)
+            self._nested[name] = _as_nested(self._table[name])
         return self._nested[name]
 
 
@@ -151,6 +142,21 @@ def as_records(record: Record) -> Records:
 
 def _read_folder(folder: Path, names: list[str], on_damage: OnDamage) -> pa.Table:
     files = (pq.ParquetFile(pa.BufferReader(content)) for content in whole_files(folder, on_damage))
-    tables = [file.read(names, use_threads=False) for file in files]
+    tables = []
+    for is_current, alike in groupby(files, lambda file: b"format_version" in (file.schema_arrow.metadata or {})):
+        read = [file.read(names, use_threads=False) for file in alike]
+        tables += read if is_current else [_from_format_1(pa.concat_tables(read), names)]
     types = SCALARS | {name: pa.list_(pa.struct(fields)) for name, fields in TABLES.items()}
     return pa.concat_tables(tables) if tables else pa.schema({name: types[name] for name in names}).empty_table()
+
+
+def _from_format_1(old: pa.Table, names: list[str]) -> pa.Table:
+    """Files are never rewritten, so theirs are converted whenever they are read."""
+    columns = {}
+    for name in names:
+        if name in TABLES:
+            rows, records = format_1.table(name, _as_nested(old[name]))
+            columns[name] = _as_lists(name, rows, np.bincount(records, minlength=len(old)))
+        else:
+            columns[name] = old[name] if name in old.column_names else pa.array(np.full(len(old), np.nan))
+    return pa.table(columns)

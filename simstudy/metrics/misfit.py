@@ -5,15 +5,14 @@ import numpy as np
 from simstudy.arrays import Bools, Floats
 from simstudy.distributions import MultivariateNormal, Normal
 from simstudy.estimate.result import Estimates
-from simstudy.metrics.rise import RiseGrid, nodes_and_weights
+from simstudy.metrics.curves import nodes_and_weights, true_curves
+from simstudy.metrics.truth import Truth, true_values
 from simstudy.model.item_set import ItemSet
 from simstudy.model.scoring import Coding
-from simstudy.runs.replicate.align import Truth, true_values
-from simstudy.runs.replicate.curves import true_curves
 from simstudy.settings import FREE
 from simstudy.traits.normal import CORRELATION
 
-GRID = RiseGrid(9, 3.0, "uniform")
+POINTS, REACH = 9, 3.0
 SAME_CURVES = 1e-4
 """The largest difference between probabilities that counts as none."""
 MOST_STEPS = 40
@@ -36,7 +35,7 @@ def misfit(truth: Truth, estimates: Estimates, coding: Coding) -> dict[str, Floa
     if coding.scores_missing and (condition.omission_rate or condition.not_reached):
         items, pairs = np.ones(count, bool), pairs | bool(condition.not_reached)
     found = {"fit": np.array(items.any() or _other_population(truth, estimates)), "items": items, "pairs": pairs}
-    return {over: false * (np.nan if condition.step else 1.0) for over, false in found.items()}
+    return {over: np.where(bool(condition.step), np.nan, false) for over, false in found.items()}
 
 
 def _other_population(truth: Truth, estimates: Estimates) -> bool:
@@ -56,7 +55,7 @@ def _other_curves(truth: Truth, estimates: Estimates, coding: Coding) -> Bools:
     bound_model, names = estimates.bound_model, list(truth.traits)
     if len(names) > len(bound_model.model.traits) and not set(bound_model.model.traits) <= set(names):
         return np.ones(len(bound_model.items), bool)
-    nodes = nodes_and_weights(GRID, len(names))[0]
+    nodes = nodes_and_weights(POINTS, REACH, "uniform", len(names))[0]
     generated = truth.mean[:, None] + truth.sd[:, None] * nodes
     true = true_curves(truth, coding, generated)
     # A trait that the truth lacks can be a copy of the first.

@@ -57,7 +57,7 @@ def _true_moments(fitted: TraitDistribution, generating: TraitDistribution, popu
 
 
 def true_values(truth: Truth, bound_model: BoundModel, coding: Coding, derived: bool) -> Floats:
-    """Return the truth for each of the form's labels or derived labels, or NaN where it has no such meaning."""
+    """Return the truth for each of the model's labels or derived labels, or NaN where it has no such meaning."""
     wanted = {part: part.item_set.derived if derived else part.item_set.parameters for part in bound_model.parts}
     found = {part: np.full((len(part.items), sum(p.size for p in wanted[part])), np.nan) for part in bound_model.parts}
     true_model, spread = truth.sample.bound_model, truth.sample.spread
@@ -74,12 +74,12 @@ def true_values(truth: Truth, bound_model: BoundModel, coding: Coding, derived: 
 
 
 def _meaning(item_set: ItemSet, values: Floats, wanted: Parameter) -> Floats | None:
-    for own in item_set.parameters:
-        if (own.meaning, own.size) == (wanted.meaning, wanted.size):
-            return values[:, item_set.columns[own.name]]
-    for own in item_set.derived:
-        if (own.meaning, own.size) == (wanted.meaning, wanted.size):
-            return item_set.derive(values)[own.name]
+    for parameter in item_set.parameters:
+        if (parameter.meaning, parameter.size) == (wanted.meaning, wanted.size):
+            return values[:, item_set.columns[parameter.name]]
+    for parameter in item_set.derived:
+        if (parameter.meaning, parameter.size) == (wanted.meaning, wanted.size):
+            return item_set.derive(values)[parameter.name]
     implied = item_set.implied(values, wanted.meaning)
     if implied is None or np.shape(implied)[1:] not in ((), (wanted.size,)):
         return None
@@ -88,7 +88,7 @@ def _meaning(item_set: ItemSet, values: Floats, wanted: Parameter) -> Floats | N
 
 @lru_cache(maxsize=64)
 def _overlaps(bound_model: BoundModel, true_model: BoundModel) -> list[tuple[Part, Ints, Part, Ints]]:
-    """List the pairs of blocks that share items, each with those items' rows in it."""
+    """List the pairs of parts that share items, each with those items' rows in it."""
     overlaps: list[tuple[Part, Ints, Part, Ints]] = []
     for part in bound_model.parts:
         for true_part in true_model.parts:

@@ -1,34 +1,47 @@
 """How closely the scores of two fits to the same data correlate."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.aggregate.policies import Outcome, Row, in_common
 from simstudy.arrays import Bools, Floats
 from simstudy.metrics import monte_carlo
+from simstudy.metrics.accuracy import Correlation
+from simstudy.metrics.comparison import Pairs
 from simstudy.metrics.intervals import Scale
+from simstudy.metrics.metric import Metric
 from simstudy.metrics.monte_carlo import Summary
-from simstudy.metrics.recovery import RECOVERY, TERMS, Pairs, trait_family
-from simstudy.metrics.request import Request
-from simstudy.runs.replicate.record import Flag
-from simstudy.spec.query import AGREEMENT
+from simstudy.metrics.outcome import Outcome, Row, in_common
+from simstudy.metrics.record import Flag
+from simstudy.traits.distribution import trait_family
 
+AGREEMENT = "agreement"
 NO_SCORES = "in no replication did both fits converge and score this trait"
 
 
-def agreement_rows(versus: Sequence[str], outcome: Outcome, cell: list[Outcome]) -> Iterator[Row]:
-    """Correlate each trait within a replication, then average over numbered traits and over replications."""
-    for other in cell:
-        if other is outcome or other.fit.label not in versus:
-            continue
-        pair = [outcome, other]
-        common = in_common([each.records for each in pair], [each.converged & each.used for each in pair])
-        shared = [trait for trait in outcome.fit.traits if trait in other.fit.traits]
-        for family in dict.fromkeys(map(trait_family, shared)):
-            traits = [trait for trait in shared if trait_family(trait) == family]
-            labels = {"fit": outcome.fit.label, "parameter": family, "metric": AGREEMENT}
-            yield labels | _row(pair, common, traits) | {"detail": f"versus={other.fit.label}"}
+@dataclass(frozen=True)
+class Agreement(Metric):
+    """A spec asks for it by a key of its own, so it states no name for `metrics`."""
+
+    versus: tuple[str, ...]
+    reads_scores = True
+
+    @property
+    def name(self) -> str:
+        return AGREEMENT
+
+    def rows(self, outcome: Outcome, cell: Sequence[Outcome]) -> Iterator[Row]:
+        """Correlate each trait within a replication, then average over numbered traits and over replications."""
+        for other in cell:
+            if other is outcome or other.fit.label not in self.versus:
+                continue
+            pair = [outcome, other]
+            common = in_common([each.records for each in pair], [each.converged & each.used for each in pair])
+            shared = [trait for trait in outcome.fit.traits if trait in other.fit.traits]
+            for family in dict.fromkeys(map(trait_family, shared)):
+                traits = [trait for trait in shared if trait_family(trait) == family]
+                yield _row(pair, common, traits) | {"parameter": family, "detail": f"versus={other.fit.label}"}
 
 
 def _row(pair: list[Outcome], common: list[Bools], traits: list[str]) -> Row:
@@ -61,7 +74,7 @@ def _scores(outcome: Outcome, chosen: Bools, trait: str) -> Floats:
 
 def _correlations(first: Floats, second: Floats) -> Floats:
     both = ~np.isnan(first + second)
-    pairs, metric = Pairs(first, second, second - first, np.empty(0)), RECOVERY["correlation"]
-    terms = (TERMS[term](pairs, Request("correlation")) for term in metric.terms)
+    metric = Correlation()
+    terms = metric.terms(Pairs(first, second, second - first, np.empty(0)))
     with np.errstate(all="ignore"):
         return metric.value(np.array([both.sum(axis=1), *(term.sum(axis=1, where=both) for term in terms)]))

@@ -9,18 +9,17 @@ import pandas as pd
 
 from simstudy.aggregate.finding import Finding, contrast, correlation, margin
 from simstudy.aggregate.frames import status_frame
-from simstudy.aggregate.policies import Outcome
 from simstudy.aggregate.summary import Summariser, read_cell, summary_frame
 from simstudy.arrays import Ints
 from simstudy.errors import InputError
 from simstudy.fields import Scalar
-from simstudy.metrics import statistics
-from simstudy.metrics.request import AVERAGES, Request
-from simstudy.metrics.whole_fit import CRITERIA, RATES
+from simstudy.metrics.catalogue import METRICS
+from simstudy.metrics.outcome import Outcome
+from simstudy.metrics.recovery import AVERAGES
 from simstudy.runs.store.manifest import Manifest, StoredCell
 from simstudy.spec.query import IDENTITY, Labels, Query
 
-CONVERGENCE = Request("convergence_rate")
+CONVERGENCE = METRICS["convergence_rate"]
 Key = tuple[Scalar, ...]
 Visitor = Callable[[StoredCell, list[Outcome], list[Finding]], None]
 
@@ -37,7 +36,7 @@ class Source:
     """By replication. A fit that raised an error has none."""
 
 
-class Findings:
+class StudyFindings:
     def __init__(self, folder: Path, manifest: Manifest, visitors: Sequence[Visitor] = ()) -> None:
         """Each visitor sees each cell's records while they are in memory."""
         self.folder, self.manifest, self.factors = folder, manifest, manifest.factors
@@ -45,7 +44,8 @@ class Findings:
         self.status = status_frame(folder, manifest)
         self.missing = int(self.status["missing"].sum())
         self.summariser = Summariser(manifest)
-        self.summariser.requests += [CONVERGENCE] * (CONVERGENCE not in manifest.metrics)
+        if CONVERGENCE not in manifest.metrics:
+            self.summariser.metrics.append(CONVERGENCE)
         self.vocabulary = self.summariser.vocabulary
         self._all: dict[Key, Finding] = {}
         self._sources: dict[Key, Source] = {}
@@ -64,7 +64,7 @@ class Findings:
 
     def summary(self) -> pd.DataFrame:
         asked = CONVERGENCE in self.manifest.metrics
-        rows = (f.row() for f in self._all.values() if asked or f.labels["metric"] != CONVERGENCE.metric)
+        rows = (f.row() for f in self._all.values() if asked or f.labels["metric"] != CONVERGENCE.name)
         return summary_frame(rows, self.factors)
 
     def source(self, labels: Labels) -> Source:
@@ -115,7 +115,7 @@ class Findings:
             collapsed = "scoring=" in str(first.labels["detail"])
             if not same_data or not (collapsed or ours.coding == theirs.coding):
                 return first.blanked("likelihoods compare only within one coding of the same data"), second
-        if not same_data or metric in (*RATES, "time") or metric.startswith("selected_"):
+        if not same_data or (metric in METRICS and METRICS[metric].counts_failures):
             return first, second
         common = np.intersect1d(ours.converged, theirs.converged)
         if not len(common) and not first.blank:
@@ -131,14 +131,14 @@ class Findings:
         if key not in self._narrowed:
             outcomes = read_cell(self.folder, self.manifest, source.cell, self.summariser.tables)
             outcomes = [outcome.within(replications) for outcome in outcomes]
-            own = next(outcome for outcome in outcomes if outcome.fit.label == finding.labels["fit"])
-            self._narrowed[key] = self.of_fit(source.cell, own, outcomes)
+            narrowed = next(outcome for outcome in outcomes if outcome.fit.label == finding.labels["fit"])
+            self._narrowed[key] = self.of_fit(source.cell, narrowed, outcomes)
         lost = finding.blanked("it has no value in the replications in which both fits converged")
         return self._narrowed[key].get(tuple(finding.labels.values()), lost)
 
 
 def is_likelihood(metric: Scalar) -> bool:
-    return metric in (*CRITERIA, "log_likelihood", *statistics.STORED_CRITERIA.values())
+    return metric in METRICS and METRICS[metric].is_likelihood
 
 
 def _source(cell: StoredCell, outcome: Outcome) -> Source:
