@@ -72,6 +72,24 @@ class Ogive(RightOrWrong, SlopeInterceptModel):
     def item_set(self, items):
         return OgiveItems(items, len(self.traits))
 '''
+METRIC = """
+from dataclasses import dataclass
+
+import numpy as np
+
+from simstudy.metrics.need import Statistic, Values
+from simstudy.settings import Number, setting
+
+
+@dataclass(frozen=True)
+class ExtremeScores(Statistic):
+    name = "extreme_scores"
+
+    beyond: float = setting(2.0, Number(0, 10), "The size from which a score counts as extreme.")
+
+    def measure(self, trial):
+        yield Values(np.mean(np.abs(trial.scores.estimate) > self.beyond))
+"""
 
 
 @pytest.fixture
@@ -120,3 +138,19 @@ answer = [fit.status, errors.mean().abs().max(), fit.scores["theta3"].corr(logis
     assert status == "converged"
     assert largest_mean_error < 0.12
     assert agreement > 0.999
+
+
+def test_a_metric(with_file):
+    program = """
+from simstudy.spec.schema import spec_schema
+metrics = [{"metric": "extreme_scores", "beyond": 1}]
+study = {"conditions": {"model": "2pl", "N": 200, "J": 8}, "replications": 6, "metrics": metrics, "keep_scores": True}
+simstudy.run(study, out="out", workers=1)
+results = simstudy.load("out")
+shares = (results.scores["estimate"].abs() > 1).groupby(results.scores["replication"]).mean()
+reported = results.summary[["metric", "detail", "value", "mcse"]].values.tolist()
+answer = [reported, shares.mean(), shares.sem(), "counts as extreme" in json.dumps(spec_schema())]
+"""
+    reported, mean, error, in_schema = with_file("metrics/extreme_scores.py", METRIC, program)
+    assert reported == [["extreme_scores", "beyond=1", pytest.approx(mean), pytest.approx(error)]]
+    assert error > 0 and in_schema

@@ -61,7 +61,7 @@ def rate(outcomes: Floats) -> Summary:
 
 
 def jackknife(value: float, leaving_one_out: Floats) -> Summary:
-    """The error is sqrt((R - 1) var(values that leave one out)), and Tukey's pseudo-values stand for `by_replication`."""
+    """The error is sqrt((R - 1) var(leaving_one_out)). Tukey's pseudo-values stand for the replications' values."""
     replications = len(leaving_one_out)
     error = math.sqrt((replications - 1) * leaving_one_out.var()) if replications > 1 else math.nan
     influence = leaving_one_out.mean() - leaving_one_out

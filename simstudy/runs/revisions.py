@@ -105,7 +105,8 @@ def same_results(first: Records, second: Records) -> bool:
 
 
 def _in_order(records: Records, table: str) -> list[Any]:
-    """Return a table's columns. The order of statistics among each other says nothing."""
+    """Return a table's columns. The order in which the needs were met says nothing."""
     columns = records.nested(table).texts()
-    order = np.argsort(columns["name"], kind="stable") if table == "statistics" else slice(None)
+    need = columns.get("name", columns.get("bands"))
+    order = slice(None) if need is None else np.argsort(need, kind="stable")
     return [column[order] for column in columns.values()]
