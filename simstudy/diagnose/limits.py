@@ -10,6 +10,7 @@ from simstudy.estimate.marginal import MarginalML
 from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.result import Estimates
+from simstudy.model.bound import BoundModel
 
 NEARLY = 2e-3
 """Estimators stop this near to a limit at which the likelihood is not smooth."""
@@ -26,6 +27,15 @@ def on_limit(parameters: ParameterTable, values: Floats | float) -> Bools:
         ]
     ]
     return (slots != FIXED) & ((values <= limits[0] + NEARLY) | (values >= limits[1] - NEARLY))
+
+
+def limited_values(bound_model: BoundModel) -> Bools:
+    """Return which of the items' values have a natural limit."""
+    limited = np.zeros(bound_model.size)
+    for part in bound_model.parts:
+        for parameter in part.item_set.parameters:
+            part.of(limited)[:, part.item_set.columns[parameter.name]] = any(parameter.natural)
+    return limited.astype(bool)
 
 
 def limit_p_values(estimates: Estimates, data: Dataset, method: Method, null: float) -> Floats:

@@ -1,6 +1,5 @@
 """Likelihood-ratio, Wald and score tests of a fit against a larger one that contains it."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,26 +8,21 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.data import Dataset
 from simstudy.diagnose.context import Undefined, chi_square_p
-from simstudy.diagnose.limits import on_limit
+from simstudy.diagnose.limits import limited_values, on_limit
 from simstudy.diagnose.restriction import Restriction, log_prior, restriction_of
 from simstudy.errors import InputError
 from simstudy.estimate.estimator import Method
+from simstudy.estimate.expected import expected_information
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.louis import item_information
 from simstudy.estimate.marginal import MarginalML, integrator_for
-from simstudy.estimate.observed import observed_information, prior_information, trait_slots
+from simstudy.estimate.observed import prior_information
 from simstudy.estimate.on_grid import OnGrid
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.refits import inside_bounds, inverse_if_positive
-from simstudy.estimate.result import Result, Status
-from simstudy.simulate.responses import draw_like
+from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.streams import stream_of
-from simstudy.traits.regression import Regression
 
 NESTED_TESTS = ("lr", "wald", "score")
-SIMULATED_PERSONS = 100
-"""For each parameter. The noise of a simulated information inflates a statistic by under 1 / this."""
-FEWEST_SIMULATED = 2000
 MIXTURE_DRAWS = 500
 LOWER_PEAK = 0.01
 """A larger fit that lies this far below the smaller one has missed its highest peak."""
@@ -49,11 +43,24 @@ def check_nested(test: str, tables: tuple[ParameterTable, ...], methods: tuple[M
     restriction = restriction_of(tables[0], tables[1], methods[0].priors)
     if test != "lr" and restriction.on_limit.any():
         raise InputError(f"it puts values on their limits, where the {test} test does not hold its level. Use lr")
-    if test == "wald" and restriction.contrasts is None:
-        raise InputError("the restriction is not linear in the larger fit's parameters. Use lr or score")
-    if test == "score" and integrator_for(tables[1]) is not OnGrid:
+    if test == "wald":
+        _check_wald(restriction)
+    on_grid = integrator_for(tables[1]) is OnGrid
+    if test == "score" and not on_grid:
         raise InputError("the score test needs one or two traits. Use lr or wald")
+    if restriction.on_limit.sum() > 1 and not on_grid:
+        raise InputError("it puts several values on their limits, which can be tested only with one or two traits")
     return restriction
+
+
+def _check_wald(restriction: Restriction) -> None:
+    if restriction.contrasts is None:
+        raise InputError("the restriction is not linear in the larger fit's parameters. Use lr or score")
+    table = restriction.larger
+    skewed = restriction.contrasts.tested & np.tile(limited_values(table.bound_model), table.groups)
+    if skewed.any():
+        name = table.labels.name[skewed][0]
+        raise InputError(f"estimates of {name} are skewed, so the Wald test rejects too often. Use lr or score")
 
 
 class NestedFits:
@@ -88,8 +95,7 @@ class NestedFits:
         estimates, linear = _converged(self.larger, "larger").estimates, self.restriction.contrasts
         assert estimates and linear
         contrasts, target = linear
-        tested = np.abs(contrasts).max(axis=0) > 1e-6
-        if (tested & (estimates.runaway | on_limit(estimates.parameters, estimates.values))).any():
+        if (linear.tested & (estimates.runaway | on_limit(estimates.parameters, estimates.values))).any():
             raise Undefined("a tested estimate is a runaway or lies on its limit, so it has no standard error")
         covariance = contrasts @ estimates.covariance @ contrasts.T
         precision = inverse_if_positive(covariance) if np.isfinite(covariance).all() else None
@@ -102,17 +108,14 @@ class NestedFits:
         """S = g' I^-1 g, for the larger fit's gradient g and expected information I at the smaller fit's estimates.
 
         The observed information there, or the persons' cross-product, would make the test reject too often in small
-        samples. The expected one is that observed in many persons who are simulated from the smaller fit.
+        samples.
         """
         estimates = _converged(self.smaller, "smaller").estimates
-        assert estimates and estimates.grid
+        assert estimates
         if estimates.runaway.any():
             raise Undefined("the smaller fit has a runaway estimate")
-        likelihood = GridLikelihood(self.restriction.larger, self.data, self.method.priors)
-        simulated, copies = self._simulated()
-        likelihood.grid = simulated.grid = estimates.grid
-        free = self._null_coordinates
-        information = observed_information(simulated, simulated.at(free)) / copies + prior_information(likelihood, free)
+        likelihood, free = self._likelihood(estimates), self._null_coordinates
+        information = expected_information(likelihood, free) + prior_information(likelihood, free)
         inside = inside_bounds(likelihood, free)
         covariance = inverse_if_positive(information[np.ix_(inside, inside)])
         if covariance is None:
@@ -139,25 +142,12 @@ class NestedFits:
     def _null_values(self) -> Floats:
         return self.restriction.larger.values(self._null_coordinates)
 
-    def _simulated(self) -> tuple[GridLikelihood, int]:
-        """Return the likelihood of several copies of the persons with new responses, and the number of copies."""
-        data, table, rng = self.data, self.restriction.larger, stream_of(self.data.responses, "information")
-        bound_model, distribution = table.bound_model, table.bound_model.distribution
-        copies = -(-max(SIMULATED_PERSONS * table.count, FEWEST_SIMULATED) // data.respondents)
-        groups = []
-        for group, values in enumerate(table.by_group(self._null_values)):
-            persons, of_traits = data.of_group(group), values[bound_model.trait_span]
-            responses = np.tile(persons.responses, (copies, 1))
-            covariates = None if persons.covariates is None else np.tile(persons.covariates, (copies, 1))
-            theta = distribution.draw(of_traits, rng, len(responses))
-            if isinstance(distribution, Regression):
-                design = distribution.design(data.covariates, data.covariate_names)[data.members[group]]
-                theta += np.tile(design @ distribution.effects(of_traits), (copies, 1))
-            responses = draw_like(responses, bound_model, values, rng, theta)
-            groups.append(replace(persons, responses=responses, covariates=covariates))
-        return GridLikelihood(
-            table, Dataset.of_groups(groups, data.group_names) if data.group_names else groups[0]
-        ), copies
+    def _likelihood(self, estimates: Estimates) -> GridLikelihood:
+        """Return that of the larger fit, on the grid of these estimates."""
+        assert estimates.grid
+        likelihood = GridLikelihood(self.restriction.larger, self.data, self.method.priors)
+        likelihood.grid = estimates.grid
+        return likelihood
 
     def _mixture_weights(self) -> Floats:
         """Return the chances that 0 to k of the k estimates leave their limits, if the restriction holds.
@@ -166,19 +156,14 @@ class NestedFits:
         """
         from scipy.optimize import nnls
 
-        limited, table = self.restriction.on_limit, self.restriction.larger
+        limited = self.restriction.on_limit
         count = int(limited.sum())
         if count < 2:
             return np.full(count + 1, 1 / (count + 1))
-        assert self.larger.estimates and self.larger.estimates.grid
-        simulated, free = self._simulated()[0], self._null_coordinates
-        simulated.grid = self.larger.estimates.grid
-        found = item_information(simulated, simulated.at(free), steepest=np.inf)
-        if found is None:
-            raise Undefined("the items have too many categories for a test of values on their limits")
-        moving = limited | inside_bounds(simulated, free)
-        moving[trait_slots(table)] = False
-        information = found.cross_product[np.ix_(moving, moving)]
+        assert self.larger.estimates
+        likelihood, free = self._likelihood(self.larger.estimates), self._null_coordinates
+        moving = limited | inside_bounds(likelihood, free)
+        information = expected_information(likelihood, free)[np.ix_(moving, moving)]
         units = np.where(self.restriction.on_upper_limit[moving], -1, 1) / np.sqrt(np.diag(information) + 1e-30)
         covariance = np.linalg.inv(information * np.outer(units, units) + 1e-9 * np.eye(len(units)))
         whitener = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(limited[moving], limited[moving])]))

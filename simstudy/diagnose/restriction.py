@@ -7,7 +7,6 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats
 from simstudy.errors import InputError
-from simstudy.estimate.observed import trait_slots
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.priors import LogPrior, Prior
 from simstudy.model.bound import BoundModel
@@ -27,6 +26,17 @@ class Scale(NamedTuple):
 
     mean: Floats
     sd: Floats
+
+
+class Contrasts(NamedTuple):
+    """The restriction is `matrix` @ values = `target`, for the larger fit's values."""
+
+    matrix: Floats
+    target: Floats
+
+    @property
+    def tested(self) -> Bools:
+        return np.abs(self.matrix).max(axis=0) > 1e-6
 
 
 class Restriction:
@@ -61,15 +71,15 @@ class Restriction:
         return np.tile(np.concatenate(rows), self.larger.groups // self.smaller.groups)
 
     @cached_property
-    def contrasts(self) -> tuple[Floats, Floats] | None:
-        """R and r such that the restriction is R @ values = r, or None if it is not linear in the values."""
+    def contrasts(self) -> Contrasts | None:
+        """None if the restriction is not linear."""
         to_coordinates = np.linalg.pinv(self.larger.linear_map())
         embedded = np.array([self.embed(values) for values in self._arbitrary_values(self.smaller.count + 10)])
         _, spectrum, axes = np.linalg.svd((embedded[1:] - embedded[0]) @ to_coordinates.T)
         if (spectrum > CLOSE).sum() != self.smaller.count:
             return None
         contrasts = axes[self.smaller.count :] @ to_coordinates
-        return contrasts, contrasts @ embedded[0]
+        return Contrasts(contrasts, contrasts @ embedded[0])
 
     def _arbitrary_values(self, count: int) -> list[Floats]:
         high = np.minimum(self.smaller.upper, 0.9)
@@ -127,13 +137,6 @@ class Restriction:
         names = set(self.larger.labels.name[self.larger.linear_map()[:, self.on_limit].any(axis=1)])
         if any(name.endswith("_variance") for name in names):
             raise InputError("with a variance of 0 other parameters have no meaning, so no chi-square holds")
-        is_normal = type(self.larger.bound_model.distribution) is NormalTraits
-        of_items = not self.on_limit[trait_slots(self.larger)].any()
-        if self.on_limit.sum() > 1 and not (of_items and is_normal and self.larger.bound_model.trait_count <= 2):
-            raise InputError(
-                "it puts several values on their limits, which can be tested only for the items of one or two "
-                "normal traits"
-            )
 
 
 @lru_cache(maxsize=64)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints, sum_by
+from simstudy.arrays import Floats, Ints, Responses, sum_by
 from simstudy.compiled.lanes import aligned_empty
 from simstudy.estimate.grid_likelihood import Expectation, GridLikelihood
 from simstudy.estimate.louis_kernels import USUAL, add_pair_products, count_pairs
@@ -17,6 +17,7 @@ from simstudy.estimate.objective import STEP, Point
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.patterns import Patterns
 from simstudy.model.abilities import pull_back
+from simstudy.traits.normal import NormalTraits
 
 MOST_FLOATS = 2**24
 """For the counts of all pairs of responses at each node."""
@@ -36,31 +37,37 @@ class Derivatives(NamedTuple):
     """The sums of counts * P'' / P, shaped (items, columns, columns)."""
 
 
-class ItemInformation(NamedTuple):
-    """Square in the free coordinates, with 0 for those of the traits' distribution."""
+def item_information(likelihood: GridLikelihood, point: Point) -> Floats | None:
+    """Return a matrix over the free coordinates, with 0 for those of the traits' distribution. Priors are left out.
 
-    observed: Floats
-    cross_product: Floats
-    """Of the persons' gradients."""
-
-
-def item_information(likelihood: GridLikelihood, point: Point, steepest: float = STEEPEST) -> ItemInformation | None:
-    """Return None if it would take too much memory, or lose its precision. Priors are left out."""
+    It is None where the formula does not apply, would lose its precision or would take too much memory.
+    """
     count = likelihood.parameters.count
-    totals = np.zeros((2, count, count))
-    for group, expectation in enumerate(point.kept):
-        values = likelihood.parameters.by_group(likelihood.parameters.values(point.free))[group]
-        nodes, weights = likelihood.bound_model.quadrature(values, likelihood.grid)
-        derivatives = _derivatives(likelihood, group, point.free, nodes, expectation)
-        departures = Departures(likelihood.groups[group].patterns, expectation.table, derivatives.slopes)
-        if departures.pair_count * len(weights) > MOST_FLOATS or not departures.steepest < steepest:
+    information = np.zeros((count, count))
+    for group in range(len(likelihood.groups)):
+        departures = _departures(likelihood, point, group)
+        if departures is None or departures.pair_count * len(departures.log_usual) > MOST_FLOATS:
             return None
-        cross_product, products = departures.moments(weights)
-        items = np.arange(len(products))
-        products[items, :, items] = (derivatives.bends + derivatives.bends.mT) / 2
-        totals[0] += by_slots(cross_product - products.reshape(cross_product.shape), derivatives.slots.ravel(), count)
-        totals[1] += by_slots(cross_product, derivatives.slots.ravel(), count)
-    return ItemInformation(*totals)
+        information += by_slots(departures.information(), departures.derivatives.slots.ravel(), count)
+    return information
+
+
+def item_gradients(likelihood: GridLikelihood, point: Point, group: int) -> tuple[Floats, Ints] | None:
+    """Return E(s) with a row for each person of a group, and the slot of each column. It is None as above."""
+    departures = _departures(likelihood, point, group)
+    if departures is None:
+        return None
+    return departures.visit(departures.responses, np.empty((0, 0)))[0], departures.derivatives.slots.ravel()
+
+
+def _departures(likelihood: GridLikelihood, point: Point, group: int) -> "Departures | None":
+    parameters, bound_model = likelihood.parameters, likelihood.bound_model
+    if type(likelihood) is not GridLikelihood or type(bound_model.distribution) is not NormalTraits:
+        return None
+    nodes, weights = bound_model.quadrature(parameters.by_group(parameters.values(point.free))[group], likelihood.grid)
+    derivatives = _derivatives(likelihood, group, point.free, nodes, point.kept[group])
+    departures = Departures(likelihood.groups[group].patterns, point.kept[group].table, weights, derivatives)
+    return departures if departures.steepest < STEEPEST else None
 
 
 def by_slots(matrix: Floats, slots: Ints, count: int) -> Floats:
@@ -111,8 +118,8 @@ def _stretch(parameters: ParameterTable, free: Floats, slots: Ints, nudged: int 
 class Departures:
     """Responses as departures from each item's most frequent one. To be missing is one more response, with P = 1."""
 
-    def __init__(self, patterns: Patterns, table: Floats, slopes: Floats) -> None:
-        rows, self.responses = patterns.rows, patterns.responses
+    def __init__(self, patterns: Patterns, table: Floats, weights: Floats, derivatives: Derivatives) -> None:
+        rows, self.responses, self.derivatives = patterns.rows, patterns.responses, derivatives
         # Column 0 stands for a missing response, whose place is an added last row of the table.
         categories = np.arange(-1, rows.categories.max())
         exists = (categories >= 0) & (categories < rows.categories[:, None])
@@ -127,28 +134,30 @@ class Departures:
 
         usual = np.take_along_axis(places, most_frequent, axis=1)[:, 0]
         logs = np.vstack([np.log(np.maximum(table, 1e-300)), np.zeros(table.shape[1])])
-        slopes = np.concatenate([slopes, np.zeros_like(slopes[:1])])
-        self.log_usual, self.usual_slopes = logs[usual].sum(axis=0), slopes[usual]
+        slopes = np.concatenate([derivatives.slopes, np.zeros_like(derivatives.slopes[:1])])
+        self.log_usual = logs[usual].sum(axis=0) + np.log(np.maximum(weights, 1e-300))
+        self.usual_slopes = slopes[usual]
         self.log_changes = logs[places[departs]] - logs[usual[self.item_of]]
         self.slopes = slopes[places[departs]] - self.usual_slopes[self.item_of]
         self.steepest = max(np.abs(self.usual_slopes).max(), np.abs(self.slopes).max(initial=0.0))
 
-    def moments(self, weights: Floats) -> tuple[Floats, Floats]:
-        """Return the sums over persons of E(s) E(s)', as a matrix, and of E(s_j s_k') for different items j and k.
-
-        The second is shaped (items, columns, items, columns).
-        """
+    def visit(self, responses: Responses, pairs: Floats) -> tuple[Floats, Floats]:
+        """Return these persons' E(s) and their posteriors, and add those to the `pairs` of their departures."""
         items, columns, nodes = self.usual_slopes.shape
-        usual, log_usual = self.usual_slopes.reshape(-1, nodes), self.log_usual + np.log(np.maximum(weights, 1e-300))
-        pairs = aligned_empty((self.pair_count, nodes))
+        posteriors, means = aligned_empty((len(responses), nodes)), np.zeros((len(responses), items, columns))
+        count_pairs(responses, self.row_of, self.log_usual, self.log_changes, self.slopes, posteriors, means, pairs)
+        gradients = means.reshape(len(responses), -1)
+        gradients += posteriors @ self.usual_slopes.reshape(-1, nodes).T
+        return gradients, posteriors
+
+    def information(self) -> Floats:
+        """Return the matrix over all columns of all items."""
+        items, columns, nodes = self.usual_slopes.shape
+        usual, pairs = self.usual_slopes.reshape(-1, nodes), aligned_empty((self.pair_count, nodes))
         pairs[:] = 0.0
         cross_product, persons = np.zeros((len(usual), len(usual))), np.zeros(nodes)
         for first in range(0, len(self.responses), PERSONS_AT_ONCE):
-            some = self.responses[first : first + PERSONS_AT_ONCE]
-            posteriors, means = aligned_empty((len(some), nodes)), np.zeros((len(some), items, columns))
-            count_pairs(some, self.row_of, log_usual, self.log_changes, self.slopes, posteriors, means, pairs)
-            gradients = means.reshape(len(some), -1)
-            gradients += posteriors @ usual.T
+            gradients, posteriors = self.visit(self.responses[first : first + PERSONS_AT_ONCE], pairs)
             cross_product += gradients.T @ gradients
             persons += posteriors.sum(axis=0)
 
@@ -158,4 +167,5 @@ class Departures:
         np.add.at(departed, self.item_of, self.slopes * pairs[rows * (rows + 3) // 2, None])
         half = ((departed.reshape(usual.shape) + usual * persons / 2) @ usual.T).reshape(items, columns, items, columns)
         add_pair_products(pairs, self.slopes, self.item_of, half)
-        return cross_product, half + half.transpose(2, 3, 0, 1)
+        half[np.arange(items), :, np.arange(items)] = self.derivatives.bends / 2
+        return cross_product - (half + half.transpose(2, 3, 0, 1)).reshape(cross_product.shape)

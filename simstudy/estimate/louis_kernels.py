@@ -30,7 +30,7 @@ def count_pairs(
     `row_of[item, response + 1]` is a row or USUAL. `log_usual` is the log posterior after the usual responses, and
     `log_changes` what each departure adds to it. `slopes`, shaped (rows, columns, nodes), are the gradients of those.
     `gradients`, shaped (persons, items, columns), gets their posterior means. `pairs` is a lower triangle, row by row,
-    whose diagonal has the single departures.
+    whose diagonal has the single departures. If it is empty, they are not counted.
     """
     nodes, columns = len(log_usual), slopes.shape[1]
     rows, items = np.empty(responses.shape[1], np.int64), np.empty(responses.shape[1], np.int64)
@@ -68,7 +68,7 @@ def count_pairs(
                 for node in range(first, last, LANES):
                     mean += load(posterior, node) * load(slopes, start + node)
                 gradients[person, items[one], column] = total(mean)
-        for node in range(first, last, LANES):
+        for node in range(first, last if pairs.size else first, LANES):
             value = load(posterior, node)
             for one in range(count):
                 start = rows[one] * (rows[one] + 1) // 2

@@ -11,7 +11,6 @@ from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.runaway import at_bounds
-from simstudy.traits.normal import NormalTraits
 
 Z = NormalDist().inv_cdf(0.975)
 RIDGE = 1e-3
@@ -48,12 +47,10 @@ def _errors_on_limits(objective: Objective, point: Point, information: Floats, m
 
 def observed_information(objective: Objective, point: Point) -> Floats:
     """Return minus the Hessian in the free coordinates. Where it can, Louis's formula gives the items' part."""
-    of_items = None
-    if type(objective) is GridLikelihood and type(objective.bound_model.distribution) is NormalTraits:
-        of_items = item_information(objective, point)
+    of_items = item_information(objective, point) if isinstance(objective, GridLikelihood) else None
     if of_items is None:
         return information_by_differences(objective, point)
-    information = of_items.observed + prior_information(objective, point.free)
+    information = of_items + prior_information(objective, point.free)
     for slot in trait_slots(objective.parameters):
         information[slot] = information[:, slot] = _differenced_row(objective, point, slot)
     return information

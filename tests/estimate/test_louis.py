@@ -6,8 +6,9 @@ from numpy.testing import assert_allclose
 
 from simstudy.distributions import Normal
 from simstudy.estimate import louis
+from simstudy.estimate.expected import person_gradients
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.observed import information_by_differences, observed_information, trait_slots
+from simstudy.estimate.observed import information_by_differences, observed_information
 from simstudy.estimate.priors import Prior
 from simstudy.estimate.start import start_values
 from tests.estimate.test_parameter_table import MODELS, constrained, two_groups
@@ -32,7 +33,9 @@ def test_the_formula_agrees_with_differences(conditions, monkeypatch):
     assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())
 
 
-def test_the_cross_product_is_that_of_the_persons_gradients():
+@pytest.mark.parametrize("steepest", [louis.STEEPEST, 0.0], ids=["by formula", "by differences"])
+def test_each_persons_gradient_is_that_of_their_likelihood(steepest, monkeypatch):
+    monkeypatch.setattr(louis, "STEEPEST", steepest)
     likelihood, point = at_start({"model": "grm", "options": 3})
     table = likelihood.parameters
 
@@ -41,8 +44,9 @@ def test_the_cross_product_is_that_of_the_persons_gradients():
 
     nudges = 1e-5 * np.eye(table.count)
     gradients = np.array([by_person(point.free + nudge) - by_person(point.free - nudge) for nudge in nudges]) / 2e-5
-    gradients[trait_slots(table)] = 0
-    assert_allclose(louis.item_information(likelihood, point).cross_product, gradients @ gradients.T, atol=2e-3)
+    for group, members in enumerate(likelihood.data.members):
+        found, slots = person_gradients(likelihood, point, group)
+        assert_allclose(found @ (slots[:, None] == np.arange(table.count)), gradients.T[members], atol=1e-4)
 
 
 def test_differences_serve_where_a_steep_item_has_no_guessing():

@@ -7,6 +7,7 @@ import numpy as np
 from simstudy.arrays import Bools, Floats
 from simstudy.data import Dataset, Forms
 from simstudy.diagnose.dif.procedure import ItemTest, largest
+from simstudy.diagnose.limits import limited_values
 from simstudy.estimate.constraints import Constraints, Selection, _owners, shared_values
 from simstudy.estimate.identification import scale_objection
 from simstudy.estimate.parameter_table import ParameterTable
@@ -40,11 +41,7 @@ def tested_values(bound_model: BoundModel, parameters: tuple[str, ...] = ()) -> 
     """
     items = tuple(range(1, len(bound_model.items) + 1))
     tested = Constraints().freeing(Selection(parameters, items)).differing(bound_model)
-    for part in () if parameters else bound_model.parts:
-        for parameter in part.item_set.parameters:
-            if any(parameter.natural):
-                tested[part.span].reshape(len(part.items), -1)[:, part.item_set.columns[parameter.name]] = False
-    return tested
+    return tested if parameters else tested & ~limited_values(bound_model)
 
 
 class ModelTests:
