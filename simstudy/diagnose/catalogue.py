@@ -1,7 +1,8 @@
 """Every diagnostic by name. Those that share their work are computed together, once."""
 
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from simstudy.diagnose.key_check import key_shares
 from simstudy.diagnose.least_squares import adjusted_test, by_least_squares
 from simstudy.diagnose.local_dependence import local_dependence, local_dependence_test
 from simstudy.diagnose.margins import limited_information, srmsr
+from simstudy.diagnose.person_fit import AT_SCORES, likelihood_statistics, mean_squares
 from simstudy.diagnose.predictive import predictive_p_values
 from simstudy.diagnose.premises import check_premises
 from simstudy.diagnose.reliability import empirical_reliability
@@ -58,6 +60,7 @@ def _m2star(context: FitContext) -> Mapping[str, Floats | Undefined]:
 _BAYES_ON_A_GRID = "method: bayes and one or two traits"
 _MOMENTS = "more moments than parameters, and at most 6,000"
 _CATEGORIES = "response curves, and at most 5,000 categories"
+_SCORED = "a model of one trait, and items with scores"
 _FAMILIES = {
     "reliability": Diagnostic(empirical_reliability, "traits", "scores with standard errors"),
     "rhat ess divergences": Diagnostic(_mixing, "fit", "method: bayes"),
@@ -74,19 +77,22 @@ _FAMILIES = {
     "srmsr": Diagnostic(srmsr, "fit", "response curves"),
     "zh": Diagnostic(standardised_likelihoods, "items", "response curves"),
     "zh_person": Diagnostic(standardised_likelihoods, "persons", "response curves"),
+    "lz lz_p lz_star lz_star_p": Diagnostic(likelihood_statistics, "persons", "a model of one trait"),
+    "infit outfit": Diagnostic(mean_squares, "items", _SCORED),
+    "infit_person outfit_person": Diagnostic(mean_squares, "persons", _SCORED),
     "ld_x2 cramers_v": Diagnostic(local_dependence, "pairs", _CATEGORIES),
     "ld_x2_p": Diagnostic(local_dependence_test, "pairs", _CATEGORIES),
 }
 DIAGNOSTICS = {name: diagnostic for names, diagnostic in _FAMILIES.items() for name in names.split()}
 _WITHOUT_CURVES = ("reliability", "key_agreement", "key_contradiction")
-_OF_ANY_POPULATION = (*_WITHOUT_CURVES, "rhat", "ess", "divergences")
+_OF_ANY_POPULATION = (*_WITHOUT_CURVES, *AT_SCORES, "rhat", "ess", "divergences")
 
 
 class Diagnosis:
     def __init__(self, result: Result, data: Dataset, method: Method, items: tuple[Item, ...], coding: Coding) -> None:
         """`data` are those that were fitted, after the `coding` of the `items`."""
         self._found: dict[Any, Mapping[str, Floats | Undefined]] = {}
-        self._context = None
+        self._context, self._administered = None, result.administered
         if result.estimates and result.scores:
             estimates, data = result.stand_in or (result.estimates, data)
             converged, stands_in = result.status == Status.CONVERGED, bool(result.stand_in)
@@ -98,6 +104,8 @@ class Diagnosis:
             raise Undefined("the fit has no estimates")
         if name not in _WITHOUT_CURVES and np.isnan(self._context.estimates.values).any():
             raise Undefined("the estimator did not return all of the model's parameters")
+        if self._administered and name not in ("reliability", *AT_SCORES):
+            raise Undefined("in an adaptive test, the items that a person gets depend on their responses")
         parameters = self._context.estimates.parameters
         one_normal = parameters.groups == 1 and isinstance(parameters.bound_model.distribution, NormalTraits)
         if not one_normal and name not in _OF_ANY_POPULATION:
@@ -105,10 +113,20 @@ class Diagnosis:
         diagnostic = DIAGNOSTICS[name]
         call = (diagnostic.find, *(settings.get(key, SETTINGS[key].default) for key in diagnostic.settings))
         with np.errstate(all="ignore"):
-            check_premises(self._context, name)
+            context = self._of_given_items if name in AT_SCORES else self._context
+            check_premises(context, name)
             if call not in self._found:
-                self._found[call] = diagnostic.find(self._context, *call[1:])
+                self._found[call] = diagnostic.find(context, *call[1:])
         found = self._found[call][name]
         if isinstance(found, Undefined):
             raise found
         return np.asarray(found, float)
+
+    @cached_property
+    def _of_given_items(self) -> FitContext:
+        """The context without the responses that an adaptive test did not see."""
+        assert self._context
+        if not self._administered:
+            return self._context
+        data = self._context.data
+        return replace(self._context, data=replace(data, responses=self._administered.seen(data.responses)))

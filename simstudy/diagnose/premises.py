@@ -5,6 +5,7 @@ import numpy as np
 from simstudy.arrays import MISSING
 from simstudy.diagnose.context import FitContext, Undefined, chi_square_p
 from simstudy.diagnose.least_squares import by_least_squares
+from simstudy.diagnose.person_fit import AT_SCORES
 
 FALSE_ALARMS = 0.001
 """How often a check of the data may fail where the premise holds."""
@@ -22,6 +23,8 @@ def check_premises(context: FitContext, name: str) -> None:
     is_test = name.endswith("_p")
     if is_test and not context.converged:
         raise Undefined("the fit did not converge")
+    if name in AT_SCORES:  # These take the items as given, and each person's answered items too.
+        return
     if is_test and context.stands_in and name != "m2star_p":
         raise Undefined(DEPENDENT_PAIRS)
     if by_least_squares(context) and (name in BY_LIKELIHOOD or (is_test and name != "m2star_p")):
@@ -46,4 +49,5 @@ def _gaps_follow_trait(context: FitContext, tolerant: bool) -> bool:
 
 def _far_from_peak(context: FitContext) -> bool:
     """Whether the likelihood ratio rejects the estimates, as it seldom would the true values."""
-    return not chi_square_p(2 * max(context.peak.gain, 0.0), context.estimates.parameters.count) > FALSE_ALARMS
+    count = context.estimates.parameters.count
+    return bool(count) and not chi_square_p(2 * max(context.peak.gain, 0.0), count) > FALSE_ALARMS

@@ -42,11 +42,12 @@ class Adaptive(Estimator):
                 else f"an adaptive test cannot estimate {name}. Give it a number."
             )
         check_size(bound_model, USUAL_CELLS)
-        self.test.check(len(bound_model.items))
 
     def estimate(self, parameters: ParameterTable, data: Dataset) -> Result:
         values = parameters.held[0]
-        scores, tests, problem = administer(self.test, parameters.bound_model, values, data.responses, self.scores)
+        scores, tests, problem = administer(
+            self.test, parameters.bound_model, values, data.responses, self.scores, data.item_names
+        )
         no_errors = np.broadcast_to(0.0, (len(values), len(values)))
         estimates = Estimates(parameters, values, np.zeros(len(values), bool), lambda: no_errors)
         message = "; ".join(filter(None, [problem, *tests.shortfalls()]))

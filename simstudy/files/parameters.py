@@ -17,6 +17,7 @@ LONG_COLUMNS = (
     *("item", "parameter", "index", "estimate", "true", "value"),
     *("se", "flag", "lower", "upper", "rhat", "ess", "key_check"),
 )
+_ITEM_COLUMN = re.compile(r"(item|question)(id|name|no|number|)|id|name")
 _LEFT_OUT = "leaves a value out. Fill it in."
 
 
@@ -68,6 +69,19 @@ class Parameters:
             else:  # With two categories, the coefficients of both models are 0 and 1.
                 origins.append("nrm" if ak != tuple(range(len(ak))) or (nominal and len(ak) == 2) else "gpcm")
         return origins
+
+    @cached_property
+    def item_names(self) -> tuple[str, ...]:
+        """Empty unless a column names every item."""
+        if self._long:
+            return tuple(self._items)
+        table = self.table
+        columns = [column for column, name in enumerate(table.names) if _ITEM_COLUMN.fullmatch(bare(name))]
+        # A first column with no heading has R's row names, or pandas' row numbers, which count from 0.
+        if bare(table.names[0]) in ("", "x", "unnamed:0") and table.texts(0)[0] != "0":
+            columns.append(0)
+        filled = (column for column in columns if not table.blank[table.cells[:, column]].any())
+        return next((tuple(table.texts(column)) for column in filled), ())
 
     def runaway_items(self) -> list[str]:
         column = self.table.find("flag")

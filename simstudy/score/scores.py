@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from simstudy.arrays import Bools, Floats
 
+UNSHRUNKEN = ("ml", "wle")
+"""The kinds of scores that use no prior."""
+
 
 class Scores(NamedTuple):
     """Each shaped (persons, traits)."""

@@ -47,7 +47,7 @@ def check_columns(table: Parameters, names: set[str], settings: CellSettings) ->
         shown = [cells.names[column] or str(column + 1) for column in unknown]
         raise Leftover(
             f"has values of {listing(shown)}, which the model lacks here. Change the model or its settings, or leave "
-            f"them out, as in parameters: {{file: ..., ignore: [{', '.join(shown[:30])}]}}."
+            f"them out, as in {{file: ..., ignore: [{', '.join(shown[:30])}]}}."
         )
 
 
@@ -67,17 +67,17 @@ def scaled_trait(model: Model) -> str | None:
     return model.traits[0] if model.in_logits else model.distribution().absolute_trait
 
 
-def check_long_table(table: Parameters, model: Model) -> None:
+def check_long_table(table: Parameters, model: Model, allowed: tuple[str, ...]) -> None:
     if runaways := table.runaway_items():
         raise Leftover(
-            f"has runaway estimates for {listing(runaways)}, which are no true values. Remove those items' rows, or "
-            "clear their flags to use them as they are."
+            f"has runaway estimates for {listing(runaways)}, which their data did not determine. Remove those "
+            "items' rows, or clear their flags to use them as they are."
         )
     absolute = scaled_trait(model)
     moments = [f"{absolute}_mean", f"{absolute}_variance"] if absolute else []
     several = len(model.traits) > 1 or "traits" in model.settings
     for name in table.names:
-        if table.of_population(name) and name not in (*moments, *[CORRELATION] * several):
+        if table.of_population(name) and name not in (*allowed, *moments, *[CORRELATION] * several):
             raise Leftover(f"has a value of {name} for no item, which {model.name} lacks. Remove that row.")
 
 
@@ -101,6 +101,6 @@ def check_agreement(block: ItemSet, given: dict[str, tuple[float, ...]], derived
     if len(implied) != len(given[stated]) or not np.allclose(implied, given[stated], rtol=0.03, atol=0.03):
         raise Leftover(
             f"has both {derived} and {stated}, which disagree. Here {stated} is the intercept, not an upper asymptote "
-            f"or a step from the location {derived}. Leave one out, as in parameters: {{file: ..., ignore: [{stated}]}}"
+            f"or a step from the location {derived}. Leave one out, as in {{file: ..., ignore: [{stated}]}}"
             f", and give each step its own {derived}1, {derived}2, ..."
         )

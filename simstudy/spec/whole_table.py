@@ -42,34 +42,35 @@ def with_table(settings: CellSettings, model: Model) -> CellSettings:
     table = from_parameters(field, lambda table: table)
     members = [member for member, _ in model.sections(1)]
     count = len(from_parameters(field, lambda table: table.origins))
-    check_origin(field, item_models(model, count))
+    models = item_models(model, count)
+    check_origin(field, models)
     for member in members:
         for name in member.defaults():
             check_column(field, member, name)
-    sources = dict(_source(table, member, name) for member in members for name in member.defaults())
-    rows = from_parameters(field, lambda own: {k: own.rows(v, len(members) == 1) for k, v in sources.items()})
+    sources = dict(source_of(table, member, name) for member in members for name in member.defaults())
+    rows = from_parameters(field, lambda whole: {k: whole.rows(v, len(members) == 1) for k, v in sources.items()})
     if "J" in settings and settings.take("J").plain() != count:
         settings.take("J").fail(f"is {settings.take('J')}, but {table_name(field)} has {count} items. Leave J out.")
-    _check_used_whole(field, table, model, rows, settings)
+    check_used_whole(field, table, model, rows, settings, models)
     found: dict[str, Any] = _population(table, model)
     if "design" in model.item_settings and not table.is_long and "item_type" not in model.item_settings:
         found |= _design(field, rows, settings)
     _require_key(field, model, settings, CORRELATION in found and "design" not in found)
-    found |= {name: {"each": own} for name, own in rows.items()}
+    found |= {name: {"each": column} for name, column in rows.items()}
     ways = {way for member in members for pair in member.alternatives.items() for way in pair}
     for key in (*found, *ways, *["local_dependence"] * ("local_dependence" in model.violation_parameters)):
         if key in settings:
             settings.take(key).fail(f"is set by {table_name(field)} too. Give only one of them.")
     if "options" not in settings and any(_counts_options(member) for member in members):
-        found["options"] = {"each": [_options(own, n, rows) for n, own in enumerate(item_models(model, count))]}
-    own = {key: Field.of(value, f"{field.path}.{key}", field.place) for key, value in found.items()}
-    return settings.within(own | {"J": field.holding(str(count))})
+        found["options"] = {"each": [options_of_row(member, row, rows) for row, member in enumerate(models)]}
+    stated = {key: Field.of(value, f"{field.path}.{key}", field.place) for key, value in found.items()}
+    return settings.within(stated | {"J": field.holding(str(count))})
 
 
-def check_origin(field: Field, models: Sequence[Model]) -> None:
-    """Refuse mirt's rows of one model as those of another. `models` are the items', or one for all."""
+def check_origin(field: Field, models: Sequence[Model | None]) -> None:
+    """Refuse mirt's rows of one model as those of another. `models` are the used rows', or one for all."""
     origins = from_parameters(field, lambda table: table.origins)
-    for origin, model in zip(origins, cycle(models)):
+    for origin, model in ((origin, model) for origin, model in zip(origins, cycle(models)) if model):
         if origin == "grm" and model.name in ("gpcm", "pcm"):
             field.fail(
                 f"is mirt's table of a grm, whose parameters mean something else in {model.name}. mirt's gpcm tables "
@@ -84,7 +85,7 @@ def check_column(field: Field, model: Model, name: str) -> None:
     """A column lambda2 may be that parameter, or the second value of lambda."""
     stem, table = name.rstrip("0123456789"), from_parameters(field, lambda table: table)
     if stem != name and stem in model.defaults() and not table.is_long and not field.has("column"):
-        numbered = [own for own in table.names if re.fullmatch(rf"{stem}[ _.]?\d+", own, re.IGNORECASE)]
+        numbered = [column for column in table.names if re.fullmatch(rf"{stem}[ _.]?\d+", column, re.IGNORECASE)]
         if len(numbered) > 1:
             field.fail(
                 f"cannot tell the column {name} from a value of {stem}. Give it another name, as in "
@@ -92,34 +93,42 @@ def check_column(field: Field, model: Model, name: str) -> None:
             )
 
 
-def _source(table: Parameters, model: Model, name: str) -> tuple[str, str]:
+def source_of(table: Parameters, model: Model, name: str) -> tuple[str, str]:
     """Return the way in which the table gives a parameter, and its name there."""
-    ways = next(([own, other] for other, own in model.alternatives.items() if name in (own, other)), [name])
+    ways = next(([usual, other] for other, usual in model.alternatives.items() if name in (usual, other)), [name])
     # Other programs call both guessing and the nominal model's intercepts c.
     if (name == "g" or (model.name, name) == ("nrm", "d")) and not table.has(name) and table.has("c"):
         return name, "c"
     return (next((way for way in ways if table.has(way)), name),) * 2
 
 
-def _check_used_whole(
-    field: Field, table: Parameters, model: Model, rows: dict[str, Rows], settings: CellSettings
+def check_used_whole(
+    field: Field,
+    table: Parameters,
+    model: Model,
+    rows: dict[str, Rows],
+    settings: CellSettings,
+    models: Sequence[Model | None],
+    moments: tuple[str, ...] = (),
 ) -> None:
-    """Refuse values that the models would drop, and so give another test than the table describes."""
+    """Refuse values that the `models` of its rows would drop, and so give another test than the table describes.
+
+    It may have these `moments` of the traits besides the model's own.
+    """
     members = [member for member, _ in model.sections(1)]
     known = {*rows, *(name for m in members for pair in m.alternatives.items() for name in pair), "g", "c", "u"}
     if model.in_logits:
         known.add("a")
     known = {name for name in (table.names if table.is_long else known) if table.has(name)}
     given = from_parameters(field, lambda table: {name: table.rows(name, every_item=False) for name in known})
-    models = item_models(model, len(table.origins))
     try:
         check_scaling_constant(table)
         check_columns(table, known | ({"ak"} if {"gpcm", "nrm"} & set(table.origins) else set()), settings)
         if table.is_long:
-            check_long_table(table, model)
-        for number, member in enumerate(models):
+            check_long_table(table, model, moments)
+        for number, member in ((number, member) for number, member in enumerate(models) if member):
             values = {name: column[number] for name, column in sorted(given.items()) if column[number]}
-            _check_item(table, member, values, _options(member, number, rows), number, settings)
+            _check_item(table, member, values, options_of_row(member, number, rows), number, settings)
     except Leftover as error:
         field.fail(str(error))
 
@@ -132,7 +141,7 @@ def _check_item(
     row: int,
     settings: CellSettings,
 ) -> None:
-    sources = dict(_source(table, model, name) for name in model.defaults())
+    sources = dict(source_of(table, model, name) for name in model.defaults())
     stated = settings.peek("options").plain() if "options" in settings else model.item_settings.get("options")
     for name in values.keys() - sources.values():
         if model.alternatives.get(name) in sources.keys() & values.keys() and "a" in values:
@@ -150,7 +159,7 @@ def _check_item(
         if zeroth is not None and from_1 and not table.table.blank[table.table.cells[row, zeroth]]:
             raise Leftover(
                 f"has a column {name}0, but {model.name} counts {name} from 1. If it only holds the 0 of the lowest "
-                f"category, leave it out, as in parameters: {{file: ..., ignore: [{name}0]}}."
+                f"category, leave it out, as in {{file: ..., ignore: [{name}0]}}."
             )
 
 
@@ -178,8 +187,8 @@ def _design(field: Field, rows: dict[str, Rows], settings: CellSettings) -> dict
         return {}
     if CORRELATION not in settings:
         field.fail(f"has slopes on several traits, but not their {CORRELATION}. Set it.")
-    design = [[int(np.sign(a)) * trait for trait, a in enumerate(own, 1) if a] for own in rows["a"]]
-    rows["a"] = [tuple(abs(a) for a in own if a) for own in rows["a"]]
+    design = [[int(np.sign(a)) * trait for trait, a in enumerate(row, 1) if a] for row in rows["a"]]
+    rows["a"] = [tuple(abs(a) for a in row if a) for row in rows["a"]]
     return {"design": {"each": design}}
 
 
@@ -199,12 +208,12 @@ def _counts_options(model: Model) -> bool:
     )
 
 
-def _options(model: Model, number: int, rows: dict[str, Rows]) -> int:
+def options_of_row(model: Model, number: int, rows: dict[str, Rows]) -> int:
     """Return the number of options that gives an item as many values as its row has."""
     if not _counts_options(model):
         return model.item_settings.get("options") or 2
     names = [name for name in rows if model.takes(name) and not ("design" in model.item_settings and name == "a")]
-    return max(2, max(len(rows[name][number]) for name in names) + 3 - _width(model, 3))
+    return max(2, max((len(rows[name][number]) for name in names), default=0) + 3 - _width(model, 3))
 
 
 def _width(model: Model, options: int) -> int:

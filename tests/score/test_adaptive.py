@@ -12,13 +12,11 @@ from simstudy.estimate.marginal import MarginalML
 from simstudy.estimate.parameter_table import parameter_table
 from simstudy.score.adaptive.administer import administer
 from simstudy.score.adaptive.rules import AdaptiveTest, Area
+from simstudy.selection import ItemSelection
 
 AXIS = np.linspace(-9, 9, 721)
-THIRDS = (
-    Area("x", tuple(range(1, 11)), 0.5),
-    Area("y", tuple(range(11, 21)), 0.3),
-    Area("z", tuple(range(21, 61)), 0.2),
-)
+SHARES = {"x": ("1-10", 0.5), "y": ("11-20", 0.3), "z": ("21-60", 0.2)}
+AREAS = tuple(Area(name, ItemSelection((items,)), share) for name, (items, share) in SHARES.items())
 
 
 def items_by_person(administered):
@@ -126,7 +124,7 @@ def test_exposure_control_that_cannot_work_says_so():
 
 @pytest.mark.parametrize("select", ["information", "a-stratified", "random"])
 def test_every_test_meets_the_quotas(select):
-    test = AdaptiveTest(select, 10, areas=THIRDS)
+    test = AdaptiveTest(select, 10, areas=AREAS)
     for items in items_by_person(administer(test, *drawn(model="2pl", N=50, J=60)).administered):
         assert np.bincount(np.digitize(items, [10, 20])).tolist() == [5, 3, 2]
 
@@ -152,7 +150,7 @@ def test_overlap_is_the_mean_over_all_pairs_of_persons():
 def test_persons_whose_items_run_out_are_scored_and_counted():
     bound_model, values, responses = drawn(model="2pl", N=4, J=60)
     responses[0], responses[1, 3:], responses[2, :10] = MISSING, MISSING, MISSING
-    scores, administered, _ = administer(AdaptiveTest(max_items=10, areas=THIRDS), bound_model, values, responses)
+    scores, administered, _ = administer(AdaptiveTest(max_items=10, areas=AREAS), bound_model, values, responses)
     assert administered.lengths.tolist() == [0, 3, 10, 10]
     assert (scores.estimate[0, 0], scores.se[0, 0]) == (0, 1)
     assert administered.shortfalls() == [
@@ -168,10 +166,10 @@ def test_persons_whose_items_run_out_are_scored_and_counted():
         ({}, "needs a rule to stop by"),
         ({"max_items": 61}, "the bank would run out: it has 60 items, and max_items is 61"),
         ({"max_items": 5, "min_items": 6, "se": 0.3}, "min_items is 6, but max_items is 5"),
-        ({"max_items": 30, "areas": THIRDS}, "quota of x cannot be met: a test of 30 items needs 15 from it"),
-        ({"max_items": 5, "areas": THIRDS[:2]}, "item 21 is in no areas"),
+        ({"max_items": 30, "areas": AREAS}, "quota of x cannot be met: a test of 30 items needs 15 from it"),
+        ({"max_items": 5, "areas": AREAS[:2]}, "item 21 is in no area"),
         ({"max_items": 20, "max_exposure": 0.3}, "the mean exposure is at least 0.333"),
-        ({"max_items": 10, "max_exposure": 0.4, "areas": THIRDS}, "at least 5 of the 10 items in x"),
+        ({"max_items": 10, "max_exposure": 0.4, "areas": AREAS}, "at least 5 of the 10 items in x"),
         ({"se": 0.3, "select": "a-stratified"}, "needs max_items"),
     ],
 )

@@ -1,6 +1,6 @@
 """Give every person an adaptive test, with their responses looked up in a matrix of the whole bank."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -38,7 +38,12 @@ class Outcome(NamedTuple):
 
 
 def administer(
-    test: AdaptiveTest, bound_model: BoundModel, values: Floats, responses: Responses, scores: str = "eap"
+    test: AdaptiveTest,
+    bound_model: BoundModel,
+    values: Floats,
+    responses: Responses,
+    scores: str = "eap",
+    item_names: Sequence[str] = (),
 ) -> Outcome:
     """Return the `eap`, `map`, `ml` or `wle` scores that the test ends with, and the items that it gave.
 
@@ -46,9 +51,10 @@ def administer(
     """
     rng = cache(lambda: stream_of(responses, "adaptive test"))
     (mean,), (sd,), _ = bound_model.moments(values)
+    members = test.area_members(item_names or len(bound_model.items))
     for reach in [sd * each for each in REACHES] if scores == "eap" else [SCORE_BOUND]:
         bank = _tabulate(TabulatedItems(bound_model, values, mean, reach, USUAL_CELLS), sd, test.max_items)
-        outcome = Examiner(test, bank, scores, rng).examine_all(responses)
+        outcome = Examiner(test, bank, Pools(test, bank, members), scores, rng).examine_all(responses)
         if not (np.abs(outcome.scores.estimate - mean) + TAIL_SDS * outcome.scores.se > reach).any():
             break
     return outcome
@@ -63,9 +69,11 @@ def _tabulate(bank: TabulatedItems, sd: float, longest: int | None) -> Tabulated
 class Examiner:
     """Takes many persons through their tests side by side, an item at a time."""
 
-    def __init__(self, test: AdaptiveTest, bank: TabulatedItems, scores: str, rng: Callable[[], Generator]) -> None:
+    def __init__(
+        self, test: AdaptiveTest, bank: TabulatedItems, pools: Pools, scores: str, rng: Callable[[], Generator]
+    ) -> None:
         self.test, self.bank, self.scores, self.rng = test, bank, scores, rng
-        self.selector, self.pools = selector_for(test, bank), Pools(test, bank)
+        self.selector, self.pools = selector_for(test, bank), pools
 
     def examine_all(self, responses: Responses) -> Outcome:
         bound_model, values, limit = self.bank.bound_model, self.bank.values, self.test.max_exposure

@@ -16,14 +16,14 @@ class Pools:
     Each area is cut into strata by itself, so that every stratum has items of every area (Yi and Chang, 2003).
     """
 
-    def __init__(self, test: AdaptiveTest, bank: TabulatedItems) -> None:
+    def __init__(self, test: AdaptiveTest, bank: TabulatedItems, members: Bools) -> None:
+        """`members` has the items of each area."""
         self.whole_bank = np.ones(len(bank.bound_model.items), bool)
         self.length = test.max_items or len(self.whole_bank)
-        numbers = np.arange(1, len(self.whole_bank) + 1)
-        self._areas = [np.isin(numbers, area.items) for area in test.areas] or [self.whole_bank]
+        self._areas = members if test.areas else self.whole_bank[None]
         self._order = test.area_order(self.length) if test.areas else np.zeros(self.length, int)
         self._strata = test.strata if test.select == "a-stratified" else 0
-        self._stratum = np.zeros(len(numbers), int)
+        self._stratum = np.zeros(len(self.whole_bank), int)
         if self._strata:
             by_slope = np.argsort(slopes_and_locations(bank)[0], kind="stable")
             for area in self._areas:

@@ -1,7 +1,7 @@
 """The rules of an adaptive test: how it selects items, limits their use and stops."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from simstudy.arrays import Bools, Floats, Ints
 from simstudy.errors import InputError
+from simstudy.selection import ItemSelection
 from simstudy.settings import Choice, ListOf, Number, Whole, setting
 
 SELECTIONS = ("information", "kl", "a-stratified", "random", "in-order")
@@ -32,8 +33,7 @@ class Area(NamedTuple):
     """A part of the bank, and the share of every test that it should fill."""
 
     name: str
-    items: tuple[int, ...]
-    """From 1."""
+    items: ItemSelection
     share: float
 
 
@@ -65,7 +65,7 @@ class AdaptiveTest:
         if isinstance(self.select, Criterion):
             found["select"] = self.select.content()
         if self.areas:
-            found["content"] = [area._asdict() for area in self.areas]
+            found["content"] = [area._asdict() | {"items": area.items.content()} for area in self.areas]
         return {key: value for key, value in found.items() if key not in self.idle_settings()}
 
     def idle_settings(self) -> dict[str, str]:
@@ -100,8 +100,17 @@ class AdaptiveTest:
             counts[order[step]] += 1
         return order
 
-    def check(self, bank: int) -> None:
-        """Refuse rules that contradict each other, or that a bank of this many items cannot meet."""
+    def area_members(self, items: int | Sequence[str]) -> Bools:
+        """Return which items each area has, shaped (areas, items), for a bank of this size or with these names."""
+        members = np.zeros((len(self.areas), items if isinstance(items, int) else len(items)), bool)
+        for row, area in zip(members, self.areas, strict=True):
+            row[list(area.items.numbers(items))] = True
+        return members
+
+    def check(self, items: int | Sequence[str]) -> None:
+        """Refuse rules that contradict each other, or that a bank of this size or with these names cannot meet."""
+        members = self.area_members(items)
+        bank = members.shape[1]
         varies = self.se is not None or bool(self.cut)
         if self.max_items is None and not varies:
             raise InputError("an adaptive test needs a rule to stop by. Set max_items, se or cut.")
@@ -121,22 +130,20 @@ class AdaptiveTest:
         shortest = self.min_items if varies else longest
         self._check_exposure("the bank", bank, shortest)
         if self.areas:
-            self._check_areas(bank, shortest, longest)
+            self._check_areas(members, shortest, longest)
 
-    def _check_areas(self, bank: int, shortest: int, longest: int) -> None:
-        uses = np.bincount([item for area in self.areas for item in area.items], minlength=bank + 1)
-        if len(uses) > bank + 1:
-            raise InputError(f"content names item {len(uses) - 1}, but the bank has {bank} items.")
-        for item in np.flatnonzero(uses[1:] != 1) + 1:
-            raise InputError(f"item {item} is in {uses[item] or 'no'} areas of content. Put each item in one.")
+    def _check_areas(self, members: Bools, shortest: int, longest: int) -> None:
+        for item in np.flatnonzero(members.sum(axis=0) != 1):
+            where = "more than one area" if members[:, item].any() else "no area"
+            raise InputError(f"item {item + 1} is in {where} of content. Put each item in one.")
         order = self.area_order(longest)
-        for number, area in enumerate(self.areas):
-            if (quota := (order == number).sum()) > len(area.items):
+        for number, (area, size) in enumerate(zip(self.areas, members.sum(axis=1), strict=True)):
+            if (quota := (order == number).sum()) > size:
                 raise InputError(
                     f"the quota of {area.name} cannot be met: a test of {longest} items needs {quota} from it, and it "
-                    f"has {len(area.items)}. Lower its share or max_items, or give it more items."
+                    f"has {size}. Lower its share or max_items, or give it more items."
                 )
-            self._check_exposure(area.name, len(area.items), (order[:shortest] == number).sum())
+            self._check_exposure(area.name, size, (order[:shortest] == number).sum())
 
     def _check_exposure(self, pool: str, items: int, used: int) -> None:
         if self.max_exposure and self.max_exposure < 1 and self.max_exposure * items <= used:
