@@ -128,7 +128,7 @@ def test_a_fits_parameters_are_a_truth_in_python(tmp_path):
         ("model: 2pl, b: {dist: truncated-normal, low: 2, high: 1}", "leaves no values"),
         (f"model: 2pl, design: {{file: '{AWKWARD / 'answers.csv'}'}}", "holds right answers"),
     ],
-    ids=range(17),
+    ids=range(16),
 )
 def test_a_setting_in_another_notation_gets_the_way_out(lines, message, tmp_path):
     (tmp_path / "s.yaml").write_text(f"conditions: {{N: 50, J: 5, {lines}}}", encoding="utf-8")
