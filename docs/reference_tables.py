@@ -6,6 +6,7 @@ A table stands between `<!-- table: NAME -->` and `<!-- end of table -->`, where
 import re
 from pathlib import Path
 
+from simstudy.spec.groups import GROUP_KEYS
 from simstudy.api.reading import DATA_KEYS
 from simstudy.model import MODELS
 from simstudy.settings import REQUIRED, Choice, settings_of
@@ -91,6 +92,7 @@ TABLES = {
     "violations": settings_table(VIOLATIONS),
     "careless": settings_table(settings_of(Careless)),
     "not reached": settings_table(settings_of(NotReached)),
+    "group": settings_table(GROUP_KEYS),
     "fit": settings_table(FIT_KEYS),
     "fit by model": models_table(only_in_fits=True),
     "reading": settings_table(DATA_KEYS),

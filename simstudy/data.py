@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,8 +10,27 @@ from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 
+MOST_GROUPS = 100
 Forms = tuple[tuple[bool, ...], ...]
 """For each group, whether it was given each item."""
+
+
+class Outline(NamedTuple):
+    """What is known of data apart from the responses, which is enough to tell whether a fit is possible."""
+
+    items: tuple[Item, ...]
+    item_names: tuple[str, ...] = ()
+    group_names: tuple[str, ...] = ()
+    forms: Forms | None = None
+    """None for one group."""
+    covariate_names: tuple[str, ...] = ()
+
+    @property
+    def group_count(self) -> int:
+        return max(len(self.group_names), 1)
+
+    def pooled(self) -> "Outline":
+        return self._replace(group_names=(), forms=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +73,11 @@ class Dataset:
     def forms(self) -> Forms:
         """A group was given the items that any of its members answered."""
         return tuple(tuple((self.responses[rows] != MISSING).any(axis=0).tolist()) for rows in self.members)
+
+    @property
+    def outline(self) -> Outline:
+        forms = self.forms if self.group_count > 1 else None
+        return Outline(self.items, self.item_names, self.group_names, forms, self.covariate_names)
 
     @cached_property
     def respondents(self) -> int:

@@ -33,7 +33,7 @@ def fit_figure(fitted: FitResults, name: str, settings: dict[str, Any]) -> Figur
     if fitted.result.estimates is None:
         raise InputError(f"the fit has no response curves to draw. {fitted.message}".strip())
     items = [_item_number(entry, names) for entry in given["items"].entries()] if given else None
-    return drawer(FitCurves(fitted.result.estimates, names), items)
+    return drawer(fitted.curves(), items)
 
 
 def _item_number(entry: Field, names: tuple[str, ...]) -> int:

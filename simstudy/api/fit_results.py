@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from itertools import compress
+from simstudy.report.fit_curves import FitCurves
 from simstudy.api.reading import Reading
 from simstudy.arrays import Floats
-from simstudy.data import Dataset
 from simstudy.diagnose.catalogue import DIAGNOSTICS, SETTINGS, Diagnosis
+from simstudy.data import Dataset, Outline
 from simstudy.diagnose.context import Undefined
 from simstudy.diagnose.key_check import KEY_VERDICTS, key_verdicts
 from simstudy.errors import InputError
@@ -64,6 +66,17 @@ class FitResults:
         return self.data.respondents
 
     @property
+    def group_names(self) -> tuple[str, ...]:
+        """The groups that the fit tells apart, with the reference first. There are none if it has only one."""
+        estimates = self.result.estimates
+        return self.data.group_names if estimates and estimates.parameters.groups > 1 else ()
+
+    @cached_property
+    def group_sizes(self) -> dict[str, int]:
+        """The number of persons with at least one response."""
+        return {name: self.data.of_group(group).respondents for group, name in enumerate(self.group_names)}
+
+    @property
     def aic(self) -> float:
         return self._criterion("aic")
 
@@ -82,16 +95,17 @@ class FitResults:
             columns |= {name: getattr(posterior, name) for name in ("lower", "upper", "rhat", "ess")}
         if self.with_errors and estimates.labels.sign.any():
             columns["key_check"] = np.array(["", *KEY_VERDICTS])[key_verdicts(estimates)]
-        return value_rows(estimates.labels, self.data.item_names, **columns)
+        outline = self.data.outline if self.group_names else self.data.outline.pooled()
+        return group_rows(estimates.bound_model.labels, outline, **columns)
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
         """A row for each item parameter: item, parameter, index, estimate, se and flag.
 
+        With groups, the first column is `group`, and each has rows for the items of its form and for its traits.
         Under `bayes` also the 95% interval, R-hat and ESS, and with a key the check of each slope against it.
         """
-        rows = self.parameter_rows()
-        return values_frame(rows, *(list(rows[0])[3:] if rows else ["estimate", "se", "flag"]))
+        return values_frame(self.parameter_rows())
 
     def statistic(self, name: str, **settings: Any) -> float | pd.Series | pd.DataFrame:
         """Return a statistic of fit: a number, or one for each item, trait, person or pair of items."""
@@ -112,34 +126,50 @@ class FitResults:
         return float(value) if over == "fit" else pd.Series(value, index[over], name=name)
 
     def information(self, theta: Any) -> pd.DataFrame:
-        """Return the information of each item, and of the `test`, about each trait at the rows of `theta`."""
+        """Return the information of each item, and of the `test`, about each trait at the rows of `theta`.
+
+        With groups there are rows for each, and its test is its form.
+        """
         import pandas as pd
 
-        points, information = self._information(theta)
-        by_item = np.diagonal(information, axis1=2, axis2=3).reshape(len(information), -1)
-        rows = pd.MultiIndex.from_product([range(len(points)), self.settings.model.traits], names=["point", "trait"])
-        return pd.DataFrame(np.vstack([by_item, by_item.sum(axis=0)]).T, rows, [*self.data.item_names, "test"])
+        points, traits, tables = self._points(theta), self.settings.model.traits, []
+        rows = pd.MultiIndex.from_product([range(points.shape[1]), traits], names=["point", "trait"])
+        for curves in self.curves():
+            information = item_information(curves.bound_model, curves.values, points)
+            by_item = np.diagonal(information, axis1=2, axis2=3).reshape(len(information), -1).T
+            table = pd.DataFrame(np.where(curves.form, by_item, np.nan), rows, list(self.data.item_names))
+            table.insert(table.shape[1], "test", by_item[:, curves.form].sum(axis=1), allow_duplicates=True)
+            tables.append(table)
+        return self._by_group(tables)
 
     def reliability(self, theta: Any) -> pd.DataFrame:
-        """Return the conditional reliability of each trait at the rows of `theta`."""
+        """Return the conditional reliability of each trait at the rows of `theta`, in each group if there are any."""
         import pandas as pd
 
-        information = self._information(theta)[1].sum(axis=0)
-        return pd.DataFrame(
-            conditional_reliability(self._estimates.bound_model.moments(self._estimates.values), information),
-            columns=list(self.settings.model.traits),
-        )
+        points, traits = self._points(theta), list(self.settings.model.traits)
+        return self._by_group([pd.DataFrame(each.reliability(points, None), columns=traits) for each in self.curves()])
 
-    def _information(self, theta: Any) -> tuple[Floats, Floats]:
+    def curves(self) -> list[FitCurves]:
+        """Return each group's curves."""
+        estimates, names = self.estimates, self.data.item_names
+        forms = np.array(self.data.forms) if self.group_names else np.ones((1, len(names)), bool)
+        each = zip(estimates.parameters.by_group(estimates.values), forms, self.group_names or [""], strict=True)
+        return [FitCurves(estimates.bound_model, values, names, form, group) for values, form, group in each]
+
+    def _by_group(self, tables: list[pd.DataFrame]) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.concat(tables, keys=self.group_names, names=["group"]) if self.group_names else tables[0]
+
+    def _points(self, theta: Any) -> Floats:
+        """Shaped (traits, points)."""
         points, traits = np.asarray(theta, float), len(self.settings.model.traits)
         if traits > 1 and points.shape[-1:] != (traits,):
             raise InputError(f"theta has shape {points.shape}. Give a row of {traits} trait values for each point.")
-        return points.reshape(-1, traits), item_information(
-            self._estimates.bound_model, self._estimates.values, points.reshape(-1, traits).T
-        )
+        return points.reshape(-1, traits).T
 
     @property
-    def _estimates(self) -> Estimates:
+    def estimates(self) -> Estimates:
         if self.result.estimates is None:
             raise InputError(f"there are no estimates: {self.message or 'this model only scores persons'}.")
         return self.result.estimates
@@ -167,11 +197,14 @@ class FitResults:
         return pd.DataFrame(values, columns=list(self.settings.model.traits))
 
     def _prior_moments(self) -> tuple[Floats | float, Floats | float]:
-        """Return the score and its error for a person with no response: the population's mean and SD."""
-        estimates = self.result.estimates
-        if estimates is None or self.settings.method.scores == "ml":
+        """Return the score and its error for each row with no response: the mean and SD of its group."""
+        assert self.reading
+        if self.result.estimates is None or self.settings.method.scores == "ml" or self.data.covariate_names:
             return np.nan, np.nan
-        return estimates.bound_model.moments(estimates.values)[:2]
+        moments = np.array([curves.bound_model.moments(curves.values)[:2] for curves in self.curves()])
+        if self.group_names:  # A row with no group either picks the NaN that is put last.
+            moments = np.concatenate([moments, moments[:1] * np.nan])[self.reading.contents.background.groups]
+        return moments[:, 0], moments[:, 1]
 
     def _criterion(self, name: str) -> float:
         columns = {key: np.array(getattr(self, key)) for key in ("log_likelihood", "n_parameters", "n_persons")}
@@ -199,7 +232,21 @@ def value_rows(labels: Labels, names: Sequence[str], **columns: Floats) -> list[
     ]
 
 
-def values_frame(rows: list[dict[str, Any]], *columns: str) -> pd.DataFrame:
+def group_rows(labels: Labels, outline: Outline, **columns: Floats) -> list[dict[str, Any]]:
+    """Label arrays that have the values of one group after another. A group has no rows for items outside its form."""
+    if outline.forms is None:
+        return value_rows(labels, outline.item_names, **columns)
+    rows = []
+    for group, (name, form) in enumerate(zip(outline.group_names, outline.forms, strict=True)):
+        given = {None, *compress(outline.item_names, form)}
+        of_group = {title: column.reshape(outline.group_count, -1)[group] for title, column in columns.items()}
+        labelled = value_rows(labels, outline.item_names, **of_group)
+        rows += [{"group": name} | row for row in labelled if row["item"] in given]
+    return rows
+
+
+def values_frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame(rows, columns=["item", "parameter", "index", *columns]).astype({"index": "Int64"})
+    columns = list(rows[0]) if rows else ["item", "parameter", "index", "estimate", "se", "flag"]
+    return pd.DataFrame(rows, columns=columns).astype({"index": "Int64"})

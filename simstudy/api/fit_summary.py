@@ -13,6 +13,8 @@ from simstudy.diagnose.premises import DEPENDENT_PAIRS
 from simstudy.errors import InputError, listing
 from simstudy.report.terminal import cell_text, text_table
 
+LABELS = ("item", "group", "index")
+ALL_GROUPS = "(all)"
 WIDEST = 8
 """With more values than this, an item gets a row for each option."""
 MOST_TESTED_ITEMS = 60
@@ -23,7 +25,7 @@ MOST_TESTED_PATTERNS = 5000
 
 def summary_text(fitted: FitResults) -> str:
     head, table, notes = _summary(fitted)
-    body = text_table(table[0], table[1:], 2 if table[0][1] == "index" else 1) if table else ""
+    body = text_table(table[0], table[1:], sum(title in LABELS for title in table[0])) if table else ""
     return "\n\n".join(filter(None, ["\n".join(head), body, "\n".join(notes)]))
 
 
@@ -63,9 +65,13 @@ def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]
         head.append("reliability " + ", ".join(f"{t} {value:.3f}" for t, value in found["reliability"].items()))
         if fitted.result.scores and (unscored := fitted.result.scores.runaway.any(axis=1).sum()):
             head[-1] += f" (without the {unscored:,} with no finite score)"
-    if of_traits := [f"{_title(row)} {_cell(row)}" for row in rows if row["item"] is None]:
-        head.append(", ".join(of_traits))
-    table = _by_item([row for row in rows if row["item"] is not None], found)
+    for group in fitted.group_names or [None]:
+        of_traits = [f"{_title(row)} {_cell(row)}" for row in rows if row["item"] is None and row.get("group") == group]
+        if group:
+            head.append(f"group {group}: {', '.join([f'{fitted.group_sizes[group]:,} persons', *of_traits])}")
+        elif of_traits:
+            head.append(", ".join(of_traits))
+    table = _by_item(_without_copies([row for row in rows if row["item"] is not None], fitted), found)
     return head, table, _notes(fitted, rows) + absences
 
 
@@ -129,13 +135,32 @@ def _cell(row: dict[str, Any]) -> str:
     return cell_text(row["estimate"]) + mark + ("" if np.isnan(row["se"]) else f" ({row['se']:.3f})")
 
 
+def _without_copies(rows: list[dict[str, Any]], fitted: FitResults) -> list[dict[str, Any]]:
+    """Show an item once if it is equal in all groups, and leave the groups out if every item is."""
+    if not fitted.group_names:
+        return rows
+    by_item: dict[str, dict[str, list[dict[str, Any]]]] = {name: {} for name in fitted.data.item_names}
+    for row in rows:
+        by_item[row["item"]].setdefault(row["group"], []).append(row)
+    shown = []
+    for groups in filter(None, by_item.values()):
+        if len(groups) > 1 and len({tuple(map(_cell, of_group)) for of_group in groups.values()}) == 1:
+            label = ALL_GROUPS if len(groups) == len(fitted.group_names) else listing(groups, most=3)
+            groups = {label: next(iter(groups.values()))}
+        shown += [row | {"group": group} for group, of_group in groups.items() for row in of_group]
+    if all(row["group"] == ALL_GROUPS for row in shown):
+        return [{key: value for key, value in row.items() if key != "group"} for row in shown]
+    return shown
+
+
 def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str]]:
     by_option = len(set(map(_title, rows))) > WIDEST
+    labels = [label for label in LABELS if label in rows[0] and (by_option or label != "index")]
     firsts = {row["item"]: row["index"] for row in reversed(rows) if row["index"] is not None}
     lines: dict[tuple[str, ...], dict[str, str]] = {}
     for row in rows:
         index = firsts.get(row["item"], "") if row["index"] is None else row["index"]
-        key = (row["item"], str(index)) if by_option else (row["item"],)
+        key = tuple(str(index) if label == "index" else row[label] for label in labels)
         lines.setdefault(key, {})[row["parameter"] if by_option else _title(row)] = _cell(row)
     titles = list(dict.fromkeys(title for cells in lines.values() for title in cells))
     for title, name, digits in (("S-X2", "s_x2", 2), ("df", "s_x2_df", 1), ("p", "s_x2_p", 3)):
@@ -145,7 +170,6 @@ def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str
             for item, cells in {key[0]: cells for key, cells in reversed(lines.items())}.items():
                 cells[title] = cell_text(found[name].get(item), 0 if whole else digits)
     body = [[*key, *(cells.get(title, "") for title in titles)] for key, cells in lines.items()]
-    labels = ["item", "index"] if by_option else ["item"]
     return [[*labels, *titles], *body]
 
 
@@ -168,5 +192,5 @@ def _notes(fitted: FitResults, rows: list[dict[str, Any]]) -> list[str]:
     for row in rows:
         verdicts.setdefault(row.get("key_check", ""), []).append(f"{row['item']} {_title(row)}")
     if against := verdicts.get(KEY_VERDICTS[-1]):
-        notes.append(f"These slopes go against the key: {', '.join(against)}.")
+        notes.append(f"These slopes go against the key: {', '.join(dict.fromkeys(against))}.")
     return notes

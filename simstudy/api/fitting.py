@@ -38,7 +38,8 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     """Fit `model` to an array, a DataFrame, or a CSV, Excel, SPSS or Parquet file.
 
     `key` is a file, a DataFrame, or a list with each item's key or traits. `settings` are those of an entry of `fit`
-    in a spec, such as `scores="map"` or `gammas=1`, and those that say how to read the data, such as `items`.
+    in a spec, such as `scores="map"` or `gammas=1`, and those that say how to read the data, such as `items`
+    or `group`.
 
     >>> data = simstudy.generate(model="grm", N=500, J=10, options=4)
     >>> fitted = simstudy.fit(data.responses, "grm", scores="map")
@@ -53,5 +54,6 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     chosen = parse_fit(entry)
     reading = read_data(data, key, chosen, {name: field for name, field in given.items() if name in DATA_KEYS})
     chosen = chosen.for_items(reading.data.items)
-    check_fit(chosen, entry, reading.data.items)
-    return Fitted(chosen, replace(reading.data, responses=reading.persons()), se, reading=reading)
+    persons = reading.persons()
+    check_fit(chosen, entry, persons.outline)
+    return Fitted(chosen, persons, se, reading=reading)

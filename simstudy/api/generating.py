@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from simstudy.api.fit_results import value_rows, values_frame
+from simstudy.api.fit_results import group_rows, values_frame
 from simstudy.arrays import Floats
 from simstudy.fields import Field
 from simstudy.files.keys import key_table
@@ -22,27 +23,32 @@ from simstudy.spec.keys import Keys
 from simstudy.spec.models import users_parameters
 from simstudy.spec.study import KEYS
 
-WHOLE_LISTS = ("correlation", "booklets", "rank_scores", "model")
+WHOLE_LISTS = ("correlation", "covariate_correlation", "booklets", "rank_scores", "model")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Generated:
     responses: pd.DataFrame
-    """Coded as in a data file."""
+    """Coded as in a data file. Any `group` and covariates come before the items."""
     truth: dict[str, Floats]
-    """Each parameter and trait by name, with a row for each item or person."""
+    """Each parameter and trait by name, with a row for each item or person. The items are the reference group's."""
     parameters: pd.DataFrame
-    """The item parameters again, laid out like those of a fit."""
+    """The item parameters of every group, laid out like those of a fit."""
     key: pd.DataFrame | None
     """Laid out as a key file, if the items have a key or a design."""
 
     @classmethod
     def of(cls, sample: Sample) -> Generated:
-        names, codes = encode(sample.data.items, sample.data.responses)
-        rows = value_rows(sample.bound_model.labels, item_names(len(sample.bound_model.items)), true=sample.values)
-        keys = key_table(sample.data.items, item_names(len(sample.data.items)))
-        key = pd.DataFrame(keys).convert_dtypes() if keys else None
-        return cls(pd.DataFrame(codes, columns=names), sample.truth, values_frame(rows, "true"), key)
+        data = replace(sample.data, item_names=tuple(item_names(len(sample.data.items))))
+        names, codes = encode(data.items, data.responses)
+        responses = pd.DataFrame(codes, columns=names)
+        if data.covariates is not None:
+            responses = pd.DataFrame(data.covariates, columns=list(data.covariate_names)).join(responses)
+        if data.groups is not None:
+            responses.insert(0, "group", np.array(data.group_names, object)[data.groups])
+        rows = group_rows(sample.bound_model.labels, data.outline, true=sample.group_values.ravel())
+        keys = key_table(data.items, list(data.item_names))
+        return cls(responses, sample.truth, values_frame(rows), pd.DataFrame(keys).convert_dtypes() if keys else None)
 
     def __repr__(self) -> str:
         return f"True values: {', '.join(self.truth)}\n{self.responses!r}"

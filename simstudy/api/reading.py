@@ -62,24 +62,36 @@ class Reading:
         answered = self.data.responses.max(axis=1) != MISSING
         return answered * (1 if self.contents.counts is None else self.contents.counts[1])
 
-    def persons(self) -> Responses:
-        """Return the responses with a row for each person who gave any."""
-        if (self.persons_per_row == 1).all():
-            return self.data.responses
-        return np.repeat(self.data.responses, self.persons_per_row, axis=0)
+    def persons(self) -> FileData:
+        """Return the data with a row for each person who gave a response."""
+        background = self.contents.background
+
+        def repeated(rows: Any) -> Any:
+            return rows if rows is None or (self.persons_per_row == 1).all() else rows.repeat(self.persons_per_row, 0)
+
+        return replace(
+            self.data,
+            responses=repeated(self.data.responses),
+            groups=repeated(background.groups),
+            group_names=background.group_names,
+            covariates=repeated(background.covariates),
+            covariate_names=background.covariate_names,
+        )
 
     def by_row(self, by_person: np.ndarray, otherwise: Any) -> np.ndarray:
-        """Lay out persons' values as the rows of the file. A row that stands for nobody gets `otherwise`."""
+        """Lay out persons' values as the rows of the file. A row that stands for nobody keeps `otherwise`."""
         counts = self.persons_per_row
         rows = np.full((len(counts), *by_person.shape[1:]), otherwise, float)
         rows[counts > 0] = by_person[(np.cumsum(counts) - 1)[counts > 0]]
         return rows
 
     def row_labels(self) -> dict[str, Any]:
-        """Return the ids and counts. Ids stay text unless they are plain whole numbers."""
+        """Return the ids, the group and the counts. Ids stay text unless they are plain whole numbers."""
         labels: dict[str, Any] = {}
         for name, ids in self.contents.ids.items():
             labels[name] = list(map(int, ids)) if all(re.fullmatch(r"0|[1-9]\d{0,17}", n) for n in ids) else ids
+        if (background := self.contents.background).groups is not None:
+            labels["group"] = np.array([*background.group_names, None], object)[background.groups]
         return labels | dict([self.contents.counts] if self.contents.counts else [])
 
     def content(self) -> dict[str, Any]:
@@ -93,6 +105,9 @@ class Reading:
                 for name, (low, high, unused) in zip(contents.codes.names, self._codes(), strict=True)
             ],
             "ids": list(contents.ids),
+            "group": contents.background.group_column or None,
+            "groups": self._group_sizes(),
+            "covariates": list(contents.background.covariate_names),
             "counts": contents.counts[0] if contents.counts else None,
             "long": contents.long or None,
             "left_out": contents.left_out,
@@ -109,6 +124,21 @@ class Reading:
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(repr(self))}</pre>"
+
+    def _group_sizes(self) -> dict[str, int]:
+        background = self.contents.background
+        return {
+            name: int(self.persons_per_row[background.groups == group].sum())
+            for group, name in enumerate(background.group_names)
+        }
+
+    def _background(self) -> dict[str, list[str]]:
+        background = self.contents.background
+        sizes = [f"{name} ({size:,})" for name, size in self._group_sizes().items()]
+        groups = f"by {background.group_column}: {listing(sizes)}; the reference is the first"
+        against = [f"each {name} is compared with {baseline}" for name, baseline in background.baselines.items()]
+        covariates = [listing(background.covariate_names, most=60), *against]
+        return {"groups": [groups] if sizes else [], "covariate": covariates if background.covariate_names else []}
 
     def _codes(self) -> list[tuple[int, int, list[int]]]:
         """Return each column's lowest and highest code, and the codes of its range that nobody gave."""
@@ -150,6 +180,7 @@ class Reading:
             "unused": self._below_first()
             + [f"nobody has {absent} in {_runs(names)}" for absent, names in unused.items()],
             "ids": [", ".join(contents.ids) or "none"],
+            **self._background(),
             "left out": [f"{_runs(names)}: {reason}" for reason, names in reasons.items()] or ["nothing"],
             "missing": [f"{listing(['empty cells', *contents.missing])}: {blanks:,} of {codes.values.size:,} cells"],
         }

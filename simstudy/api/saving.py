@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from collections.abc import Iterator
+from simstudy.api.saved_groups import fit_entry, person_conditions
 from simstudy.api.fit_results import FitResults
 from simstudy.errors import InputError, listing
 from simstudy.files.keys import key_table
@@ -32,7 +34,7 @@ STUDY = """\
 replications: 100
 conditions:
 {conditions}
-"""
+{fit}"""
 SIZES = [250, 500, 1000, 2000]
 
 
@@ -75,16 +77,28 @@ def _save_study(fitted: FitResults, folder: Path) -> list[str]:
     if not kept or runaways["item"].isna().any():
         return [f"No study was written, since these data do not determine {named}."]
     remarks = [] if fitted.converged else [f"The fit that gave the study's truth is {fitted.status}."]
-    files = ("truth.csv", "truth-key.csv") if lost else ("parameters.csv", "key.csv")
+    entry = fit_entry(fitted, kept)
+    spells_out_traits = bool(fitted.group_names or entry.keys() & {"theta_mean", "theta_variance"})
+    if spells_out_traits:
+        # The table has each item as the reference group has it, or else as the first group that was given it.
+        table = table.dropna(subset="item").drop_duplicates(["item", "parameter", "index"])
+        table = table.drop(columns="group", errors="ignore").sort_values("item", key=lambda items: items.map(names.index), kind="stable")
+    files = ("truth.csv" if lost or spells_out_traits else "parameters.csv", "truth-key.csv" if lost else "key.csv")
+    if lost or spells_out_traits:
+        write_csv(table[~table["item"].isin(lost)], folder / files[0])
     if lost:
         remarks.append(f"These estimates ran away: {named}. The study's truth leaves out {listing(lost)}.")
-        write_csv(table[~table["item"].isin(lost)], folder / files[0])
         _write_key(fitted, kept, folder / files[1])
     conditions = _conditions(fitted, kept, folder, *files)
+    if spells_out_traits:
+        of_traits = ("correlation", fitted.estimates.bound_model.distribution.absolute_trait)
+        conditions = {key: value for key, value in conditions.items() if key not in of_traits}
+        conditions |= person_conditions(fitted, kept)
     text = STUDY.format(
         remarks="".join(f"# {' '.join(remark.split())}\n" for remark in remarks),
         name=re.sub(r"\W+", "-", folder.resolve().name).strip("-")[:80] or "test",
-        conditions="\n".join(f"  {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in conditions.items()),
+        conditions="\n".join(_lines(conditions, "  ")),
+        fit=f"fit: {json.dumps([entry])}\n" if entry else "",
     )
     (folder / "study.yaml").write_text(text, encoding="utf-8")
     try:
@@ -92,6 +106,18 @@ def _save_study(fitted: FitResults, folder: Path) -> list[str]:
     except InputError as error:
         remarks.append(f"The study needs a change before it can run: {error}")
     return remarks
+
+
+def _lines(settings: dict[str, Any], indent: str) -> Iterator[str]:
+    """Yield YAML with a line for each key, and for each key of each group."""
+    for key, value in settings.items():
+        if key == "groups":
+            yield f"{indent}groups:"
+            for name, group in value.items():
+                yield f"{indent}  {json.dumps(name, ensure_ascii=False)}:"
+                yield from _lines(group, indent + "    ")
+        else:
+            yield f"{indent}{key}: {json.dumps(value, ensure_ascii=False)}"
 
 
 def _conditions(fitted: FitResults, kept: list[int], folder: Path, truth: str, key: str) -> dict[str, Any]:

@@ -88,7 +88,7 @@ def generate(
         raise InputError("these items have no key or design. Leave --key out.")
     if key and data.key is not None:
         write_csv(data.key, key)
-    responses = data.responses.astype("Int32") if data.responses.isna().any(axis=None) else data.responses
+    responses = data.responses.convert_dtypes()
     if out:
         write_csv(responses, out)
     else:
@@ -159,6 +159,7 @@ def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
         "divergences",
     )
     report = {"model": fitted.settings.model.name} | {key: getattr(fitted, key) for key in keys}
+    report |= {"groups": fitted.group_sizes} if fitted.group_names else {}
     report |= {"reading": fitted.reading.content()} if fitted.reading else {}
     return report | {"parameters": fitted.parameter_rows()}
 

@@ -63,6 +63,8 @@ class Constraints:
     held: tuple[Held, ...] = ()
     moments: tuple[tuple[str, AcrossGroups], ...] = ()
     """By name, such as `theta_mean`."""
+    equal_traits: bool = False
+    """Whether all groups share the reference group's distribution."""
 
     def freeing(self, selection: Selection) -> Self:
         """Return the constraints under which each group has its own estimate of these values."""
@@ -100,6 +102,8 @@ class Constraints:
         content: dict[str, Any] = dict(self.moments)
         if self.anchors is not None:
             content["anchors"] = self.anchors
+        if self.equal_traits:
+            content["distributions"] = EQUAL
         if self.sharing:
             content["sharing"] = [selection._asdict() | {"differs": differs} for selection, differs in self.sharing]
         if self.held:
@@ -145,10 +149,14 @@ def _table(constraints: Constraints, bound_model: BoundModel, groups: int, forms
         held[:, positions] = values
     for name, moment in constraints.moments if groups > 1 else ():
         positions = np.flatnonzero(bound_model.labels.name == name)
+        if not len(positions):
+            raise InputError(f"the model itself fixes {name}.")
         if moment == EQUAL:
             sharing[:, positions], held[1:, positions] = 0, np.nan
         else:
             held[:, positions] = np.array([[np.nan if each == FREE else each] for each in _each(name, moment, groups)])
+    if constraints.equal_traits:
+        sharing[:, bound_model.trait_span], held[1:, bound_model.trait_span] = 0, np.nan
     return ParameterTable(bound_model, sharing, held)
 
 
@@ -167,10 +175,9 @@ def _with_moments(bound_model: BoundModel, moments: dict[str, AcrossGroups], gro
         raise InputError(f"{next(iter(moments))} needs normal traits.")
     for name in moments.keys() - distribution.moment_names:
         raise InputError(f"the model has no {name}. {suggest(name, distribution.moment_names)}")
-    if groups == 1:
-        stated = {name: _each(name, moment, 1)[0] for name, moment in moments.items() if moment != EQUAL}
-    else:
-        stated = {name: FREE for name, moment in moments.items() if name == "correlation" and moment != EQUAL}
+    if groups > 1:
+        return bound_model
+    stated = {name: _each(name, moment, 1)[0] for name, moment in moments.items() if moment != EQUAL}
     return bind(bound_model.model, bound_model.items, distribution.stating(**stated))
 
 

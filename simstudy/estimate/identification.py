@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from simstudy.traits.distribution import trait_family
 from simstudy.arrays import Bools, Floats, sum_by
 from simstudy.data import Forms
 from simstudy.errors import listing
@@ -23,6 +24,8 @@ def scale_objection(parameters: ParameterTable, forms: Forms | None = None, name
     Shifting or stretching one group's trait, and its items with it, changes no likelihood. The scale is open if some
     combination of such moves keeps every value that is fixed, and every equality between groups that have the item.
     """
+    if parameters.is_plain and parameters.bound_model.distribution == parameters.bound_model.model.distribution():
+        return None
     distribution, given = parameters.bound_model.distribution, _given(parameters, forms)
     moves = [
         (group, trait, stretches)
@@ -88,10 +91,10 @@ def _reason(
     parameters: ParameterTable, given: Bools, group: int, names: tuple[str, ...], trait: str, kinds: list[str]
 ) -> str:
     what = f"the {listing(kinds)} of {trait}"
-    keys = listing(f"{trait.rstrip('0123456789')}_{kind}" for kind in kinds)
+    keys = [f"theta_{kind}" for kind in kinds] if trait_family(trait) == "theta" else ["distributions"]
     if group == 0:
         where = " in the reference group" if parameters.groups > 1 else ""
-        return f"nothing sets {what}{where}. Give {keys} a number, or fix the parameters of an item"
+        return f"nothing sets {what}{where}. Give {listing(keys)} a number, or fix the parameters of an item"
     name = names[group] if names else group + 1
     of_items = given[:, parameters.bound_model.labels.item != NO_ITEM]
     if not (of_items[group] & np.delete(of_items, group, axis=0).any(axis=0)).any():
@@ -103,5 +106,5 @@ def _reason(
         )
     return (
         f"{what} in group {name} cannot be estimated, since {cause}. "
-        f"{way_out}, or give {keys} a number if the groups are equivalent"
+        f"{way_out}, or if the groups are equivalent set {listing(keys)} to equal"
     )

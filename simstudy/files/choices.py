@@ -18,6 +18,13 @@ class Choices:
         None, Deferred(), "The columns that are items, or `all` for every column but the ids."
     )
     id: Field | None = setting(None, Deferred(), "The columns to keep beside the scores.")
+    group: Field | None = setting(None, Deferred(), "The column that holds each person's [group](groups.md).")
+    reference: Field | None = setting(
+        None, Deferred(), "The reference group. Without it, that is the first in sorted order."
+    )
+    covariates: Field | None = setting(
+        None, Deferred(), "The columns that predict the trait. Each text in a column but the first gets its own effect."
+    )
     missing: Field | None = setting(
         None, Deferred(), "The codes or words that mean no response, such as `[8, 9, skipped]`."
     )

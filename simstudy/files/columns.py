@@ -20,6 +20,7 @@ _ID = re.compile(
 )
 _COUNT = re.compile(r"freq(uency|uencies|s)?|counts?|n|obs(erved)?", re.IGNORECASE)
 _BACKGROUND = re.compile(r"gender|sex|age|group|grade|education|country|time|wave|total|score", re.IGNORECASE)
+_GROUPING = re.compile(r"gender|sex|group|grade|country|wave", re.IGNORECASE)
 SAMPLE = 2000
 """The rows on which a column's part is judged. Every cell of an item is checked afterwards."""
 
@@ -43,8 +44,8 @@ def names_persons(name: str) -> bool:
     return _ID.fullmatch(name) is not None
 
 
-def stated_roles(table: Table, choices: Choices) -> Roles:
-    """Return what the settings and the header tell. Any other column is an item so far."""
+def stated_roles(table: Table, choices: Choices, background: list[int]) -> Roles:
+    """Return what the settings and the header tell. Any other column but those of the `background` is an item so far."""
     counts = None if choices.counts is None else one_column(table, choices.counts)
     chosen = choices.items and not choices.all_items and select_columns(table, choices.items)
     if choices.id:
@@ -52,10 +53,10 @@ def stated_roles(table: Table, choices: Choices) -> Roles:
     else:
         row_names = [0] * (not table.names[0] and any(table.names))
         ids = row_names + [column for column, name in enumerate(table.names) if names_persons(name)]
-        ids = [column for column in ids if column != counts and column not in (chosen or ())]
-    taken = {*ids, counts}
+        ids = [column for column in ids if column != counts and column not in (*(chosen or ()), *background)]
+    taken = {*ids, counts, *background}
     if chosen and choices.items and (twice := [column for column in chosen if column in taken]):
-        choices.items.fail(f"includes {table.label(twice[0])}, which id or counts names too. Keep one of them.")
+        choices.items.fail(f"includes {table.label(twice[0])}, which id, counts, group or covariates names too. Keep one of them.")
     roles = Roles([column for column in range(len(table.names)) if column not in taken], ids, counts)
     if chosen:
         roles.leave_out(sorted(set(roles.items) - set(chosen)), "not among the items")
@@ -225,9 +226,11 @@ def _odd_codes(codes: Codes, columns: list[int], numbered: Bools) -> Bools:
 
 def _ask(table: Table, roles: Roles, doubts: dict[int, str]) -> None:
     one, rest = len(doubts) == 1, [column for column in roles.items if column not in doubts]
+    groupings = [column for column in doubts if _GROUPING.fullmatch(table.names[column])]
     how = " or ".join(sorted(set(doubts.values()), reverse=True))
     raise InputError(
         f"{table.source}: {listing(map(table.label, doubts))} {'is' if one else 'are'} not {how} like the other "
         f"columns. Which are the items? Set items={as_setting(table, rest)} to leave {'it' if one else 'them'} out, "
         f"or items={as_setting(table, roles.items) if roles.left_out else 'all'} to fit {'it' if one else 'them'} too."
+        + "".join(f" To compare groups, set group={as_setting(table, [column])}." for column in groupings[:1])
     )

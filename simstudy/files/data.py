@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.files.background import Background, Rows, background_columns, read_background
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.errors import InputError, listing
 from simstudy.files.choices import Choices
@@ -38,25 +39,29 @@ class Contents:
     """With the reason for each."""
     missing: list[str]
     """What stands for a missing response, besides an empty cell."""
+    background: Background
 
 
 def read_contents(data: Any, choices: Choices) -> Contents:
     table = _as_table(data, choices)
     table.refuse_summary()
     source, long_names, left_out = table.source, [], {}
+    group, covariates = background_columns(table, choices)
+    background = covariates if group is None else [group, *covariates]
+    as_saved, person_of_row = table, np.arange(len(table.cells))
     if long := long_columns(table, choices):
         for idle in filter(None, (choices.counts, choices.id)):
             idle.fail("does not apply to a file with a row for each response. Leave it out.")
         long_names = [table.label(column) for column in long]
-        left_out = {
-            table.label(n): "not the person, item or response" for n in range(len(table.names)) if n not in long
-        }
-        table = by_person(table, long)
+        others = (column for column in range(len(table.names)) if column not in (*long, *background))
+        left_out = {table.label(column): "not the person, item or response" for column in others}
+        as_saved = table.without_empty_rows()
+        table, person_of_row = by_person(as_saved, long)
         roles = Roles(list(range(1, len(table.names))), [0])
         if choices.items and not choices.all_items:
-            roles = stated_roles(table, replace(choices, id=choices.items.holding(table.names[0])))
+            roles = stated_roles(table, replace(choices, id=choices.items.holding(table.names[0])), [])
     else:
-        roles = stated_roles(table, choices)
+        roles = stated_roles(table, choices, background)
     declared = words(choices.missing) if choices.missing else []
     missing = _missing_words(table, declared)
     codes = _all_codes(table, missing, roles.items)
@@ -73,14 +78,20 @@ def read_contents(data: Any, choices: Choices) -> Contents:
         raise InputError(f"{source} has more than one column named {repeated}. Rename or remove one.")
     blanks = [word for word, blank in zip(table.words, table.blank, strict=True) if blank and word]
     in_file = [value for name in names for value in table.declared_missing.get(name, ())]
+    counts = None if roles.counts is None else (table.label(roles.counts), _counts(table, roles.counts, codes))
+    found = Background()
+    if background:
+        responded = (codes.values.max(axis=1) != MISSING) & (counts is None or counts[1] > 0)
+        found = read_background(as_saved, choices, Rows(person_of_row, responded), _missing_words(as_saved, declared))
     return Contents(
         source,
         codes if names == codes.names else replace(codes, names=names),
         _ids(table, roles.ids),
-        None if roles.counts is None else (table.label(roles.counts), _counts(table, roles.counts, codes)),
+        counts,
         long_names,
         left_out | {table.label(column): reason for column, reason in sorted(roles.left_out.items())},
         list(dict.fromkeys([*blanks, *in_file, *declared])),
+        found,
     )
 
 

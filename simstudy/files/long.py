@@ -91,9 +91,8 @@ def _ask(table: Table, likely: Long) -> None:
     )
 
 
-def by_person(table: Table, long: Long) -> Table:
-    """Return the persons' names in the first column, and then a column for each item."""
-    table = table.without_empty_rows()
+def by_person(table: Table, long: Long) -> tuple[Table, Ints]:
+    """Return a table with the persons' names and then a column for each item, and the person of each old row."""
     if not len(table.cells):
         raise InputError(f"{table.source} holds no responses.")
     persons, rows = _levels(table, long.person)
@@ -107,14 +106,14 @@ def by_person(table: Table, long: Long) -> Table:
         table.fail(row, long.item, f"is answered a second time by {persons[rows[row]]}. Keep one of the two rows.")
     # The rows may come in any order, so numbered items are put in theirs.
     numbered = all(family(name) is not None for name in items)
-    order = sorted(range(len(items)), key=lambda item: _natural(items[item]) if numbered else [])
+    order = sorted(range(len(items)), key=lambda item: natural_order(items[item]) if numbered else [])
     blank = len(table.words)
     cells = np.full((len(persons), 1 + len(items)), blank, np.int32)
     cells[:, 0] = blank + 1 + np.arange(len(persons))
     cells[rows, 1 + np.argsort(order)[columns]] = table.cells[:, long.response]
     names = [table.names[long.person] or "id", *(items[item] for item in order)]
     declared = dict.fromkeys(items, table.declared_missing.get(table.names[long.response], []))
-    return Table(f"{table.source} by person", names, [*table.words, "", *persons], cells, None, declared)
+    return Table(f"{table.source} by person", names, [*table.words, "", *persons], cells, None, declared), rows
 
 
 def _levels(table: Table, column: int) -> tuple[list[str], Ints]:
@@ -126,5 +125,5 @@ def _levels(table: Table, column: int) -> tuple[list[str], Ints]:
     return list(places), rows
 
 
-def _natural(name: str) -> list[str]:
+def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name.lower())]

@@ -17,5 +17,5 @@ def model_codes(model: Model) -> tuple[Code, ...]:
 def condition_codes(condition: Condition | PlainCondition) -> tuple[Code, ...]:
     if isinstance(condition, PlainCondition):
         return condition.codes
-    steps = (condition.step.call.code,) if isinstance(condition.step, UsersStep) else ()
+    steps = dict.fromkeys(group.step.call.code for group in condition.each_group if isinstance(group.step, UsersStep))
     return (*model_codes(condition.model), *steps)

@@ -1,38 +1,37 @@
-"""What a fit's figures show, all from its category probabilities."""
+"""What a fit's figures show of one group, all from its category probabilities."""
 
 from dataclasses import dataclass
 
-from simstudy.arrays import Floats
-from simstudy.estimate.result import Estimates
+import numpy as np
+
+from simstudy.arrays import Bools, Floats
+from simstudy.model.bound import BoundModel
 from simstudy.score.information import conditional_reliability, item_information
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FitCurves:
     """Trait values `theta` are shaped (traits, points)."""
 
-    estimates: Estimates
+    bound_model: BoundModel
+    values: Floats
     names: tuple[str, ...]
+    form: Bools
+    """Which items the group was given."""
+    group: str = ""
+    """Empty if the fit has only one."""
 
     @property
     def traits(self) -> tuple[str, ...]:
-        return self.estimates.bound_model.model.traits
-
-    def population(self) -> tuple[Floats, Floats]:
-        """Return the traits' mean and covariance under the fit."""
-        moments = self.estimates.bound_model.moments(self.estimates.values)
-        return moments.mean, moments.covariance
+        return self.bound_model.model.traits
 
     def probabilities(self, theta: Floats) -> list[Floats]:
-        return self.estimates.bound_model.item_tables(self.estimates.values, theta)
+        return self.bound_model.item_tables(self.values, theta)
 
     def information(self, theta: Floats, items: list[int] | None) -> Floats:
-        """Of some or all items, shaped (points, traits, traits)."""
-        return item_information(self.estimates.bound_model, self.estimates.values, theta)[
-            slice(None) if items is None else items
-        ].sum(axis=0)
+        """Of the form, or of some of its items, shaped (points, traits, traits)."""
+        chosen = self.form if items is None else self.form & np.isin(np.arange(len(self.form)), items)
+        return item_information(self.bound_model, self.values, theta)[chosen].sum(axis=0)
 
     def reliability(self, theta: Floats, items: list[int] | None) -> Floats:
-        return conditional_reliability(
-            self.estimates.bound_model.moments(self.estimates.values), self.information(theta, items)
-        )
+        return conditional_reliability(self.bound_model.moments(self.values), self.information(theta, items))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Bools, Floats
-from simstudy.data import Dataset, Forms
+from simstudy.data import Dataset, Forms, Outline
 from simstudy.model.bound import NO_ITEM, BoundModel, bind, by_name
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
@@ -218,6 +218,10 @@ class Condition:
     def draw_design(self, replication: int) -> tuple[Item, ...]:
         """Return the items as the responses show them."""
         return self._describe_items(self._item_stream(replication))
+
+    def draw_outline(self, replication: int) -> Outline:
+        forms = self.forms if len(self.groups) > 1 else None
+        return Outline(self.draw_design(replication), (), self.group_names, forms, self._covariate_names)
 
     def draw_items(self, replication: int) -> tuple[BoundModel, Floats, Spread | None]:
         bound_model, values, spread = self._draw_items(self._item_stream(replication))

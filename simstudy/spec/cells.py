@@ -28,6 +28,8 @@ RECORD_COLUMNS = (
 RESERVED = (*SUMMARY_COLUMNS, *DETAIL_COLUMNS, *RECORD_COLUMNS, "done", "missing", "failed", "failures")
 
 VALUE_KEYS = ("dist", "each", "mix", "file", "by", "matrix", "function", "persons", "items")
+BY_USERS_NAMES = ("groups", "covariates")
+"""Keys whose value is a mapping of the user's own names."""
 
 Level = dict[str, Field]
 """The keys that one level of a factor sets."""
@@ -47,7 +49,10 @@ class Layout:
         return (constants | labels).get(name.lower())
 
     def resolve(self, field: Field) -> Field:
-        """Replace each `{by: factor, level: value, ...}` within `field` by this cell's value."""
+        """Replace each `{by: factor, level: value, ...}` within `field` by this cell's value.
+
+        `{by: factor}` alone stands for the level itself.
+        """
         if isinstance(field.value, list):
             return field.holding([self.resolve(entry) for entry in field.value])
         if not isinstance(field.value, dict):
@@ -58,6 +63,8 @@ class Layout:
         label = self.label(factor)
         if label is None:
             field.get("by").fail(f"is {factor}, which is not a factor. {suggest(factor, self.labels)}")
+        if len(field.value) == 1:
+            return field.holding(str(label))
         for key, entry in field.value.items():
             if same_level(key, label):
                 return self.resolve(entry)
@@ -76,16 +83,16 @@ def level_name(field: Field) -> Scalar:
 
 
 class Design:
-    def __init__(self, conditions: Field, vary: Field | None, keys: Keys) -> None:
+    def __init__(self, conditions: Field, vary: Field | None, keys: Keys, fits: Field | None = None) -> None:
         self.keys = keys
-        self._followed = {name.lower() for name in _followed_names(conditions)}
+        self._followed = {name.lower() for name in _followed_names(Field([conditions, fits or Field("")]))}
         self.constants: Level = {}
         self.crossed: dict[str, dict[Scalar, Level]] = {}
         for written, field in conditions.named().items():
             name = self.keys.standard(written) or written
             if name in self.constants or name in self.crossed:
                 field.fail("is given twice. Remove one.")
-            if isinstance(field.value, list) or field.has("levels"):
+            if isinstance(field.value, list) or field.has("levels") or self._is_only_a_label(name):
                 self.crossed[name] = self._levels(name, field)
             else:
                 self.constants[self.keys.require(written, field)] = field
@@ -127,6 +134,10 @@ class Design:
             field.refuse("a mapping from factors to levels, such as {N: 250}")
         return chosen
 
+    def _is_only_a_label(self, name: str) -> bool:
+        """Whether it is a factor of the user's own, which sets nothing but is followed through `by`."""
+        return name.lower() in self._followed and not self.keys.standard(name)
+
     def _levels(self, name: str, field: Field) -> dict[Scalar, Level]:
         if name.lower() in RESERVED:
             field.fail("cannot be a factor, since the results have a column of that name. Rename it.")
@@ -136,7 +147,7 @@ class Design:
                 named.refuse("a mapping with at least one level")
             levels = [(read_scalar(key), entry, _level(name, entry, self.keys)) for key, entry in named.named().items()]
         else:
-            only_a_label = name.lower() in self._followed and not self.keys.standard(name)
+            only_a_label = self._is_only_a_label(name)
             levels = [
                 (level_name(entry), entry, {} if only_a_label else {self.keys.require(name, field): entry})
                 for entry in field.entries()
@@ -164,6 +175,7 @@ def _level(factor: str, field: Field, keys: Keys) -> Level:
     if field.value == "":
         return {}
     is_value = not isinstance(field.value, dict) or any(map(field.has, VALUE_KEYS))
+    is_value |= factor in BY_USERS_NAMES and not field.has(factor)
     if is_value and keys.standard(factor):
         return {factor: field}
     return {keys.require(key, entry): entry for key, entry in field.named().items()}

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from simstudy.spec.covariates import parse_covariates
+from simstudy.spec.groups import parse_groups
 from simstudy.arrays import Ints
 from simstudy.errors import InputError
 from simstudy.fields import Field
@@ -49,19 +51,31 @@ def resolve_condition(settings: CellSettings, seed: int, truth: str) -> Conditio
             model = model.with_settings({"traits": int(max(np.abs(row).max() for row in design.entries))})
         elif not design and "traits" in model.settings and model.with_settings({"traits": None}).traits == model.traits:
             model = model.with_settings({"traits": None})  # The default written out draws the same data.
-    persons = check_size(settings.take("N", _rows_in_tables(trait_fields(model, settings))), Field(str(items)))
-    condition = Condition(
-        model,
-        persons,
-        items,
-        sections,
-        parse_traits(model, settings, persons),
-        seed,
-        truth,
-        parse_booklets(settings.take("booklets"), items) if "booklets" in settings else None,
-        spread,
-        **parse_violations(model, settings, items),
-    )
+
+    def alone(of_group: CellSettings, persons: int) -> Condition:
+        return Condition(
+            model,
+            persons,
+            items,
+            sections,
+            parse_traits(model, of_group, persons),
+            seed,
+            truth,
+            parse_booklets(of_group.take("booklets"), items) if "booklets" in of_group else None,
+            spread,
+            covariates=parse_covariates(model, of_group, settings, persons),
+            **parse_violations(model, of_group, items),
+        )
+
+    if "groups" in settings:
+        groups = parse_groups(settings, model, items, alone)
+        condition = groups[0].condition.with_groups(groups)
+    else:
+        persons = settings.take("N", _rows_in_tables(trait_fields(model, settings)))
+        condition = alone(settings, check_size(persons, Field(str(items))))
+    if unused := [number for number, given in enumerate(zip(*condition.forms, strict=True), 1) if not any(given)]:
+        key = "groups" if condition.groups else "booklets"
+        settings.take(key).fail(f"gives item {unused[0]} to nobody. Add it to a {'form' if condition.groups else 'booklet'}.")
     condition = replace(condition, sources=digests(condition_codes(condition)))
     _check_by_drawing(condition, settings)
     return condition
@@ -157,9 +171,11 @@ def _check_by_drawing(condition: Condition, settings: CellSettings) -> None:
             name.fail(f"{describer.name} {objection}.")
     if max((abs(trait) for item in set(items) for trait in item.traits), default=0) > len(model.traits):
         settings.take("design").fail(f"names more than the {len(model.traits)} traits. Make them agree.")
-    if condition.omission_rate and condition.omission_parameter:
+    for group in (group for group in condition.each_group if group.omission_rate and group.omission_parameter):
         try:
-            _ = condition.omission_shift
+            _ = group.omission_shift
         except InputError as error:
-            settings.take("omission_rate").fail(str(error))
-    check_users_models(model, condition.draw_items(1)[0].items)
+            settings.take("omission_rate" if "omission_rate" in settings else "groups").fail(str(error))
+    bound_model, values, _ = condition.draw_items(1)
+    check_users_models(model, bound_model.items)
+    condition.group_values(1, bound_model, values)

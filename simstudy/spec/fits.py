@@ -3,14 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from simstudy.data import Dataset
+from simstudy.estimate.constraints import Constraints
+from simstudy.estimate.identification import scale_objection
+from simstudy.spec.grouping import IGNORE, Grouping
+from simstudy.data import Dataset, Outline
 from simstudy.distributions import Density, parse_distribution
 from simstudy.errors import InputError, suggest
 from simstudy.estimate.estimator import Estimator, Method
 from simstudy.estimate.estimators import ESTIMATORS
 from simstudy.estimate.parameter_table import ParameterTable, parameter_table
 from simstudy.estimate.priors import SCALES, Prior
-from simstudy.estimate.result import Result
+from simstudy.estimate.result import Result, Status
 from simstudy.fields import Field
 from simstudy.model import MODELS
 from simstudy.model.bound import bind
@@ -32,6 +35,7 @@ from simstudy.settings import (
     Text,
     any_of,
     changed_settings,
+    included,
     read_settings,
     setting,
     settings_of,
@@ -83,20 +87,37 @@ class Fit:
         default_text="as the data",
     )
     density: str = setting(NORMAL, Choice((NORMAL, *DENSITIES)), "The shape of the distribution of one trait.")
+    grouping: Grouping = included(Grouping)
 
     @property
     def codes(self) -> tuple[Code, ...]:
         calls = (self.scoring.call if isinstance(self.scoring, UsersRule) else None, self.function)
         return (*model_codes(self.model), *(call.code for call in calls if call))
 
-    def parameters(self, items: tuple[Item, ...], groups: int = 1) -> ParameterTable:
-        """`items` are as the fit sees them, after its `coding`."""
+    @property
+    def pools(self) -> bool:
+        """Whether it takes all persons as one group."""
+        return self.grouping.groups == IGNORE or self.function is not None
+
+    def constraints(self, outline: Outline) -> Constraints:
+        return self.grouping.constraints(outline)
+
+    def parameters(self, outline: Outline) -> ParameterTable:
+        """The outline's items are as the fit sees them, after its `coding`."""
+        outline = outline.pooled() if self.pools else outline
         distribution = None if self.density == NORMAL else DENSITIES[self.density]()
-        return parameter_table(bind(self.model, items, distribution), groups)
+        bound_model = bind(self.model, outline.items, distribution)
+        return self.constraints(outline).table(bound_model, outline.group_count, outline.forms)
 
     def estimate(self, data: Dataset) -> Result:
         assert isinstance(self.method, Estimator)
-        return self.method.fit(self.parameters(data.items, data.group_count), data)
+        data = data.pooled() if self.pools else data
+        outline = data.outline
+        parameters = self.parameters(outline)
+        # Chance can leave a small group with no response to the items that link it.
+        if reason := scale_objection(parameters, outline.forms, outline.group_names):
+            return Result(Status.DEGENERATE, reason)
+        return self.method.fit(parameters, data)
 
     def for_items(self, items: tuple[Item, ...]) -> "Fit":
         return replace(self, model=self.model.for_items(items))
@@ -195,18 +216,23 @@ def _named_model(name: Field, in_study: bool) -> Model:
     return model
 
 
-def check_fit(fit: Fit, entry: Field, items: tuple[Item, ...], where: str = "") -> Coding:
-    """Refuse a fit that is impossible for these items, and return the items as it sees them."""
+def check_fit(fit: Fit, entry: Field, outline: Outline, where: str = "") -> Coding:
+    """Refuse a fit that is impossible for such data, and return the items as it sees them."""
     try:
-        coding = fit.coding(items)
+        coding = fit.coding(outline.items)
+        fit.grouping.check(outline)
+        outline = (outline.pooled() if fit.pools else outline)._replace(items=coding.items)
         for prior in fit.method.priors:
-            names = fit.parameters(coding.items).labels.name
+            names = fit.parameters(outline).labels.name
             if prior.parameter not in names:
                 raise InputError(f"it has a prior on {prior.parameter}. {suggest(prior.parameter, names)}")
         if model_codes(fit.model):
             check_users_models(fit.model, coding.items)
         if isinstance(fit.method, Estimator):
-            fit.method.check(fit.parameters(coding.items))
+            parameters = fit.parameters(outline)
+            if reason := scale_objection(parameters, outline.forms, outline.group_names):
+                raise InputError(f"{reason}.")
+            fit.method.check(parameters)
     except InputError as error:
         entry.fail(f"is impossible{where}: {error}")
     return coding

@@ -78,7 +78,5 @@ def parse_booklets(field: Field, items: int) -> Booklets:
     weights = [entry.positive() for entry in sizes.entries()] if sizes else [1.0] * len(lists)
     if len(weights) != len(lists) or len(lists) > MOST_BOOKLETS:
         field.fail(f"must have one size for each booklet, and at most {MOST_BOOKLETS} booklets.")
-    if unused := set(range(1, items + 1)).difference(*lists):
-        field.fail(f"gives item {min(unused)} to nobody. Add it to a booklet.")
     shares = tuple(weight / sum(weights) for weight in weights)
     return Booklets(tuple(tuple(sorted(set(booklet))) for booklet in lists), shares)

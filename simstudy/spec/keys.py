@@ -59,6 +59,25 @@ TEST_KEYS = {
         "A number of booklets, each with two neighbouring clusters of the items; or "
         "`{items: [[1-10], [6-15, 20]], sizes: [2, 1]}`. Items outside a person's booklet are missing.",
     ),
+    "groups": Setting(
+        None,
+        Deferred(MAPPING),
+        "[Groups of persons](groups.md) by name, each with what sets it apart. The first is the reference.",
+        example="{reference: {}, focal: {theta: {dist: normal, mean: -0.5}}}",
+    ),
+    "covariates": Setting(
+        None,
+        Deferred(MAPPING),
+        "[Variables of the persons](groups.md#covariates) by name, each with a distribution and its `effect` on the "
+        "trait. `theta` is then what they leave unexplained.",
+        example="{age: {dist: normal, effect: 0.3}}",
+    ),
+    "covariate_correlation": Setting(
+        None,
+        Deferred(any_of(one_or_more(one_or_more(NUMBER)), MAPPING)),
+        "The true correlation of the covariates, written like `correlation`.",
+        "0",
+    ),
     "spread": Setting(
         "even",
         Choice(("even", "random")),

@@ -55,7 +55,7 @@ class Planner:
         self.plain = self.origin.has(GENERATE)
         written = Field([self.origin, given.get("vary", Field(""))])
         keys = plain_keys(self.origin) if self.plain else Keys(users_parameters(written))
-        self.design = Design(self.origin, given.get("vary"), keys)
+        self.design = Design(self.origin, given.get("vary"), keys, given.get("fit"))
         self.excluded = given.get("exclude", Field([]))
         entries = given.get("fit", self.origin.holding(GENERATING)).entries()
         self.fits = [
@@ -136,10 +136,10 @@ class Planner:
         One that sets its own seed would give every replication the same, and the Monte Carlo errors would be 0.
         """
         if isinstance(condition, PlainCondition):
-            call: Call | None = condition.generate
+            calls = [condition.generate]
         else:
-            call = condition.step.call if isinstance(condition.step, UsersStep) else None
-        if call and call.code not in self.repeatable:
+            calls = [group.step.call for group in condition.each_group if isinstance(group.step, UsersStep)]
+        for call in (call for call in calls if call.code not in self.repeatable):
             self.repeatable.add(call.code)
             first = condition.draw(1).checksum
             if condition.draw(1).checksum != first:
@@ -169,7 +169,8 @@ class Planner:
 
 
 def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSettings, layout: Layout) -> PlannedFit:
-    items = condition.draw_design(1)
+    outline = condition.draw_outline(1)
+    items = outline.items
     fit = parse_fit(entry, condition.model).for_items(items)
     if (
         condition.spread
@@ -191,10 +192,10 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSett
     if fit.attempts and not any(item.format.counts_attempts for item in items):
         entry.get("attempts").fail(f"does not apply to {condition.model.name} data. Limit the fit with where.")
     cell = ", ".join(f"{name} = {level}" for name, level in layout.labels.items())
-    coding = check_fit(fit, entry, items, f" where {cell}" if cell else "")
+    coding = check_fit(fit, entry, outline, f" where {cell}" if cell else "")
     if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
-    bound_model = fit.parameters(coding.items).bound_model
+    bound_model = fit.parameters(outline._replace(items=coding.items)).bound_model
     keyed = (bound_model.labels.sign != 0) | np.isin(
         bound_model.labels.name, _listed_in_reverse(condition, bound_model)
     )

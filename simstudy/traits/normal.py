@@ -79,7 +79,8 @@ class NormalTraits(TraitDistribution):
         return bool((mean == 0).all() and (variance == 1).all())
 
     def across_groups(self) -> tuple[Self, Floats]:
-        scales = (parameter.name for parameter, _ in self._families if parameter.name != CORRELATION)
+        # A correlation that is fixed, or a moment of a trait that needs no identifying, is fixed in every group.
+        scales = (name for name in self.moment_names if name.partition("_")[0] not in (CORRELATION, self.absolute_trait))
         freed = self.stating(**dict.fromkeys(scales, FREE))
         return freed, self._fixed[freed._estimated]
 
