@@ -6,12 +6,12 @@ A table stands between `<!-- table: NAME -->` and `<!-- end of table -->`, where
 import re
 from pathlib import Path
 
-from simstudy.spec.groups import GROUP_KEYS
 from simstudy.api.reading import DATA_KEYS
 from simstudy.model import MODELS
 from simstudy.settings import REQUIRED, Choice, settings_of
 from simstudy.simulate.violations import Careless, NotReached
 from simstudy.spec.fits import FIT_KEYS
+from simstudy.spec.groups import GROUP_KEYS
 from simstudy.spec.keys import ITEM_SETTINGS, TEST_KEYS, VIOLATIONS, model_settings
 from simstudy.spec.presentation import FIGURE_KINDS, KIND, FigureSpec, TableSpec
 from simstudy.spec.query import QUERY_KEYS

@@ -9,7 +9,6 @@ from simstudy.api.fit_results import FitResults
 from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.report.canvas import save_figure
-from simstudy.report.fit_curves import FitCurves
 from simstudy.report.fit_figures import FIT_FIGURES, ITEMS_IN_A_FIGURE
 
 if TYPE_CHECKING:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from itertools import compress
-from simstudy.report.fit_curves import FitCurves
 from simstudy.api.reading import Reading
 from simstudy.arrays import Floats
 from simstudy.diagnose.catalogue import DIAGNOSTICS, SETTINGS, Diagnosis
@@ -22,7 +21,8 @@ from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.fields import Field
 from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model.bound import NO_INDEX, NO_ITEM, Labels
-from simstudy.score.information import conditional_reliability, item_information
+from simstudy.report.fit_curves import FitCurves
+from simstudy.score.information import item_information
 from simstudy.spec.fits import Fit
 
 if TYPE_CHECKING:

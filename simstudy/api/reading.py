@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Ints, Responses
+from simstudy.arrays import MISSING, Ints
 from simstudy.errors import listing
 from simstudy.fields import Field
 from simstudy.files.blocks import item_and_option

@@ -3,14 +3,14 @@
 import json
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from collections.abc import Iterator
-from simstudy.api.saved_groups import fit_entry, person_conditions
 from simstudy.api.fit_results import FitResults
+from simstudy.api.saved_groups import fit_entry, person_conditions
 from simstudy.errors import InputError, listing
 from simstudy.files.keys import key_table
 from simstudy.files.text import path_from
@@ -82,7 +82,9 @@ def _save_study(fitted: FitResults, folder: Path) -> list[str]:
     if spells_out_traits:
         # The table has each item as the reference group has it, or else as the first group that was given it.
         table = table.dropna(subset="item").drop_duplicates(["item", "parameter", "index"])
-        table = table.drop(columns="group", errors="ignore").sort_values("item", key=lambda items: items.map(names.index), kind="stable")
+        table = table.drop(columns="group", errors="ignore").sort_values(
+            "item", key=lambda items: items.map(names.index), kind="stable"
+        )
     files = ("truth.csv" if lost or spells_out_traits else "parameters.csv", "truth-key.csv" if lost else "key.csv")
     if lost or spells_out_traits:
         write_csv(table[~table["item"].isin(lost)], folder / files[0])

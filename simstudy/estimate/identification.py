@@ -4,13 +4,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from simstudy.traits.distribution import trait_family
 from simstudy.arrays import Bools, Floats, sum_by
 from simstudy.data import Forms
 from simstudy.errors import listing
 from simstudy.estimate.constraints import shared_values
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.model.bound import NO_ITEM
+from simstudy.traits.distribution import trait_family
 
 STEP = 1e-4
 NOTHING = 1e-3

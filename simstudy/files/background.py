@@ -67,7 +67,9 @@ def read_background(table: Table, choices: Choices, rows: Rows, declared: Bools)
             covariates[label] = np.where(words == MISSING, np.nan, table.numbers[words])
             continue
         if is_number[rows.responded].mean() > 0.5:
-            table.fail(_row_of(rows, rows.responded & ~is_number), column, "is not a number like the others. Correct it.")
+            table.fail(
+                _row_of(rows, rows.responded & ~is_number), column, "is not a number like the others. Correct it."
+            )
         levels, level = _levels(table, np.where(rows.responded, words, MISSING))
         if not 1 < len(levels) <= MOST_LEVELS:
             raise InputError(

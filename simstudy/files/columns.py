@@ -45,7 +45,7 @@ def names_persons(name: str) -> bool:
 
 
 def stated_roles(table: Table, choices: Choices, background: list[int]) -> Roles:
-    """Return what the settings and the header tell. Any other column but those of the `background` is an item so far."""
+    """Return what the settings and the header tell. So far, any other column outside the `background` is an item."""
     counts = None if choices.counts is None else one_column(table, choices.counts)
     chosen = choices.items and not choices.all_items and select_columns(table, choices.items)
     if choices.id:
@@ -56,7 +56,7 @@ def stated_roles(table: Table, choices: Choices, background: list[int]) -> Roles
         ids = [column for column in ids if column != counts and column not in (*(chosen or ()), *background)]
     taken = {*ids, counts, *background}
     if chosen and choices.items and (twice := [column for column in chosen if column in taken]):
-        choices.items.fail(f"includes {table.label(twice[0])}, which id, counts, group or covariates names too. Keep one of them.")
+        choices.items.fail(f"includes {table.label(twice[0])}, which id, counts, group or covariates names too.")
     roles = Roles([column for column in range(len(table.names)) if column not in taken], ids, counts)
     if chosen:
         roles.leave_out(sorted(set(roles.items) - set(chosen)), "not among the items")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.files.background import Background, Rows, background_columns, read_background
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.errors import InputError, listing
+from simstudy.files.background import Background, Rows, background_columns, read_background
 from simstudy.files.choices import Choices
 from simstudy.files.codes import INVALID, LARGEST_CODE, Codes
 from simstudy.files.columns import SAMPLE, Roles, find_items, stated_roles
@@ -48,7 +48,8 @@ def read_contents(data: Any, choices: Choices) -> Contents:
     source, long_names, left_out = table.source, [], {}
     group, covariates = background_columns(table, choices)
     background = covariates if group is None else [group, *covariates]
-    as_saved, person_of_row = table, np.arange(len(table.cells))
+    as_saved = table
+    person_of_row: Ints = np.arange(len(table.cells))
     if long := long_columns(table, choices):
         for idle in filter(None, (choices.counts, choices.id)):
             idle.fail("does not apply to a file with a row for each response. Leave it out.")

@@ -1,14 +1,14 @@
 """Figures of one fit. Two traits give contour maps; more are shown one at a time, with the others at their means."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from itertools import product
-from matplotlib.axes import Axes
 from simstudy.arrays import Floats
 from simstudy.errors import InputError
 from simstudy.report.canvas import COLOURS, GUIDE, add_legend, label_axes, line_style, panels, styled

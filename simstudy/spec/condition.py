@@ -4,8 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.spec.covariates import parse_covariates
-from simstudy.spec.groups import parse_groups
 from simstudy.arrays import Ints
 from simstudy.errors import InputError
 from simstudy.fields import Field
@@ -19,6 +17,8 @@ from simstudy.plugins.model_file import check_users_models
 from simstudy.plugins.used import condition_codes
 from simstudy.simulate.generator import Condition, Section
 from simstudy.spec.cell_settings import CellSettings
+from simstudy.spec.covariates import parse_covariates
+from simstudy.spec.groups import parse_groups
 from simstudy.spec.items import parse_booklets, parse_item_settings
 from simstudy.spec.keys import GENERAL_KEYS
 from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
@@ -74,8 +74,8 @@ def resolve_condition(settings: CellSettings, seed: int, truth: str) -> Conditio
         persons = settings.take("N", _rows_in_tables(trait_fields(model, settings)))
         condition = alone(settings, check_size(persons, Field(str(items))))
     if unused := [number for number, given in enumerate(zip(*condition.forms, strict=True), 1) if not any(given)]:
-        key = "groups" if condition.groups else "booklets"
-        settings.take(key).fail(f"gives item {unused[0]} to nobody. Add it to a {'form' if condition.groups else 'booklet'}.")
+        key, part = ("groups", "form") if condition.groups else ("booklets", "booklet")
+        settings.take(key).fail(f"gives item {unused[0]} to nobody. Add it to a {part}.")
     condition = replace(condition, sources=digests(condition_codes(condition)))
     _check_by_drawing(condition, settings)
     return condition

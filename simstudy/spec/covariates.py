@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from simstudy.arrays import Floats
-from simstudy.distributions import Bernoulli
+from simstudy.distributions.univariate import Bernoulli
 from simstudy.fields import Field
 from simstudy.model.contract import Model
 from simstudy.simulate.covariates import Covariates

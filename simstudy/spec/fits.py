@@ -3,15 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from simstudy.estimate.constraints import Constraints
-from simstudy.estimate.identification import scale_objection
-from simstudy.spec.grouping import IGNORE, Grouping
 from simstudy.data import Dataset, Outline
 from simstudy.distributions import Density, parse_distribution
 from simstudy.errors import InputError, suggest
+from simstudy.estimate.constraints import Constraints
 from simstudy.estimate.estimator import Estimator, Method
 from simstudy.estimate.estimators import ESTIMATORS
-from simstudy.estimate.parameter_table import ParameterTable, parameter_table
+from simstudy.estimate.identification import scale_objection
+from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.priors import SCALES, Prior
 from simstudy.estimate.result import Result, Status
 from simstudy.fields import Field
@@ -42,6 +41,7 @@ from simstudy.settings import (
 )
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.cells import level_name
+from simstudy.spec.grouping import IGNORE, Grouping
 from simstudy.spec.keys import ITEM_SETTINGS
 from simstudy.spec.models import is_mix, named_model, parse_mix
 from simstudy.spec.values import CODE

@@ -7,8 +7,8 @@ from typing import get_args
 import numpy as np
 
 from simstudy.data import MOST_GROUPS
-from simstudy.files.data import MOST_RESPONSES
 from simstudy.fields import Field
+from simstudy.files.data import MOST_RESPONSES
 from simstudy.model.contract import Model
 from simstudy.selection import Items
 from simstudy.settings import MAPPING, Deferred, Number, Setting, Whole, one_or_more

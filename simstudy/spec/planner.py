@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.fields import Field, Scalar
 from simstudy.model.bound import BoundModel
 from simstudy.model.formats import ATTEMPTS, ORDERED
-from simstudy.plugins.code import Call, Code
+from simstudy.plugins.code import Code
 from simstudy.plugins.plain_study import PlainCondition
 from simstudy.plugins.step import UsersStep
 from simstudy.simulate.generator import Condition

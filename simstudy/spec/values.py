@@ -70,7 +70,7 @@ def listed_schema(entry: Schema) -> Schema:
     return any_of(entry, *lists, MAPPING | {"required": ["file"], "properties": {"file": {}, "column": {}}})
 
 
-def numbers(field: Field) -> Entry:
+def numbers(field: Field) -> float | tuple[float, ...]:
     if isinstance(field.value, list):
         row = tuple(entry.number() for entry in field.value)
         return row[0] if len(row) == 1 else row

@@ -80,7 +80,9 @@ class NormalTraits(TraitDistribution):
 
     def across_groups(self) -> tuple[Self, Floats]:
         # A correlation that is fixed, or a moment of a trait that needs no identifying, is fixed in every group.
-        scales = (name for name in self.moment_names if name.partition("_")[0] not in (CORRELATION, self.absolute_trait))
+        scales = (
+            name for name in self.moment_names if name.partition("_")[0] not in (CORRELATION, self.absolute_trait)
+        )
         freed = self.stating(**dict.fromkeys(scales, FREE))
         return freed, self._fixed[freed._estimated]
 
