@@ -12,8 +12,8 @@ import numpy as np
 
 from simstudy.api.reading import Reading
 from simstudy.arrays import Floats
-from simstudy.diagnose.catalogue import DIAGNOSTICS, SETTINGS, Diagnosis
 from simstudy.data import Dataset, Outline
+from simstudy.diagnose.catalogue import DIAGNOSTICS, SETTINGS, Diagnosis
 from simstudy.diagnose.context import Undefined
 from simstudy.diagnose.key_check import KEY_VERDICTS, key_verdicts
 from simstudy.errors import InputError
