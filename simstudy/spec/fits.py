@@ -102,7 +102,10 @@ class Fit:
     def constraints(self, outline: Outline) -> Constraints:
         return self.grouping.constraints(outline)
 
-    def parameters(self, outline: Outline) -> ParameterTable:
+    def parameters(self, items: tuple[Item, ...], groups: int = 1) -> ParameterTable:
+        return self.table(Outline(items, group_names=tuple(map(str, range(groups)))))
+
+    def table(self, outline: Outline) -> ParameterTable:
         """The outline's items are as the fit sees them, after its `coding`."""
         outline = outline.pooled() if self.pools else outline
         distribution = None if self.density == NORMAL else DENSITIES[self.density]()
@@ -113,7 +116,7 @@ class Fit:
         assert isinstance(self.method, Estimator)
         data = data.pooled() if self.pools else data
         outline = data.outline
-        parameters = self.parameters(outline)
+        parameters = self.table(outline)
         # Chance can leave a small group with no response to the items that link it.
         if reason := scale_objection(parameters, outline.forms, outline.group_names):
             return Result(Status.DEGENERATE, reason)
@@ -223,13 +226,13 @@ def check_fit(fit: Fit, entry: Field, outline: Outline, where: str = "") -> Codi
         fit.grouping.check(outline)
         outline = (outline.pooled() if fit.pools else outline)._replace(items=coding.items)
         for prior in fit.method.priors:
-            names = fit.parameters(outline).labels.name
+            names = fit.table(outline).labels.name
             if prior.parameter not in names:
                 raise InputError(f"it has a prior on {prior.parameter}. {suggest(prior.parameter, names)}")
         if model_codes(fit.model):
             check_users_models(fit.model, coding.items)
         if isinstance(fit.method, Estimator):
-            parameters = fit.parameters(outline)
+            parameters = fit.table(outline)
             if reason := scale_objection(parameters, outline.forms, outline.group_names):
                 raise InputError(f"{reason}.")
             fit.method.check(parameters)

@@ -195,7 +195,7 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSett
     coding = check_fit(fit, entry, outline, f" where {cell}" if cell else "")
     if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
-    bound_model = fit.parameters(outline._replace(items=coding.items)).bound_model
+    bound_model = fit.table(outline._replace(items=coding.items)).bound_model
     keyed = (bound_model.labels.sign != 0) | np.isin(
         bound_model.labels.name, _listed_in_reverse(condition, bound_model)
     )

@@ -156,7 +156,7 @@ def test_the_saved_study_has_the_fit_as_its_truth(conditions, settings, tmp_path
     for population, row in zip(cell.condition.populations, rows, strict=True):
         assert_allclose(np.vstack(population), np.vstack(estimates.bound_model.moments(row)), atol=1e-9)
     assert (sample.data.group_names, sample.data.forms) == (fit.data.group_names, fit.data.forms)
-    assert cell.fits[0].fit.parameters(sample.data.outline).count == fit.n_parameters
+    assert cell.fits[0].fit.table(sample.data.outline).count == fit.n_parameters
 
 
 def test_the_commands_write_and_read_groups(tmp_path):
