@@ -1,5 +1,6 @@
 """The log marginal posterior of a parameter table's free coordinates, integrated on a grid."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,8 @@ from simstudy.model.bound import BoundModel, Part
 from simstudy.traits.distribution import NodeGradient
 from simstudy.traits.grid import Grid, grid_with
 from simstudy.traits.regression import Regression
+
+POSTERIOR_FLOATS = 500_000
 
 
 class Expectation(NamedTuple):
@@ -74,6 +77,15 @@ class GroupLikelihood:
     def tilt(self, values: Floats, grid: Grid) -> Tilt:
         """Return how each person's prior differs from the quadrature's."""
         return NO_TILT
+
+    def posteriors(self, values: Floats, grid: Grid) -> Iterator[tuple[slice, Floats]]:
+        """Yield some persons at a time, with their posteriors over the nodes, shaped (persons, nodes)."""
+        nodes, weights = self.bound_model.quadrature(values, grid)
+        table, tilt, step = self.table(values, nodes), self.tilt(values, grid), POSTERIOR_FLOATS // len(weights)
+        for first in range(0, len(self.patterns.responses), step):
+            posteriors = self.patterns.posteriors(table, weights, tilt, slice(first, first + step))
+            posteriors /= posteriors.sum(axis=1, keepdims=True)
+            yield slice(first, first + step), posteriors
 
     def posterior_moments(self, values: Floats, grid: Grid, table: Floats | None = None) -> tuple[Floats, Floats]:
         """Return each person's log-likelihood, and their posterior means of the traits, their squares and the rim."""

@@ -10,7 +10,9 @@ from simstudy.errors import InputError
 from simstudy.estimate.estimator import Iterative
 from simstudy.estimate.integrator import Effort, Integrator
 from simstudy.estimate.on_clusters import OnClusters
+from simstudy.estimate.on_davidian import OnDavidian
 from simstudy.estimate.on_grid import MOST_GRID_TRAITS, OnGrid
+from simstudy.estimate.on_histogram import OnHistogram
 from simstudy.estimate.on_points import OnPoints
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.priors import LogPrior, proper_priors
@@ -19,13 +21,14 @@ from simstudy.estimate.sampling import Mixing, sample_posterior
 from simstudy.estimate.start import degeneracy
 from simstudy.model.bound import BoundModel
 from simstudy.model.contract import MayBeUnidentified
+from simstudy.score.scores import PLAUSIBLE
 from simstudy.settings import Number, Whole, setting
 from simstudy.streams import stream_of
 from simstudy.traits.clustered import ClusteredTraits
 from simstudy.traits.normal import NormalTraits
 from simstudy.traits.regression import Regression
 
-INTEGRATORS: tuple[type[Integrator], ...] = (OnClusters, OnGrid, OnPoints)
+INTEGRATORS: tuple[type[Integrator], ...] = (OnHistogram, OnDavidian, OnClusters, OnGrid, OnPoints)
 """A fit uses the first that has no objection."""
 
 
@@ -73,7 +76,8 @@ class MarginalML(Marginal):
         effort = Effort(self.tolerance, self.max_iterations, self.restarts)
         estimates, log_likelihood, iterations, problem = integrator.find_mode(effort, start)
         scores = integrator.scores(estimates.values, self.scores)
-        return Result(Status.after(problem), problem, estimates, scores, log_likelihood, parameters.count, iterations)
+        count = parameters.count - parameters.bound_model.distribution.dependent_values
+        return Result(Status.after(problem), problem, estimates, scores, log_likelihood, count, iterations)
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,11 @@ class Bayes(Marginal):
     max_draws: int = setting(20_000, Whole(100, 200_000), "The most posterior draws.")
     rhat: float = setting(1.05, Number(1.001, 2), "The largest R-hat that counts as converged.")
     ess: float = setting(100, Number(0, 100_000), "The smallest effective sample size that counts as converged.")
+
+    def check(self, parameters: ParameterTable) -> None:
+        super().check(parameters)
+        if integrator_for(parameters) in (OnHistogram, OnDavidian):
+            raise InputError("the posterior of this density has too many peaks to be sampled. Use method: mml.")
 
     def estimate(self, parameters: ParameterTable, data: Dataset) -> Result:
         if not parameters.count:  # With every value known there is nothing to sample.
@@ -107,8 +116,10 @@ def check_scores(kind: str, bound_model: BoundModel) -> None:
     """Refuse a kind of scores that the model does not have."""
     if isinstance(bound_model.distribution, ClusteredTraits) and kind not in ("eap", "map"):
         raise InputError(f"a bifactor or testlet model has no {kind} scores. Use eap or map.")
-    if kind == "map" and not isinstance(bound_model.distribution, NormalTraits):
+    if kind == "map" and not isinstance(bound_model.distribution, NormalTraits | Regression):
         raise InputError("map scores need a normal density. Use eap.")
+    if kind == PLAUSIBLE and bound_model.trait_count > MOST_GRID_TRAITS:
+        raise InputError("plausible values need one or two traits. Use eap scores.")
     if kind == "wle" and bound_model.trait_count > 1:
         raise InputError("wle scores need a model of one trait. Use ml or map.")
     if kind == "sum-eap":

@@ -5,9 +5,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import Floats, Ints
 from simstudy.data import Dataset
-from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.grid_likelihood import GridLikelihood, RegressionLikelihood
 from simstudy.estimate.hmc import Target
 from simstudy.estimate.integration import integrate, scores_from
 from simstudy.estimate.integrator import Effort, Integrator, Mode, SamplingTarget
@@ -15,16 +15,17 @@ from simstudy.estimate.observed import covariance_at_peak, information_by_differ
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.priors import LogPrior, Prior
-from simstudy.estimate.restarts import find_peak
+from simstudy.estimate.restarts import Peak, find_peak
 from simstudy.estimate.result import Estimates
 from simstudy.estimate.runaway import flag_runaways
 from simstudy.estimate.sampling import scoring_draws
 from simstudy.estimate.whitening import Whitening
-from simstudy.score.modes import by_differences, modal_scores
-from simstudy.score.scores import Scores
+from simstudy.score.modes import Derivatives, by_differences, modal_scores
+from simstudy.score.scores import PLAUSIBLE, Scores
 from simstudy.score.sum_scores import sum_eap_scores
 from simstudy.score.weighted import wle_scores
 from simstudy.streams import stream_of
+from simstudy.traits.distribution import Moments
 
 MOST_GRID_TRAITS = 2
 CHAINS = 4
@@ -50,11 +51,14 @@ class OnGrid(Integrator):
         return self.likelihood.all_patterns()
 
     def find_mode(self, effort: Effort, start: Floats | None = None) -> Mode:
-        peak = find_peak(self.likelihood, effort, start)
+        peak = self.highest_peak(effort, start)
         runaway, self._means = flag_runaways(peak.optimizer), peak.integral.scores
         covariance = partial(covariance_at_peak, peak.optimizer, runaway)
         estimates = Estimates(self.parameters, peak.values, runaway, covariance, self.likelihood.grid)
         return Mode(estimates, peak.integral.log_likelihood, peak.optimizer.iterations, peak.problem)
+
+    def highest_peak(self, effort: Effort, start: Floats | None) -> Peak:
+        return find_peak(self.likelihood, effort, start)
 
     def sampling_target(self, effort: Effort) -> SamplingTarget:
         """Persons are integrated out, so only the parameters are sampled."""
@@ -88,10 +92,11 @@ class OnGrid(Integrator):
         return integrate(self.likelihood, estimates.values).log_likelihood
 
     def scores(self, values: Floats, kind: str) -> Scores:
-        if kind == "eap":
+        if kind in ("eap", PLAUSIBLE):  # Plausible values are drawn from the finished estimates.
             return self._means
         bound_model, by_group = self.parameters.bound_model, []
-        for row, persons in zip(self.parameters.by_group(values), self.data.members, strict=True):
+        each = zip(self.likelihood.groups, self.parameters.by_group(values), self.data.members, strict=True)
+        for group, row, persons in each:
             responses = self.data.responses[persons]
             if kind == "wle":
                 by_group.append(wle_scores(bound_model, row, responses))
@@ -100,8 +105,22 @@ class OnGrid(Integrator):
                 by_group.append(sum_eap_scores(bound_model, row, responses, quadrature))
             else:
                 derivatives, start = by_differences(bound_model, row, responses), self._means.estimate[persons]
-                by_group.append(modal_scores(bound_model.moments(row), derivatives, start, kind))
+                if kind == "map" and isinstance(group, RegressionLikelihood):
+                    predicted = group.design @ group.regression.effects(row[bound_model.trait_span])
+                    by_group.append(_modes_around(predicted, bound_model.moments(row), derivatives, start))
+                else:
+                    by_group.append(modal_scores(bound_model.moments(row), derivatives, start, kind))
         return Scores(*(self.data.joined(list(arrays)) for arrays in zip(*by_group, strict=True)))
+
+
+def _modes_around(predicted: Floats, residual: Moments, derivatives: Derivatives, start: Floats) -> Scores:
+    """Return MAP scores under a prior whose mean is each person's `predicted` traits plus that of the `residual`."""
+
+    def in_residuals(persons: Ints, residuals: Floats) -> tuple[Floats, Floats, Floats]:
+        return derivatives(persons, predicted[persons] + residuals)
+
+    modes = modal_scores(residual, in_residuals, start - predicted, "map")
+    return modes._replace(estimate=predicted + modes.estimate)
 
 
 def _coarsen(likelihood: GridLikelihood, target: Target, z: Floats) -> None:

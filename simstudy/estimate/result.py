@@ -111,3 +111,5 @@ class Result:
     """The model and data on which persons were scored, if they are not the fit's own."""
     administered: Administered | None = None
     """The items that each person was given, if the test was adaptive."""
+    plausible_values: Floats | None = None
+    """Shaped (sets, persons, traits)."""

@@ -6,6 +6,8 @@ from simstudy.arrays import Bools, Floats
 
 UNSHRUNKEN = ("ml", "wle")
 """The kinds of scores that use no prior."""
+PLAUSIBLE = "plausible"
+"""The kind of scores that are draws from each person's posterior."""
 
 
 class Scores(NamedTuple):

@@ -29,6 +29,16 @@ class Density(TraitDistribution, ABC):
     def log_density(self, values: Floats, theta: Floats) -> Floats:
         """Return the log density, up to a constant, at each of the points `theta`."""
 
+    def curve(self, values: Floats, theta: Floats) -> Floats:
+        """Return the density at each of the points `theta`."""
+        on_grid = self.log_density(values, FINE_GRID.nodes[0])
+        area = np.exp(on_grid - on_grid.max()).sum() * FINE_GRID.spacing[0]
+        return np.exp(self.log_density(values, theta) - on_grid.max()) / area
+
+    def reflected(self, values: Floats) -> Floats:
+        """Return the values of the density of -theta, or NaN if they are not known."""
+        return np.full(self.width, np.nan)
+
     def quadrature(self, values: Floats, grid: Grid) -> Quadrature:
         return Quadrature(grid.nodes, np.exp(self._log_weights(values, grid)))
 

@@ -76,6 +76,11 @@ class TraitDistribution(Parameterised, ABC):
         """Which traits have an arbitrary origin, unit and direction."""
         return np.array([trait != self.absolute_trait for trait in self.traits])
 
+    @property
+    def dependent_values(self) -> int:
+        """How many of its values follow from the others, and so do not count as parameters."""
+        return 0
+
     @abstractmethod
     def start(self) -> Floats:
         """Return start values."""

@@ -1,0 +1,1 @@
+"""Groups that took different forms: separate calibration, the link between their scales, and equating."""
