@@ -41,7 +41,7 @@ from scipy.special import ndtr
 
 from simstudy.model.item_set import ItemSet
 from simstudy.model.loadings import Loadings
-from simstudy.model.logistic import RightOrWrong, SlopeInterceptModel
+from simstudy.model.logistic import STANDARD_NORMAL, USUAL_SLOPES, SlopeInterceptModel
 from simstudy.parameters import Parameter
 
 
@@ -63,11 +63,13 @@ class OgiveItems(ItemSet):
 
 
 @dataclass(frozen=True)
-class Ogive(RightOrWrong, SlopeInterceptModel):
+class Ogive(SlopeInterceptModel):
     name = "ogive"
     summary = "Normal ogive model"
     item_settings = {"design": None}
-    alternatives = {}
+
+    def defaults(self):
+        return {"a": USUAL_SLOPES, "d": STANDARD_NORMAL}
 
     def item_set(self, items):
         return OgiveItems(items, len(self.traits))

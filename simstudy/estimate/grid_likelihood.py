@@ -12,6 +12,7 @@ from simstudy.estimate.optimizer_kernels import find_information
 from simstudy.estimate.parameter_table import Chart, ParameterTable
 from simstudy.estimate.patterns import NO_TILT, Patterns, Tilt, stack
 from simstudy.estimate.priors import Prior
+from simstudy.estimate.score_groups import ScoreGroups
 from simstudy.model.abilities import HasManyCategories, pull_back
 from simstudy.model.bound import BoundModel, Part
 from simstudy.traits.distribution import NodeGradient
@@ -91,8 +92,30 @@ class GroupLikelihood:
         """Return each person's log-likelihood, and their posterior means of the traits, their squares and the rim."""
         nodes, weights = self.bound_model.quadrature(values, grid)
         table = self.table(values, nodes) if table is None else table
-        powers = np.vstack([nodes, nodes**2, grid.rim])
+        return self.posterior_means(values, grid, table, weights, np.vstack([nodes, nodes**2, grid.rim]))
+
+    def posterior_means(
+        self, values: Floats, grid: Grid, table: Floats, weights: Floats, powers: Floats
+    ) -> tuple[Floats, Floats]:
         return self.patterns.posterior_means(table, weights, powers, self.tilt(values, grid))
+
+
+class SummedScoreLikelihood(GroupLikelihood):
+    """For one trait and equal slopes, where the summed score is sufficient."""
+
+    def __init__(self, bound_model: BoundModel, responses: Responses) -> None:
+        super().__init__(bound_model, responses)
+        self.persons = ScoreGroups.if_few(self.patterns) or self.patterns
+
+    def count(
+        self, values: Floats, grid: Grid, table: Floats, weights: Floats, gradient: Floats
+    ) -> tuple[float, Floats]:
+        return self.persons.expected_counts(table, weights)
+
+    def posterior_means(
+        self, values: Floats, grid: Grid, table: Floats, weights: Floats, powers: Floats
+    ) -> tuple[Floats, Floats]:
+        return self.persons.posterior_means(table, weights, powers)
 
 
 class RegressionLikelihood(GroupLikelihood):
@@ -140,7 +163,15 @@ class GridLikelihood(Objective):
         if isinstance(regression := bound_model.distribution, Regression):
             design = regression.design(data.covariates, data.covariate_names)
             return [RegressionLikelihood(bound_model, data.responses[rows], design[rows]) for rows in data.members]
-        return [GroupLikelihood(bound_model, data.responses[rows]) for rows in data.members]
+        kind = SummedScoreLikelihood if self._has_sufficient_sum() else GroupLikelihood
+        return [kind(bound_model, data.responses[rows]) for rows in data.members]
+
+    def _has_sufficient_sum(self) -> bool:
+        """A fit may hold the slopes at other values than the model's."""
+        bound_model = self.bound_model
+        if bound_model.trait_count > 1 or not all(part.model.in_logits for part in bound_model.parts):
+            return False
+        return bool(np.ptp(self.parameters.held[:, bound_model.labels.fixed]) == 0)
 
     def coarsest_grid(self) -> Grid:
         return grid_with(np.ones(self.bound_model.trait_count))

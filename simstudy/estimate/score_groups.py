@@ -1,0 +1,59 @@
+"""The Rasch family's likelihood, at a cost that follows the number of summed scores instead of the persons."""
+
+from typing import Self
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Floats, Ints
+from simstudy.estimate import score_group_kernels as kernels
+from simstudy.estimate.patterns import Patterns
+
+PERSONS_A_GROUP = 5
+"""With fewer on average, a pass over the persons is faster."""
+
+
+class ScoreGroups:
+    """Persons who answered the same items and have the same sum, and so the same posterior if all slopes are equal.
+
+    Their log-likelihoods as functions of the trait differ only by constants, so the group's mean stands for each.
+    """
+
+    def __init__(self, patterns: Patterns, groups: Ints, count: int) -> None:
+        self.patterns, self.groups = patterns, groups
+        self.sizes = np.bincount(groups, minlength=count)
+        self.counts = np.zeros((count, patterns.rows.count))
+        kernels.count_by_group(patterns.responses, patterns.rows.first, groups, self.counts)
+        self._shares = self.counts / np.maximum(self.sizes, 1)[:, None]
+
+    @classmethod
+    def if_few(cls, patterns: Patterns) -> Self | None:
+        responses = patterns.responses
+        groups = np.einsum("ij->i", responses).astype(np.intp)
+        if patterns.answered.min() < len(responses):
+            gaps = np.ascontiguousarray(np.packbits(responses == MISSING, axis=1))
+            booklets = np.unique(gaps.view(f"V{gaps.shape[1]}")[:, 0], return_inverse=True)[1]
+            groups = np.unique(groups * len(responses) + booklets, return_inverse=True)[1]
+        count = int(groups.max()) + 1
+        return cls(patterns, groups, count) if count * PERSONS_A_GROUP <= len(responses) else None
+
+    def expected_counts(self, table: Floats, weights: Floats) -> tuple[float, Floats]:
+        """As that of `Patterns`."""
+        log_likelihoods, posteriors = self._posteriors(np.log(table + 1e-300), weights)
+        return float(self.sizes @ log_likelihoods), self.counts.T @ posteriors
+
+    def posterior_means(self, table: Floats, weights: Floats, powers: Floats) -> tuple[Floats, Floats]:
+        """As that of `Patterns`."""
+        logs = np.log(table + 1e-300)
+        log_likelihoods, posteriors = self._posteriors(logs, weights)
+        middle = np.ascontiguousarray(logs[:, len(weights) // 2])
+        constants = kernels.sum_rows(self.patterns.responses, self.patterns.rows.first, middle)
+        of_groups = log_likelihoods - self._shares @ middle
+        return of_groups[self.groups] + constants, (posteriors @ powers.T).take(self.groups, axis=0)
+
+    def _posteriors(self, logs: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Return each group's mean log-likelihood, and its posterior over the nodes."""
+        heights = self._shares @ logs
+        highest = heights.max(axis=1)
+        joint = np.exp(heights - highest[:, None])
+        masses = joint @ weights
+        return highest + np.log(masses), joint * weights / masses[:, None]
