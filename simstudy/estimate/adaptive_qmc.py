@@ -16,6 +16,8 @@ from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.point_terms import Placement
 from simstudy.estimate.priors import Prior
 from simstudy.estimate.utility_terms import point_terms
+from simstudy.model.abilities import HasUtilities, Link
+from simstudy.model.bound import BoundModel
 from simstudy.score.modes import Derivatives, find_modes, modal_scores, positive_definite
 from simstudy.score.scores import Scores
 from simstudy.streams import sobol_normals
@@ -50,6 +52,9 @@ class AdaptiveQMC(Objective):
         self.traits = self.bound_model.trait_count
         self.modes: Floats = np.zeros((len(responses), self.traits))
         self.points = 32
+        # Above a floor of guessing, the posterior keeps a tail as wide as the prior's.
+        wide = _has_asymptotes(self.bound_model)
+        self._widening = min(1.6, 1 + 2 / self.traits) if wide else min(1.25, 1 + 1.25 / self.traits)
         self._linear = self.parameters.linear_map()
         self._by_term = self.terms.linear @ self._linear
 
@@ -72,7 +77,7 @@ class AdaptiveQMC(Objective):
             MOST_BLOCKS,
             2 ** (MOST_FLOATS // (self.traits * self.points)).bit_length() // 2,
         )
-        factors = self.factors * min(1.25, 1 + 1.25 / self.traits)
+        factors = self.factors * self._widening
         return self.on_points(values, self.modes, factors, _blocks(self.traits, self.points, blocks), first_block)
 
     def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
@@ -129,6 +134,11 @@ class AdaptiveQMC(Objective):
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
         return self.split_curvature(self.information(point), np.sqrt(len(point.free) / len(self.modes)))
+
+
+def _has_asymptotes(bound_model: BoundModel) -> bool:
+    item_sets = (part.item_set for part in bound_model.parts)
+    return any(isinstance(each, HasUtilities) and each.utilities().link == Link.ASYMPTOTES for each in item_sets)
 
 
 @lru_cache(maxsize=6)

@@ -5,7 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy
+from simstudy.api.generating import read_condition
 from simstudy.errors import InputError
+from simstudy.estimate.grid_likelihood import GridLikelihood, SummedScoreLikelihood
+from simstudy.estimate.parameter_table import parameter_table
+from simstudy.estimate.score_groups import ScoreGroups
 
 TOLERANCE = 5e-4
 
@@ -46,7 +50,7 @@ def test_the_rasch_model_is_the_1pl_on_another_scale():
 
 
 def test_thresholds_that_do_not_add_up_to_zero_give_the_steps_as_stated():
-    sample = simstudy.api.generating.read_condition(
+    sample = read_condition(
         {"model": "rsm", "N": 5, "J": 2, "options": 3, "b": {"each": [0, 1]}, "tau": {"each": [[-1, 2]]}}, 1
     ).draw(1)
     assert_allclose(sample.truth["b"][:, None] + sample.truth["tau"], [[-1, 2], [0, 3]])
@@ -71,3 +75,35 @@ def test_the_4pl_fits_no_worse_than_the_3pl():
     three, four = (simstudy.fit(responses, model, se=False) for model in ("3pl", "4pl"))
     assert four.converged
     assert four.log_likelihood > three.log_likelihood - 0.01
+
+
+@pytest.mark.parametrize("booklets", [{}, {"booklets": 3}], ids=["complete", "booklets"])
+def test_summed_scores_give_what_a_pass_over_the_persons_does(booklets):
+    conditions = {"model": {"each": ["rasch", "pcm", "rsm"]}, "options": 3, "N": 600, "J": 9}
+    sample = read_condition(conditions | booklets, 1).draw(1)
+    likelihood = GridLikelihood(parameter_table(sample.bound_model), sample.data)
+    (group,), (table,), (nodes, weights) = likelihood.groups, likelihood.tables(sample.values), likelihood.grid.standard
+    assert isinstance(group.persons, ScoreGroups)
+    by_sum, by_person = (
+        [*each.expected_counts(table, weights), *each.posterior_means(table, weights, nodes)]
+        for each in (group.persons, group.patterns)
+    )
+    for found, expected in zip(by_sum, by_person, strict=True):
+        assert_allclose(found, expected, atol=1e-8)
+
+
+def test_unequal_fixed_slopes_are_not_integrated_by_summed_score():
+    sample = read_condition({"model": "rasch", "N": 500, "J": 6}, 1).draw(1)
+    held = np.full(sample.bound_model.size, np.nan)
+    held[0] = 2.0
+    likelihood = GridLikelihood(parameter_table(sample.bound_model).holding(held), sample.data)
+    assert not isinstance(likelihood.groups[0], SummedScoreLikelihood)
+
+
+def test_the_3pl_is_recovered_on_three_correlated_traits():
+    data = simstudy.generate(model="3pl", traits=3, N=2000, J=24, a=2, correlation=0.5)
+    prior = {"g": {"dist": "beta", "shape1": 5, "shape2": 17}}
+    fit = simstudy.fit(data.responses, "3pl", traits=3, priors=prior, se=False)
+    assert fit.converged
+    assert_allclose(column(fit, "correlation"), 0.5, atol=0.08)
+    assert column(fit, "a").mean() == pytest.approx(2, abs=0.2)
