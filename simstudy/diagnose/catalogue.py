@@ -106,10 +106,8 @@ class Diagnosis:
             raise Undefined("the estimator did not return all of the model's parameters")
         if self._administered and name not in ("reliability", *AT_SCORES):
             raise Undefined("in an adaptive test, the items that a person gets depend on their responses")
-        parameters = self._context.estimates.parameters
-        one_normal = parameters.groups == 1 and isinstance(parameters.bound_model.distribution, NormalTraits)
-        if not one_normal and name not in _OF_ANY_POPULATION:
-            raise Undefined("it needs one group with normal traits")
+        if not isinstance(self._context.bound_model.distribution, NormalTraits) and name not in _OF_ANY_POPULATION:
+            raise Undefined("it needs normal traits with no covariates")
         diagnostic = DIAGNOSTICS[name]
         call = (diagnostic.find, *(settings.get(key, SETTINGS[key].default) for key in diagnostic.settings))
         with np.errstate(all="ignore"):

@@ -86,38 +86,20 @@ class FitContext:
         return self.estimates.posterior
 
     @cached_property
+    def fitted_data(self) -> Dataset:
+        """The `data`, pooled if the fit ignored their groups."""
+        return self.estimates.parameters.groups_of(self.data)
+
+    @cached_property
+    def groups(self) -> list["GroupContext"]:
+        """Those that the fit tells apart."""
+        return [GroupContext(self, number) for number in range(self.estimates.parameters.groups)]
+
+    @cached_property
     def objective(self) -> GridLikelihood:
-        objective = GridLikelihood(self.estimates.parameters, self.data)
+        objective = GridLikelihood(self.estimates.parameters, self.fitted_data)
         objective.grid = self.grid
         return objective
-
-    @property
-    def likelihood(self) -> GroupLikelihood:
-        return self.objective.groups[0]
-
-    def table_on_grid(self, values: Floats) -> Floats:
-        """Return the table that the `likelihood` takes."""
-        return self.objective.tables(values)[0]
-
-    @cached_property
-    def rule(self) -> tuple[Floats, Floats]:
-        """Standard normal nodes and their weights, for integrating over the population."""
-        if self.estimates.grid:
-            return self.grid.nodes, self.bound_model.quadrature(self.estimates.values, self.grid).weights
-        half = sobol_normals(self.bound_model.trait_count, MANY_TRAIT_POINTS // 2).T
-        # Exact second moments remove most of the remaining error.
-        half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
-        return np.hstack([half, -half]), np.full(MANY_TRAIT_POINTS, 1 / MANY_TRAIT_POINTS)
-
-    @cached_property
-    def tables(self) -> list[Floats]:
-        return self.tables_at(self.estimates.values)
-
-    def tables_at(self, values: Floats) -> list[Floats]:
-        distribution, nodes = self.bound_model.distribution, self.rule[0]
-        if isinstance(distribution, NormalTraits):
-            nodes = distribution.place(values[self.bound_model.trait_span], nodes)
-        return self.bound_model.item_tables(values, nodes)
 
     @property
     def by_likelihood(self) -> bool:
@@ -150,6 +132,49 @@ class FitContext:
         """The same data with the values of the `peak`."""
         return self if self.by_likelihood else replace(self, estimates=replace(self.estimates, values=self.peak.values))
 
+
+class GroupContext:
+    """One group's part of a fit. Its `values`, and those that its methods take, are in the bound model's order."""
+
+    def __init__(self, fit: FitContext, number: int) -> None:
+        self.fit, self.number, self.bound_model = fit, number, fit.bound_model
+        self.members = fit.fitted_data.members[number]
+        self.responses: Responses = fit.responses[self.members]
+        self.values = self.part_of(fit.estimates.values)
+        self.charts = [chart for chart in fit.estimates.parameters.charts if chart.group == number]
+
+    def part_of(self, values: Floats) -> Floats:
+        """Return this group's share of the values of all groups, which may have a row for each draw."""
+        return values[..., self.number * self.bound_model.size : (self.number + 1) * self.bound_model.size]
+
+    @property
+    def likelihood(self) -> GroupLikelihood:
+        return self.fit.objective.groups[self.number]
+
+    def table_on_grid(self, values: Floats) -> Floats:
+        """Return the table that the `likelihood` takes."""
+        return self.likelihood.table(values, self.bound_model.quadrature(values, self.fit.grid).nodes)
+
+    @cached_property
+    def rule(self) -> tuple[Floats, Floats]:
+        """Standard normal nodes and their weights, for integrating over the population."""
+        if grid := self.fit.estimates.grid:
+            return grid.nodes, self.bound_model.quadrature(self.values, grid).weights
+        half = sobol_normals(self.bound_model.trait_count, MANY_TRAIT_POINTS // 2).T
+        # Exact second moments remove most of the remaining error.
+        half = np.linalg.solve(np.linalg.cholesky(half @ half.T / half.shape[1]), half)
+        return np.hstack([half, -half]), np.full(MANY_TRAIT_POINTS, 1 / MANY_TRAIT_POINTS)
+
+    @cached_property
+    def tables(self) -> list[Floats]:
+        return self.tables_at(self.values)
+
+    def tables_at(self, values: Floats) -> list[Floats]:
+        distribution, nodes = self.bound_model.distribution, self.rule[0]
+        if isinstance(distribution, NormalTraits):
+            nodes = distribution.place(values[self.bound_model.trait_span], nodes)
+        return self.bound_model.item_tables(values, nodes)
+
     def posteriors(self) -> Iterator[tuple[slice, Floats]]:
         """Yield some persons at a time, with their posteriors on the `rule`, shaped (persons, nodes)."""
         weights = self.rule[1]
@@ -173,8 +198,8 @@ class FitContext:
         missing = self.responses == MISSING
         if not missing.any():
             return []
-        if self.method.name == "uls":  # Its models' tables are slow, and its scores serve as well.
-            means = self.scores.estimate
+        if self.fit.method.name == "uls":  # Its models' tables are slow, and its scores serve as well.
+            means = self.fit.scores.estimate[self.members]
         else:
             means = np.vstack([posterior @ self.rule[0].T for _, posterior in self.posteriors()])
         means = means - means.mean(axis=0)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
-from simstudy.diagnose.context import FitContext, Undefined
+from simstudy.diagnose.context import FitContext, GroupContext, Undefined
 from simstudy.estimate.on_grid import posterior_scores
 from simstudy.estimate.patterns import Patterns, Rows
 from simstudy.model.scoring import RULES, Coding, scored
@@ -15,27 +15,25 @@ DIC_DRAWS = 400
 
 
 def predictive_criteria(context: FitContext, scoring: str | None) -> dict[str, Floats]:
-    log_likelihoods = person_log_likelihoods(context, scoring)
+    log_likelihoods = np.vstack([person_log_likelihoods(group, scoring) for group in context.groups])
     return waic(log_likelihoods) | psis_loo(log_likelihoods)
 
 
-def person_log_likelihoods(context: FitContext, scoring: str | None) -> Floats:
+def person_log_likelihoods(group: GroupContext, scoring: str | None) -> Floats:
     """Shaped (persons, draws). With a `scoring`, they are those of the scores rather than of the responses."""
-    draws, grid = context.posterior.thinned(MOST_DRAWS), context.grid
-    patterns, nothing = context.likelihood.patterns, np.empty((0, len(grid.weights)))
+    draws, weights = group.part_of(group.fit.posterior.thinned(MOST_DRAWS)), group.fit.grid.weights
     if scoring is None:
-        return np.column_stack(
-            [patterns.posterior_means(context.table_on_grid(draw), grid.weights, nothing)[0] for draw in draws]
-        )
-    coding = _further_coding(context, scoring)
-    rows = Rows([(np.array([number]), item.categories) for number, item in enumerate(coding.items)])
-    patterns, log_likelihoods = Patterns(rows, coding.responses(context.responses)), []
-    for draw in draws:
-        table = np.vstack(
-            [merging @ table for merging, table in zip(coding.mergings, context.tables_at(draw), strict=True)]
-        )
-        log_likelihoods.append(patterns.posterior_means(table, grid.weights, nothing)[0])
-    return np.column_stack(log_likelihoods)
+        patterns, table_at = group.likelihood.patterns, group.table_on_grid
+    else:
+        coding = _further_coding(group.fit, scoring)
+        rows = Rows([(np.array([number]), item.categories) for number, item in enumerate(coding.items)])
+        patterns = Patterns(rows, coding.responses(group.responses))
+
+        def table_at(values: Floats) -> Floats:
+            return np.vstack(list(map(np.matmul, coding.mergings, group.tables_at(values))))
+
+    nothing = np.empty((0, len(weights)))
+    return np.column_stack([patterns.posterior_means(table_at(draw), weights, nothing)[0] for draw in draws])
 
 
 def _further_coding(context: FitContext, scoring: str) -> Coding:
@@ -100,17 +98,16 @@ def dic(context: FitContext) -> dict[str, Floats]:
 
     The mean deviance over persons' posteriors is exact at each draw: it is that of the expected counts.
     """
-    objective, grid, estimates = context.objective, context.grid, context.estimates
-    draws, deviance = context.posterior.thinned(DIC_DRAWS), 0.0
-    for draw in draws:
-        table = context.table_on_grid(draw)
-        deviance -= (
-            2
-            * np.vdot(context.likelihood.patterns.expected_counts(table, grid.weights)[1], np.log(table + 1e-300))
-            / len(draws)
-        )
-    means = (
-        context.scores.estimate if context.method.scores == "eap" else posterior_scores(objective, estimates).estimate
+    draws, weights = context.posterior.thinned(DIC_DRAWS), context.grid.weights
+    scores = (
+        context.scores if context.method.scores == "eap" else posterior_scores(context.objective, context.estimates)
     )
-    at_means = -2 * context.bound_model.log_probabilities(estimates.values, means, context.responses).sum()
+    deviance = at_means = np.zeros(())
+    for group in context.groups:
+        for draw in group.part_of(draws):
+            table = group.table_on_grid(draw)
+            counts = group.likelihood.patterns.expected_counts(table, weights)[1]
+            deviance = deviance - 2 * np.vdot(counts, np.log(table + 1e-300)) / len(draws)
+        means = scores.estimate[group.members]
+        at_means = at_means - 2 * context.bound_model.log_probabilities(group.values, means, group.responses).sum()
     return {"dic": 2 * deviance - at_means, "p_dic": deviance - at_means}

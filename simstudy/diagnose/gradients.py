@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from simstudy.arrays import Floats
-from simstudy.diagnose.context import FitContext
+from simstudy.arrays import Floats, Ints
+from simstudy.diagnose.context import FitContext, GroupContext
 from simstudy.estimate.objective import STEP
 from simstudy.estimate.parameter_table import FIXED
 
 
 def movable_parameters(context: FitContext) -> list[Floats]:
-    """Count the parameters that each item has to itself, but for those that a bound holds."""
-    parameters, counts = context.estimates.parameters, np.empty(len(context.bound_model.items))
+    """Count the parameters that each item has to itself, in all groups, but for those that a bound holds."""
+    parameters = context.estimates.parameters
     free = parameters.free(context.estimates.values)
     inside = (free > parameters.lower + 1e-7) & (free < parameters.upper - 1e-7)
-    for part, chart in zip(context.bound_model.parts, parameters.charts, strict=False):
-        counts[part.items] = ((chart.slots != FIXED) & ~chart.columns.shared & inside[chart.slots]).sum(axis=1)
-    return list(counts)
+    return list(np.array([inside[slots].sum() for slots in _slots_of_items(context)], float))
 
 
 def item_gradients(context: FitContext) -> list[Floats]:
@@ -24,19 +22,37 @@ def item_gradients(context: FitContext) -> list[Floats]:
     It is the posterior mean of the gradient of the log probability of their response. Where that is missing, the row
     means nothing.
     """
-    bound_model, parameters, tables = context.bound_model, context.estimates.parameters, context.tables
-    free = parameters.free(context.estimates.values)
-    slopes: list[list[Floats]] = [[] for _ in bound_model.items]
-    for part, chart in zip(bound_model.parts, parameters.charts, strict=False):
-        for slot, values in parameters.nudges(chart, free, STEP):
-            nudged = context.tables_at(values)
-            for item in part.items:
-                slopes[item].append(
-                    (nudged[item] - tables[item]) / (STEP * tables[item] + 1e-300) * ~chart.columns.shared[slot]
-                )
-    gradients: list[Floats] = [np.empty((len(context.responses), len(of_item))) for of_item in slopes]
-    for persons, posterior in context.posteriors():
-        for gradient, of_item, column in zip(gradients, slopes, context.responses[persons].T, strict=True):
-            for parameter, slope in enumerate(of_item):
-                gradient[persons, parameter] = np.vecdot(slope[column], posterior)
+    slots = _slots_of_items(context)
+    gradients: list[Floats] = [np.zeros((len(context.responses), len(of_item))) for of_item in slots]
+    for group in context.groups:
+        slopes, members = _slopes(group), np.arange(len(context.responses))[group.members]
+        for persons, posterior in group.posteriors():
+            for item, slot, slope in slopes:
+                by_person = np.vecdot(slope[group.responses[persons, item]], posterior)
+                gradients[item][members[persons], np.searchsorted(slots[item], slot)] = by_person
     return gradients
+
+
+def _slots_of_items(context: FitContext) -> list[Ints]:
+    """Return each item's free coordinates in rising order, without those that all items share."""
+    found: list[set[int]] = [set() for _ in context.bound_model.items]
+    for group in context.groups:
+        for part, chart in zip(context.bound_model.parts, group.charts, strict=False):
+            for item, slots in zip(part.items, chart.slots[:, ~chart.columns.shared].tolist(), strict=True):
+                found[item].update(slots)
+    return [np.array(sorted(slots - {FIXED}), int) for slots in found]
+
+
+def _slopes(group: GroupContext) -> list[tuple[int, int, Floats]]:
+    """List each item and coordinate of its own, with the slopes of its log probabilities at each node."""
+    parameters, tables, found = group.fit.estimates.parameters, group.tables, []
+    free = parameters.free(group.fit.estimates.values)
+    for part, chart in zip(group.bound_model.parts, group.charts, strict=False):
+        for column, values in parameters.nudges(chart, free, STEP):
+            if chart.columns.shared[column]:
+                continue
+            nudged = group.tables_at(values)
+            for item, slot in zip(part.items.tolist(), chart.slots[:, column].tolist(), strict=True):
+                if slot != FIXED:
+                    found.append((item, slot, (nudged[item] - tables[item]) / (STEP * tables[item] + 1e-300)))
+    return found

@@ -55,7 +55,7 @@ def limit_p_values(estimates: Estimates, data: Dataset, method: Method, null: fl
     p_values[tested] = 1.0
     p_values[parameters.labels.fixed & np.isin(parameters.labels.name, parameters.labels.name[tested])] = 1.0
 
-    objective = GridLikelihood(parameters, data, method.priors)
+    objective = GridLikelihood(parameters, parameters.groups_of(data), method.priors)
     objective.grid, bounds = estimates.grid, (objective.lower, objective.upper)
     peak = objective.at(objective.clip(parameters.free(estimates.values)))
     inside = np.flatnonzero(tested & (estimates.values != null))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints
-from simstudy.diagnose.context import FitContext, Undefined, chi_square_p
+from simstudy.arrays import MISSING, Floats, Ints
+from simstudy.diagnose.context import FitContext, GroupContext, Undefined, chi_square_p
 
 MOST_CATEGORIES = 5000
 COARSER_TABLES = (8, 5, 3, 2)
@@ -84,7 +84,7 @@ def local_dependence_test(context: FitContext) -> dict[str, Floats]:
     p = pairs.p_values()
     for most in COARSER_TABLES:
         if most < pairs.counts.max() and np.isnan(p[pairs.answered]).any():
-            p = np.where(np.isnan(p), pairs.merged(_places(context), most).p_values(), p)
+            p = np.where(np.isnan(p), pairs.merged(_places(context.groups[0]), most).p_values(), p)
     p = np.where(pairs.answered, np.minimum(p, p.T), np.nan)
     if np.isnan(p).all():
         raise Undefined("every pair's table is too sparse")
@@ -92,6 +92,7 @@ def local_dependence_test(context: FitContext) -> dict[str, Floats]:
 
 
 def _pair_tables(context: FitContext) -> PairTables:
+    """Groups are pooled. Each has the weight of its members who answered both items."""
     counts = np.array([item.categories for item in context.bound_model.items])
     if counts.sum() > MOST_CATEGORIES:
         raise Undefined(f"the items have more than {MOST_CATEGORIES:,} categories in all")
@@ -100,14 +101,21 @@ def _pair_tables(context: FitContext) -> PairTables:
     for responses in np.array_split(context.responses, len(context.responses) // 2000 + 1):
         marks = (responses[:, owners] == categories).astype(np.float32)
         observed += marks.T @ marks
-    table = np.vstack(context.tables)
-    return PairTables(counts, observed, (table * context.rule[1]) @ table.T)
+    expected, persons = np.zeros((2, *observed.shape))
+    for group in context.groups:
+        table, both = np.vstack(group.tables), np.ones((len(counts), len(counts)))
+        if len(context.groups) > 1:
+            given = (group.responses != MISSING) * 1.0
+            both = given.T @ given
+        expected += (table * group.rule[1]) @ table.T * both[np.ix_(owners, owners)]
+        persons += both[np.ix_(owners, owners)]
+    return PairTables(counts, observed, expected / np.maximum(persons, 1))
 
 
-def _places(context: FitContext) -> Floats:
+def _places(group: GroupContext) -> Floats:
     """Line up each item's categories along the traits, and return the share of persons below the middle of each."""
-    (nodes, weights), places = context.rule, []
-    for table in context.tables:
+    (nodes, weights), places = group.rule, []
+    for table in group.tables:
         shares = table @ weights
         trends = (table * weights) @ nodes.T / (shares[:, None] + 1e-300)
         main_direction = np.linalg.eigh((trends.T * shares) @ trends)[1][:, -1]

@@ -1,12 +1,12 @@
 """Fit to the one- and two-way margins: M2 (Maydeu-Olivares and Joe, 2006), M2* (Cai and Hansen, 2013) and SRMSR."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from itertools import product
 
 import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints
-from simstudy.diagnose.context import FitContext, Found, Undefined, answer_patterns, chi_square_p
+from simstudy.diagnose.context import FitContext, Found, GroupContext, Undefined, answer_patterns, chi_square_p
 from simstudy.estimate.objective import STEP
 from simstudy.estimate.parameter_table import FIXED
 from simstudy.model.items import Item
@@ -19,22 +19,22 @@ NO_ORDER = "the options of nominal items have no order, and there is no key to s
 
 
 class Moments:
-    """The means of the items' features, and of the products of two items' features.
+    """In one group, the means of the items' features, and of the products of two items' features.
 
     Features are the indicators of an item's categories but the likeliest, or if `collapsed` its score. A constant
     feature comes last, so that a mean is a product too. The others are centred, which changes nothing in complete
     data. With gaps it keeps the noise of a pair's own means out of its product.
     """
 
-    def __init__(self, context: FitContext, collapsed: bool) -> None:
-        counts = [item.categories for item in context.bound_model.items]
+    def __init__(self, group: GroupContext, collapsed: bool) -> None:
+        counts = [item.categories for item in group.bound_model.items]
         sizes = np.array([1 if collapsed else count - 1 for count in counts] + [1])
         count = (sizes.sum() ** 2 - (sizes**2).sum()) // 2
         if count > MOST_MOMENTS:
             raise Undefined(f"it needs {count:,} moments, and the limit is {MOST_MOMENTS:,}")
-        self.context, self.weights = context, context.rule[1]
+        self.group, self.weights = group, group.rule[1]
         self.features = []
-        for item, table in zip(context.bound_model.items, context.tables, strict=True):
+        for item, table in zip(group.bound_model.items, group.tables, strict=True):
             shares = table @ self.weights
             features = item.credit()[None] if collapsed else np.delete(np.eye(len(shares)), shares.argmax(), axis=0)
             self.features.append(features - (features @ shares)[:, None])
@@ -42,7 +42,7 @@ class Moments:
         self.pairs = np.nonzero(self.owners[:, None] < self.owners)
         self.place: Ints = np.zeros((len(self.owners),) * 2, int)
         self.place[self.pairs] = self.place.T[self.pairs] = np.arange(count)
-        self.means = self.given_traits(context.tables)
+        self.means = self.given_traits(group.tables)
 
     def given_traits(self, tables: list[Floats]) -> Floats:
         return np.vstack(
@@ -70,7 +70,7 @@ class Moments:
         return (values.T[first] * values.T[second] - self.implied(self.means)[:, None]) * (given[first] & given[second])
 
     def _of_persons(self, persons: slice) -> tuple[Floats, Bools]:
-        responses = np.pad(self.context.responses[persons], ((0, 0), (0, 1)))
+        responses = np.pad(self.group.responses[persons], ((0, 0), (0, 1)))
         given = responses != MISSING
         features = [
             of_item.T[column] for of_item, column in zip([*self.features, np.ones((1, 1))], responses.T, strict=True)
@@ -83,7 +83,7 @@ class Moments:
             self.weights
         )
         covariance, within, members = centred @ centred.T, [], []
-        for item, (features, table) in enumerate(zip(self.features, self.context.tables, strict=True)):
+        for item, (features, table) in enumerate(zip(self.features, self.group.tables, strict=True)):
             of_item, others = np.flatnonzero(self.owners == item), self.owners != item
             for (a, first), (c, second) in product(zip(of_item, features, strict=True), repeat=2):
                 within.append((first * second) @ table - self.means[a] * self.means[c])
@@ -97,14 +97,14 @@ class Moments:
         return covariance
 
     def jacobian(self) -> Floats:
-        context, parameters = self.context, self.context.estimates.parameters
+        group, parameters = self.group, self.group.fit.estimates.parameters
         free, jacobian = (
-            parameters.free(context.estimates.values),
+            parameters.free(group.fit.estimates.values),
             np.zeros((len(self.pairs[0]), parameters.count + 1)),
         )
-        for chart in parameters.charts:
+        for chart in group.charts:
             for slot, values in parameters.nudges(chart, free, STEP):
-                change = (self.given_traits(context.tables_at(values)) - self.means) / STEP
+                change = (self.given_traits(group.tables_at(values)) - self.means) / STEP
                 slopes = (change * self.weights) @ self.means.T
                 columns = np.full(self.owners[-1] + 1, FIXED)
                 columns[chart.part.items if chart.part.items[0] >= 0 else slice(None)] = chart.slots[:, slot]
@@ -113,87 +113,114 @@ class Moments:
         return jacobian[:, :-1]
 
 
+class Residuals:
+    """One group's observed less its implied moments, for those that vary and that somebody informs."""
+
+    def __init__(self, group: GroupContext, collapsed: bool) -> None:
+        self._moments = moments = Moments(group, collapsed)
+        observed, shared = moments.observed()
+        covariance = moments.covariance()
+        self._used = used = (np.diag(shared) > 0) & (np.diag(covariance) > 1e-8)
+        shared = shared[np.ix_(used, used)]
+        self.values, self.jacobian = (observed - moments.implied(moments.means))[used], moments.jacobian()[used]
+        self._persons, self.rows = np.diag(shared), len(group.responses)
+        self.size = self._persons.max(initial=1.0)
+        """The number of persons behind the best informed moment."""
+        self.has_gaps = bool((shared < self.size).any())
+        self.covariance_of_one = covariance[np.ix_(used, used)]
+        """For one person with complete responses."""
+        self.covariance = self.covariance_of_one * shared / np.outer(self._persons, self._persons)
+
+    def shares_of(self, persons: slice) -> Floats:
+        """Return what each of these persons adds to the `values`, shaped (moments, persons)."""
+        return self._moments.residuals_of(persons)[self._used] / self._persons[:, None]
+
+
 class Discrepancy:
     """The form r' (V^-1 - V^-1 D (D' V^-1 D)^-1 D' V^-1) r in residuals r, for a covariance V and a Jacobian D.
 
     It leaves out what any change of the parameters could explain, so it does not depend on how they were estimated.
+    Groups are independent, so V has a block for each, and the arguments are lists by group.
     """
 
-    def __init__(self, covariance: Floats, jacobian: Floats) -> None:
+    def __init__(self, covariances: list[Floats], jacobians: list[Floats]) -> None:
         try:
-            self._factor = np.linalg.cholesky(covariance)
+            self._factors = list(map(np.linalg.cholesky, covariances))
         except np.linalg.LinAlgError:
             raise Undefined("the moments' covariance matrix is singular") from None
-        self._explained = np.linalg.qr(self._whiten(jacobian))[0]
+        explained = np.linalg.qr(np.vstack([self._whiten(group, rows) for group, rows in enumerate(jacobians)]))[0]
+        self._explained = np.split(explained, np.cumsum(list(map(len, jacobians)))[:-1])
 
-    def of(self, residuals: Floats) -> Floats:
-        """Return the form for a vector, or for each column of a matrix."""
-        whitened = self._whiten(residuals)
-        return np.maximum((whitened**2).sum(axis=0) - ((self._explained.T @ whitened) ** 2).sum(axis=0), 0.0)
+    def of(self, residuals: Mapping[int, Floats]) -> Floats:
+        """Return the form for vectors, or for each column of matrices. A group that is left out has residuals of 0."""
+        whitened = {group: self._whiten(group, columns) for group, columns in residuals.items()}
+        whole = np.sum([(columns**2).sum(axis=0) for columns in whitened.values()], axis=0)
+        explained = np.sum([self._explained[group].T @ columns for group, columns in whitened.items()], axis=0)
+        return np.maximum(whole - (explained**2).sum(axis=0), 0.0)
 
     def mean_under(self, other: "Discrepancy") -> float:
         """Return the form's expectation for residuals that have the `other` one's covariance."""
-        return float(self.of(other._factor).sum())
+        return float(sum(self.of({group: factor}).sum() for group, factor in enumerate(other._factors)))
 
-    def _whiten(self, columns: Floats) -> Floats:
+    def _whiten(self, group: int, columns: Floats) -> Floats:
         from scipy.linalg import solve_triangular
 
-        return solve_triangular(self._factor, columns, lower=True, check_finite=False)
+        return solve_triangular(self._factors[group], columns, lower=True, check_finite=False)
 
 
 def limited_information(context: FitContext, collapsed: bool) -> Found:
     """M2 is the `Discrepancy` of the observed less the implied moments, on moments less parameters df.
 
-    RMSEA = sqrt(max(M2 - df, 0) / (N df)) in complete data. Each moment uses everyone who answered its items.
+    Each moment uses everyone in its group who answered its items. In complete data, with N persons in G groups,
+    RMSEA = sqrt(G max(M2 - df, 0) / (N df)). The factor G keeps its size that of one group's misfit (Steiger, 1998).
     """
-    moments = Moments(context, collapsed)
-    observed, shared = moments.observed()
-    covariance, persons = moments.covariance(), np.diag(shared)
-    used = (persons > 0) & (np.diag(covariance) > 1e-8)
-    jacobian = moments.jacobian()[used]
+    groups = [Residuals(group, collapsed) for group in context.groups]
     # A parameter that moves no moment, such as a runaway or a distractor's in M2*, takes no degree of freedom.
-    jacobian = jacobian[:, np.abs(jacobian).max(axis=0, initial=0) > 1e-7]
-    df = len(jacobian) - jacobian.shape[1]
+    moving = np.max([np.abs(group.jacobian).max(axis=0, initial=0) for group in groups], axis=0) > 1e-7
+    jacobians, moments = [group.jacobian[:, moving] for group in groups], sum(len(group.values) for group in groups)
+    df = int(moments - moving.sum())
     if df < 1:
-        counts = f"the model has {jacobian.shape[1]} parameters, and there are only {len(jacobian)} moments"
+        counts = f"the model has {moving.sum()} parameters, and there are only {moments} moments"
         has_more = collapsed and any(item.categories > 2 for item in context.bound_model.items)
         raise Undefined(counts + (" (the statistic m2 has more)" if has_more else ""))
-    residuals, persons = (observed - moments.implied(moments.means))[used], persons[used]
-    covariance, shared = covariance[np.ix_(used, used)], shared[np.ix_(used, used)]
-    discrepancy = Discrepancy(covariance * shared / np.outer(persons, persons), jacobian)
+    discrepancy = Discrepancy([group.covariance for group in groups], jacobians)
+    residuals = {number: group.values for number, group in enumerate(groups)}
     statistic = discrepancy.of(residuals)
 
-    # RMSEA estimates the misfit of one person's complete responses, however many are missing.
-    misfit = (statistic - df) / persons.max()
-    if shared.min() < persons.max():
-        complete = Discrepancy(covariance, jacobian)
-        misfit = complete.of(residuals) - complete.mean_under(discrepancy)
-    rmsea = np.sqrt(np.maximum(misfit, 0) / df)
+    # RMSEA estimates the misfit of complete responses, however many are missing.
+    excess = statistic - df
+    if any(group.has_gaps for group in groups):
+        complete = Discrepancy([group.covariance_of_one / group.size for group in groups], jacobians)
+        excess = complete.of(residuals) - complete.mean_under(discrepancy)
+    rmsea = np.sqrt(len(groups) * np.maximum(excess, 0) / (sum(group.size for group in groups) * df))
 
-    def terms_with_self(some: slice) -> Floats:
-        return discrepancy.of(moments.residuals_of(some)[used] / persons[:, None])
-
-    p = chi_square_p(_steadied(statistic, df, terms_with_self, len(context.responses)), df)
+    p = chi_square_p(_steadied(statistic, df, discrepancy, groups), df)
     if not collapsed:
         return {"m2": statistic, "m2_df": np.array(df), "m2_p": p, "m2_rmsea": rmsea}
     found: Found = {"m2star": statistic, "m2star_df": np.array(df), "m2star_p": p}
     return found | {"rmsea": rmsea if all(map(_has_order, context.bound_model.items)) else Undefined(NO_ORDER)}
 
 
-def _steadied(statistic: Floats, df: int, terms_with_self: Callable[[slice], Floats], persons: int) -> Floats:
+def _steadied(statistic: Floats, df: int, discrepancy: Discrepancy, groups: list[Residuals]) -> Floats:
     """Return the statistic, or in sparse data a version that keeps the chi-square's variance.
 
     M2 is a sum over pairs of persons. The pairs of two persons give it the variance 2 df. Those of a person with
     themself add up to df on average, and add their own variance, which is large where responses are rare or the test
     is long. They are then replaced by df, as Zelterman's statistic does with Pearson's.
     """
-    terms = terms_with_self(slice(None, None, -(-persons // PERSONS_AT_ONCE)))
-    if persons * terms.var() < LARGEST_EXCESS * 2 * df:
+
+    def with_self(number: int, persons: slice) -> Floats:
+        return discrepancy.of({number: groups[number].shares_of(persons)})
+
+    some = [with_self(n, slice(None, None, -(-group.rows // PERSONS_AT_ONCE))) for n, group in enumerate(groups)]
+    if sum(group.rows * terms.var() for group, terms in zip(groups, some, strict=True)) < LARGEST_EXCESS * 2 * df:
         return statistic
-    if len(terms) < persons:
-        starts = range(0, persons, PERSONS_AT_ONCE)
-        terms = np.concatenate([terms_with_self(slice(start, start + PERSONS_AT_ONCE)) for start in starts])
-    return np.maximum(statistic - terms.sum() + df, 0.0)
+    for number, (group, terms) in enumerate(zip(groups, some, strict=True)):
+        if len(terms) < group.rows:
+            starts = range(0, group.rows, PERSONS_AT_ONCE)
+            terms = np.concatenate([with_self(number, slice(start, start + PERSONS_AT_ONCE)) for start in starts])
+        statistic = statistic - terms.sum()
+    return np.maximum(statistic + df, 0.0)
 
 
 def _has_order(item: Item) -> bool:
@@ -205,28 +232,31 @@ def srmsr(context: FitContext) -> dict[str, Floats]:
 
     A pair that n of the N persons answered has the weight n, and sheds the variance (1 - rho^2)^2 (1 / n - 1 / N)
     that its gaps add, less the share that one slope for each item absorbs. The result estimates the value that
-    complete responses would give.
+    complete responses would give. Each group has its own correlations.
     """
     if not all(map(_has_order, context.bound_model.items)):
         raise Undefined(NO_ORDER)
-    weights, credits = context.rule[1], [item.credit() for item in context.bound_model.items]
+    squares, persons = np.hstack([_squared_residuals(group) for group in context.groups])
+    if not len(squares):
+        raise Undefined("no pair of items has a correlation")
+    return {"srmsr": np.sqrt(np.maximum(np.average(squares, weights=persons), 0))}
+
+
+def _squared_residuals(group: GroupContext) -> Floats:
+    """Return a row with that of each pair of items, and a row with the numbers of their persons."""
+    weights, credits = group.rule[1], [item.credit() for item in group.bound_model.items]
     means, squares = (
-        np.array([score**power @ table for score, table in zip(credits, context.tables, strict=True)])
-        for power in (1, 2)
+        np.array([score**power @ table for score, table in zip(credits, group.tables, strict=True)]) for power in (1, 2)
     )
     centred, sd = means - (means @ weights)[:, None], np.sqrt(squares @ weights - (means @ weights) ** 2)
     implied = (centred * weights) @ centred.T / np.outer(sd, sd)
 
-    given = (context.responses != MISSING) * 1.0
-    values = given * np.column_stack(
-        [score[column] for score, column in zip(credits, context.responses.T, strict=True)]
-    )
+    given = (group.responses != MISSING) * 1.0
+    values = given * np.column_stack([score[column] for score, column in zip(credits, group.responses.T, strict=True)])
     persons, sums = given.T @ given, values.T @ given
     spread = np.sqrt((values**2).T @ given - sums**2 / persons)
     observed = (values.T @ values - sums * sums.T / persons) / (spread * spread.T)
     from_gaps = (1 - implied**2) ** 2 * (1 / persons - 1 / given.any(axis=1).sum())
     pairs = np.triu(np.isfinite(observed - implied), 1)
-    if not pairs.any():
-        raise Undefined("no pair of items has a correlation")
-    squared = (observed - implied) ** 2 - from_gaps * max(1 - len(credits) / pairs.sum(), 0)
-    return {"srmsr": np.sqrt(np.maximum(np.average(squared[pairs], weights=persons[pairs]), 0))}
+    squared = (observed - implied) ** 2 - from_gaps * max(1 - given.any(axis=0).sum() / max(pairs.sum(), 1), 0)
+    return np.array([squared[pairs], persons[pairs]])

@@ -109,7 +109,7 @@ def _pieces(context: FitContext) -> Iterator[Piece]:
     if bound_model.trait_count > 1:
         raise Undefined("it needs a model of one trait")
     by_group = context.estimates.parameters.by_group(context.estimates.values)
-    for values, rows in zip(by_group, data.members if len(by_group) > 1 else [slice(None)], strict=True):
+    for values, rows in zip(by_group, context.fitted_data.members, strict=True):
         members = np.arange(len(data.responses))[rows]
         if kind in ("ml", "map", "wle"):
             theta = context.scores.estimate[rows, 0]

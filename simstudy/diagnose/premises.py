@@ -29,21 +29,34 @@ def check_premises(context: FitContext, name: str) -> None:
         raise Undefined(DEPENDENT_PAIRS)
     if by_least_squares(context) and (name in BY_LIKELIHOOD or (is_test and name != "m2star_p")):
         raise Undefined("after least squares, the only test of fit is m2star")
-    persons, items = (context.responses != MISSING).any(axis=1).sum(), len(context.uncoded)
-    if name in ("m2_p", "m2star_p") and persons < PERSONS_AN_ITEM * items:
-        raise Undefined(f"with fewer than {PERSONS_AN_ITEM} persons for each item, the test rejects too often")
+    if name in ("m2_p", "m2star_p") and _items_per_person(context) * PERSONS_AN_ITEM > 1:
+        raise Undefined(f"with fewer than {_persons_needed(context)}, the test rejects too often")
     if (is_test or name in TOLERANT) and _gaps_follow_trait(context, tolerant=name in TOLERANT):
         raise Undefined("which responses are missing depends on the trait, so a true model would seem to misfit")
     if is_test and context.method.name != "uls" and _far_from_peak(context):
         raise Undefined("the estimates are far from the likelihood's peak, so the test would judge them, not the model")
 
 
+def _items_per_person(context: FitContext) -> float:
+    """The excesses of the groups add up, and the SD of their sum grows as the root of their number."""
+    if len(context.groups) == 1:
+        return len(context.uncoded) / context.data.respondents
+    given = [group.responses != MISSING for group in context.groups]
+    return float(sum(each.any(axis=0).sum() / each.any(axis=1).sum() for each in given) / np.sqrt(len(given)))
+
+
+def _persons_needed(context: FitContext) -> str:
+    needed = f"{PERSONS_AN_ITEM * np.sqrt(len(context.groups)):.0f} persons for each item"
+    return f"{needed} in each group" if len(context.groups) > 1 else needed
+
+
 def _gaps_follow_trait(context: FitContext, tolerant: bool) -> bool:
     from scipy.special import ndtri
 
     return any(
-        np.abs(z).max() > (LARGEST_Z if tolerant else -ndtri(FALSE_ALARMS / (2 * z.size)))
-        for z in context.gaps_by_trait
+        np.abs(z).max() > (LARGEST_Z if tolerant else -ndtri(FALSE_ALARMS / (2 * z.size * len(context.groups))))
+        for group in context.groups
+        for z in group.gaps_by_trait
     )
 
 

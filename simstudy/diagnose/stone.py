@@ -23,6 +23,7 @@ def stone(context: FitContext, samples: int) -> dict[str, Floats]:
     """Each bootstrap sample is refitted, since the statistic is smaller on the data that the items were fitted to.
 
     The samples come from the likelihood's peak, so that a prior pulls their fits away as it does that of the data.
+    With groups, an item's statistic is the sum of theirs.
     """
     bound_model, responses, priors = context.bound_model, context.responses, context.method.priors
     priors = proper_priors(priors, bound_model) if context.estimates.posterior else priors
@@ -31,15 +32,21 @@ def stone(context: FitContext, samples: int) -> dict[str, Floats]:
         raise Undefined("an item has more categories than there are persons")
 
     def refitted(data: Responses, start: Floats) -> Floats:
-        likelihood = GridLikelihood(context.estimates.parameters, replace(context.data, responses=data), priors)
+        likelihood = GridLikelihood(context.estimates.parameters, replace(context.fitted_data, responses=data), priors)
         return find_peak(likelihood, Effort(tolerance=1e-2), start).values
+
+    def of_all_groups(data: Responses, values: Floats) -> Floats:
+        each = [chi_square_star(bound_model, group.part_of(values), data[group.members]) for group in context.groups]
+        return np.sum(each, axis=0)
 
     values = refitted(responses, context.estimates.values)
     null = []
     for _ in range(samples):
-        data = draw_like(responses, bound_model, context.peak.values, rng)
-        null.append(chi_square_star(bound_model, refitted(data, values), data))
-    statistic = chi_square_star(bound_model, values, responses)
+        data = context.fitted_data.joined(
+            [draw_like(group.responses, bound_model, group.values, rng) for group in context.at_peak.groups]
+        )
+        null.append(of_all_groups(data, refitted(data, values)))
+    statistic = of_all_groups(responses, values)
     statistic[(responses == MISSING).all(axis=0)] = np.nan
     return {
         "stone": statistic,

@@ -21,21 +21,22 @@ SMALLEST_GRADIENT = 1e-3
 def s_x2(context: FitContext) -> Found:
     """S-X2 = sum of (observed - expected)^2 / expected over an item's scores and the groups of equal summed score.
 
-    A person's expectation is conditional on their sum over the items that they answered.
+    A person's expectation is conditional on their sum over the items that they answered. With several groups of
+    persons, each has a table of its own, and an item's statistic is their sum.
     """
-    items, weights, given = context.bound_model.items, context.rule[1], context.responses != MISSING
+    items, given = context.bound_model.items, context.responses != MISSING
     if not all(item.format.has_summed_score(item) for item in items):
         raise Undefined("these items have no summed score")
     context = context.at_peak
     levels = [np.unique(item.credit(), return_inverse=True)[1] for item in items]
-    tables = [
-        (np.arange(level.max() + 1)[:, None] == level) @ table
-        for level, table in zip(levels, context.tables, strict=True)
-    ]
     scores = given * np.column_stack([level[column] for level, column in zip(levels, context.responses.T, strict=True)])
-    sums = SummedScores(tables, weights, given, scores.sum(axis=1))
+    mergings = [np.arange(level.max() + 1)[:, None] == level for level in levels]
+    sums = [
+        SummedScores(list(map(np.matmul, mergings, group.tables)), group.rule[1], given, scores, group.members)
+        for group in context.groups
+    ]
 
-    counted = _can_count_parameters(context, tables)
+    counted = _can_count_parameters(context, mergings)
     spent = movable_parameters(context)
     if not counted.all():
         spent = [spent[n] if counted[n] else gradient for n, gradient in enumerate(item_gradients(context))]
@@ -48,24 +49,34 @@ def s_x2(context: FitContext) -> Found:
     return {"s_x2": statistic, "s_x2_df": df, "s_x2_p": chi_square_p(statistic, df)}
 
 
-def _can_count_parameters(context: FitContext, tables: list[Floats]) -> Bools:
+def _can_count_parameters(context: FitContext, mergings: list[Bools]) -> Bools:
     """Which items lose a whole df for each parameter, since their table has nearly all that the estimates came from.
 
     It has not if categories are merged, by the scoring or because they are rare, or if the sum says too little.
     """
     items, responses = context.bound_model.items, context.responses
-    merged = any(len(table) < item.categories for table, item in zip(tables, items, strict=True))
+    merged = any(len(merging) < item.categories for merging, item in zip(mergings, items, strict=True))
     if merged or not context.by_likelihood or context.bound_model.trait_count > 1 or (responses == MISSING).any():
         return np.zeros(len(items), bool)
-    counts = (np.bincount(column, minlength=item.categories) for item, column in zip(items, responses.T, strict=True))
-    return np.array([len(count) == 2 or count.min() >= RARE for count in counts])
+    counted = np.ones(len(items), bool)
+    for group in context.groups:
+        for number, (item, column) in enumerate(zip(items, group.responses.T, strict=True)):
+            counted[number] &= item.categories == 2 or np.bincount(column, minlength=item.categories).min() >= RARE
+    return counted
 
 
 class SummedScores:
     """Persons who answered the same items with the same sum are of one kind, and have the same expectations."""
 
-    def __init__(self, tables: list[Floats], weights: Floats, given: Bools, totals: Ints) -> None:
-        """`tables` has the chance of each score of each item at each node, and `given` is (persons, items)."""
+    def __init__(
+        self, tables: list[Floats], weights: Floats, given: Bools, scores: Ints, members: Ints | slice
+    ) -> None:
+        """`tables` has the chance of each score of each item at each node.
+
+        `given` and `scores` are shaped (persons, items), and only the rows of the `members` count.
+        """
+        self.members = np.arange(len(given))[members]
+        given, totals = given[members], scores[members].sum(axis=1)
         distinct, pattern = answer_patterns(given)
         _, examples, self.kind = np.unique(pattern + len(distinct) * totals, return_index=True, return_inverse=True)
         patterns, pattern, totals = distinct * 1.0, pattern[examples], totals[examples]
@@ -112,34 +123,49 @@ def _sum_moments(tables: list[Floats], weights: Floats, patterns: Floats) -> tup
     return mean, np.sqrt((given_traits**2 + patterns @ (squares - means**2)) @ weights - mean**2)
 
 
-def _item_test(sums: SummedScores, item: int, scores: Ints, given: Bools, spent: Floats) -> tuple[float, float]:
+class ItemTable:
+    """One item's table of scores by summed scores, in one group of persons."""
+
+    def __init__(self, sums: SummedScores, item: int, scores: Ints, given: Bools) -> None:
+        """`scores` and `given` have an entry for every person of the data."""
+        joint = sums.joint[item]
+        tested = given[sums.members] & (sums.informative & (joint.sum(axis=1) > SMALLEST_CHANCE))[sums.kind]
+        self.persons, self._kinds = sums.members[tested], sums.kind[tested]
+        self._chances, self._scores = joint / (joint.sum(axis=1, keepdims=True) + 1e-300), scores[self.persons]
+        due = self._chances * np.bincount(self._kinds, minlength=len(joint))[:, None]
+        cells, self.free_cells = _cells(np.column_stack([sum_by(sums.group, column) for column in due.T]))
+        self._cells = cells[sums.group]
+        expected = sum_by(self._cells.ravel(), due.ravel())
+        self._scale = 1 / np.sqrt(expected + 1e-300)
+        observed = np.bincount(self._cells[self._kinds, self._scores], minlength=len(expected))
+        self.residuals = (observed - expected) * self._scale
+
+    def explained_by(self, axes: Floats) -> Floats:
+        """Return the products of the persons' residuals with each column of `axes`, shaped (axes, cells)."""
+        of_persons = np.eye(self._chances.shape[1])[self._scores] - self._chances[self._kinds]
+        places, explained = self._cells[self._kinds].ravel(), np.zeros((axes.shape[1], len(self._scale)))
+        for row, axis in zip(explained, axes[self.persons].T, strict=True):
+            row[:] = sum_by(places, (of_persons * axis[:, None]).ravel(), len(row)) * self._scale
+        return explained
+
+
+def _item_test(sums: list[SummedScores], item: int, scores: Ints, given: Bools, spent: Floats) -> tuple[float, float]:
     """Return the statistic and its df. `spent` is the number of the item's parameters, or each person's gradient."""
-    joint = sums.joint[item]
-    chances = joint / (joint.sum(axis=1, keepdims=True) + 1e-300)
-    tested = given & (sums.informative & (joint.sum(axis=1) > SMALLEST_CHANCE))[sums.kind]
-    if not tested.any():
+    tables = [table for of_group in sums if len((table := ItemTable(of_group, item, scores, given)).persons)]
+    if not tables:
         return np.nan, np.nan
-    kinds, scores = sums.kind[tested], scores[tested]
-    due = chances * np.bincount(kinds, minlength=len(chances))[:, None]
-    cells, free = _cells(np.column_stack([sum_by(sums.group, column) for column in due.T]))
-    cells = cells[sums.group]
-    expected = sum_by(cells.ravel(), due.ravel())
-    scale = 1 / np.sqrt(expected + 1e-300)
-    residuals = (np.bincount(cells[kinds, scores], minlength=len(expected)) - expected) * scale
+    residuals, free = np.concatenate([table.residuals for table in tables]), sum(table.free_cells for table in tables)
     if not spent.ndim:
         return residuals @ residuals, free - float(spent)
 
     # Regress the persons' residuals on their gradients, as Neyman's C(alpha) test does. What the gradients explain is
     # the part of the table that was fitted: it leaves the df, and any pull of a prior or a bound leaves the residuals.
-    axes, sizes, _ = np.linalg.svd(spent[given], full_matrices=False)
+    axes, sizes, _ = np.linalg.svd(spent * given[:, None], full_matrices=False)
     axes = axes[:, sizes > SMALLEST_GRADIENT]
-    of_persons, places = (np.eye(joint.shape[1])[scores] - chances[kinds]), cells[kinds].ravel()
-    explained = np.zeros((axes.shape[1], len(expected)))
-    for row, axis in zip(explained, axes[tested[given]].T, strict=True):
-        row[:] = sum_by(places, (of_persons * axis[:, None]).ravel(), len(expected)) * scale
+    explained = np.hstack([table.explained_by(axes) for table in tables])
     residuals -= axes.sum(axis=0) @ explained
     # Each axis also explains 1 / n of the rest by chance.
-    return residuals @ residuals, (free - (explained**2).sum()) / (1 - axes.shape[1] / (len(axes) + 1))
+    return residuals @ residuals, (free - (explained**2).sum()) / (1 - axes.shape[1] / (given.sum() + 1))
 
 
 def _cells(expected: Floats) -> tuple[Ints, int]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints, sum_by
+from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.model.bound import NO_ITEM, BoundModel, Labels, Span, bind
 from simstudy.parameters import Parameterised
@@ -120,6 +121,10 @@ class ParameterTable:
             held = distribution.start()
         mean, sd, _ = distribution.moments(held)
         return mean, sd
+
+    def groups_of(self, data: Dataset) -> Dataset:
+        """Return the data with the groups that the table has, which is to pool them if it has one."""
+        return data.pooled() if self.groups == 1 and data.groups is not None else data
 
     def by_group(self, values: Floats) -> Floats:
         """Return a view with a row for each group."""
