@@ -53,6 +53,11 @@ def _prior(name: str, dist: str, **arguments: float) -> dict[str, Any]:
 
 
 SPARSE = {"a": 2.5, "b": {"dist": "normal", "sd": 1.5, "spacing": 1.2}}
+APART = {"reference": {}, "focal": {"share": 0.4, "theta": {"dist": "normal", "mean": -1, "sd": 1.3}}}
+LINKED = {
+    "reference": {"items": ["1-7"]},
+    "focal": APART["focal"] | {"items": ["3-10"], "shift": {"items": [7], "b": 1}},
+}
 HARDER = {
     "`2pl`, 100 x 20": ("2pl", {"N": 100}, {}),
     "`2pl`, 200 x 20": ("2pl", {"N": 200}, {}),
@@ -73,6 +78,14 @@ HARDER = {
     "`grm`, 150 x 10": ("grm", {"N": 150, "J": 10}, {}),
     "`grm`, 300 x 12, steep with rare categories": ("grm", {"N": 300, "J": 12} | SPARSE, {}),
     "`mrm` by `mml`, 1,000 x 10, 5 options": ("mrm", {"J": 10}, {"method": "mml"}),
+    "`2pl`, 1,000 x 10, two groups 1 SD apart": ("2pl", {"J": 10, "groups": APART}, {}),
+    "the same groups, with forms, DIF, anchors and 10% missing": (
+        "2pl",
+        {"J": 10, "groups": LINKED, "omission_rate": 0.1},
+        {"anchors": ["3-5"]},
+    ),
+    "the same groups, `grm`, 1,000 x 10, 3 options": ("grm", {"J": 10, "options": 3, "groups": APART}, {}),
+    "`3pl`, 1,000 x 10, `g` fixed at its true value": ("3pl", {"J": 10, "g": 0.2}, {"fix": {"g": 0.2}}),
 }
 SLOPES = {"a": {"dist": "lognormal", "sdlog": 0.6}}
 MISFITS = {

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simstudy.api.generating import read_condition
 from simstudy.arrays import MISSING
-from simstudy.data import Dataset
 from simstudy.diagnose.catalogue import Diagnosis
 from simstudy.diagnose.context import Undefined
 from simstudy.fields import Field
@@ -33,7 +32,7 @@ class Design(NamedTuple):
         coding = fit.coding(sample.data.items)
         removed = condition.stream(replication, "removed").random(sample.data.responses.shape) < self.missing
         responses = np.where(removed, MISSING, coding.responses(sample.data.responses))
-        data = Dataset(responses, coding.items)
+        data = replace(sample.data, responses=responses, items=coding.items)
         return Diagnosis(fit.estimate(data), data, fit.method, sample.data.items, coding)
 
 

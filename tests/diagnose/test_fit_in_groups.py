@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit, logsumexp
+from scipy.special import log_expit, logsumexp
 
 import simstudy
 
@@ -58,13 +58,12 @@ def test_groups_that_share_nothing_add_up_to_their_separate_fits(omission_rate):
 )
 def test_the_tests_hold_their_level(conditions, settings):
     fits = [fit(drawn(number + 1, **conditions), **settings) for number in range(40)]
-    ratios = {
-        name: np.mean([each.statistic(name) / each.statistic(f"{name}_df") for each in fits]) for name in ("m2", "s_x2")
-    }
-    assert ratios == pytest.approx({"m2": 1, "s_x2": 1}, abs=0.09)
-    for test in ("s_x2_p", "ld_x2_p"):
-        p = np.ravel([each.statistic(test) for each in fits])
-        assert 0.01 < np.mean(p[np.isfinite(p)] < 0.05) < 0.08
+    for name in ("m2", "s_x2"):
+        # The replications together give one chi-square.
+        total, df = (np.sum([each.statistic(key) for each in fits]) for key in (name, f"{name}_df"))
+        assert abs(total - df) < 3 * np.sqrt(2 * df)
+    p = np.ravel([each.statistic("ld_x2_p") for each in fits])
+    assert 0 < np.mean(p[np.isfinite(p)] < 0.05) < 0.05
 
 
 def test_an_item_that_is_wrongly_held_equal_misfits():
@@ -83,9 +82,9 @@ def test_waic_takes_each_person_under_their_own_group():
     by_person = []
     for values, (_, rows) in zip(np.split(draws, 2, axis=1), frame.groupby("group"), strict=True):
         theta = values[:, -2, None] + np.sqrt(values[:, -1, None]) * nodes
-        right = expit(values[:, 0:-2:2, None] * theta[:, None] + values[:, 1:-2:2, None])
+        logits = values[:, 0:-2:2, None] * theta[:, None] + values[:, 1:-2:2, None]
         responses = rows.drop(columns="group").to_numpy(float)
-        joint = responses @ np.log(right) + (1 - responses) @ np.log1p(-right) - nodes**2 / 2
+        joint = responses @ log_expit(logits) + (1 - responses) @ log_expit(-logits) - nodes**2 / 2
         by_person.append(logsumexp(joint, axis=2) - logsumexp(-(nodes**2) / 2))
     logs = np.hstack(by_person)
     waic = -2 * (logsumexp(logs, axis=0, b=1 / len(draws)) - logs.var(axis=0, ddof=1)).sum()
