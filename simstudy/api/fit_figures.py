@@ -10,6 +10,7 @@ from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.report.canvas import save_figure
 from simstudy.report.fit_figures import FIT_FIGURES, ITEMS_IN_A_FIGURE
+from simstudy.traits.shaped import Shaped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,6 +21,8 @@ def save_fit_figures(fitted: FitResults, folder: Path) -> None:
     names, traits = fitted.data.item_names, len(fitted.settings.model.traits)
     for name in ("information", "reliability"):
         save_figure(fit_figure(fitted, name, {}), folder / f"{name}.pdf")
+    if isinstance(fitted.estimates.bound_model.distribution, Shaped):
+        save_figure(fit_figure(fitted, "density", {}), folder / "density.pdf")
     if step := ITEMS_IN_A_FIGURE.get(traits):
         for page, first in enumerate(range(0, len(names), step), 1):
             curves = fit_figure(fitted, "curves", {"items": names[first : first + step]})

@@ -23,6 +23,7 @@ from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model.bound import NO_INDEX, NO_ITEM, Labels
 from simstudy.report.fit_curves import FitCurves
 from simstudy.score.information import item_information
+from simstudy.score.scores import PLAUSIBLE
 from simstudy.spec.fits import Fit
 
 if TYPE_CHECKING:
@@ -184,6 +185,18 @@ class FitResults:
         """The standard error of each score."""
         return self._by_person(1)
 
+    @cached_property
+    def plausible_values(self) -> pd.DataFrame:
+        """A row for each row of the data, and the columns theta_pv1, theta_pv2 and so on."""
+        import pandas as pd
+
+        if self.result.plausible_values is None:
+            raise InputError('there are no plausible values. Fit with scores="plausible".')
+        values = self.result.plausible_values.transpose(1, 2, 0)
+        names = [f"{trait}_pv{number + 1}" for trait in self.settings.model.traits for number in range(values.shape[2])]
+        values = values.reshape(len(values), -1)
+        return pd.DataFrame(self.reading.by_row(values, np.nan) if self.reading else values, columns=names)
+
     def _by_person(self, which: int) -> pd.DataFrame:
         import pandas as pd
 
@@ -199,7 +212,11 @@ class FitResults:
     def _prior_moments(self) -> tuple[Floats | float, Floats | float]:
         """Return the score and its error for each row with no response: the mean and SD of its group."""
         assert self.reading
-        if self.result.estimates is None or self.settings.method.scores == "ml" or self.data.covariate_names:
+        if (
+            self.result.estimates is None
+            or self.settings.method.scores in ("ml", PLAUSIBLE)
+            or self.data.covariate_names
+        ):
             return np.nan, np.nan
         moments = np.array([curves.bound_model.moments(curves.values)[:2] for curves in self.curves()])
         if self.group_names:  # A row with no group either picks the NaN that is put last.
@@ -212,8 +229,11 @@ class FitResults:
 
     @property
     def score_table(self) -> pd.DataFrame:
-        """The scores and their standard errors, after the data's ids."""
-        table = self.scores.join(self.score_errors.add_suffix("_se"))
+        """The scores and their standard errors, or else the plausible values, after the data's ids."""
+        if self.result.plausible_values is None:
+            table = self.scores.join(self.score_errors.add_suffix("_se"))
+        else:
+            table = self.plausible_values.copy()
         for place, (name, labels) in enumerate(self.reading.row_labels().items() if self.reading else ()):
             table.insert(place, f"{name}_in_data" if name in table else name, labels)
         return table

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from simstudy.api.fit_results import FitResults
+from simstudy.api.population_summary import population_sections
 from simstudy.arrays import MISSING
 from simstudy.diagnose.context import answer_patterns
 from simstudy.diagnose.key_check import KEY_VERDICTS
 from simstudy.diagnose.premises import DEPENDENT_PAIRS
 from simstudy.errors import InputError, listing
 from simstudy.report.terminal import cell_text, text_table
+from simstudy.traits.extended import Extended
 
 LABELS = ("item", "group", "index")
 ALL_GROUPS = "(all)"
@@ -26,14 +28,15 @@ MOST_TESTED_PATTERNS = 5000
 def summary_text(fitted: FitResults) -> str:
     head, table, notes = _summary(fitted)
     body = text_table(table[0], table[1:], sum(title in LABELS for title in table[0])) if table else ""
-    return "\n\n".join(filter(None, ["\n".join(head), body, "\n".join(notes)]))
+    return "\n\n".join(filter(None, ["\n".join(head), body, *population_sections(fitted), "\n".join(notes)]))
 
 
 def summary_html(fitted: FitResults) -> str:
     head, table, notes = _summary(fitted)
     above, below = (f"<p>{'<br>'.join(map(escape, lines))}</p>" for lines in (head, notes))
     rows = [_html_row(row, "th" if number == 0 else "td") for number, row in enumerate(table)]
-    return f"{above}<table>{''.join(rows)}</table>{below}"
+    sections = "".join(f"<pre>{escape(section)}</pre>" for section in population_sections(fitted))
+    return f"{above}<table>{''.join(rows)}</table>{sections}{below}"
 
 
 def _html_row(cells: list[str], tag: str) -> str:
@@ -65,8 +68,12 @@ def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]
         head.append("reliability " + ", ".join(f"{t} {value:.3f}" for t, value in found["reliability"].items()))
         if fitted.result.scores and (unscored := fitted.result.scores.runaway.any(axis=1).sum()):
             head[-1] += f" (without the {unscored:,} with no finite score)"
+    # Effects of covariates and a density's shape have sections of their own.
+    distribution = estimates.bound_model.distribution
+    moments = (distribution.normal if isinstance(distribution, Extended) else distribution).columns
+    of_moments = [row for row in rows if row["item"] is None and row["parameter"] in moments]
     for group in fitted.group_names or [None]:
-        of_traits = [f"{_title(row)} {_cell(row)}" for row in rows if row["item"] is None and row.get("group") == group]
+        of_traits = [f"{_title(row)} {_cell(row)}" for row in of_moments if row.get("group") == group]
         if group:
             head.append(f"group {group}: {', '.join([f'{fitted.group_sizes[group]:,} persons', *of_traits])}")
         elif of_traits:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from simstudy.api.fit_results import FitResults
 from simstudy.api.reading import DATA_KEYS, read_data
@@ -12,9 +13,40 @@ from simstudy.fields import Field
 from simstudy.spec.fits import FIT_KEYS, FUNCTION, check_fit, parse_fit
 from simstudy.spec.keys import built_in_settings
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 class Fitted(FitResults):
     """A fitted model."""
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """A row for the effect of each covariate on each trait, with the `origin` from which it is measured."""
+        from simstudy.api.population_tables import effects_table
+
+        return effects_table(self)
+
+    @property
+    def density(self) -> pd.DataFrame:
+        """The estimated density of the trait, at every tenth of an SD."""
+        from simstudy.api.population_tables import density_table
+
+        return density_table(self)
+
+    @property
+    def linking(self) -> pd.DataFrame:
+        """The slope A and intercept B that take each group's own scale to the common one, with standard errors."""
+        from simstudy.api.population_tables import linking_table
+
+        return linking_table(self)
+
+    @property
+    def equating(self) -> pd.DataFrame:
+        """Each summed score of each further form, with its equivalents on the reference group's form."""
+        from simstudy.api.population_tables import equating_table
+
+        return equating_table(self)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the parameters, scores, key and figures to a new folder, with a study of this test's sample size."""
@@ -54,5 +86,8 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     reading = read_data(data, key, chosen, {name: field for name, field in given.items() if name in DATA_KEYS})
     chosen = chosen.for_items(reading.data.items)
     persons = reading.persons()
+    chosen = replace(chosen, population=replace(chosen.population, covariates=persons.covariate_names))
     check_fit(chosen, entry, persons.outline)
+    if persons.covariate_names:
+        chosen.check_covariates(persons.coded(chosen.coding(persons.items)))
     return Fitted(chosen, persons, se, reading=reading)

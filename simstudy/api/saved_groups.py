@@ -2,35 +2,54 @@
 
 from typing import Any
 
+import numpy as np
+
 from simstudy.api.fit_results import FitResults
-from simstudy.arrays import Floats
+from simstudy.arrays import Bools, Floats, Ints
 from simstudy.model.bound import NO_ITEM, BoundModel
 from simstudy.selection import ItemSelection
 from simstudy.settings import changed_settings
 from simstudy.spec.grouping import Written
 from simstudy.traits.distribution import trait_family
+from simstudy.traits.regression import Regression
+from simstudy.traits.shaped import Shaped
+
+COMPONENT_SD = 0.15
 
 
 def person_conditions(fitted: FitResults, kept: list[int]) -> dict[str, Any]:
     """Return the keys that describe the persons. Only the `kept` items are in the study, where they count from 1."""
     estimates = fitted.estimates
     bound_model, rows = estimates.bound_model, estimates.parameters.by_group(estimates.values)
+    covariates = _covariates(fitted, slice(None))
     if not fitted.group_names:
-        return _traits(bound_model, rows[0])
+        return _traits(bound_model, rows[0]) | covariates
     groups = {}
     for group, (name, row) in enumerate(zip(fitted.group_names, rows, strict=True)):
         share = fitted.group_sizes[name] / fitted.n_persons
-        groups[name] = {"share": round(share, 6)} | _traits(bound_model, row)
+        groups[name] = (
+            {"share": round(share, 6)} | _traits(bound_model, row) | _covariates(fitted, fitted.data.members[group])
+        )
         form = [place for place, item in enumerate(kept, 1) if fitted.data.forms[group][item]]
         if len(form) < len(kept):
             groups[name]["items"] = form
-        if replaced := _replaced(bound_model, row, rows[0], kept):
+        if replaced := _replaced(bound_model, np.where(_links(fitted), rows[0], row), rows[0], kept):
             groups[name]["replace"] = replaced
-    return {"groups": groups}
+    return covariates | {"groups": groups}
+
+
+def _links(fitted: FitResults) -> Bools:
+    """Return which values belong to items that link separate calibrations. Those differ between groups by chance."""
+    grouping, item = fitted.settings.grouping, fitted.estimates.bound_model.labels.item
+    if grouping.link and grouping.anchors:
+        return np.isin(item, grouping.anchors.numbers(fitted.data.item_names))
+    return np.full(len(item), bool(grouping.link))
 
 
 def _traits(bound_model: BoundModel, values: Floats) -> dict[str, Any]:
     moments, traits = bound_model.moments(values), bound_model.distribution.traits
+    if isinstance(bound_model.distribution, Shaped):
+        return {traits[0]: _mixture(bound_model.distribution, values[bound_model.trait_span])}
     families = list(dict.fromkeys(map(trait_family, traits)))
     if len(families) == 1 < len(traits):
         return {families[0]: {"dist": "mvnormal", "mean": moments.mean.tolist(), "cov": moments.covariance.tolist()}}
@@ -38,6 +57,38 @@ def _traits(bound_model: BoundModel, values: Floats) -> dict[str, Any]:
     for trait, mean, sd in zip(traits, moments.mean.tolist(), moments.sd.tolist(), strict=True):
         found[trait] = {"dist": "normal", "mean": mean, "sd": sd}
     return found | ({"correlation": float(moments.correlation[0, 1])} if len(traits) == 2 else {})
+
+
+def _mixture(shaped: Shaped, values: Floats) -> dict[str, Any]:
+    """Describe an estimated density by narrow normal components, with the same mean and SD."""
+    (mean,), (sd,), _ = shaped.moments(values)
+    standard = np.arange(-6, 6.1, 0.25)
+    weights = shaped.curve(values, mean + sd * standard)
+    standard, weights = standard[weights > 1e-4], weights[weights > 1e-4] / weights[weights > 1e-4].sum()
+    centred = standard - standard @ weights
+    means = mean + sd * centred * np.sqrt((1 - COMPONENT_SD**2) / (centred**2 @ weights))
+    components = [
+        {"dist": "normal", "mean": each, "sd": round(sd * COMPONENT_SD, 5)} for each in means.round(5).tolist()
+    ]
+    return {"dist": "mixture", "components": components, "weights": weights.round(7).tolist()}
+
+
+def _covariates(fitted: FitResults, persons: Ints | slice) -> dict[str, Any]:
+    """Give each covariate its estimated effect, and the mean and SD that it has from its origin among the `persons`."""
+    bound_model, data = fitted.estimates.bound_model, fitted.data
+    regression = bound_model.distribution
+    if not isinstance(regression, Regression):
+        return {}
+    design = regression.design(data.covariates, data.covariate_names)[persons]
+    effects, found = regression.effects(fitted.estimates.values[bound_model.trait_span]).tolist(), {}
+    for name, column, effect in zip(regression.covariates, design.T, effects, strict=True):
+        shape: dict[str, Any] = {"dist": "normal", "mean": column.mean().round(9), "sd": column.std()}
+        if not np.ptp(column):
+            shape = {"each": [column[0]]}
+        elif np.isin(column, (0, 1)).all():
+            shape = {"dist": "bernoulli", "p": column.mean().clip(0.001, 0.999)}
+        found[name] = shape | {"effect": effect if len(effect) > 1 else effect[0]}
+    return {"covariates": found}
 
 
 def _replaced(bound_model: BoundModel, values: Floats, reference: Floats, kept: list[int]) -> list[dict[str, Any]]:
@@ -60,6 +111,9 @@ def fit_entry(fitted: FitResults, kept: list[int]) -> dict[str, Any]:
         return [kept.index(item) + 1 for item in selection.numbers(names) if item in kept]
 
     entry = {key: value for key, value in changed_settings(grouping).items() if key not in ("differ", "fix")}
+    entry |= {
+        key: value for key, value in changed_settings(fitted.settings.population).items() if key != "plausible_values"
+    }
     if not fitted.group_names:
         entry.pop("groups", None)
     if grouping.anchors:

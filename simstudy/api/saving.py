@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.api.fit_results import FitResults
+from simstudy.api.population_tables import population_tables
 from simstudy.api.saved_groups import fit_entry, person_conditions
 from simstudy.errors import InputError, listing
 from simstudy.files.keys import key_table
@@ -53,6 +54,8 @@ def save_fit(fitted: FitResults, folder: Path) -> None:
     if fitted.result.estimates is None:
         return
     write_csv(fitted.parameters, folder / "parameters.csv")
+    for name, table in population_tables(fitted).items():
+        write_csv(table, folder / f"{name}.csv")
     _write_key(fitted, list(range(len(fitted.data.items))), folder / "key.csv")
     for remark in _save_study(fitted, folder):
         print(remark, file=sys.stderr)
@@ -78,7 +81,11 @@ def _save_study(fitted: FitResults, folder: Path) -> list[str]:
         return [f"No study was written, since these data do not determine {named}."]
     remarks = [] if fitted.converged else [f"The fit that gave the study's truth is {fitted.status}."]
     entry = fit_entry(fitted, kept)
-    spells_out_traits = bool(fitted.group_names or entry.keys() & {"theta_mean", "theta_variance"})
+    spells_out_traits = bool(
+        fitted.group_names or entry.keys() & {"theta_mean", "theta_variance", "covariates", "density"}
+    )
+    if "covariates" in entry:
+        remarks.append("The study draws its covariates independently, each as normal or as 0 and 1.")
     if spells_out_traits:
         # The table has each item as the reference group has it, or else as the first group that was given it.
         table = table.dropna(subset="item").drop_duplicates(["item", "parameter", "index"])

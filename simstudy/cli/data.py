@@ -146,6 +146,8 @@ def refuse_to_overwrite(*paths: Path | None) -> None:
 
 
 def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
+    from simstudy.api.population_tables import population_tables
+
     keys = (
         "log_likelihood",
         "n_parameters",
@@ -161,6 +163,7 @@ def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
     report = {"model": fitted.settings.model.name} | {key: getattr(fitted, key) for key in keys}
     report |= {"groups": fitted.group_sizes} if fitted.group_names else {}
     report |= {"reading": fitted.reading.content()} if fitted.reading else {}
+    report |= {name: table.to_dict("records") for name, table in population_tables(fitted).items()}
     return report | {"parameters": fitted.parameter_rows()}
 
 

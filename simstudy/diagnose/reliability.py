@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats
 from simstudy.diagnose.context import FitContext, Undefined
-from simstudy.score.scores import UNSHRUNKEN
+from simstudy.score.scores import PLAUSIBLE, UNSHRUNKEN
 
 
 def empirical_reliability(context: FitContext) -> dict[str, Floats]:
@@ -20,6 +20,8 @@ def empirical_reliability(context: FitContext) -> dict[str, Floats]:
     spread, error = scores.estimate[finite].var(axis=0, ddof=1), (scores.se[finite] ** 2).mean(axis=0)
     if np.isnan(error).all():
         raise Undefined("the scores have no standard errors")
+    if context.method.scores == PLAUSIBLE:  # They vary as the trait does, and E is twice the posterior variance.
+        return {"reliability": 1 - error / (2 * spread)}
     unshrunken: bool | Bools = context.method.scores in UNSHRUNKEN
     if context.method.name == "function":
         # A user's scores do not name their kind. V is the trait's variance less E if they are shrunken.

@@ -11,6 +11,7 @@ from simstudy.estimate.integrator import USUAL_TOLERANCE
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.priors import Prior
 from simstudy.estimate.result import Result
+from simstudy.score.scores import PLAUSIBLE
 from simstudy.settings import Choice, Number, Setting, Whole, setting, settings_of
 
 
@@ -50,7 +51,9 @@ class Estimator(Method, ABC):
 @dataclass(frozen=True)
 class Iterative(Estimator, ABC):
     scores: str = setting(
-        "eap", Choice(("eap", "map", "ml", "wle", "sum-eap")), "How persons are [scored](scoring.md#kinds-of-scores)."
+        "eap",
+        Choice(("eap", "map", "ml", "wle", "sum-eap", PLAUSIBLE)),
+        "How persons are [scored](scoring.md#kinds-of-scores).",
     )
     tolerance: float = setting(USUAL_TOLERANCE, Number(1e-10, 1), "Twice the log-likelihood that may be left to gain.")
     max_iterations: int = setting(2000, Whole(1, 100_000), "After these, a fit has not converged.")

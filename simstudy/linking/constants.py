@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,9 @@ class Link:
         "The weights of the 61 points from -4 to 4 at which curves are matched.",
     )
     symmetric: bool = setting(False, Flag(), "Match the curves on both groups' scales, not only on the reference's.")
+
+    def content(self) -> dict[str, Any]:
+        return vars(self) if self.method in (STOCKING_LORD, HAEBARA) else {"method": self.method}
 
     @property
     def by_moments(self) -> bool:

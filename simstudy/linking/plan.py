@@ -68,8 +68,8 @@ class LinkingPlan:
         return chain(self.forms, self.constraints.anchors, self.group_names)
 
     def check(self, method: Estimator) -> None:
-        if self.bound_model.trait_count > 1:
-            raise InputError("groups: separate needs a model of one trait. Use groups: equal.")
+        if self.bound_model.trait_count > 1 or not self.bound_model.parts:
+            raise InputError("groups: separate needs an item model of one trait. Use groups: equal.")
         whole, free = self.parameters, np.random.default_rng(0).uniform(0.3, 0.8, self.parameters.count)
         values = whole.by_group(whole.values(free))[0]
         moved = Constants(1.0 if self.bound_model.model.in_logits else 1.5, 0.5).applied(whole.bound_model, values)

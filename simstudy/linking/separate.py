@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats
 from simstudy.data import Dataset
+from simstudy.errors import InputError
 from simstudy.estimate.constraints import shared_values
 from simstudy.estimate.estimator import Estimator
 from simstudy.estimate.grid_likelihood import GridLikelihood
@@ -25,9 +26,13 @@ NO_CHANGE = Constants(1.0, 0.0)
 
 def fit_separately(plan: LinkingPlan, method: Estimator, data: Dataset) -> Result:
     """Return one result for all groups. Its log-likelihood and number of parameters are sums over the calibrations."""
+    try:
+        steps = plan.steps
+    except InputError as error:
+        return Result(Status.DEGENERATE, str(error).removesuffix("."))
     linker = _Linker(plan, method, data)
     with np.errstate(all="ignore"):
-        for step in plan.steps:
+        for step in steps:
             if problem := linker.add(step):
                 return Result(Status.DEGENERATE, f"in group {plan.group_names[step.group]}, {problem}")
         return linker.result()

@@ -14,6 +14,7 @@ from simstudy.errors import InputError
 from simstudy.report.canvas import COLOURS, GUIDE, add_legend, label_axes, line_style, panels, styled
 from simstudy.report.fit_curves import FitCurves
 from simstudy.report.wording import parameter_name
+from simstudy.traits.shaped import Shaped
 
 ITEMS_IN_A_FIGURE = {1: 20, 2: 4}
 """By the number of traits."""
@@ -159,6 +160,24 @@ def _likeliest(table: Floats, count: int) -> list[int]:
     return sorted(np.argsort(-table.max(axis=1))[:count].tolist())
 
 
+@styled
+def density(groups: list[FitCurves], items: list[int] | None) -> Figure:
+    """The estimated density of the trait, beside the normal one with the same mean and SD."""
+    bound_model, values = groups[0].bound_model, groups[0].values
+    if not isinstance(bound_model.distribution, Shaped):
+        raise InputError("the fit assumes a normal density. Set density to estimate it.")
+    (mean,), (sd,), _ = bound_model.moments(values)
+    standard = np.linspace(-5, 5, 201)
+    theta, normal = mean + sd * standard, np.exp(-(standard**2) / 2) / (sd * np.sqrt(2 * np.pi))
+    figure, (axes,) = panels([""])
+    estimated = bound_model.distribution.curve(values[bound_model.trait_span], theta)
+    lines = [*axes.plot(theta, estimated, **line_style(0, marked=False)), *axes.plot(theta, normal, **GUIDE)]
+    axes.set(ylim=(0, None), xlim=theta[[0, -1]])
+    label_axes(figure, parameter_name(groups[0].traits[0]), "Density")
+    add_legend(figure, lines, ["Estimated", "Normal"])
+    return figure
+
+
 def _item_name(fit: FitCurves, item: int) -> str:
     return "Item " * str(fit.names[item]).isdigit() + str(fit.names[item])
 
@@ -170,4 +189,4 @@ def _category_name(fit: FitCurves, item: int, category: int) -> str:
     return f"Response {category + 1}" if attempts else f"Category {category}"
 
 
-FIT_FIGURES = {"curves": curves, "information": information, "reliability": reliability}
+FIT_FIGURES = {"curves": curves, "information": information, "reliability": reliability, "density": density}

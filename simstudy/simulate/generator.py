@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import MISSING, Bools, Floats
+from simstudy.arrays import MISSING, Bools, Floats, Responses
 from simstudy.data import Dataset, Forms, Outline
 from simstudy.model.bound import NO_ITEM, BoundModel, bind, by_name
 from simstudy.model.contract import Model
@@ -143,6 +143,8 @@ class Condition:
     """With them, `traits` describes what they leave unexplained."""
     groups: tuple[Group, ...] = ()
     """The reference comes first. Their persons lie in this order."""
+    items_per_person: int = 0
+    """How many of their items persons are given, at random, or 0 for all."""
 
     def with_groups(self, groups: tuple[Group, ...]) -> Condition:
         persons = sum(group.condition.persons for group in groups)
@@ -191,7 +193,7 @@ class Condition:
 
     def violation_content(self) -> dict[str, Any]:
         """A setting that changes nothing is left out."""
-        optional = {key: getattr(self, key) for key in ("omission_rate", "omission_slope")}
+        optional = {key: getattr(self, key) for key in ("omission_rate", "omission_slope", "items_per_person")}
         for key in ("booklets", "testlets", "careless", "not_reached"):
             if violation := getattr(self, key):
                 optional[key] = vars(violation)
@@ -266,9 +268,24 @@ class Condition:
         if coding.scores_missing:
             ends = np.cumsum([group.persons for group in self.each_group])
             for group, responses in zip(self.each_group, np.split(data.responses, ends[:-1]), strict=True):
-                if group.booklets:
-                    group.booklets.blank(responses)
+                group._withhold(responses)
         return data
+
+    def _withhold(self, responses: Responses) -> None:
+        """Blank the items that one group's persons were not given."""
+        if self.booklets:
+            self.booklets.blank(responses)
+        if self.items_per_person:
+            responses[self._not_sampled] = MISSING
+
+    @cached_property
+    def _not_sampled(self) -> Bools:
+        """Like booklets, each person's items are part of the design, and the same in every replication."""
+        given = np.zeros((self.persons, self.items), np.int32)
+        if self.booklets:
+            self.booklets.blank(given)
+        lots = stream(self._stream_key, 0, "items per person").random(given.shape) + (given == MISSING)
+        return lots.argsort(axis=1).argsort(axis=1) >= self.items_per_person
 
     @property
     def _covariate_names(self) -> tuple[str, ...]:
@@ -314,8 +331,7 @@ class Condition:
         trait = (sample.theta[:, 0] - mean[0]) / sd[0]
         if self.careless:
             self.careless.apply(responses, sample.data.items, trait, stream_for("careless"))
-        if self.booklets:
-            self.booklets.blank(responses)
+        self._withhold(responses)
         if self.not_reached:
             self.not_reached.apply(responses, trait, stream_for("not reached"))
         if self.omission_rate and not self.omission_parameter:

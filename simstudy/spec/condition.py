@@ -64,6 +64,7 @@ def resolve_condition(settings: CellSettings, seed: int, truth: str) -> Conditio
             parse_booklets(of_group.take("booklets"), items) if "booklets" in of_group else None,
             spread,
             covariates=parse_covariates(model, of_group, settings, persons),
+            items_per_person=_items_per_person(of_group, items),
             **parse_violations(model, of_group, items),
         )
 
@@ -86,6 +87,11 @@ def check_size(persons: Field, items: Field) -> int:
     if ITEMS.read(items) * (count := PERSONS.read(persons)) > MOST_RESPONSES:
         persons.fail(f"is {count} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")
     return count
+
+
+def _items_per_person(settings: CellSettings, items: int) -> int:
+    """All of the items are the same as no such setting."""
+    return settings.take("items_per_person", items).integer(1, items) % items
 
 
 def _section(describer: Model, settings: CellSettings, fields: dict[str, Field], items: int) -> Section:

@@ -11,9 +11,13 @@ from simstudy.estimate.estimator import Estimator, Method
 from simstudy.estimate.estimators import ESTIMATORS
 from simstudy.estimate.identification import scale_objection
 from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.estimate.plausible import with_plausible_values
 from simstudy.estimate.priors import SCALES, Prior
 from simstudy.estimate.result import Result, Status
 from simstudy.fields import Field
+from simstudy.linking.constants import Link
+from simstudy.linking.plan import LinkingPlan
+from simstudy.linking.separate import fit_separately
 from simstudy.model import MODELS
 from simstudy.model.bound import bind
 from simstudy.model.contract import Model
@@ -41,16 +45,15 @@ from simstudy.settings import (
 )
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.cells import level_name
-from simstudy.spec.grouping import IGNORE, Grouping
+from simstudy.spec.grouping import IGNORE, SEPARATE, Grouping
 from simstudy.spec.keys import ITEM_SETTINGS
 from simstudy.spec.models import is_mix, named_model, parse_mix
+from simstudy.spec.population import Population
 from simstudy.spec.values import CODE
-from simstudy.traits import DENSITIES
 from simstudy.traits.normal import CORRELATION
 
 GENERATING = "generating"
 FUNCTION = "function"
-NORMAL = "normal"
 
 
 class ScoringRule(Kind):
@@ -86,7 +89,7 @@ class Fit:
         "The options of an item, for a model that guesses among them where the data do not tell.",
         default_text="as the data",
     )
-    density: str = setting(NORMAL, Choice((NORMAL, *DENSITIES)), "The shape of the distribution of one trait.")
+    population: Population = included(Population)
     grouping: Grouping = included(Grouping)
 
     @property
@@ -107,20 +110,60 @@ class Fit:
 
     def table(self, outline: Outline) -> ParameterTable:
         """The outline's items are as the fit sees them, after its `coding`."""
-        outline = outline.pooled() if self.pools else outline
-        distribution = None if self.density == NORMAL else DENSITIES[self.density]()
-        bound_model = bind(self.model, outline.items, distribution)
-        return self.constraints(outline).table(bound_model, outline.group_count, outline.forms)
+        return self.population.extend(self._normal_table(outline))
+
+    def check_table(self, outline: Outline) -> None:
+        """Refuse a table that the method cannot estimate."""
+        assert isinstance(self.method, Estimator)
+        if self.grouping.groups == SEPARATE:
+            if not self.population.is_normal:
+                raise InputError(f"groups: {SEPARATE} takes neither covariates nor a density. Use groups: equal.")
+            self._linking_plan(outline).check(self.method)
+        elif reason := scale_objection(self._normal_table(outline), outline.forms, outline.group_names):
+            raise InputError(f"{reason}.")
+        else:
+            self.method.check(self.table(outline))
+
+    def check_covariates(self, data: Dataset) -> None:
+        """Refuse covariates whose effects these data cannot tell apart."""
+        self.population.extend(self._normal_table(data.outline), data)
 
     def estimate(self, data: Dataset) -> Result:
-        assert isinstance(self.method, Estimator)
         data = data.pooled() if self.pools else data
+        result = self._calibrate(data)
+        if self.population.plausible_values:
+            return with_plausible_values(result, data, self.population.plausible_values)
+        return result
+
+    def _calibrate(self, data: Dataset) -> Result:
+        """Chance can leave a small group with no response to the items that link it, or a covariate constant."""
+        assert isinstance(self.method, Estimator)
         outline = data.outline
-        parameters = self.table(outline)
-        # Chance can leave a small group with no response to the items that link it.
+        if self.grouping.groups == SEPARATE:
+            return fit_separately(self._linking_plan(outline), self.method, data)
+        parameters = self._normal_table(outline)
         if reason := scale_objection(parameters, outline.forms, outline.group_names):
             return Result(Status.DEGENERATE, reason)
+        try:
+            parameters = self.population.extend(parameters, data)
+        except InputError as error:
+            return Result(Status.DEGENERATE, str(error).removesuffix("."))
         return self.method.fit(parameters, data)
+
+    def _normal_table(self, outline: Outline) -> ParameterTable:
+        """Return the table without covariates or an estimated density."""
+        outline = outline.pooled() if self.pools else outline
+        if self.grouping.groups == SEPARATE:
+            return self._linking_plan(outline).parameters
+        return self.constraints(outline).table(bind(self.model, outline.items), outline.group_count, outline.forms)
+
+    def _linking_plan(self, outline: Outline) -> LinkingPlan:
+        assert outline.forms
+        assert self.grouping.link
+        bound_model = bind(self.model, outline.items)
+        return LinkingPlan(
+            bound_model, self.constraints(outline), self.grouping.link, outline.forms, outline.group_names
+        )
 
     def for_items(self, items: tuple[Item, ...]) -> "Fit":
         return replace(self, model=self.model.for_items(items))
@@ -203,9 +246,9 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
     model = model.with_settings(structure)
     method = ByFunction() if function else _parse_estimation(given, model)
     fit = Fit(model, method, function, **read_settings(Fit, given))
-    if fit.density != NORMAL and (len(model.traits) > 1 or not model.defaults()):
-        given["density"].fail(f"is {fit.density}, which needs an item model of one trait.")
-    return fit
+    if fit.grouping.groups == SEPARATE and not fit.grouping.link:
+        fit = replace(fit, grouping=replace(fit.grouping, link=Link()))
+    return replace(fit, population=fit.population.completed(given, model, method))
 
 
 def _named_model(name: Field, in_study: bool) -> Model:
@@ -224,6 +267,7 @@ def check_fit(fit: Fit, entry: Field, outline: Outline, where: str = "") -> Codi
     try:
         coding = fit.coding(outline.items)
         fit.grouping.check(outline)
+        fit.population.check(outline, fit.method)
         outline = (outline.pooled() if fit.pools else outline)._replace(items=coding.items)
         for prior in fit.method.priors:
             names = fit.table(outline).labels.name
@@ -232,10 +276,7 @@ def check_fit(fit: Fit, entry: Field, outline: Outline, where: str = "") -> Codi
         if model_codes(fit.model):
             check_users_models(fit.model, coding.items)
         if isinstance(fit.method, Estimator):
-            parameters = fit.table(outline)
-            if reason := scale_objection(parameters, outline.forms, outline.group_names):
-                raise InputError(f"{reason}.")
-            fit.method.check(parameters)
+            fit.check_table(outline)
     except InputError as error:
         entry.fail(f"is impossible{where}: {error}")
     return coding

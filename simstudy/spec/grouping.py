@@ -8,6 +8,7 @@ from simstudy.data import Outline
 from simstudy.errors import InputError
 from simstudy.estimate.constraints import EQUAL, AcrossGroups, Constraints, Held, Row, Selection
 from simstudy.fields import Field
+from simstudy.linking.constants import Link
 from simstudy.selection import Items, ItemSelection, words
 from simstudy.settings import (
     FREE,
@@ -18,14 +19,16 @@ from simstudy.settings import (
     NumberOrFree,
     ReadBy,
     Schema,
+    Section,
     any_of,
+    changed_settings,
     one_or_more,
     setting,
 )
 from simstudy.spec.values import numbers
 from simstudy.traits.normal import MEAN_BOUNDS, VARIANCE_BOUNDS
 
-IGNORE = "ignore"
+IGNORE, SEPARATE = "ignore", "separate"
 
 
 @dataclass(frozen=True)
@@ -94,9 +97,17 @@ def _read_fix(field: Field) -> tuple[Written, ...]:
 class Grouping:
     groups: str = setting(
         EQUAL,
-        Choice((EQUAL, IGNORE)),
+        Choice((EQUAL, IGNORE, SEPARATE)),
         "How [groups](groups.md) are fitted. With `equal`, their items are equal, and each group but the reference has "
-        "its own mean and variance. `ignore` pools them.",
+        "its own mean and variance. `ignore` pools them. `separate` calibrates each by itself and "
+        "[links](linking.md) them.",
+    )
+    link: Link | None = setting(
+        None,
+        Section(Link, short_for="method"),
+        "How `groups: separate` [links](linking.md#the-methods) the calibrations: `stocking-lord`, `haebara`, "
+        "`mean-mean`, `mean-sigma` or `fixed-parameter`. The `anchors` are then the items that link.",
+        default_text="`stocking-lord`",
     )
     anchors: ItemSelection | None = setting(
         None,
@@ -142,6 +153,13 @@ class Grouping:
 
     def check(self, outline: Outline) -> None:
         """Refuse a key that would do nothing, or that goes against another."""
+        if self.link and self.groups != SEPARATE:
+            raise InputError(f"link applies only to groups: {SEPARATE}. Add that, or leave it out.")
+        if self.groups == SEPARATE:
+            if outline.group_count == 1:
+                raise InputError(f"groups: {SEPARATE} needs two or more groups, but the data have one.")
+            for key in changed_settings(self).keys() - {"groups", "link", "anchors", "fix"}:
+                raise InputError(f"{key} does not apply with groups: {SEPARATE}. Leave one of them out.")
         across_groups = {"anchors": self.anchors, "differ": self.differ, "distributions": self.distributions == EQUAL}
         for key in (key for key, given in across_groups.items() if given):
             if self.groups == IGNORE:

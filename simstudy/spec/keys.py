@@ -59,6 +59,12 @@ TEST_KEYS = {
         "A number of booklets, each with two neighbouring clusters of the items; or "
         "`{items: [[1-10], [6-15, 20]], sizes: [2, 1]}`. Items outside a person's booklet are missing.",
     ),
+    "items_per_person": Setting(
+        None,
+        Whole(1, 10**6),
+        "Gives each person this many of the items, or of their booklet's, at random. The others are missing.",
+        default_text="all",
+    ),
     "groups": Setting(
         None,
         Deferred(MAPPING),
