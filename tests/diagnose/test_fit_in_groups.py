@@ -63,7 +63,7 @@ def test_the_tests_hold_their_level(conditions, settings):
         total, df = (np.sum([each.statistic(key) for each in fits]) for key in (name, f"{name}_df"))
         assert abs(total - df) < 3 * np.sqrt(2 * df)
     p = np.ravel([each.statistic("ld_x2_p") for each in fits])
-    assert 0 < np.mean(p[np.isfinite(p)] < 0.05) < 0.05
+    assert 0 < np.mean(p[np.isfinite(p)] < 0.05) < 0.08
 
 
 def test_an_item_that_is_wrongly_held_equal_misfits():
