@@ -248,7 +248,8 @@ class GridLikelihood(Objective):
         each = len(group.patterns.responses) * distribution.information(self.parameters.of(chart, values)[0])
         if distribution.moves_nodes and self._moves_traits[chart.group]:
             from_items = sum(self._item_information(chart, point.free, *part).sum(axis=0) for part in parts)
-            each = 1 / (1 / np.diag(from_items + 1e-30) + 1 / each)
+            limited = 1 / (1 / np.diag(from_items + 1e-30) + 1 / each)
+            each = np.where(distribution.moves_weights, each, limited)
         information = np.diag(each)
         if isinstance(group, RegressionLikelihood):
             row, effects = self.parameters.by_group(values)[chart.group], group.regression.added

@@ -76,6 +76,11 @@ class TraitDistribution(Parameterised, ABC):
         """Which traits have an arbitrary origin, unit and direction."""
         return np.array([trait != self.absolute_trait for trait in self.traits])
 
+    @cached_property
+    def moves_weights(self) -> Bools:
+        """Which of its values change the weights of the nodes."""
+        return np.full(self.width, not self.moves_nodes)
+
     @property
     def dependent_values(self) -> int:
         """How many of its values follow from the others, and so do not count as parameters."""

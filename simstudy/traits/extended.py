@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import Bools, Floats
 from simstudy.traits.distribution import Moments, TraitDistribution
 from simstudy.traits.normal import NormalTraits
 
@@ -25,6 +25,10 @@ class Extended(TraitDistribution, ABC):
     @cached_property
     def added(self) -> slice:
         return slice(self.normal.width, None)
+
+    @cached_property
+    def moves_weights(self) -> Bools:
+        return np.arange(self.width) >= self.normal.width
 
     def of_normal(self, values: Floats) -> Floats:
         return values[: self.normal.width]
