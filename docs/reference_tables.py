@@ -7,15 +7,19 @@ import re
 from pathlib import Path
 
 from simstudy.api.reading import DATA_KEYS
+from simstudy.distributions.base import DISTRIBUTIONS, UNIVARIATE_KEYS
 from simstudy.model import MODELS
+from simstudy.runs.clusters.profile import Profile
 from simstudy.settings import REQUIRED, Choice, settings_of
-from simstudy.simulate.violations import Careless, NotReached
+from simstudy.simulate.violations import Careless, NotReached, OmissionsByResponse
+from simstudy.spec.execution import PrecisionKeys
 from simstudy.spec.fits import FIT_KEYS
 from simstudy.spec.groups import GROUP_KEYS
 from simstudy.spec.keys import ITEM_SETTINGS, TEST_KEYS, VIOLATIONS, model_settings
 from simstudy.spec.presentation import FIGURE_KINDS, KIND, FigureSpec, TableSpec
 from simstudy.spec.query import QUERY_KEYS
 from simstudy.spec.study import KEYS
+from simstudy.spec.values import DRAW_KEYS
 
 DOCS = Path(__file__).parent
 TABLE = re.compile(r"<!-- table: ([\w ]+) -->\n.*?<!-- end of table -->", re.DOTALL)
@@ -84,20 +88,37 @@ def figure_kinds_table():
     return markdown(("`kind`", "shows", "own keys"), rows)
 
 
+def distributions_table():
+    rows = []
+    for name, kind in DISTRIBUTIONS.items():
+        arguments = []
+        for key, declared in kind.arguments().items():
+            default = f" ({default_of(declared)})" if default_of(declared) else ""
+            arguments.append(f"`{key}`{default}: {declared.description}")
+        rows.append((f"`{name}`", "<br>".join(arguments)))
+    return markdown(("`dist`", "arguments, with their defaults"), rows)
+
+
 TABLES = {
     "study": settings_table(KEYS),
     "conditions": settings_table(TEST_KEYS),
     "items": settings_table(ITEM_SETTINGS),
     "structure": models_table(only_in_fits=False),
+    "distributions": distributions_table(),
+    "any distribution": settings_table(UNIVARIATE_KEYS),
+    "draws": settings_table(DRAW_KEYS),
     "violations": settings_table(VIOLATIONS),
     "careless": settings_table(settings_of(Careless)),
     "not reached": settings_table(settings_of(NotReached)),
     "group": settings_table(GROUP_KEYS),
+    "omissions": settings_table(settings_of(OmissionsByResponse)),
     "fit": settings_table(FIT_KEYS),
     "fit by model": models_table(only_in_fits=True),
     "reading": settings_table(DATA_KEYS),
     "choosing": settings_table(QUERY_KEYS),
     "tables": settings_table(settings_of(TableSpec)),
+    "precision": settings_table(settings_of(PrecisionKeys)),
+    "profile": settings_table(settings_of(Profile)),
     "figure kinds": figure_kinds_table(),
     "figures": settings_table(settings_of(FigureSpec)),
 }

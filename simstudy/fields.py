@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
@@ -120,10 +120,11 @@ class Field:
 
     def choice(self, choices: Iterable[str]) -> str:
         """Return the choice that this field names, in any letter case."""
-        by_lower_case = {choice.lower(): choice for choice in choices}
-        if self.text().lower() not in by_lower_case:
-            self.fail(f"cannot be {self.text()}. {suggest(self.text(), by_lower_case.values())}")
-        return by_lower_case[self.text().lower()]
+        choices = list(choices)
+        chosen = spelt_as(self.text(), choices)
+        if chosen is None:
+            self.fail(f"cannot be {self.text()}. {suggest(self.text(), choices)}")
+        return chosen
 
     def flag(self) -> bool:
         return self.choice(["true", "false", "yes", "no"]) in ("true", "yes")
@@ -144,19 +145,20 @@ class Field:
         return dict(self.value)
 
     def get(self, key: str) -> Field:
-        for name, entry in self.named().items():
-            if name.lower() == key.lower():
-                return entry
-        self.fail(f"lacks {key}. Add it.")
+        entries = self.named()
+        written = spelt_as(key, entries)
+        if written is None:
+            self.fail(f"lacks {key}. Add it.")
+        return entries[written]
 
     def mapping(self, allowed: Iterable[str], required: Iterable[str] = ()) -> dict[str, Field]:
         """Return a mapping whose keys, in any letter case, are all `allowed`."""
-        by_lower_case = {key.lower(): key for key in allowed}
+        allowed = list(allowed)
         found: dict[str, Field] = {}
         for written, entry in self.named().items():
-            key = by_lower_case.get(written.lower())
+            key = spelt_as(written, allowed)
             if key is None:
-                entry.fail(f"is not a setting here. {suggest(written, by_lower_case.values())}")
+                entry.fail(f"is not a setting here. {suggest(written, allowed)}")
             if key in found:
                 entry.fail("is given twice. Remove one.")
             found[key] = entry
@@ -167,6 +169,13 @@ class Field:
     def holding(self, value: str | list[Field] | dict[str, Field]) -> Field:
         """Return another value at the same place."""
         return replace(self, value=value)
+
+
+def spelt_as(written: str, names: Collection[str]) -> str | None:
+    """Return the name that is `written` in any letter case. The very spelling goes first, since D is not d."""
+    if written in names:
+        return written
+    return next((name for name in names if name.lower() == written.lower()), None)
 
 
 def join(path: str, key: str) -> str:

@@ -1,6 +1,6 @@
 """A family of parameters, of an item or of the traits' distribution, with its bounds and constraint."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -44,10 +44,17 @@ class Parameter:
     fixed_at: float = 0.0
     units: Floats | None = None
     """The usual size of each value, if that may be far from 1. Estimators and `bounds` count in these units."""
+    scaling: float = 1.0
+    """The scaling constant D, if the curves multiply the values by it. Their meaning is that of the products."""
 
     @property
     def size(self) -> int:
         return 1 if self.indices is None else len(self.indices)
+
+    def scaled(self, constant: float) -> "Parameter":
+        """Return a parameter in logits as it is stated under a scaling constant."""
+        low, high = self.bounds
+        return replace(self, bounds=(low / constant, high / constant), scaling=constant)
 
     def fixed_mask(self, items: int) -> Bools:
         return np.broadcast_to(False if self.fixed is None else self.fixed, (items, self.size))
@@ -103,6 +110,11 @@ class Parameterised:
     @cached_property
     def width(self) -> int:
         return sum(parameter.size for parameter in self.parameters)
+
+    @property
+    def scalings(self) -> Floats:
+        """What each of the values is multiplied by in the curves."""
+        return np.repeat([p.scaling for p in self.parameters], [p.size for p in self.parameters])
 
     def derive(self, values: Floats) -> dict[str, Floats]:
         """Return each of `derived` by name, shaped (items, size)."""

@@ -21,6 +21,8 @@ from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.fields import Field
 from simstudy.metrics.whole_fit import CRITERIA
 from simstudy.model.bound import NO_INDEX, NO_ITEM, Labels
+from simstudy.model.contract import Model
+from simstudy.model.scaling_constant import SCALING_KEY, scaling_constant_of
 from simstudy.report.fit_curves import FitCurves
 from simstudy.score.information import item_information
 from simstudy.score.scores import PLAUSIBLE
@@ -97,7 +99,8 @@ class FitResults:
         if self.with_errors and estimates.labels.sign.any():
             columns["key_check"] = np.array(["", *KEY_VERDICTS])[key_verdicts(estimates)]
         outline = self.data.outline if self.group_names else self.data.outline.pooled()
-        return group_rows(estimates.bound_model.labels, outline, **columns)
+        rows = group_rows(estimates.bound_model.labels, outline, **columns)
+        return with_scaling_constant(rows, self.settings.model, "estimate")
 
     @cached_property
     def parameters(self) -> pd.DataFrame:
@@ -250,6 +253,16 @@ def value_rows(labels: Labels, names: Sequence[str], **columns: Floats) -> list[
         | {name: column[row].item() for name, column in columns.items()}
         for row in np.argsort(labels.item % (len(names) + 1), kind="stable")
     ]
+
+
+def with_scaling_constant(rows: list[dict[str, Any]], model: Model, column: str) -> list[dict[str, Any]]:
+    """Add a row with any scaling constant in `column`, so that the table tells its metric wherever it goes."""
+    constant = scaling_constant_of(model)
+    if constant == 1:
+        return rows
+    blank = {key: np.nan if isinstance(value, float) else None for key, value in rows[0].items()}
+    flag = {"flag": "fixed"} if "flag" in blank else {}
+    return [*rows, blank | {"parameter": SCALING_KEY, column: constant} | flag]
 
 
 def group_rows(labels: Labels, outline: Outline, **columns: Floats) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.api.fit_results import group_rows, values_frame
+from simstudy.api.fit_results import group_rows, values_frame, with_scaling_constant
 from simstudy.arrays import Floats
 from simstudy.fields import Field
 from simstudy.files.keys import key_table
@@ -47,6 +47,7 @@ class Generated:
         if data.groups is not None:
             responses.insert(0, "group", np.array(data.group_names, object)[data.groups])
         rows = group_rows(sample.bound_model.labels, data.outline, true=sample.group_values.ravel())
+        rows = with_scaling_constant(rows, sample.bound_model.model, "true")
         keys = key_table(data.items, list(data.item_names))
         return cls(responses, sample.truth, values_frame(rows), pd.DataFrame(keys).convert_dtypes() if keys else None)
 

@@ -56,7 +56,7 @@ class TruncatedNormal(Density):
     """The same as `normal` with `low` or `high`."""
 
     name = "truncated-normal"
-    mean: float = setting(0.0, Number(), "The mean before the cut.")
+    mean: float = setting(0.0, Number(), "The mean before the cut. This is the same as `normal` with `low` or `high`.")
     sd: float = setting(1.0, Positive(), "The standard deviation before the cut.")
     low: float = setting(None, Number(), "The lower end.")
     high: float = setting(None, Number(), "The upper end.")

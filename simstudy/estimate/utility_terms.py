@@ -34,6 +34,7 @@ class UtilityTerms(PointTerms):
         for part, utilities in described:
             levels, level = np.unique(utilities.scores, return_inverse=True)
             size, width = utilities.traits.shape[1], len(utilities.categories)
+            scalings = part.item_set.scalings
             for start in range(part.span.start, part.span.stop, part.item_set.width):
                 layout[item] = utilities.link, first, size, outcome, width, len(levels), not utilities.has_intercepts
                 scores[item, : len(levels)], outcomes[outcome : outcome + width, 0] = levels, utilities.categories
@@ -43,6 +44,7 @@ class UtilityTerms(PointTerms):
                 row = len(traits) + first if utilities.has_intercepts else 2 * len(traits) + outcome
                 rest = np.eye(size) if utilities.has_intercepts else utilities.offsets.T
                 self._all_terms[row : row + len(rest), start + size : start + part.item_set.width] = rest
+                self._all_terms[:, start : start + part.item_set.width] *= scalings
                 if utilities.link == Link.ASYMPTOTES:
                     self._exponentiated[row + 1 : row + width] = False
                 item, first, outcome = item + 1, first + size, outcome + width

@@ -9,6 +9,7 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.errors import InputError, suggest
 from simstudy.files.table import Table, bare, place
+from simstudy.model.scaling_constant import LARGEST_CONSTANT, SCALING_KEY
 
 Rows = list[tuple[float, ...]]
 """Each item's values, which are none if it lacks the parameter."""
@@ -24,6 +25,8 @@ _LEFT_OUT = "leaves a value out. Fill it in."
 @dataclass(frozen=True, eq=False)
 class Parameters:
     table: Table
+    scaling_constant: float | None = None
+    """The D under which it states its slopes, if it tells. See `with_metric`."""
 
     @classmethod
     def of(cls, table: Table) -> "Parameters":
@@ -33,6 +36,28 @@ class Parameters:
         table.refuse_summary()
         # R prefixes the names when it saves the whole of mirt's list of coefficients.
         return cls(replace(table, names=[name.removeprefix("items.") for name in table.names]))
+
+    @cached_property
+    def with_metric(self) -> "Parameters":
+        """The same values, with a column or row D taken out as the scaling constant.
+
+        A column D is one only if it is the same plausible constant throughout. Otherwise it holds the intercepts.
+        """
+        table, parameter = self.table, self.table.find("parameter")
+        if SCALING_KEY in table.names:
+            column = table.names.index(SCALING_KEY)
+            values = table.column(column)
+            if np.ptp(values) == 0 and 1 <= values[0] <= LARGEST_CONSTANT:
+                return replace(self.without([column]), scaling_constant=float(values[0]))
+        if parameter is None or not self.is_long:
+            return self
+        names = zip(self._item_names, table.texts(parameter), strict=True)
+        kept = np.array([named != ("", SCALING_KEY) for named in names])
+        if not kept.all():
+            rest = replace(table, cells=table.cells[kept], lines=None if table.lines is None else table.lines[kept])
+            return Parameters(rest, self.of_population(SCALING_KEY.lower())[0])
+        # Only a fit's table has flags, and it would have had the row.
+        return self if table.find("flag") is None else Parameters(table, 1.0)
 
     def without(self, columns: list[int]) -> "Parameters":
         names = [name for column, name in enumerate(self.table.names) if column not in columns]

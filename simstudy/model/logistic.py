@@ -1,8 +1,9 @@
 """Right-or-wrong items: P(right) = g + (u - g) logistic(a theta + d)."""
 
-from abc import ABC
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import TINY, cumulative_start, logistic
 from simstudy.model.loadings import Confirmatory, Loadings, consecutive_design
+from simstudy.model.scaling_constant import TakesScalingConstant
 from simstudy.model.testlets import NO_STRUCTURE, TakesTestlets
 from simstudy.parameters import SLOPE_BOUNDS, Parameter
 
@@ -42,8 +44,11 @@ USUAL_OPTIONS = 4
 class SlopeInterceptItems(ItemSet):
     """Items with a slope `a` for each of their traits, then intercepts `d`.
 
-    With one trait, difficulties b = -d / a can replace the intercepts.
+    With one trait, difficulties b = -d / a can replace the intercepts. Subclasses give their curves in logits. Under a
+    scaling constant D those are D (a theta + d), so that b is the same on every metric.
     """
+
+    scaling_constant = 1.0
 
     def __init__(self, items: Sequence[Item], dimensions: int, a: Parameter, d: Parameter, b: Parameter) -> None:
         super().__init__(items)
@@ -54,7 +59,34 @@ class SlopeInterceptItems(ItemSet):
             a = replace(a, meaning=f"{a.meaning} in a design", indices=indices, signs=self.loadings.signs)
         self.parameters, self.derived = (a, d), (b,)
 
+    def scaled(self, constant: float) -> Self:
+        """Return the same items, with their slopes and intercepts stated under a scaling constant."""
+        slope, intercept, *others = self.parameters
+        restated = copy(self)
+        restated.parameters = (slope.scaled(constant), intercept.scaled(constant), *others)
+        restated.scaling_constant = constant
+        return restated
+
+    @abstractmethod
+    def curves_in_logits(self, values: Floats, theta: Floats) -> Curves: ...
+
+    def curves(self, values: Floats, theta: Floats) -> Curves:
+        if self.scaling_constant == 1:
+            return self.curves_in_logits(values, theta)
+        scalings = self.scalings
+        table, pull_logits = self.curves_in_logits(values * scalings, theta)
+
+        def pullback(counts: Floats) -> Gradient:
+            assert pull_logits is not None
+            in_logits, in_trait = pull_logits(counts)
+            return Gradient(in_logits * scalings, in_trait)
+
+        return table, pullback
+
     def start(self, margins: Margins) -> Floats:
+        return self.start_in_logits(margins) / self.scalings
+
+    def start_in_logits(self, margins: Margins) -> Floats:
         slope, intercepts = cumulative_start(margins)
         return np.hstack([self.start_slopes(slope), intercepts])
 
@@ -104,7 +136,7 @@ class LogisticCurve(SlopeInterceptItems):
     def __init__(self, items: Sequence[Item], dimensions: int = 1, slope: Parameter = SLOPE) -> None:
         super().__init__(items, dimensions, slope, INTERCEPT, DIFFICULTY)
 
-    def curves(self, values: Floats, theta: Floats) -> Curves:
+    def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         slopes = values[:, self.slopes]
         right, wrong = logistic(self.loadings.combine(slopes, theta) + values[:, self.columns["d"]])
         table = np.empty((len(values), 2, theta.shape[1]))
@@ -131,11 +163,11 @@ class FloorItems(LogisticCurve):
         super().__init__(items, dimensions)
         self.floor = floor
 
-    def curves(self, values: Floats, theta: Floats) -> Curves:
-        table, pullback = _between_asymptotes(super().curves(values, theta), self.floor, 1.0)
+    def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
+        table, pullback = _between_asymptotes(super().curves_in_logits(values, theta), self.floor, 1.0)
         return table, lambda counts: pullback(counts)[0]
 
-    def start(self, margins: Margins) -> Floats:
+    def start_in_logits(self, margins: Margins) -> Floats:
         slope, intercept = cumulative_start(margins, self.floor)
         return np.hstack([self.start_slopes(slope), intercept])
 
@@ -155,9 +187,9 @@ class GuessingItems(LogisticCurve, HasUtilities):
         self.asymptotes = (replace(GUESSING, bounds=(0.0, 0.5)), CEILING) if has_ceiling else (GUESSING,)
         self.parameters += self.asymptotes
 
-    def curves(self, values: Floats, theta: Floats) -> Curves:
+    def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         floor, ceiling = values[:, self.columns["g"]], values[:, self.columns["u"]] if self.has_ceiling else 1.0
-        table, pull_all = _between_asymptotes(super().curves(values, theta), floor, ceiling)
+        table, pull_all = _between_asymptotes(super().curves_in_logits(values, theta), floor, ceiling)
 
         def pullback(counts: Floats) -> Gradient:
             (by_curve, in_trait), by_asymptote = pull_all(counts)
@@ -165,7 +197,7 @@ class GuessingItems(LogisticCurve, HasUtilities):
 
         return table, pullback
 
-    def start(self, margins: Margins) -> Floats:
+    def start_in_logits(self, margins: Margins) -> Floats:
         floor = np.minimum(0.15, margins.shares[:, 1:] / 2)
         slope, intercept = cumulative_start(margins, floor)
         ceiling = 1 - np.minimum(0.05, margins.shares[:, :1] / 4)
@@ -238,45 +270,45 @@ class DesignOrStructure(TakesTestlets, SlopeInterceptModel, ABC):
 
 
 @dataclass(frozen=True)
-class OnePL(RightOrWrong):
+class OnePL(RightOrWrong, TakesScalingConstant):
     name = "1pl"
     summary = "One-parameter logistic model: one estimated slope for all items"
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
-        return LogisticItems(items, dimensions, replace(SLOPE, shared=True))
+        return LogisticItems(items, dimensions, replace(SLOPE, shared=True)).scaled(self.scaling_constant)
 
     def item_defaults(self) -> dict[str, Any]:
         return super().item_defaults() | {"a": 1}
 
 
 @dataclass(frozen=True)
-class TwoPL(RightOrWrong, DesignOrStructure):
+class TwoPL(RightOrWrong, DesignOrStructure, TakesScalingConstant):
     name = "2pl"
     summary = "Two-parameter logistic model"
     item_settings: ClassVar = {"design": None}
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
-        return LogisticItems(items, dimensions)
+        return LogisticItems(items, dimensions).scaled(self.scaling_constant)
 
 
 @dataclass(frozen=True)
-class FixedGuessing(RightOrWrong):
+class FixedGuessing(RightOrWrong, TakesScalingConstant):
     name = "2.5pl"
     summary = "Logistic model with guessing fixed at 1 / options"
     item_settings: ClassVar = {"options": USUAL_OPTIONS}
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
-        return FloorItems(items, dimensions, 1 / (items[0].options or USUAL_OPTIONS))
+        return FloorItems(items, dimensions, 1 / (items[0].options or USUAL_OPTIONS)).scaled(self.scaling_constant)
 
 
 @dataclass(frozen=True)
-class ThreePL(RightOrWrong, DesignOrStructure):
+class ThreePL(RightOrWrong, DesignOrStructure, TakesScalingConstant):
     name = "3pl"
     summary = "Three-parameter logistic model"
     item_settings: ClassVar = {"design": None}
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
-        return GuessingItems(items, dimensions)
+        return GuessingItems(items, dimensions).scaled(self.scaling_constant)
 
     def item_defaults(self) -> dict[str, Any]:
         return super().item_defaults() | {"g": USUAL_GUESSING}
@@ -291,7 +323,7 @@ class FourPL(ThreePL, NeedsRestarts):
     summary = "Four-parameter logistic model: the 3PL with an upper asymptote"
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
-        return GuessingItems(items, dimensions, has_ceiling=True)
+        return GuessingItems(items, dimensions, has_ceiling=True).scaled(self.scaling_constant)
 
     def item_defaults(self) -> dict[str, Any]:
         return super().item_defaults() | {"u": USUAL_CEILING}
@@ -300,5 +332,5 @@ class FourPL(ThreePL, NeedsRestarts):
         return super().priors(method) | ({"u": USUAL_CEILING} if method == "bayes" else {})
 
     def nested(self) -> tuple[Nested, ...]:
-        three = ThreePL(self.dimensions, self.correlation, structure=self.structure, testlets=self.testlets)
+        three = ThreePL(**{field.name: getattr(self, field.name) for field in fields(ThreePL)})
         return (Nested(three, lambda items, values: np.insert(values, items.columns["u"].start, 1.0, axis=1), {}),)

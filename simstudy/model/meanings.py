@@ -12,17 +12,20 @@ from simstudy.parameters import Parameter
 
 
 def values_meaning(item_set: ItemSet, values: Floats, wanted: Parameter) -> Floats | None:
-    """Return what an item set's values give for a parameter of any model, shaped (items, size), or None."""
+    """Return what an item set's values give for a parameter of any model, shaped (items, size), or None.
+
+    They are on the metric of the wanted parameter.
+    """
     for parameter in item_set.parameters:
         if (parameter.meaning, parameter.size) == (wanted.meaning, wanted.size):
-            return values[:, item_set.columns[parameter.name]]
+            return values[:, item_set.columns[parameter.name]] * (parameter.scaling / wanted.scaling)
     for parameter in item_set.derived:
         if (parameter.meaning, parameter.size) == (wanted.meaning, wanted.size):
-            return item_set.derive(values)[parameter.name]
-    implied = item_set.implied(values, wanted.meaning)
+            return item_set.derive(values)[parameter.name] * (parameter.scaling / wanted.scaling)
+    implied = item_set.implied(values * item_set.scalings, wanted.meaning)
     if implied is None or np.shape(implied)[1:] not in ((), (wanted.size,)):
         return None
-    return np.broadcast_to(implied, (len(values), wanted.size))
+    return np.broadcast_to(implied, (len(values), wanted.size)) / wanted.scaling
 
 
 @lru_cache(maxsize=64)
@@ -45,14 +48,16 @@ def item_values_in(target: BoundModel, source: BoundModel, values: Floats) -> Fl
     found = np.full(target.trait_span.start, np.nan)
     for part, rows, other, other_rows in overlaps(target, source):
         wanted, given = part.item_set, other.item_set
+        in_logits = other.of(values) * given.scalings
         for parameter in wanted.parameters:
             value = values_meaning(given, other.of(values), parameter)
             if value is None and type(given) is type(wanted) and given.columns == wanted.columns:
-                value = other.of(values)[:, given.columns[parameter.name]]  # The same curves, on another trait.
+                # The same curves, on another trait.
+                value = in_logits[:, given.columns[parameter.name]] / parameter.scaling
             if value is not None:
                 part.of(found)[rows, wanted.columns[parameter.name]] = value[other_rows]
         if isinstance(wanted, SlopeInterceptItems) and isinstance(given, SlopeInterceptItems):
-            by_trait = given.loadings.matrix(other.of(values)[:, given.slopes])[other_rows]
+            by_trait = given.loadings.matrix(in_logits[:, given.slopes])[other_rows] / wanted.scaling_constant
             traits = wanted.loadings.traits[rows] % given.loadings.dimensions
             part.of(found)[rows, wanted.slopes] = np.take_along_axis(by_trait, traits, axis=1)
     return found

@@ -31,6 +31,7 @@ from simstudy.model.logistic import (
     DesignOrStructure,
     SlopeInterceptItems,
 )
+from simstudy.model.scaling_constant import TakesScalingConstant
 from simstudy.model.testlets import TakesTestlets
 from simstudy.parameters import Parameter
 
@@ -55,7 +56,7 @@ class GradedItems(CumulativeItems):
         a, d, b = _parameters("graded", items[0].categories)
         super().__init__(items, dimensions, a, replace(d, constraint="decreasing"), b)
 
-    def curves(self, values: Floats, theta: Floats) -> Curves:
+    def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         slopes, intercepts = values[:, self.slopes], values[:, self.columns["d"]]
         above, below = logistic(self.loadings.combine(slopes, theta)[:, None] + intercepts[..., None])
         # A difference of two logistic curves, written as a product so that it keeps its precision.
@@ -86,7 +87,7 @@ class PartialCreditItems(SlopeInterceptItems, HasUtilities):
         super().__init__(items, dimensions, a, replace(d, bounds=(-bound, bound)), b)
         self.scores = np.arange(float(self.categories))
 
-    def curves(self, values: Floats, theta: Floats) -> Curves:
+    def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         slopes = values[:, self.slopes]
         logits = self.loadings.combine(slopes, theta)[:, None] * self.scores[:, None]
         logits[:, 1:] += values[:, self.columns["d"], None]
@@ -100,7 +101,7 @@ class PartialCreditItems(SlopeInterceptItems, HasUtilities):
 
         return table, pullback
 
-    def start(self, margins: Margins) -> Floats:
+    def start_in_logits(self, margins: Margins) -> Floats:
         shares = margins.shares
         centred = self.scores - (shares @ self.scores)[:, None]
         trend = (shares * centred * margins.trends).sum(axis=1) / ((shares * centred**2).sum(axis=1) + TINY)
@@ -151,14 +152,14 @@ class OrderedCategories(TakesTestlets, ABC):
 
 
 @dataclass(frozen=True)
-class Graded(OrderedCategories, DesignOrStructure):
+class Graded(OrderedCategories, DesignOrStructure, TakesScalingConstant):
     name = "grm"
     summary = "Graded response model"
     item_settings: ClassVar = {"options": 5, "design": None}
     alternatives: ClassVar = {"b": "d"}
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
-        return GradedItems(items, dimensions)
+        return GradedItems(items, dimensions).scaled(self.scaling_constant)
 
     def item_defaults(self) -> dict[str, Any]:
         return {"a": USUAL_SLOPES, "b": USUAL_THRESHOLDS}
@@ -170,4 +171,4 @@ class PartialCredit(Graded):
     summary = "Generalized partial credit model"
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
-        return PartialCreditItems(items, dimensions)
+        return PartialCreditItems(items, dimensions).scaled(self.scaling_constant)

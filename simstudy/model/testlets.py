@@ -116,7 +116,8 @@ class BifactorItems(ClusteredItems):
     fewest_items = 3
 
     def declared(self) -> Parameter:
-        return Parameter(self.name, f"specific {self.one_trait.parameters[0].meaning}", SLOPE_BOUNDS)
+        general = self.one_trait.parameters[0]
+        return Parameter(self.name, f"specific {general.meaning}", SLOPE_BOUNDS).scaled(general.scaling)
 
     def specific_slopes(self, values: Floats) -> Floats:
         return values[:, -1:]

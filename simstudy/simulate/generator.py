@@ -27,7 +27,7 @@ from simstudy.simulate.spread import Spread
 from simstudy.simulate.true_traits import TrueTraits
 from simstudy.simulate.truth import draw_item_values
 from simstudy.simulate.values import Listed, Value
-from simstudy.simulate.violations import Careless, NotReached, chances
+from simstudy.simulate.violations import Careless, NotReached, OmissionsByResponse, chances
 from simstudy.streams import fingerprint, stream
 from simstudy.traits.distribution import Moments
 
@@ -133,6 +133,8 @@ class Condition:
     """If the model describes only scores: a model that describes the items, and how scores are spread."""
     omission_rate: float = 0.0
     omission_slope: float = 0.0
+    omissions_by_response: OmissionsByResponse | None = None
+    """In place of one rate for all responses."""
     testlets: Testlets | None = None
     careless: Careless | None = None
     not_reached: NotReached | None = None
@@ -197,6 +199,8 @@ class Condition:
         for key in ("booklets", "testlets", "careless", "not_reached"):
             if violation := getattr(self, key):
                 optional[key] = vars(violation)
+        if self.omissions_by_response:
+            optional["omission_rate"] = self.omissions_by_response.content()
         return {key: value for key, value in (optional | {"step": self.step and self.step.content()}).items() if value}
 
     @cached_property
@@ -337,6 +341,8 @@ class Condition:
         if self.omission_rate and not self.omission_parameter:
             rates = chances(self.omission_rate, self.omission_slope, trait)[:, None]
             responses[stream_for("omissions").random(responses.shape) < rates] = MISSING
+        if self.omissions_by_response:
+            self.omissions_by_response.apply(responses, sample.data.items, stream_for("omissions"))
 
     @cached_property
     def omission_shift(self) -> float:

@@ -92,7 +92,7 @@ class OmissionsByResponse:
         if self.by_category and len(self.by_category) != item.categories:
             return f"has {len(self.by_category)} chances, but some items have {item.categories} categories"
         if not self.by_category and not item.format.has_summed_score(item):
-            return "needs items with right answers or ordered scores. Give a key, or a chance for each by_category"
+            return "needs items with right answers or ordered scores. Give a key, or use by_category"
         return None
 
     def rates(self, item: Item) -> Floats:

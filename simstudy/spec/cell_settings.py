@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from simstudy.fields import Field
-from simstudy.spec.conventions import check_capitals, way_out_of_unused
+from simstudy.model.notation import check_capitals, way_out_of_unused
 from simstudy.spec.keys import GENERAL_KEYS
 
 

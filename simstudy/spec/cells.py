@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from simstudy.errors import suggest
-from simstudy.fields import Field, Scalar, read_scalar
+from simstudy.fields import Field, Scalar, read_scalar, spelt_as
 from simstudy.spec.keys import Keys
 
 MOST_CELLS = 10_000
@@ -27,7 +27,20 @@ RECORD_COLUMNS = (
 )
 RESERVED = (*SUMMARY_COLUMNS, *DETAIL_COLUMNS, *RECORD_COLUMNS, "done", "missing", "failed", "failures")
 
-VALUE_KEYS = ("dist", "each", "mix", "file", "by", "matrix", "function", "persons", "items")
+VALUE_KEYS = (
+    "dist",
+    "each",
+    "mix",
+    "file",
+    "by",
+    "matrix",
+    "function",
+    "persons",
+    "items",
+    "grid",
+    "wrong",
+    "by_category",
+)
 BY_USERS_NAMES = ("groups", "covariates")
 """Keys whose value is a mapping of the user's own names."""
 
@@ -44,9 +57,9 @@ class Layout:
 
     def label(self, name: str) -> Scalar | None:
         """Return the level of a factor or the value of a constant."""
-        labels = {key.lower(): label for key, label in self.labels.items()}
-        constants = {key.lower(): level_name(field) for key, field in self.settings.items()}
-        return (constants | labels).get(name.lower())
+        if key := spelt_as(name, [*self.labels, *self.settings]):
+            return self.labels[key] if key in self.labels else level_name(self.settings[key])
+        return None
 
     def resolve(self, field: Field) -> Field:
         """Replace each `{by: factor, level: value, ...}` within `field` by this cell's value.
@@ -89,16 +102,16 @@ class Design:
         self.constants: Level = {}
         self.crossed: dict[str, dict[Scalar, Level]] = {}
         for written, field in conditions.named().items():
-            name = self.keys.standard(written) or written
+            name = self.keys.standard(written, field) or written
             if name in self.constants or name in self.crossed:
                 field.fail("is given twice. Remove one.")
-            if isinstance(field.value, list) or field.has("levels") or self._is_only_a_label(name):
+            if isinstance(field.value, list) or field.has("levels") or self._is_only_a_label(name, field):
                 self.crossed[name] = self._levels(name, field)
             else:
                 self.constants[self.keys.require(written, field)] = field
         self.varied: dict[str, dict[Scalar, Level]] = {}
         for written, field in vary.named().items() if vary else ():
-            name = self.keys.standard(written) or written
+            name = self.keys.standard(written, field) or written
             self.varied[name] = self._levels(name, field)
             crossed_keys = {key for levels in self.crossed.values() for level in levels.values() for key in level}
             for key in {name, *(key for level in self.varied[name].values() for key in level)}:
@@ -134,9 +147,9 @@ class Design:
             field.refuse("a mapping from factors to levels, such as {N: 250}")
         return chosen
 
-    def _is_only_a_label(self, name: str) -> bool:
+    def _is_only_a_label(self, name: str, field: Field) -> bool:
         """Whether it is a factor of the user's own, which sets nothing but is followed through `by`."""
-        return name.lower() in self._followed and not self.keys.standard(name)
+        return name.lower() in self._followed and not self.keys.standard(name, field)
 
     def _levels(self, name: str, field: Field) -> dict[Scalar, Level]:
         if name.lower() in RESERVED:
@@ -147,7 +160,7 @@ class Design:
                 named.refuse("a mapping with at least one level")
             levels = [(read_scalar(key), entry, _level(name, entry, self.keys)) for key, entry in named.named().items()]
         else:
-            only_a_label = self._is_only_a_label(name)
+            only_a_label = self._is_only_a_label(name, field)
             levels = [
                 (level_name(entry), entry, {} if only_a_label else {self.keys.require(name, field): entry})
                 for entry in field.entries()
@@ -176,7 +189,7 @@ def _level(factor: str, field: Field, keys: Keys) -> Level:
         return {}
     is_value = not isinstance(field.value, dict) or any(map(field.has, VALUE_KEYS))
     is_value |= factor in BY_USERS_NAMES and not field.has(factor)
-    if is_value and keys.standard(factor):
+    if is_value and keys.standard(factor, field):
         return {factor: field}
     return {keys.require(key, entry): entry for key, entry in field.named().items()}
 

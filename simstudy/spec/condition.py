@@ -182,6 +182,9 @@ def _check_by_drawing(condition: Condition, settings: CellSettings) -> None:
             _ = group.omission_shift
         except InputError as error:
             settings.take("omission_rate" if "omission_rate" in settings else "groups").fail(str(error))
+    for omissions in filter(None, (group.omissions_by_response for group in condition.each_group)):
+        for objection in filter(None, map(omissions.objection, dict.fromkeys(items))):
+            settings.take("omission_rate" if "omission_rate" in settings else "groups").fail(f"{objection}.")
     bound_model, values, _ = condition.draw_items(1)
     check_users_models(model, bound_model.items)
     condition.group_values(1, bound_model, values)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from simstudy.data import Dataset, Outline
-from simstudy.distributions import Density, parse_distribution
-from simstudy.errors import InputError, suggest
+from simstudy.distributions import DISTRIBUTIONS, Density, parse_distribution
+from simstudy.errors import InputError, listing, suggest
 from simstudy.estimate.constraints import Constraints
 from simstudy.estimate.estimator import Estimator, Method
 from simstudy.estimate.estimators import ESTIMATORS
@@ -22,6 +22,7 @@ from simstudy.model import MODELS
 from simstudy.model.bound import bind
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
+from simstudy.model.scaling_constant import SCALING_KEY, scaling_constant_of
 from simstudy.model.scoring import RULES, Coding, Scoring, code_items
 from simstudy.plugins.code import Call, Code, digests, names_code
 from simstudy.plugins.estimator import ESTIMATOR_OFFERS, ByFunction
@@ -47,13 +48,14 @@ from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.cells import level_name
 from simstudy.spec.grouping import IGNORE, SEPARATE, Grouping
 from simstudy.spec.keys import ITEM_SETTINGS
-from simstudy.spec.models import is_mix, named_model, parse_mix
+from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
 from simstudy.spec.population import Population
 from simstudy.spec.values import CODE
 from simstudy.traits.normal import CORRELATION
 
 GENERATING = "generating"
 FUNCTION = "function"
+PRIORS = [name for name, kind in DISTRIBUTIONS.items() if issubclass(kind, Density) and kind.univariate]
 
 
 class ScoringRule(Kind):
@@ -226,7 +228,7 @@ def fit_label(entry: Field) -> str:
         if key.lower() == "priors" and isinstance(field.value, dict):
             shown += [f"{parameter}~{level_name(prior)}" for parameter, prior in field.value.items()]
         elif key.lower() not in ("model", FUNCTION, "where"):
-            shown.append(f"{key.lower()}={field}")
+            shown.append(f"{key if key == SCALING_KEY else key.lower()}={field}")
     return " ".join(shown)
 
 
@@ -235,12 +237,16 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
     if generating and (not entry.has("model") or str(entry.get("model")).lower() == GENERATING):
         model = generating
     else:
-        model = _named_model(entry.get("model"), bool(generating))
+        model = _named_model(entry, generating)
+        if is_mix(entry.get("model")):  # Its members have taken the scaling constant.
+            entry = entry.holding({key: field for key, field in entry.named().items() if key != SCALING_KEY})
     function = None
     if entry.has(FUNCTION):
         keys = [*KEYS_BESIDE_A_FUNCTION, *model.settings]
         function = Call.read(entry, ESTIMATOR_OFFERS, keys)
-        entry = entry.holding({key: field for key, field in entry.named().items() if key.lower() in keys})
+        entry = entry.holding(
+            {key: field for key, field in entry.named().items() if key in keys or key.lower() in keys}
+        )
     given = entry.mapping([*FIT_KEYS, *model.settings])
     structure = {key: declared.read(given[key]) for key, declared in model.settings.items() if key in given}
     model = model.with_settings(structure)
@@ -251,12 +257,15 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
     return replace(fit, population=fit.population.completed(given, model, method))
 
 
-def _named_model(name: Field, in_study: bool) -> Model:
+def _named_model(entry: Field, generating: Model | None) -> Model:
+    """Unless the entry states a scaling constant, the model has that of the conditions."""
+    name, inherited = entry.get("model"), Field.of(scaling_constant_of(generating) if generating else 1)
+    metric = CellSettings({SCALING_KEY: entry.named().get(SCALING_KEY, inherited)}, name)
     if not is_mix(name):
-        if in_study and not names_code(name):
+        if generating and not names_code(name):
             name.choice([*MODELS, GENERATING])
-        return named_model(name)
-    model, each = parse_mix(name, CellSettings({}, name))
+        return with_structure(named_model(name), metric)
+    model, each = parse_mix(name, metric)
     for member, of_member in zip(model.members, each, strict=True):
         of_member.refuse_unread(f"a fit of {member.name}")
     return model
@@ -309,7 +318,7 @@ def _parse_priors(priors: dict[str, Field]) -> list[Prior]:
         scale, name = _scale_and_name(written)
         density = parse_distribution(field)
         if not isinstance(density, Density) or (scale and density.name != "normal"):
-            field.refuse("a normal distribution" if scale else "a normal, lognormal, uniform or beta distribution")
+            field.refuse("a normal distribution" if scale else f"a {listing(PRIORS, 'or')} distribution")
         if density.name == "lkj" and name != CORRELATION:
             field.fail(f"cannot be lkj, which is a prior on {CORRELATION}.")
         if name in parsed:

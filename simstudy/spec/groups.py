@@ -10,6 +10,7 @@ from simstudy.data import MOST_GROUPS
 from simstudy.fields import Field
 from simstudy.files.data import MOST_RESPONSES
 from simstudy.model.contract import Model
+from simstudy.model.scaling_constant import SCALING_KEY
 from simstudy.selection import Items
 from simstudy.settings import MAPPING, Deferred, Number, Setting, Whole, one_or_more
 from simstudy.simulate.booklets import Booklets
@@ -40,7 +41,7 @@ def parse_groups(
     if not 1 <= len(field.named()) <= MOST_GROUPS or len(set(map(str.lower, field.named()))) < len(field.named()):
         field.refuse(f"1 to {MOST_GROUPS} groups with different names, such as {{reference: {{}}, focal: {{}}}}")
     written = {name: entry if entry.value else entry.holding({}) for name, entry in field.named().items()}
-    each = [entry.mapping([*GROUP_KEYS, *GENERAL_KEYS, *parameters]) for entry in written.values()]
+    each = [entry.mapping([*GROUP_KEYS, *GENERAL_KEYS, *parameters, SCALING_KEY]) for entry in written.values()]
     sizes = _sizes(each, list(written.values()), settings)
     if sum(sizes) * items > MOST_RESPONSES:
         field.fail(f"have {sum(sizes):,} persons with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")

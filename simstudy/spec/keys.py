@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from functools import cache
 
 from simstudy.errors import suggest
-from simstudy.fields import Field
+from simstudy.fields import Field, spelt_as
 from simstudy.files.layout import MOST_CATEGORIES, MOST_ITEMS
 from simstudy.model import MODELS
 from simstudy.model.formats import ITEM_TYPES, MOST_SELECTABLE
 from simstudy.model.loadings import MOST_TRAITS
+from simstudy.model.notation import meaning_of_capital_d
+from simstudy.model.scaling_constant import SCALING_KEY
 from simstudy.settings import (
     MAPPING,
     NUMBER,
@@ -23,10 +25,11 @@ from simstudy.settings import (
     any_of,
     one_or_more,
 )
-from simstudy.simulate.violations import LOG_ODDS, Careless, NotReached
+from simstudy.simulate.violations import LOG_ODDS, Careless, NotReached, OmissionsByResponse
 from simstudy.spec.values import CODE, TRUE_VALUE
 
 MOST_PERSONS = 10_000_000
+OMISSION_RATE = Number(0, 0.99)
 GENERATE = "generate"
 
 TEST_KEYS = {
@@ -121,8 +124,9 @@ VIOLATIONS = {
     ),
     "omission_rate": Setting(
         0,
-        Number(0, 0.99),
-        "The share of responses that are omitted. A model of omissions reaches this rate through its own process.",
+        ReadBy(OMISSION_RATE.read, any_of(OMISSION_RATE.schema(), Section(OmissionsByResponse).schema())),
+        "The share of responses that are omitted. It may [depend on the response](spec.md#omissions-that-depend-on-the-"
+        "response). A model of omissions reaches this rate through its own process.",
         example="[0.05, 0.2]",
     ),
     "omission_slope": Setting(
@@ -227,17 +231,21 @@ class Keys:
         """`users_names` are those that users' models or functions bring."""
         self._built_in = built_in
         keys = (*built_in_keys(), *users_names) if built_in else users_names
-        self._by_lower_case = {key.lower(): key for key in keys}
+        self._keys = [key for key in dict.fromkeys(keys) if key != SCALING_KEY or not built_in]
 
-    def standard(self, written: str) -> str | None:
-        """Return the key that `written` names, or None."""
-        lower = written.lower()
-        if lower in self._by_lower_case or not self._built_in:
-            return self._by_lower_case.get(lower)
-        return lower if any(kind().takes(lower) for kind in MODELS.values()) else None
+    def standard(self, written: str, field: Field) -> str | None:
+        """Return the key that `written` names when it has this value, or None."""
+        key = spelt_as(written, self._keys)
+        if not self._built_in:
+            return key
+        if written == SCALING_KEY:
+            return meaning_of_capital_d(field)
+        if key is None and any(kind().takes(written.lower()) for kind in MODELS.values()):
+            return written.lower()
+        return key
 
     def require(self, written: str, field: Field) -> str:
-        key = self.standard(written)
+        key = self.standard(written, field)
         if not key:
-            field.fail(f"is not a setting. {suggest(written, self._by_lower_case.values())}")
+            field.fail(f"is not a setting. {suggest(written, self._keys)}")
         return key

@@ -10,8 +10,8 @@ from simstudy.files.parameters import LONG_COLUMNS, Parameters
 from simstudy.files.table import bare
 from simstudy.model.contract import Model
 from simstudy.model.item_set import ItemSet
+from simstudy.model.scaling_constant import SCALING_KEY, scaling_constant_of
 from simstudy.spec.cell_settings import CellSettings
-from simstudy.spec.conventions import SCALING_CONSTANT
 from simstudy.traits.normal import CORRELATION
 
 _DESCRIBES_ITEMS = re.compile(r"(irt|item)?(model|type)|key|answer|scoring")
@@ -55,11 +55,16 @@ def _in_key(name: str) -> bool:
     return bool(KEY_COLUMN.fullmatch(name)) or bare(name) in ("itemtype", "firstcode")
 
 
-def check_scaling_constant(table: Parameters) -> None:
-    if "D" in table.table.names and not table.is_long:
-        values = table.table.column(table.table.names.index("D"))
-        if np.ptp(values) == 0 and 1 <= values[0] <= 1.75:
-            raise Leftover(f"has a column D, which {SCALING_CONSTANT}")
+def check_scaling_constant(table: Parameters, model: Model) -> None:
+    """Refuse a table whose slopes and intercepts are on another metric than the model's."""
+    stated = table.scaling_constant
+    if stated is None or stated == scaling_constant_of(model):
+        return
+    if not any(SCALING_KEY in member.settings for member, _ in model.sections(1)):
+        raise Leftover(f"has the scaling constant {stated:g}, but {model.name} is in logits. Restate its values.")
+    raise Leftover(
+        f"has the scaling constant {stated:g}, but the model has {scaling_constant_of(model):g}. Set D: {stated:g}."
+    )
 
 
 def scaled_trait(model: Model) -> str | None:

@@ -9,6 +9,7 @@ from simstudy.files.layout import MOST_ITEMS
 from simstudy.model import MODELS
 from simstudy.model.contract import Model
 from simstudy.model.mixed import Mixed
+from simstudy.model.scaling_constant import SCALING_KEY
 from simstudy.plugins.code import Code, names_code
 from simstudy.plugins.model_file import SpecRules, read_model
 from simstudy.spec.cell_settings import CellSettings
@@ -20,7 +21,7 @@ from simstudy.streams import stream
 def named_model(field: Field) -> Model:
     if not names_code(field):
         return MODELS[field.choice(MODELS)]()
-    reserved = frozenset(key.lower() for key in (*GENERAL_KEYS, *built_in_settings()))
+    reserved = frozenset(key.lower() for key in (*GENERAL_KEYS, *built_in_settings()) if key != SCALING_KEY)
     return read_model(Code.read(field), SpecRules(reserved, parse_value))
 
 

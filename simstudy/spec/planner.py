@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.fields import Field, Scalar
 from simstudy.model.bound import BoundModel
 from simstudy.model.formats import ATTEMPTS, ORDERED
+from simstudy.model.notation import way_out_of_unused
 from simstudy.plugins.code import Code
 from simstudy.plugins.plain_study import PlainCondition
 from simstudy.plugins.step import UsersStep
@@ -17,7 +18,6 @@ from simstudy.simulate.values import Listed
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.cells import Design, Layout, level_name, selects
 from simstudy.spec.condition import check_size, resolve_condition
-from simstudy.spec.conventions import way_out_of_unused
 from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
 from simstudy.spec.keys import GENERATE, ITEM_SETTINGS, Keys
 from simstudy.spec.models import users_parameters

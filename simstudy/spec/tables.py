@@ -36,10 +36,10 @@ def from_key(field: Field, take: Callable[[Key], Found]) -> Found:
 
 def from_parameters(field: Field, take: Callable[[Parameters], Found]) -> Found:
     if not field.has("ignore"):
-        return _from_file(field, Parameters.of, take)
+        return _from_file(field, Parameters.of, lambda parameters: take(parameters.with_metric))
     whole = _from_file(field, Parameters.of, lambda parameters: parameters.table)
     ignored = select_columns(whole, field.get("ignore"))
-    return _from_file(field, Parameters.of, lambda parameters: take(parameters.without(ignored)))
+    return _from_file(field, Parameters.of, lambda parameters: take(parameters.without(ignored).with_metric))
 
 
 def _from_file(field: Field, parse: Callable[[Table], Any], take: Callable[[Any], Found]) -> Found:

@@ -17,6 +17,7 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import ItemSet
 from simstudy.model.items import Item
+from simstudy.model.scaling_constant import SCALING_KEY
 from simstudy.plugins.used import model_codes
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.leftovers import (
@@ -82,8 +83,14 @@ def check_origin(field: Field, models: Sequence[Model | None]) -> None:
 
 
 def check_column(field: Field, model: Model, name: str) -> None:
-    """A column lambda2 may be that parameter, or the second value of lambda."""
+    """Refuse a column that would be taken for something else."""
     stem, table = name.rstrip("0123456789"), from_parameters(field, lambda table: table)
+    if name in ("a", "d") and SCALING_KEY in model.settings:
+        try:
+            check_scaling_constant(table, model)
+        except Leftover as error:
+            field.fail(str(error))
+    # A column lambda2 may be that parameter, or the second value of lambda.
     if stem != name and stem in model.defaults() and not table.is_long and not field.has("column"):
         numbered = [column for column in table.names if re.fullmatch(rf"{stem}[ _.]?\d+", column, re.IGNORECASE)]
         if len(numbered) > 1:
@@ -122,7 +129,7 @@ def check_used_whole(
     known = {name for name in (table.names if table.is_long else known) if table.has(name)}
     given = from_parameters(field, lambda table: {name: table.rows(name, every_item=False) for name in known})
     try:
-        check_scaling_constant(table)
+        check_scaling_constant(table, model)
         check_columns(table, known | ({"ak"} if {"gpcm", "nrm"} & set(table.origins) else set()), settings)
         if table.is_long:
             check_long_table(table, model, moments)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import simstudy
+from simstudy.api.generating import read_condition
 
 
 def truth(text, **sizes):
@@ -88,8 +89,40 @@ def test_a_grid_gives_its_points_in_turn():
         ("model: 2pl, theta: {grid: {low: -3, high: 3, points: 13}}", "has 13 points, but there are only 10"),
         ("model: 2pl, theta: {grid: {low: -3, high: 3, step: 1e-9}}", "limit of 10,000 points"),
         ("model: 2pl, traits: 2, theta: {grid: [-1, 1]}", "needs a model of one trait"),
+        ("model: 2pl, omission_rate: {wrong: 0.2}", "but must be a number, {wrong: 0.3, right: 0.1}"),
+        ("model: grm, omission_rate: {by_category: [0.2, 0]}", "has 2 chances, but some items have 5 categories"),
+        ("model: nrm, omission_rate: {wrong: 0.2, right: 0}", "needs items with right answers or ordered scores"),
+        ("model: 2pl, omission_rate: {wrong: 0.2, right: 0}, omission_slope: 1", "does not go with rates"),
+        ("model: b-mirt, omission_rate: {wrong: 0.2, right: 0}", "has its own process"),
     ],
 )
 def test_values_that_cannot_be_drawn_as_stated_are_refused(text, message):
     with pytest.raises(simstudy.InputError, match=message):
         truth(text, J=6)
+
+
+@pytest.mark.parametrize(
+    ("conditions", "rates", "expected"),
+    [
+        ({"model": "2pl"}, {"wrong": 0.4, "right": 0.1}, [0.4, 0.1]),
+        ({"model": "grm", "options": 3}, {"wrong": 0.4, "right": 0}, [0.4, 0.2, 0]),
+        ({"model": "grm", "options": 3}, {"by_category": [0.1, 0.5, 0.2]}, [0.1, 0.5, 0.2]),
+        ({"model": "nrm", "options": 3, "key": 2}, {"wrong": 0.3, "right": 0.1}, [0.3, 0.1, 0.3]),
+    ],
+)
+def test_omissions_depend_on_the_response(conditions, rates, expected):
+    condition = read_condition(conditions | {"N": 10_000, "J": 5, "omission_rate": rates}, 1)
+    complete = read_condition(conditions | {"N": 10_000, "J": 5}, 1).draw(1).data
+    omitted = complete.responses.copy()
+    condition.omissions_by_response.apply(omitted, complete.items, np.random.default_rng(0))
+    shares = [np.mean(omitted[complete.responses == category] < 0) for category in range(len(expected))]
+    assert_allclose(shares, expected, atol=0.02)
+    assert (omitted[omitted >= 0] == complete.responses[omitted >= 0]).all()
+
+
+def test_those_who_omit_wrong_answers_seem_abler():
+    sizes = {"model": "2pl", "N": 10_000, "J": 5, "a": 1, "d": 0}
+    responses = simstudy.generate(**sizes, omission_rate={"wrong": 0.5, "right": 0}).responses.to_numpy(float)
+    assert_allclose([np.isnan(responses).mean(), np.nanmean(responses)], [1 / 4, 2 / 3], atol=0.01)
+    equal, plain = (read_condition(sizes | {"omission_rate": rate}, 1) for rate in ({"wrong": 0.2, "right": 0.2}, 0.2))
+    assert equal.key == plain.key != read_condition(sizes | {"omission_rate": {"wrong": 0.2, "right": 0}}, 1).key

@@ -111,10 +111,10 @@ def test_a_fits_parameters_are_a_truth_in_python(tmp_path):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        ("model: 2pl, D: 1.7", "conditions.D looks like the scaling constant.*multiply the slopes"),
-        ("model: 2pl, b: 0, D: [1, 1.702]", "scaling constant"),
-        ("model: 2pl, D: {levels: {normal: 1.7}}", "scaling constant"),
-        ("model: {each: [{model: 2pl, D: 1.7}, grm]}", "scaling constant"),
+        ("model: 2pl, D: 0", "must be a scaling constant from 1 to 1.9. The intercept is d"),
+        ("model: 2pl, D: [1, 2, 3]", "the number of dimensions is traits"),
+        ("model: rasch, D: 1.7", "conditions.D applies to no model.*slopes are in logits"),
+        ("model: 2pl, groups: {one: {}, two: {D: 1.7}}", "two.D does not apply to a group"),
         ("model: mcm, C: 4", "may be a number of categories"),
         ("model: 2pl, B: 500", "may be a number of booklets or replications"),
         ("model: 2pl, a: [0,8, 1,5]", "has 0,8, which may be one number or two"),
