@@ -9,9 +9,9 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.data import Dataset
-from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.estimator import Method
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
+from simstudy.estimate.grouped_qmc import qmc_objective
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.on_points import USUAL_POINTS
 from simstudy.estimate.optimizer import Optimizer
@@ -119,7 +119,7 @@ class FitContext:
         if self.estimates.grid:
             objective = self.objective
         else:
-            objective = AdaptiveQMC(self.estimates.parameters, self.responses)
+            objective = qmc_objective(self.estimates.parameters, self.fitted_data)
             objective.points = USUAL_POINTS
             objective.centre(values)
         optimizer = Optimizer(objective, objective.starting_at(values))

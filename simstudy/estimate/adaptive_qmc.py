@@ -4,10 +4,12 @@ Each gets another block of one Sobol sequence, mirrored, centred on their mode a
 posterior. Errors then cancel across persons. Those of a shared rule add up, and move estimates far along ridges.
 """
 
+from abc import abstractmethod
 from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled.lanes import LANES, aligned_empty
@@ -20,6 +22,7 @@ from simstudy.model.abilities import HasUtilities, Link
 from simstudy.model.bound import BoundModel
 from simstudy.score.modes import Derivatives, find_modes, modal_scores, positive_definite
 from simstudy.score.scores import Scores
+from simstudy.simulate.responses import draw_like
 from simstudy.streams import sobol_normals
 
 MOST_BLOCKS = 4096
@@ -40,23 +43,71 @@ class Persons(NamedTuple):
         )
 
 
-class AdaptiveQMC(Objective):
-    """The points stay where they are until `centre` is called, so that the objective is smooth."""
+class OverPersons(Objective):
+    """A sum over persons, whose points stay where they are until `centre` is called, so that the sum is smooth."""
+
+    def __init__(self, parameters: ParameterTable, size: int, priors: tuple[Prior, ...], measure: str) -> None:
+        super().__init__(parameters, priors, measure)
+        self.size, self.traits, self.linear = size, self.bound_model.trait_count, parameters.linear_map()
+        self.points = 32
+        """For each person."""
+
+    @abstractmethod
+    def centre(self, values: Floats) -> None:
+        """Move each person's points to their posterior."""
+
+    @abstractmethod
+    def persons(self, values: Floats, first_block: int = 0) -> Persons:
+        """Another `first_block` gives every person other points."""
+
+    @abstractmethod
+    def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores: ...
+
+    @abstractmethod
+    def modal_scores(self, values: Floats, kind: str) -> Scores: ...
+
+    @abstractmethod
+    def of_new_persons(self, values: Floats, rng: Generator) -> "OverPersons":
+        """Return the likelihood of data that are drawn at these values, with the same gaps."""
+
+    def at(self, free: Floats) -> Point:
+        values = self.parameters.values(free)
+        if not self.is_proper(values):
+            return Point(free, -np.inf, np.zeros(len(free)))
+        persons, by_value = self.persons(values), np.zeros(len(values))
+        log_posterior = persons.log_likelihoods.sum() + self.prior.add_to(by_value, values)
+        return Point(free, log_posterior, persons.gradients.sum(axis=0) + by_value @ self.linear, persons)
+
+    def information(self, point: Point) -> Floats:
+        """By the cross-product of the persons' gradients."""
+        gradients = point.kept[1] - point.kept[1].mean(axis=0)
+        return gradients.T @ gradients + self.prior_information(self.parameters.values(point.free))
+
+    def prior_information(self, values: Floats) -> Floats:
+        return self.linear.T @ (self.prior.curvature(values)[:, None] * self.linear)
+
+    def curvature(self, point: Point) -> tuple[Floats, Floats]:
+        return self.split_curvature(self.information(point), np.sqrt(len(point.free) / self.size))
+
+
+class AdaptiveQMC(OverPersons):
+    """Of one group with standard traits."""
 
     def __init__(
         self, parameters: ParameterTable, responses: Responses, priors: tuple[Prior, ...] = (), measure: str = "stated"
     ) -> None:
-        super().__init__(parameters, priors, measure)
+        super().__init__(parameters, len(responses), priors, measure)
         self.terms = point_terms(self.bound_model)
-        self.responses = self.terms.arranged(responses)
-        self.traits = self.bound_model.trait_count
+        self._as_given, self.responses = responses, self.terms.arranged(responses)
         self.modes: Floats = np.zeros((len(responses), self.traits))
-        self.points = 32
         # Above a floor of guessing, the posterior keeps a tail as wide as the prior's.
         wide = _has_asymptotes(self.bound_model)
         self._widening = min(1.6, 1 + 2 / self.traits) if wide else min(1.25, 1 + 1.25 / self.traits)
-        self._linear = self.parameters.linear_map()
-        self._by_term = self.terms.linear @ self._linear
+        self.follow(self.linear)
+
+    def follow(self, linear: Floats) -> None:
+        """Take the persons' gradients in coordinates in which the values have these slopes."""
+        self.linear, self._by_term = linear, self.terms.linear @ linear
 
     def derivatives(self, values: Floats) -> Derivatives:
         return partial(self.terms.derivatives, self.responses, values)
@@ -111,29 +162,13 @@ class AdaptiveQMC(Objective):
             first, second = np.triu_indices(self.traits, 1)
             both = precision[rows][:, first] * precision[columns][:, second]
             both += precision[columns][:, first] * precision[rows][:, second] * (rows != columns)[:, None]
-            gradients += (products @ both - precision[first, second]) @ self._linear[self.bound_model.trait_span]
+            gradients += (products @ both - precision[first, second]) @ self.linear[self.bound_model.trait_span]
         volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(points.shape[1] * LANES)
         log_likelihoods = log_sums[:, 0] + volumes + np.linalg.slogdet(precision)[1] / 2
         return Persons(log_likelihoods, gradients, means, products[:, rows == columns])
 
-    def at(self, free: Floats) -> Point:
-        values = self.parameters.values(free)
-        if not self.is_proper(values):
-            return Point(free, -np.inf, np.zeros(len(free)))
-        persons, by_value = self.persons(values), np.zeros(len(values))
-        log_posterior = persons.log_likelihoods.sum() + self.prior.add_to(by_value, values)
-        return Point(free, log_posterior, persons.gradients.sum(axis=0) + by_value @ self._linear, persons)
-
-    def information(self, point: Point) -> Floats:
-        """By the cross-product of the persons' gradients."""
-        gradients = point.kept[1] - point.kept[1].mean(axis=0)
-        return gradients.T @ gradients + self.prior_information(self.parameters.values(point.free))
-
-    def prior_information(self, values: Floats) -> Floats:
-        return self._linear.T @ (self.prior.curvature(values)[:, None] * self._linear)
-
-    def curvature(self, point: Point) -> tuple[Floats, Floats]:
-        return self.split_curvature(self.information(point), np.sqrt(len(point.free) / len(self.modes)))
+    def of_new_persons(self, values: Floats, rng: Generator) -> "AdaptiveQMC":
+        return AdaptiveQMC(self.parameters, draw_like(self._as_given, self.bound_model, values, rng))
 
 
 def _has_asymptotes(bound_model: BoundModel) -> bool:

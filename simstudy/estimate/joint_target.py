@@ -10,6 +10,7 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.compiled.lanes import LANES
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
+from simstudy.estimate.grouped_qmc import GroupedQMC, Standardiser
 from simstudy.estimate.priors import LogPrior
 from simstudy.estimate.whitening import Whitening
 from simstudy.score.modes import positive_definite
@@ -19,9 +20,50 @@ SOME_PERSONS = 256
 
 
 class JointTarget:
-    def __init__(self, objective: AdaptiveQMC, whitening: Whitening, prior: LogPrior, mode: Floats) -> None:
-        self._objective, self._whitening, self._prior = objective, whitening, prior
-        self._values = values = objective.parameters.values(mode)
+    """Its coordinates are those of the whitened values, and then each group's noise."""
+
+    def __init__(
+        self, objective: AdaptiveQMC | GroupedQMC, whitening: Whitening, prior: LogPrior, mode: Floats
+    ) -> None:
+        self._whitening, self._prior = whitening, prior
+        values = objective.parameters.values(mode)
+        self._groups: list[GroupTarget | StandardisedTarget]
+        if isinstance(objective, AdaptiveQMC):
+            self._groups, sizes = [GroupTarget(objective, values)], [objective.size]
+        else:
+            each = zip(objective.groups, objective.parameters.by_group(values), strict=True)
+            self._groups = [StandardisedTarget(group, objective.standardiser, row) for group, row in each]
+            sizes = [group.size for group in objective.groups]
+        self._starts = whitening.size + objective.traits * np.cumsum([0, *sizes[:-1]])
+
+    def __call__(self, z: Floats) -> tuple[Floats, Floats]:
+        whitened, *noises = np.split(z, self._starts)
+        values, log_jacobian, pullback = self._whitening(whitened.T)
+        each = zip(self._groups, np.split(values, len(noises), axis=1), noises, strict=True)
+        densities, by_values, by_noises = zip(*(group(rows, noise) for group, rows, noise in each), strict=True)
+        by_value = np.hstack(by_values)
+        density = log_jacobian + sum(densities) + self._prior.add_to(by_value, values)
+        return density, np.concatenate([pullback(by_value).T, *by_noises])
+
+
+class StandardisedTarget:
+    """A `GroupTarget` for traits of any means and variances."""
+
+    def __init__(self, objective: AdaptiveQMC, standardiser: Standardiser, values: Floats) -> None:
+        objective.follow(np.eye(standardiser.standard.size))
+        self._standardiser, self._standard = standardiser, GroupTarget(objective, standardiser.values(values))
+
+    def __call__(self, values: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
+        density, by_standard, by_noise = self._standard(np.array(list(map(self._standardiser.values, values))), noise)
+        jacobians = np.array(list(map(self._standardiser.jacobian, values)))
+        return density, (by_standard[:, None] @ jacobians)[:, 0], by_noise
+
+
+class GroupTarget:
+    """The joint density of one group's responses and noise, for standard traits. It is tuned at the `values`."""
+
+    def __init__(self, objective: AdaptiveQMC, values: Floats) -> None:
+        self._objective, self._values = objective, values
         objective.centre(values)
         nudged = values + NUDGE * np.eye(len(values))
         self._root = self._information_root(values)
@@ -38,9 +80,12 @@ class JointTarget:
         regression = precision @ self._mean_slopes() + np.tensordot(means, slopes, 1)
         self._regression = regression.reshape(-1, len(values))
 
-    def __call__(self, z: Floats) -> tuple[Floats, Floats]:
-        objective, watched, bound_model = self._objective, self._whitening.size, self._objective.bound_model
-        values, density, pullback = self._whitening(z[:watched].T)
+    def __call__(self, values: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return each chain's log density, and its gradients in the values and the noise.
+
+        `values` has a row for each chain, and `noise` a column.
+        """
+        objective, bound_model = self._objective, self._objective.bound_model
         persons, shape = len(objective.modes), (*objective.modes.shape, LANES)
         correlations = np.nan_to_num([bound_model.moments(row).correlation for row in values])
         spectrum, axes = np.linalg.eigh(correlations)
@@ -48,14 +93,14 @@ class JointTarget:
         shrink = np.linalg.inv(np.linalg.cholesky(positive_definite(roots @ roots.mT + inverse)))
 
         centres = _by_chain(self._centres + (self._regression @ (values - self._values).T).reshape(shape))
-        whitened = shrink @ centres + _by_chain(self._factors @ z[watched:].reshape(shape))
+        whitened = shrink @ centres + _by_chain(self._factors @ noise.reshape(shape))
         theta = shrink.mT @ whitened
         log_likelihoods, by_theta, by_value = objective.terms.differentiate(
             objective.responses, values, _by_chain(theta)
         )
         pull = inverse @ theta
         volume = np.log(np.diagonal(shrink, axis1=1, axis2=2) / np.sqrt(spectrum)).sum(axis=1)
-        density = density + log_likelihoods.sum(axis=0) - np.einsum("cdn,cdn->c", pull, theta) / 2 + persons * volume
+        density = log_likelihoods.sum(axis=0) - np.einsum("cdn,cdn->c", pull, theta) / 2 + persons * volume
 
         by_theta = _by_chain(by_theta) - pull
         by_whitened = shrink @ by_theta
@@ -66,9 +111,8 @@ class JointTarget:
             by_value[:, objective.bound_model.trait_span] = by_correlation[:, *np.triu_indices(objective.traits, 1)]
         by_value += np.tensordot(2 * by_precision @ roots, self._root_slopes, ((1, 2), (1, 2)))
         by_value += _by_chain(shrink.mT @ by_whitened).reshape(-1, LANES).T @ self._regression
-        density += self._prior.add_to(by_value, values)
         by_noise = self._factors.mT @ _by_chain(by_whitened)
-        return density, np.concatenate([pullback(by_value).T, by_noise.reshape(-1, LANES)])
+        return density, by_value, by_noise.reshape(-1, LANES)
 
     def _roots(self, values: Floats) -> Floats:
         return self._root + np.tensordot(values - self._values, self._root_slopes, 1)
@@ -93,7 +137,7 @@ class JointTarget:
         slopes = np.stack(
             [gradients(objective.modes + step) - gradients(objective.modes - step) for step in steps], axis=1
         )
-        return objective.factors @ slopes / 2 @ np.linalg.pinv(objective.parameters.linear_map())
+        return objective.factors @ slopes / 2 @ np.linalg.pinv(objective.linear)
 
 
 def _by_chain(array: Floats) -> Floats:

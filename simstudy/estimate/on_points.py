@@ -7,7 +7,8 @@ import numpy as np
 
 from simstudy.arrays import Floats, Responses
 from simstudy.compiled.lanes import LANES
-from simstudy.estimate.adaptive_qmc import AdaptiveQMC, Persons
+from simstudy.estimate.adaptive_qmc import AdaptiveQMC, OverPersons, Persons
+from simstudy.estimate.grouped_qmc import has_standard_traits, qmc_objective
 from simstudy.estimate.integrator import USUAL_TOLERANCE, Effort, Integrator, Mode, SamplingTarget
 from simstudy.estimate.joint_target import JointTarget
 from simstudy.estimate.observed import covariance_of_values
@@ -23,7 +24,6 @@ from simstudy.estimate.start import start_values
 from simstudy.estimate.whitening import Whitening
 from simstudy.score.modes import positive_definite
 from simstudy.score.scores import Scores
-from simstudy.simulate.responses import draw_like
 from simstudy.streams import stream_of
 from simstudy.traits.normal import NormalTraits
 
@@ -43,9 +43,14 @@ SCORING_DRAWS = 48
 class OnPoints(Integrator):
     @staticmethod
     def objection(parameters: ParameterTable) -> str | None:
-        distribution = parameters.bound_model.distribution
-        if parameters.groups > 1 or not isinstance(distribution, NormalTraits) or not distribution.is_standard:
-            return "three or more traits must be standard normal, in one group"
+        bound_model = parameters.bound_model
+        if has_standard_traits(parameters):
+            return None
+        if type(bound_model.distribution) is not NormalTraits:
+            return "three or more traits must be normal, with no covariates"
+        mean, sd = np.zeros(bound_model.trait_count), np.ones(bound_model.trait_count)
+        if np.isnan(bound_model.rescale(np.ones(bound_model.size), mean, sd)).any():
+            return "with three or more traits, groups and free moments need a model that says how it is rescaled"
         return None
 
     @cached_property
@@ -54,7 +59,7 @@ class OnPoints(Integrator):
 
     def find_mode(self, effort: Effort, start: Floats | None = None) -> Mode:
         responses = self.data.responses
-        objective = self._objective = AdaptiveQMC(self.parameters, responses, self.priors)
+        objective = self._objective = qmc_objective(self.parameters, self.data, self.priors)
         optimizer = approach_peak(objective, self._start() if start is None else start, effort)
         objective.points = USUAL_POINTS
         while True:
@@ -93,7 +98,7 @@ class OnPoints(Integrator):
 
     def sampling_target(self, effort: Effort) -> SamplingTarget:
         """Persons and items are sampled together, with a chain in each lane."""
-        objective = self._objective = AdaptiveQMC(self.parameters, self.data.responses, self.priors, "unbounded")
+        objective = self._objective = qmc_objective(self.parameters, self.data, self.priors, "unbounded")
         objective.points = USUAL_POINTS
         mode = approach_peak(objective, self._start(), effort).point.free
         smooth = copy.copy(objective)
@@ -101,11 +106,11 @@ class OnPoints(Integrator):
         point = smooth.at(mode)
         whitening = Whitening(objective, mode, point.gradient, smooth.information(point) + np.eye(len(mode)))
         target = JointTarget(objective, whitening, LogPrior(self.priors, self.parameters, "value"), mode)
-        return SamplingTarget(objective, whitening, target, (len(mode) + objective.modes.size, LANES))
+        return SamplingTarget(objective, whitening, target, (len(mode) + objective.size * objective.traits, LANES))
 
     def average_over(self, estimates: Estimates) -> float:
         objective = self._objective
-        objective.points, moments = 32, np.zeros((2, *objective.modes.shape))
+        objective.points, moments = 32, np.zeros((2, objective.size, objective.traits))
         draws = [draw for draw in scoring_draws(objective, estimates, SCORING_DRAWS) if objective.is_proper(draw)]
         for number, draw in enumerate(draws):
             objective.centre(draw)
@@ -120,17 +125,17 @@ class OnPoints(Integrator):
         return self._posterior_means() if kind == "eap" else self._objective.modal_scores(values, kind)
 
     def _start(self) -> Floats:
-        return start_values(self.parameters.bound_model, self.patterns)
+        return np.tile(start_values(self.parameters.bound_model, self.patterns), self.parameters.groups)
 
 
-def approach_peak(objective: AdaptiveQMC, start: Floats, effort: Effort) -> Optimizer:
+def approach_peak(objective: OverPersons, start: Floats, effort: Effort) -> Optimizer:
     """Use few points, and move them often."""
     free = objective.starting_at(start)
     objective.centre(objective.parameters.values(free))
     optimizer = Optimizer(objective, free)
     for _ in range(8):
         optimizer.climb(1.0, min(optimizer.iterations + 2, effort.max_iterations))
-        if not _standardise(optimizer, objective):
+        if not (isinstance(objective, AdaptiveQMC) and _standardise(optimizer, objective)):
             break
     _climb_and_centre(optimizer, 0.05, 4, effort)
     return optimizer
@@ -154,7 +159,7 @@ def _standardise(optimizer: Optimizer, objective: AdaptiveQMC) -> bool:
 def _climb_and_centre(optimizer: Optimizer, tolerance: float, between: int, effort: Effort) -> bool:
     """Climb until the peak lies near enough to where the points were placed."""
     objective = optimizer.objective
-    assert isinstance(objective, AdaptiveQMC)
+    assert isinstance(objective, OverPersons)
     while True:
         objective.centre(objective.parameters.values(optimizer.point.free))
         optimizer.point = before = objective.at(optimizer.point.free)
@@ -166,12 +171,12 @@ def _climb_and_centre(optimizer: Optimizer, tolerance: float, between: int, effo
             return converged
 
 
-def _expected_information(objective: AdaptiveQMC, responses: Responses, values: Floats, each: int) -> Floats:
+def _expected_information(objective: OverPersons, responses: Responses, values: Floats, each: int) -> Floats:
     """From `each` simulated persons a parameter. The sample's own inflate standard errors by sqrt(N / (N - P))."""
-    bound_model, rng, count = objective.bound_model, stream_of(responses, "information"), objective.parameters.count
+    rng, count = stream_of(responses, "information"), objective.parameters.count
     copies, product = -(-each * max(count, 130) // len(responses)), np.zeros((count, count))
     for _ in range(copies):
-        others = AdaptiveQMC(objective.parameters, draw_like(responses, bound_model, values, rng))
+        others = objective.of_new_persons(values, rng)
         others.points = USUAL_POINTS // 2
         others.centre(values)
         # Two sets of points keep their errors out of the product.

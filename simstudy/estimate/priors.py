@@ -9,6 +9,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.distributions import Density, Normal
+from simstudy.distributions.univariate import Lognormal
 from simstudy.errors import InputError
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.model.bound import BoundModel
@@ -19,6 +20,8 @@ SCALES = {"": (-math.inf, math.inf), "log_": (0.0, math.inf), "logit_": (0.0, 1.
 """Prefixes that put a prior on a transformed parameter, with the range that each allows."""
 EDGE = 1e-9
 WEAK = Normal(0.0, 2.0)
+WEAK_RATIO = Lognormal(0.0, 1.0)
+"""For a variance that is relative to the reference group's. It makes a ratio as likely as its inverse."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,12 @@ class Prior:
 def proper_priors(priors: tuple[Prior, ...], bound_model: BoundModel) -> tuple[Prior, ...]:
     """Give every parameter a prior. Those of correlations and of beta, whose unit is the user's, are flat."""
     covered = {CORRELATION, BETA, *(prior.parameter for prior in priors)}
-    return priors + tuple(Prior(name, WEAK) for name in dict.fromkeys(bound_model.labels.name) if name not in covered)
+    added = bound_model.distribution.columns.keys() - bound_model.model.distribution().columns.keys()
+    return priors + tuple(
+        Prior(name, WEAK_RATIO if name in added and name.endswith("_variance") else WEAK)
+        for name in dict.fromkeys(bound_model.labels.name)
+        if name not in covered
+    )
 
 
 class Term(NamedTuple):

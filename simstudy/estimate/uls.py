@@ -13,11 +13,11 @@ from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.estimator import Iterative
+from simstudy.estimate.grouped_qmc import has_standard_traits
 from simstudy.estimate.imputation import Imputer
 from simstudy.estimate.marginal import check_identified
 from simstudy.estimate.objective import Objective, Point
 from simstudy.estimate.observed import RIDGE, covariance_of_values
-from simstudy.estimate.on_points import OnPoints
 from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import ParameterTable, parameter_table
 from simstudy.estimate.patterns import Patterns
@@ -164,8 +164,10 @@ class UnweightedLeastSquares(Iterative):
     name = "uls"
 
     def check(self, parameters: ParameterTable) -> None:
-        if OnPoints.objection(parameters):
-            raise InputError("uls needs standard normal traits, in one group.")
+        if not has_standard_traits(parameters):
+            raise InputError(
+                "uls needs standard normal traits, in one group. Where there are groups, set groups: ignore."
+            )
         if self.scores not in ("eap", "map", "ml"):
             raise InputError(f"uls gives no {self.scores} scores. Use eap, map or ml.")
         check_identified(parameters)
