@@ -99,9 +99,15 @@ def test_only_one_module_imports_the_private_parts_of_numba():
     assert users == {"simstudy.compiled.numba_private"}
 
 
-def test_no_engine_names_a_model():
+def test_no_engine_imports_a_model():
     modules = {model.__module__ for model in MODELS.values()} | {"simstudy.model.MODELS"}
     for path in (SOURCE / "estimate").glob("*.py"):
         tree = ast.parse(path.read_text(encoding="utf-8"))
         assert not modules & set(imported_names(tree, "simstudy.estimate")), path
-        assert not any(isinstance(node, ast.Constant) and node.value in MODELS for node in ast.walk(tree)), path
+
+
+def test_no_engine_and_nothing_about_studies_names_a_model():
+    for part in ("estimate", *LAYERS[len(LIBRARY) :]):
+        for path in (SOURCE / part).rglob("*.py"):
+            tree = ast.parse(path.read_text(encoding="utf-8"))
+            assert not any(isinstance(node, ast.Constant) and node.value in MODELS for node in ast.walk(tree)), path

@@ -17,6 +17,7 @@ from simstudy.estimate.result import Status
 from simstudy.estimate.utility_terms import UtilityTerms
 from simstudy.metrics.estimates import STANDARD_ERRORS
 from simstudy.metrics.record import Flag
+from simstudy.model import FLAT_LIKELIHOODS
 from simstudy.model.abilities import HasUtilities, trait_differences, value_differences
 from simstudy.model.bound import NO_INDEX, BoundModel, Part, table_pieces
 from simstudy.plugins.code import CodeError
@@ -31,8 +32,6 @@ ITEMS = 12
 TWO_TRAITS = [1, 2, 1, 2, [1, 2]]
 """A design with items of one trait and of two, which is repeated over the test."""
 LARGEST_Z = 4.5
-FLAT_LIKELIHOODS = ("4pl", "mcm", "srm-mc")
-"""Far apart values give nearly the same curves at any practical N, so the truth is tested by the likelihood ratio."""
 
 
 class Violation(Exception):

@@ -51,7 +51,7 @@ def stated_roles(table: Table, choices: Choices, background: list[int]) -> Roles
     if choices.id:
         ids = select_columns(table, choices.id)
     else:
-        row_names = [0] * (not table.names[0] and any(table.names))
+        row_names = [0] if not table.names[0] and any(table.names) else []
         ids = row_names + [column for column, name in enumerate(table.names) if names_persons(name)]
         ids = [column for column in ids if column != counts and column not in (*(chosen or ()), *background)]
     taken = {*ids, counts, *background}
@@ -167,7 +167,7 @@ def _totals(codes: Codes, columns: list[int]) -> list[int]:
         whole, usual = scores[:, parts].sum(axis=1), np.median(codes.highest[parts])
         for column in (column for column in columns if codes.highest[column] > usual and column not in totals):
             given = codes.values[:SAMPLE, column] >= 0
-            rest = whole - scores[:, column] * (column in parts)
+            rest = whole - scores[:, column] if column in parts else whole
             if given.sum() >= 10 and codes.used[column].sum() > 2 and (rest == scores[:, column])[given].all():
                 totals.append(column)
     return totals

@@ -145,7 +145,7 @@ class Parameters:
             kind = "parameter" if self._long else "column"
             raise InputError(f"{self.table.source} has no {kind} {name}. {suggest(name, self.names)}")
         if self._long:
-            by_item = next(own for key, own in self._long.items() if bare(key) == bare(name))
+            by_item = next(values for key, values in self._long.items() if bare(key) == bare(name))
             return [tuple(value for _, value in sorted(by_item.get(item, {}).items())) for item in self._items]
         rows = self._columns(name)
         if name in ("a", "d") and (scores := self._columns("ak")):
@@ -188,8 +188,8 @@ class Parameters:
         for row, column in np.argwhere(gaps):
             table.fail(row, several[column], _LEFT_OUT)
         return [
-            tuple(row[~np.isnan(row)].tolist()) if np.isnan(own) else (own,)
-            for own, row in zip(first.tolist(), values, strict=True)
+            tuple(row[~np.isnan(row)].tolist()) if np.isnan(lone) else (lone,)
+            for lone, row in zip(first.tolist(), values, strict=True)
         ]
 
     @cached_property
@@ -204,10 +204,10 @@ class Parameters:
         items = self._item_names
         found: dict[str, dict[str, dict[float, float]]] = {}
         for row, (name, value) in enumerate(zip(table.texts(parameter), table.column(values[0]).tolist(), strict=True)):
-            own = found.setdefault(re.sub(r"\s+", "_", name.lower()), {}).setdefault(items[row], {})
+            of_item = found.setdefault(re.sub(r"\s+", "_", name.lower()), {}).setdefault(items[row], {})
             if np.isnan(value):
                 table.fail(row, values[0], _LEFT_OUT)
-            if places[row] in own:
+            if places[row] in of_item:
                 table.fail(row, parameter, f"is given twice for item {items[row]}. Remove one.")
-            own[places[row]] = value
+            of_item[places[row]] = value
         return found

@@ -23,3 +23,6 @@ DESCRIBERS: dict[Format, Model] = {
     model.format: model for model in (MODELS[name]() for name in ("nrm", "sirt-mm", "mrm", "b-mirt"))
 }
 """For each format that scoring rules take, the model that describes such items with the fewest assumptions."""
+
+FLAT_LIKELIHOODS = ("4pl", "mcm", "srm-mc")
+"""Far apart values give nearly the same curves at any practical N, so only the likelihood ratio tests the truth."""

@@ -72,8 +72,9 @@ class Planner:
 
     def cells(self) -> tuple[Cell, ...]:
         self.exclusions = [self.design.selector(e) for e in (self.excluded.entries() if self.excluded.value else [])]
-        for baseline in () if self.plain else self.design.baselines():
-            self._check_size(baseline)
+        if not self.plain:
+            for baseline in self.design.baselines():
+                self._check_size(baseline)
         layouts = (layout for baseline in self.design.baselines() for layout in self._variations(baseline))
         cells = [self._cell(layout) for layout in layouts if not self._is_excluded(layout)]
         if not cells:
