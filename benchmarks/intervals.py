@@ -7,8 +7,9 @@ import numpy as np
 
 import simstudy
 from benchmarks.tools import markdown
+from simstudy.arrays import Z_95
 from simstudy.metrics.catalogue import RECOVERY
-from simstudy.metrics.intervals import Z, interval
+from simstudy.metrics.intervals import interval
 
 STUDY = {"seed": 2, "replications": 20_000, "conditions": {"model": "2pl", "N": 300, "J": 10}, "metrics": ["rmse"]}
 REPLICATIONS, RUNS = 100, 2000
@@ -27,6 +28,6 @@ def measure(arguments: Namespace) -> str:
             for _ in range(RUNS):
                 run = metric.summarise(sums[:, rng.integers(len(errors), size=REPLICATIONS)], "pooled")
                 low, high = interval(metric.scale, run.value, run.mcse, run.shares, REPLICATIONS, REPLICATIONS - 1)
-                covered.append((low < true < high, abs(run.value - true) < Z * run.mcse))
+                covered.append((low < true < high, abs(run.value - true) < Z_95 * run.mcse))
             rows.append([f"`{name}` of `{parameter}`", *(f"{share:.1%}" for share in np.mean(covered, axis=0))])
     return markdown(["summary", "`ci_low` to `ci_high`", "value ± 1.96 `mcse`"], rows)

@@ -1,5 +1,6 @@
-"""Names for array types."""
+"""Names for array types, and the few constants and helpers that all parts share."""
 
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ Responses = NDArray[np.int32]
 """Category numbers from 0, shaped (persons, items), in C order."""
 
 MISSING = -1
+Z_95 = NormalDist().inv_cdf(0.975)
+"""A 95% normal interval reaches this many standard errors to each side."""
 
 
 def sum_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:

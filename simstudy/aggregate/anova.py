@@ -13,7 +13,6 @@ from simstudy.aggregate.finding import Finding
 from simstudy.aggregate.study_findings import StudyFindings, at_breakdown, group_by, varying
 from simstudy.arrays import Floats, Ints, sum_by
 from simstudy.spec.presentation import AnovaSpec
-from simstudy.spec.query import IDENTITY
 
 INTERACTION = " x "
 Design = tuple[tuple[int, ...], ...]
@@ -35,11 +34,13 @@ def anova_frame(findings: StudyFindings, specs: Sequence[AnovaSpec]) -> pd.DataF
     rows = [
         (*labels, *effect)
         for spec in specs
-        for labels, cells in group_by(at_breakdown(findings.select(spec.query), spec.query.where), IDENTITY).items()
+        for labels, cells in group_by(
+            at_breakdown(findings.select(spec.query), spec.query.where), findings.identity
+        ).items()
         for effect in effects(cells, findings.factors, spec.order)
     ]
-    frame = pd.DataFrame(rows, columns=[*IDENTITY, *Effect._fields]).drop_duplicates(ignore_index=True)
-    return frame.drop(columns=[key for key in IDENTITY[3:] if (frame[key] == "").all()])
+    frame = pd.DataFrame(rows, columns=[*findings.identity, *Effect._fields]).drop_duplicates(ignore_index=True)
+    return frame.drop(columns=[key for key in findings.identity[3:] if (frame[key] == "").all()])
 
 
 def effects(cells: Sequence[Finding], factors: Sequence[str], order: int) -> Iterator[Effect]:

@@ -18,7 +18,6 @@ from simstudy.aggregate.verdict import OTHER_DATA, Comparison, Judgement, Verdic
 from simstudy.errors import InputError, suggest
 from simstudy.metrics.catalogue import RECOVERY
 from simstudy.metrics.outcome import NOT_RUN, Row
-from simstudy.spec.query import IDENTITY
 
 QUALIFIERS = ("versus", "contrast", "anova")
 RESULT_COLUMNS = (
@@ -52,13 +51,17 @@ def check_frame(findings: StudyFindings, path: Path, tolerance: float) -> pd.Dat
         raise InputError(f"{path} has no row that can be checked. Give at least one a value or a bound.")
     rows = []
     for reference, groups in matched:
-        written = {key: reference.written.get(key, "") for key in (*findings.factors, *IDENTITY, *QUALIFIERS)}
+        written = {key: reference.written.get(key, "") for key in (*findings.factors, *findings.identity, *QUALIFIERS)}
         shared = written | _stated(reference) | dict.fromkeys(FLAGS, False)
         shared |= {"at": "", "statement": "", "remark": "", "cells": 0}
         rows += [shared | _worst(findings, reference, results, tolerance, comparisons) for results in groups]
         if not groups:
             rows.append(shared | {"verdict": Verdict.NOT_CHECKED, "remark": reference.written["skip"]})
-    named = [key for key in (*IDENTITY, *QUALIFIERS) if key in IDENTITY[:3] or any(row[key] != "" for row in rows)]
+    named = [
+        key
+        for key in (*findings.identity, *QUALIFIERS)
+        if key in findings.identity[:3] or any(row[key] != "" for row in rows)
+    ]
     frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*findings.factors, *named, *RESULT_COLUMNS])))
     frame.attrs["ignored"] = ignored
     return frame.astype({"verdict": str, "statement": str, "needed": "Int64", "cells": int})
@@ -97,9 +100,9 @@ def _matches(findings: StudyFindings, reference: Reference) -> Iterator[list[Fin
     if reference.fit_from:
         chosen = [f for f in chosen if str(f.labels["fit"]).lower() == str(f.labels[reference.fit_from]).lower()]
     _require_every_label(reference, chosen, findings)
-    apart = [key for key in IDENTITY if key in where or (key == "fit" and not reference.fit_from)]
+    apart = [key for key in findings.identity if key in where or (key == "fit" and not reference.fit_from)]
     for group in group_by(chosen, apart).values():
-        group = _unambiguous(reference, group)
+        group = _unambiguous(reference, group, findings.identity)
         if "anova" in reference.written:
             yield [_effect(findings, reference, group)]
         elif reference.over == "mean":
@@ -115,17 +118,17 @@ def _matches(findings: StudyFindings, reference: Reference) -> Iterator[list[Fin
 
 def _require_every_label(reference: Reference, chosen: list[Finding], findings: StudyFindings) -> None:
     where = reference.query.where
-    named = [key for key in IDENTITY if key in where]
+    named = [key for key in findings.identity if key in where]
     complete = len(group_by(chosen, named)) == math.prod(len(where[key]) for key in named)
     if not complete or any(set(labels) - {f.labels[key] for f in chosen} for key, labels in where.items()):
-        row = describe(reference.written, [*findings.factors, *IDENTITY, "versus"])
+        row = describe(reference.written, [*findings.factors, *findings.identity, "versus"])
         raise InputError(f"{reference.place}: the run has no result for {row}. Correct the row, or say why under skip.")
 
 
-def _unambiguous(reference: Reference, group: list[Finding]) -> list[Finding]:
+def _unambiguous(reference: Reference, group: list[Finding], identity: list[str]) -> list[Finding]:
     """An empty cell means the result that has no such label, or the metric's usual average."""
-    for key in ("parameter", "detail", "item", "index", "band"):
-        if key not in reference.query.where:
+    for key in identity:
+        if key not in (*reference.query.where, "fit", "metric", "average"):
             plain = [finding for finding in group if finding.labels[key] == ""]
             if not plain:
                 choices = ", ".join(dict.fromkeys(str(finding.labels[key]) for finding in group))
@@ -164,7 +167,7 @@ def _worst(
     if reference.expected and all(each.comparison for each in judged):
         worst = _as_expected(judged, reference.expected, tolerance, comparisons)
     ours, judgement, comparison, would_miss_gross = worst
-    row = {key: ours.labels[key] for key in IDENTITY if key in ours.labels} | judgement._asdict()
+    row = {key: ours.labels[key] for key in findings.identity if key in ours.labels} | judgement._asdict()
     row |= {"statement": statement(ours, reference), "would_miss_gross": would_miss_gross}
     if reference.fit_from:
         row["fit"] = reference.written["fit"]

@@ -47,7 +47,9 @@ class Finding:
         by_replication, shares = np.full(places.max(initial=-1) + 1, np.nan), np.zeros(places.max(initial=-1) + 1)
         by_replication[places[: len(summary.by_replication)]] = summary.by_replication
         shares[places[: len(summary.influence)]] = summary.shares
-        labels = cell.levels | {key: "" if row.get(key) is None else row[key] for key in IDENTITY}
+        labels = cell.levels | {
+            key: "" if row.get(key) is None else row[key] for key in IDENTITY if key not in cell.levels
+        }
         without = None
         if "without" in row:
             beside = labels | outcome.row(row["without"], "every estimate is a runaway", row["scale"])

@@ -30,14 +30,16 @@ def replications_frame(folder: Path, manifest: Manifest) -> pd.DataFrame:
 
 
 def nested_frame(folder: Path, manifest: Manifest, name: str) -> pd.DataFrame:
-    """Return every row of the records' `estimates` or `scores`."""
-    frames = []
+    """Return every row of the records' `estimates` or `scores`. A value that all groups share has an empty group."""
+    frames, has_groups = [], any(fit.groups for cell in manifest.cells for fit in cell.fits)
     for cell in manifest.cells:
         for outcome in read_cell(folder, manifest, cell, [name]):
             table = outcome.records.nested(name)
             labels = {key: outcome.records.scalars[key][table.record] for key in ("replication", "status")}
             columns = table.texts()
-            del columns["group"]
+            groups = columns.pop("group")
+            if has_groups:
+                columns = {"group": np.array(["", *outcome.fit.groups], object)[groups]} | columns
             frames.append(pd.DataFrame({**cell.levels, "fit": outcome.fit.label, **labels, **columns}))
     frame = pd.concat(frames, ignore_index=True)
     frame["flag"] = np.array([flag.name.lower() if flag else "" for flag in Flag])[frame["flag"]]
@@ -47,11 +49,14 @@ def nested_frame(folder: Path, manifest: Manifest, name: str) -> pd.DataFrame:
 
 
 def status_frame(folder: Path, manifest: Manifest, on_damage: OnDamage = refuse_damaged) -> pd.DataFrame:
-    """Count each fit's records: `done` includes `failed`, which `failures` breaks down."""
+    """Count each fit's records: `done` includes `failed`, which `failures` breaks down.
+
+    If any fit was turned round to point the way of the truth, `reflected` counts those.
+    """
     rows = []
     for cell in manifest.cells:
         series = [fit.series for fit in cell.fits]
-        records = read_records(records_folder(folder, cell.data), series, cell.replications, [], on_damage)
+        records = read_records(records_folder(folder, cell.data), series, cell.replications, ["reflected"], on_damage)
         for fit in cell.fits:
             statuses, numbers = (records[fit.series].scalars[name] for name in ("status", "replication"))
             failures = Counter(statuses[statuses != Status.CONVERGED].tolist())
@@ -61,10 +66,12 @@ def status_frame(folder: Path, manifest: Manifest, on_damage: OnDamage = refuse_
                 "missing": cell.replications - len(statuses),
                 "failed": failures.total(),
                 "failures": ", ".join(f"{count} {status}" for status, count in failures.most_common()),
+                "reflected": int(np.nansum(records[fit.series].scalars["reflected"])),
                 "gaps": _gaps(numbers, cell.replications),
             }
             rows.append(cell.levels | counts | ({"precision": cell.target} if cell.target else {}))
-    return pd.DataFrame(rows)
+    status = pd.DataFrame(rows)
+    return status if status["reflected"].any() else status.drop(columns="reflected")
 
 
 def _gaps(numbers: Ints, replications: int) -> str:

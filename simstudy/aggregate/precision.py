@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from simstudy.aggregate.summary import Summariser, cell_rows, read_cell
+from simstudy.arrays import Z_95
 from simstudy.errors import InputError, suggest
-from simstudy.metrics.intervals import Scale, Z
+from simstudy.metrics.intervals import Scale
 from simstudy.metrics.outcome import Row
 from simstudy.runs.store.files import OnDamage
 from simstudy.runs.store.manifest import OPEN, Manifest, StoredCell, records_folder
@@ -95,4 +96,4 @@ def _error(row: Row) -> float:
     if row["scale"] is not Scale.RATE:
         return row["mcse"]
     # A rate shows too small an error, or none, until enough of its rarer outcome has been seen.
-    return max(row["mcse"], (row["ci_high"] - row["ci_low"]) / (2 * Z))
+    return max(row["mcse"], (row["ci_high"] - row["ci_low"]) / (2 * Z_95))

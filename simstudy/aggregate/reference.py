@@ -13,7 +13,7 @@ from simstudy.arrays import Floats
 from simstudy.errors import InputError
 from simstudy.fields import Field, Scalar
 from simstudy.files.table import read_table
-from simstudy.spec.query import CONTRASTS, IDENTITY, Query, Vocabulary, parse_query
+from simstudy.spec.query import CONTRASTS, Query, Vocabulary, parse_query
 
 OVER = ("mean", "each", "min", "max", "replications")
 MOST_ROUNDING_OF_WHOLE = 0.005
@@ -163,7 +163,7 @@ def _with_query(row: Reference, cells: dict[str, Field], vocabulary: Vocabulary)
         return whole.holding([whole.holding(part) for part in row.written[key].split("|")])
 
     fit_from = next((name for name in vocabulary.factors if row.written.get("fit") == f"{{{name}}}"), "")
-    given = {key: listed(key) for key in IDENTITY if key in cells and not (key == "fit" and fit_from)}
+    given = {key: listed(key) for key in vocabulary.identity if key in cells and not (key == "fit" and fit_from)}
     given["where"] = Field({name: listed(name) for name in vocabulary.factors if name in row.written}, "", row.place)
     if "contrast" in cells:
         given["contrast"] = cells["contrast"].holding(cells["contrast"].choice(CONTRASTS))

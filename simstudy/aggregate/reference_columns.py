@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from simstudy.errors import InputError, suggest
 from simstudy.files.table import Table
 from simstudy.spec.cells import DETAIL_COLUMNS, SUMMARY_COLUMNS
-from simstudy.spec.query import IDENTITY, Vocabulary
+from simstudy.spec.query import Vocabulary
 
 NUMBERS = ("value", "low", "high", "mcse", "n_used", "rounding", "tolerance", "expected", "expected_mcse")
 FREE_TEXT = ("source", "note")
@@ -18,7 +18,8 @@ LIKENESS_OF_MISSPELLING = 0.75
 
 def column_names(table: Table, headings: list[str], vocabulary: Vocabulary) -> list[str]:
     """Return each column's name as the check spells it. A column of the user's own remarks gets an empty name."""
-    meaningful = [*vocabulary.factors, *IDENTITY, *NUMBERS, *WORDS]
+    identity = [key for key in vocabulary.identity if key != "group" or vocabulary.labels["group"]]
+    meaningful = [*vocabulary.factors, *identity, *NUMBERS, *WORDS]
     by_lower_case = {
         name.lower(): name for name in (*SUMMARY_COLUMNS, *DETAIL_COLUMNS, *OF_A_SUMMARY, *PAIRED, *meaningful)
     }

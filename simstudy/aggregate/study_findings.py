@@ -17,7 +17,7 @@ from simstudy.metrics.catalogue import METRICS
 from simstudy.metrics.outcome import Outcome
 from simstudy.metrics.recovery import AVERAGES
 from simstudy.runs.store.manifest import Manifest, StoredCell
-from simstudy.spec.query import IDENTITY, Labels, Query
+from simstudy.spec.query import Labels, Query
 
 CONVERGENCE = METRICS["convergence_rate"]
 Key = tuple[Scalar, ...]
@@ -47,6 +47,7 @@ class StudyFindings:
         if CONVERGENCE not in manifest.metrics:
             self.summariser.metrics.append(CONVERGENCE)
         self.vocabulary = self.summariser.vocabulary
+        self.identity = self.vocabulary.identity
         self._all: dict[Key, Finding] = {}
         self._sources: dict[Key, Source] = {}
         self._narrowed: dict[tuple[Source, bytes], dict[Key, Finding]] = {}
@@ -81,7 +82,7 @@ class StudyFindings:
 
     def margins(self, chosen: Iterable[Finding], by: Sequence[str], query: Query) -> list[Finding]:
         """Average the chosen results over the factors outside `by`, and apply the query's contrast."""
-        groups = group_by(chosen, [*(key for key in by if key in self.factors), *IDENTITY])
+        groups = group_by(chosen, [*(key for key in by if key in self.factors), *self.identity])
         return [self.pool(group, query) for group in groups.values()]
 
     def pool(self, chosen: Sequence[Finding], query: Query) -> Finding:
@@ -99,8 +100,10 @@ class StudyFindings:
             return self._all.get(tuple(labels.values()))
         labels |= {key: "" for key in ("detail", "item", "index", "band") if key not in query.versus}
         averages = [labels["average"]] if "average" in query.versus else ["", *AVERAGES]
-        keys = [tuple((labels | {"average": average}).values()) for average in averages]
-        found = [self._all[key] for key in keys if key in self._all]
+        found: list[Finding] = []
+        for group in (labels["group"], labels["group"] if "group" in (*query.versus, *self.factors) else ""):
+            keys = (tuple((labels | {"average": average, "group": group}).values()) for average in averages)
+            found = found or [self._all[key] for key in keys if key in self._all]
         if len(found) > 1:
             raise InputError(f"the run averages {labels['metric']} in several ways. Name an average under versus.")
         return found[0] if found else None
@@ -159,7 +162,7 @@ def varying(findings: Sequence[Finding], keys: Iterable[str]) -> list[str]:
 
 
 def at_breakdown(findings: list[Finding], shown: Iterable[str]) -> list[Finding]:
-    """Keep the results by item or band if those are shown, and otherwise the overall ones, where there is a choice."""
+    """Keep the results by item, band or group if those are shown, and otherwise the overall ones, where there is a choice."""
     shown = set(shown)
     for key in ("item", "band"):
         preferred = [finding for finding in findings if (finding.labels[key] != "") == (key in shown)]
@@ -168,4 +171,8 @@ def at_breakdown(findings: list[Finding], shown: Iterable[str]) -> list[Finding]
         findings = [
             f for f in findings if f in kept or (key not in shown and f.labels["metric"] not in offered)
         ] or findings
-    return findings
+    if "group" in shown:
+        # An item that is equal in all groups has only an overall result.
+        return [f for f in findings if f.labels["group"] != "" or f.labels["item"] != ""] or findings
+    present = {tuple(finding.labels.values()) for finding in findings}
+    return [f for f in findings if f.labels["group"] == "" or tuple((f.labels | {"group": ""}).values()) not in present]

@@ -35,6 +35,7 @@ class Summariser:
             (name for fit in fits for name in (*fit.parameters, *fit.derived)),
             (trait for fit in fits for trait in fit.traits),
             manifest.metrics,
+            (group for fit in fits for group in fit.groups),
         )
         if "agreement" in self.spec:
             versus = parse_agreement(self.spec["agreement"], self.vocabulary)
@@ -60,10 +61,11 @@ def summarise_folder(folder: Path, manifest: Manifest) -> pd.DataFrame:
 
 
 def summary_frame(rows: Iterable[Row], factors: Sequence[str]) -> pd.DataFrame:
-    columns = {*factors, *SUMMARY_COLUMNS, *DETAIL_COLUMNS}
+    offered = [column for column in (*DETAIL_COLUMNS[:-1], "group", "note") if column not in factors]
+    columns = {*factors, *SUMMARY_COLUMNS, *offered}
     rows = [{key: value for key, value in row.items() if key in columns} for row in rows]
     present = {"average", "note"} | {key for row in rows for key, value in row.items() if value not in (None, "")}
-    details = [column for column in DETAIL_COLUMNS if column in present]
+    details = [column for column in offered if column in present]
     summary = pd.DataFrame(rows, columns=[*factors, *SUMMARY_COLUMNS, *details])
     for column in details:
         if column in ("item", "index"):

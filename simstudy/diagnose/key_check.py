@@ -1,10 +1,8 @@
 """Whether estimated slopes have the directions that the key gives them."""
 
-from statistics import NormalDist
-
 import numpy as np
 
-from simstudy.arrays import Floats, Ints
+from simstudy.arrays import Z_95, Floats, Ints
 from simstudy.diagnose.context import FitContext, Undefined
 from simstudy.estimate.result import Estimates
 
@@ -13,7 +11,7 @@ KEY_VERDICTS = ("agrees", "ambiguous", "contradicts")
 
 def key_verdicts(estimates: Estimates) -> Ints:
     """Return each value's place in KEY_VERDICTS from 1, by its 95% interval, and 0 if the key says nothing."""
-    signs, half = estimates.labels.sign, NormalDist().inv_cdf(0.975) * estimates.se
+    signs, half = estimates.labels.sign, Z_95 * estimates.se
     lower, upper = (
         estimates.posterior[1:3] if estimates.posterior else (estimates.values - half, estimates.values + half)
     )

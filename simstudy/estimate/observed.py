@@ -1,10 +1,8 @@
 """The observed information of the marginal posterior, and the covariance of the estimates that it gives."""
 
-from statistics import NormalDist
-
 import numpy as np
 
-from simstudy.arrays import Bools, Floats, Ints
+from simstudy.arrays import Z_95, Bools, Floats, Ints
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.louis import item_information
 from simstudy.estimate.objective import STEP, Objective, Point
@@ -12,7 +10,6 @@ from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.runaway import at_bounds
 
-Z = NormalDist().inv_cdf(0.975)
 RIDGE = 1e-3
 
 
@@ -39,10 +36,10 @@ def _errors_on_limits(objective: Objective, point: Point, information: Floats, m
     among, across = information[np.ix_(moving, moving)], information[np.ix_(moving, ~moving)]
     explained = (across * np.linalg.solve(among + RIDGE * np.eye(len(among)), across)).sum(axis=0)
     curvature, slope = np.maximum(np.diag(information)[~moving] - explained, 0), np.abs(point.gradient[slots])
-    distance = Z**2 / (slope + np.sqrt(slope**2 + curvature * Z**2) + 1e-12)
+    distance = Z_95**2 / (slope + np.sqrt(slope**2 + curvature * Z_95**2) + 1e-12)
     bound = point.free.copy()
     bound[slots] += np.where(point.free[slots] <= objective.lower[slots], distance, -distance)
-    return np.abs(objective.parameters.values(objective.clip(bound)) - objective.parameters.values(point.free)) / Z
+    return np.abs(objective.parameters.values(objective.clip(bound)) - objective.parameters.values(point.free)) / Z_95
 
 
 def observed_information(objective: Objective, point: Point) -> Floats:

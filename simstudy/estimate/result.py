@@ -43,6 +43,11 @@ class Posterior(NamedTuple):
         return self.draws[np.linspace(0, len(self.draws) - 1, min(most, len(self.draws))).astype(int)]
 
 
+def credible_interval(draws: Floats) -> Floats:
+    """Return the 2.5% and 97.5% quantiles of each column."""
+    return np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
+
+
 @dataclass(eq=False)
 class Estimates:
     """The values of all groups, in the order of the `labels`."""

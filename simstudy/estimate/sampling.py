@@ -10,7 +10,7 @@ from simstudy.estimate.hmc import Chains, Trace
 from simstudy.estimate.integrator import SamplingTarget
 from simstudy.estimate.mixing import rhat_and_ess
 from simstudy.estimate.objective import Objective
-from simstudy.estimate.result import Estimates, Posterior
+from simstudy.estimate.result import Estimates, Posterior, credible_interval
 from simstudy.estimate.whitening import Whitening
 from simstudy.model.bound import NO_ITEM
 
@@ -62,7 +62,7 @@ def sample_posterior(prepared: SamplingTarget, rng: Generator, options: Mixing) 
         traces = [kept, chains.run(min(done * 3 // 2, -(-options.max_draws // shape[1])) - done + dropped)]
 
     mean, sd = (draws.mean(axis=0), draws.std(axis=0, ddof=1)) if reflected else _moments(whitening, trace, draws)
-    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
+    lower, upper = credible_interval(draws)
 
     def covariance() -> Floats:
         scaled = (draws - draws.mean(axis=0)) * sd / (draws.std(axis=0) + 1e-300)

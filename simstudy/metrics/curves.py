@@ -27,10 +27,10 @@ def nodes_and_weights(points: int, reach: float, density: str, traits: int) -> t
     return nodes, weights / weights.sum()
 
 
-def true_curves(truth: Truth, coding: Coding, theta: Floats) -> list[Floats]:
+def true_curves(truth: Truth, coding: Coding, theta: Floats, group: int = 0) -> list[Floats]:
     """Return each item's true table after the fit's scoring, at traits on the scale that they were generated on."""
     sample = truth.sample
-    tables = sample.bound_model.item_tables(sample.values, theta)
+    tables = sample.bound_model.item_tables(sample.group_values[group], theta)
     if sample.spread:
         tables = sample.spread.curves(tables)
     if coding.changes_data:

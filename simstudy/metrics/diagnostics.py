@@ -96,4 +96,4 @@ def diagnostic(name: str) -> Statistic:
 def _misfit(trial: Trial) -> dict[str, Floats]:
     assert trial.estimates
     with np.errstate(all="ignore"):
-        return misfit(trial.truth, trial.estimates, trial.coding)
+        return misfit(trial.truth.sample, trial.truth.condition, trial.estimates, trial.coding)

@@ -2,11 +2,8 @@
 
 import math
 from enum import Enum
-from statistics import NormalDist
 
-from simstudy.arrays import Floats
-
-Z = NormalDist().inv_cdf(0.975)
+from simstudy.arrays import Z_95, Floats
 
 
 class Scale(Enum):
@@ -25,8 +22,8 @@ def wilson(rate: float, mcse: float, replications: int) -> tuple[float, float]:
     shows no error, such as 0 or 1, counts one trial for each replication.
     """
     trials = rate * (1 - rate) / mcse**2 if mcse > 1e-12 else replications
-    centre, shrinkage = rate + Z**2 / (2 * trials), 1 + Z**2 / trials
-    half = Z * math.sqrt(max(rate * (1 - rate), 0) / trials + Z**2 / (4 * trials**2))
+    centre, shrinkage = rate + Z_95**2 / (2 * trials), 1 + Z_95**2 / trials
+    half = Z_95 * math.sqrt(max(rate * (1 - rate), 0) / trials + Z_95**2 / (4 * trials**2))
     return 0.0 if rate <= 0 else (centre - half) / shrinkage, 1.0 if rate >= 1 else (centre + half) / shrinkage
 
 
@@ -40,7 +37,7 @@ def long_tailed(value: float, mcse: float, influence: Floats, degrees_of_freedom
     from scipy.special import stdtrit
 
     half = float(stdtrit(max(degrees_of_freedom, 1), 0.975)) * mcse
-    lean = Z**2 * float(influence.max(initial=0) + influence.min(initial=0))
+    lean = Z_95**2 * float(influence.max(initial=0) + influence.min(initial=0))
     return value - half + min(lean, 0), value + half + max(lean, 0)
 
 

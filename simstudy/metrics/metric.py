@@ -153,6 +153,11 @@ class Metric(_Layout, ABC):
         return False
 
     @property
+    def test_settings(self) -> dict[str, Any]:
+        """The `test` and `alpha` of a rate of rejection, by which a table or figure can choose it."""
+        return {}
+
+    @property
     def band_names(self) -> list[str]:
         return []
 

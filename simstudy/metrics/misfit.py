@@ -2,78 +2,120 @@
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats
-from simstudy.distributions import MultivariateNormal, Normal
+from simstudy.arrays import Bools, Floats, Ints
+from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.result import Estimates
 from simstudy.metrics.curves import nodes_and_weights, true_curves
-from simstudy.metrics.truth import Truth, true_values
+from simstudy.metrics.scales import held_moments
+from simstudy.metrics.truth import Truth, link, true_values
+from simstudy.model.bound import NO_ITEM
 from simstudy.model.item_set import ItemSet
 from simstudy.model.scoring import Coding
-from simstudy.settings import FREE
-from simstudy.traits.normal import CORRELATION
+from simstudy.simulate.generator import Condition, Sample
+from simstudy.traits.normal import NormalTraits
 
 POINTS, REACH = 9, 3.0
 SAME_CURVES = 1e-4
 """The largest difference between probabilities that counts as none."""
+SAME_VALUES = 1e-3
 MOST_STEPS = 40
 
 
-def misfit(truth: Truth, estimates: Estimates, coding: Coding) -> dict[str, Floats]:
+def misfit(sample: Sample, condition: Condition, estimates: Estimates, coding: Coding) -> dict[str, Floats]:
     """Return 1 for a false null hypothesis and 0 for a true one: of the `fit`, of each of its `items` and `pairs`.
 
     All are NaN after a user's step, since it may have done anything to the data.
     """
-    condition, count = truth.condition, len(coding.items)
+    truth = link(sample, condition, estimates.parameters, "population", on_reference=False)
     items = _other_curves(truth, estimates, coding)
     lacks_a_trait = len(truth.traits) > len(estimates.bound_model.model.traits)
     pairs = np.outer(items, items) & lacks_a_trait
-    if condition.testlets:
-        testlet = np.array(condition.testlets.labels)
-        items, pairs = items | (testlet > 0), pairs | ((testlet[:, None] == testlet) & (testlet > 0))
-    if condition.careless:
+    for group, form in zip(condition.each_group, np.array(condition.forms), strict=True):
+        of_items, of_pairs = _violated(group, coding)
+        given = form | (not condition.groups)
+        items, pairs = items | (of_items & given), pairs | (of_pairs & np.outer(given, given))
+    whole = np.array(items.any() or _other_population(truth, estimates.parameters))
+    unknown = any(group.step for group in condition.each_group)
+    return {
+        over: np.where(unknown, np.nan, false) for over, false in {"fit": whole, "items": items, "pairs": pairs}.items()
+    }
+
+
+def _violated(group: Condition, coding: Coding) -> tuple[Bools, Bools]:
+    """Return the items and pairs that one group's violations affect."""
+    count = len(coding.items)
+    items, pairs = np.zeros(count, bool), np.zeros((count, count), bool)
+    if group.testlets:
+        testlet = np.array(group.testlets.labels)
+        items, pairs = testlet > 0, (testlet[:, None] == testlet) & (testlet > 0)
+    if group.careless:
         items, pairs = np.ones(count, bool), np.ones((count, count), bool)
-    if coding.scores_missing and (condition.omission_rate or condition.not_reached):
-        items, pairs = np.ones(count, bool), pairs | bool(condition.not_reached)
-    found = {"fit": np.array(items.any() or _other_population(truth, estimates)), "items": items, "pairs": pairs}
-    return {over: np.where(bool(condition.step), np.nan, false) for over, false in found.items()}
+    if coding.scores_missing and (group.omission_rate or group.not_reached):
+        items, pairs = np.ones(count, bool), pairs | bool(group.not_reached)
+    return items, pairs
 
 
-def _other_population(truth: Truth, estimates: Estimates) -> bool:
-    """Whether the traits are not normal, or the fit fixes their correlation at another value than the true one."""
-    drawn = [getattr(value, "distribution", None) for value in truth.condition.traits.values.values()]
-    if not all(isinstance(distribution, Normal | MultivariateNormal) for distribution in drawn):
+def _other_population(truth: Truth, fitted: ParameterTable) -> bool:
+    """Whether the traits are not normal in a group of the fit, or it holds or equates moments that the truth does not."""
+    condition, distribution = truth.condition, fitted.bound_model.distribution
+    drawn = [group.traits for group in condition.each_group]
+    if isinstance(distribution, NormalTraits):  # The covariates are then part of what the fit takes for normal.
+        drawn += [g.covariates.variables for g in condition.each_group if g.covariates and g.covariates.effects.any()]
+    if not all(traits.are_normal for traits in drawn):
         return True
-    model = estimates.bound_model.model
-    if len(model.traits) < 2 or model.traits != tuple(truth.traits):
-        return False
-    fixed, true = model.distribution().moment(CORRELATION), truth.condition.population[2]
-    return fixed != FREE and not np.allclose(true[np.triu_indices(len(true), 1)], fixed)
+    if fitted.groups < len(condition.each_group):
+        rows = [np.concatenate([moments.mean, moments.covariance.ravel()]) for moments in condition.populations]
+        if np.ptp(rows, axis=0).max() > SAME_CURVES:
+            return True
+    movable, values = distribution.movable, []
+    for group, held in enumerate(held_moments(fitted)):
+        true = truth.moments(distribution, group)
+        if true is None:
+            return False
+        gaps = [(held.mean - true.mean)[movable], (held.sd - true.sd)[movable], held.correlation - true.correlation]
+        if any((np.abs(gap) > SAME_CURVES).any() for gap in gaps):
+            return True
+        values.append(distribution.values_of(true))
+    return bool(_unequal(np.array(values), fitted.sharing[:, fitted.bound_model.trait_span]).any())
 
 
 def _other_curves(truth: Truth, estimates: Estimates, coding: Coding) -> Bools:
-    """Return the items whose true curves the fitted model cannot take, whatever its parameters."""
-    bound_model, names = estimates.bound_model, list(truth.traits)
+    """Return the items whose true curves, in all groups that were given them, the fit cannot take by any values."""
+    fitted, bound_model, names = estimates.parameters, estimates.bound_model, list(truth.traits)
     if len(names) > len(bound_model.model.traits) and not set(bound_model.model.traits) <= set(names):
         return np.ones(len(bound_model.items), bool)
-    nodes = nodes_and_weights(POINTS, REACH, "uniform", len(names))[0]
-    generated = truth.mean[:, None] + truth.sd[:, None] * nodes
-    true = true_curves(truth, coding, generated)
+    generated, theta = truth.nodes(nodes_and_weights(POINTS, REACH, "uniform", len(names))[0])
     # A trait that the truth lacks can be a copy of the first.
-    rows = [names.index(trait) if trait in names else 0 for trait in bound_model.model.traits]
-    theta = np.where(bound_model.distribution.movable[:, None], nodes[rows], generated[rows])
-    known = true_values(truth, bound_model, coding, derived=False)
-    start, differs = np.where(np.isnan(known), estimates.values, known), np.zeros(len(bound_model.items), bool)
-    for part in bound_model.parts:
-        values, gaps = _nearest(part.item_set, part.of(start), theta, np.array([true[item] for item in part.items]))
-        shared = [values[:, part.item_set.columns[p.name]] for p in part.item_set.parameters if p.shared]
-        differs[part.items] = (gaps > SAME_CURVES) | any(np.ptp(column) > 10 * SAME_CURVES for column in shared)
-    return differs
+    theta = theta[[names.index(trait) if trait in names else 0 for trait in bound_model.model.traits]]
+    forms = np.array(truth.condition.forms) | (not truth.condition.groups)
+    differs, nearest = np.zeros(len(bound_model.items), bool), np.zeros((len(forms), bound_model.size))
+    for group, form in enumerate(forms):
+        true, held = true_curves(truth, coding, generated, group), fitted.held[group % fitted.groups]
+        known = true_values(truth, bound_model, coding, derived=False, group=group)
+        start = np.where(np.isnan(known), fitted.by_group(estimates.values)[0], known)
+        start = np.where(np.isnan(held), start, held)
+        for part in bound_model.parts:
+            target = np.array([true[item] for item in part.items])
+            values, gaps = _nearest(part.item_set, part.of(start), np.isnan(part.of(held)), theta, target)
+            shared = [values[:, part.item_set.columns[p.name]] for p in part.item_set.parameters if p.shared]
+            unshared = any(np.ptp(column, axis=0).max() > SAME_VALUES for column in shared)
+            differs[part.items] |= form[part.items] & ((gaps > SAME_CURVES) | unshared)
+            part.of(nearest[group])[:] = values
+    items = bound_model.labels.item
+    nearest[~forms[:, items] | (items == NO_ITEM)] = np.nan
+    sharing = np.broadcast_to(fitted.sharing, nearest.shape)
+    return differs | np.isin(np.arange(len(differs)), items[_unequal(nearest, sharing)])
 
 
-def _nearest(item_set: ItemSet, values: Floats, theta: Floats, target: Floats) -> tuple[Floats, Floats]:
+def _unequal(values: Floats, sharing: Ints) -> Bools:
+    """Return the columns in which two groups that share a value differ. Both arrays are shaped (groups, values)."""
+    gaps = np.abs(values[:, None] - values[None])
+    return ((gaps > SAME_VALUES) & (sharing[:, None] == sharing[None])).any(axis=(0, 1))
+
+
+def _nearest(item_set: ItemSet, values: Floats, movable: Bools, theta: Floats, target: Floats) -> tuple[Floats, Floats]:
     """Return the values whose curves are nearest to `target`, and each item's largest gap. By Levenberg-Marquardt."""
     count = len(values)
-    movable = ~np.hstack([parameter.fixed_mask(count) for parameter in item_set.parameters])
     lower, upper = np.hstack([np.tile(np.c_[list(p.bounds)], p.size) for p in item_set.parameters])
 
     def gaps_at(trial: Floats) -> Floats:

@@ -24,7 +24,7 @@ class EveryScore(Need):
 
 @dataclass(frozen=True)
 class GeneratedMoment(Need):
-    """The mean or SD by which each true trait was standardised, unless they are 0 and 1. Every record has these."""
+    """The origin (`mean`) or unit (`sd`) by which each true trait was rescaled, unless they are 0 and 1."""
 
     name = "generated"
     moment: str = ""
@@ -34,6 +34,23 @@ class GeneratedMoment(Need):
             yield Values(mean if self.moment == "mean" else sd, part=trait)
 
 
+@dataclass(frozen=True)
+class ScaleRemark(Need):
+    """Its part says what was rescaled, unless it is only that the truth was made standard."""
+
+    name = "scale"
+
+    def measure(self, trial: Trial) -> Iterable[Values]:
+        truth = trial.truth
+        if truth.pooled_scale and not np.allclose(truth.pooled_scale, truth.scale):
+            yield Values(np.nan, part="the pooled estimates are rescaled to the reference group's scale")
+        elif truth.standardised and truth.condition.groups:
+            yield Values(np.nan, part="the truth is rescaled to the scale that the fit gives the reference group")
+        elif truth.standardised and not np.isclose(truth.scale, truth.spanned)[:, truth.scale.moved].all():
+            yield Values(np.nan, part="the truth is rescaled to the origin and unit that the fit sets")
+
+
+SCALE_REMARK = ScaleRemark()
 EVERY_SCORE, GENERATED_MEAN, GENERATED_SD = EveryScore(), GeneratedMoment("mean"), GeneratedMoment("sd")
 
 

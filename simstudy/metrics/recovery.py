@@ -19,7 +19,7 @@ from simstudy.metrics.metric import Metric, OfStudy, ParameterNames, Scope, amon
 from simstudy.metrics.monte_carlo import UNDEFINED, Summary
 from simstudy.metrics.need import Need
 from simstudy.metrics.outcome import Outcome, Row
-from simstudy.metrics.persons import EVERY_SCORE, GENERATED_MEAN, GENERATED_SD
+from simstudy.metrics.persons import EVERY_SCORE, GENERATED_MEAN, GENERATED_SD, SCALE_REMARK
 from simstudy.metrics.record import ALL_GROUPS, Flag, Nested
 from simstudy.model.bound import NO_INDEX
 from simstudy.settings import Choice, setting
@@ -147,7 +147,7 @@ class Recovery(Metric, Formula, ABC):
     def rows(self, outcome: Outcome, cell: Sequence[Outcome]) -> Iterator[Row]:
         fit = outcome.fit
         traits = {*fit.traits, *map(trait_family, fit.traits)}
-        remark = RESCALED if outcome.parts(GENERATED_SD.key) else ""
+        remark = next(iter(outcome.parts(SCALE_REMARK.key)), RESCALED if outcome.parts(GENERATED_SD.key) else "")
         for name in self.parameters or self._usual_names(fit.parameters, fit.traits):
             if name in traits:
                 rows = self._score_rows(outcome, name) if self.reads_scores else self._tally_rows(outcome, name)
@@ -220,8 +220,9 @@ class Recovery(Metric, Formula, ABC):
             if len(divider) != len(units) or not len(units):
                 yield outcome.blank(f"this fit has no scores for {banding.trait}")
                 return
-            cut = _as_standardised(banding, outcome)
-            assigned = np.concatenate([cut.assign(true) for true in divider.reshape(-1, scores["person"].max())])
+            persons, cuts = scores["person"].max(), _bands_by_record(banding, outcome)
+            by_record = zip(table.record[::persons].tolist(), divider.reshape(-1, persons), strict=True)
+            assigned = np.concatenate([cuts.get(record, banding).assign(true) for record, true in by_record])
             bands = [(assigned == band, {"band": name}) for band, name in enumerate(banding.names())]
         for in_group, group in [(everyone, {}), *outcome.each_group(table["group"])]:
             for in_band, band in bands:
@@ -321,7 +322,9 @@ def _of_trait(table: Nested, trait: str) -> Bools:
     return np.array([trait in (name, trait_family(name)) for name in table.words["trait"]], bool)[table["trait"]]
 
 
-def _as_standardised(bands: Bands, outcome: Outcome) -> Bands:
+def _bands_by_record(bands: Bands, outcome: Outcome) -> dict[int, Bands]:
+    """Return the bands on the scale of each record in which their trait was rescaled."""
     stored = (outcome.stored(need.key) for need in (GENERATED_MEAN, GENERATED_SD))
-    mean, sd = (table["value"][table.equals("part", bands.trait)] for table in stored)
-    return bands.standardised(mean[0], sd[0]) if len(mean) else bands
+    origins, units = (table.take(table.equals("part", bands.trait)) for table in stored)
+    scales = zip(origins.record.tolist(), origins["value"], units["value"], strict=True)
+    return {record: bands.standardised(origin, unit) for record, origin, unit in scales}

@@ -8,7 +8,14 @@ from simstudy.diagnose.context import Undefined
 from simstudy.metrics.bands import Bands
 from simstudy.metrics.estimates import STANDARD_ERRORS, estimates_table
 from simstudy.metrics.need import NULL_TRUTHS, Estimand, Need, Values
-from simstudy.metrics.persons import EVERY_SCORE, GENERATED_MEAN, GENERATED_SD, scores_table, tallies_table
+from simstudy.metrics.persons import (
+    EVERY_SCORE,
+    GENERATED_MEAN,
+    GENERATED_SD,
+    SCALE_REMARK,
+    scores_table,
+    tallies_table,
+)
 from simstudy.metrics.record import Columns, join_rows, repeated
 from simstudy.metrics.trial import Trial
 
@@ -19,7 +26,7 @@ def record_tables(trial: Trial, needs: Sequence[Need]) -> dict[str, Columns]:
     if trial.estimates:
         trial.estimates_table = estimates_table(trial, STANDARD_ERRORS in needs)
     estimates, statistics = [trial.estimates_table], []
-    for need in (GENERATED_MEAN, GENERATED_SD, *needs):
+    for need in (GENERATED_MEAN, GENERATED_SD, SCALE_REMARK, *needs):
         if isinstance(need, Estimand) and not need.suits(trial.fit):
             continue
         try:

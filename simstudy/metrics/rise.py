@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.arrays import Floats
+from simstudy.diagnose.context import Undefined
 from simstudy.metrics.curves import nodes_and_weights, true_curves
 from simstudy.metrics.intervals import Scale
 from simstudy.metrics.need import Over, Statistic, Values
@@ -39,34 +40,50 @@ class Rise(Statistic):
         return self.changing({"by_category": True}) if by == "category" else self
 
     def measure(self, trial: Trial) -> Iterable[Values]:
-        errors = self._category_errors(trial)
-        if not errors:
+        """An item's value is its mean over the groups that were given it. They have their own too, if those differ."""
+        if not trial.estimates or not set(trial.traits) <= set(trial.truth.traits):
             return
+        parameters, sample = trial.estimates.parameters, trial.truth.sample
+        by_group = [self._by_part(trial, group) for group in range(len(sample.group_values))]
+        if len(by_group) == 1 and parameters.is_plain:
+            yield from (Values.of_items(errors, part=part) for part, errors in by_group[0].items())
+            return
+        items, labels = np.arange(len(sample.data.items)), parameters.labels
+        counted = np.array(trial.truth.condition.forms) & np.isin(items, labels.item[~labels.fixed])
+        if not counted.any():
+            raise Undefined("the fit estimates no item")
+        differs = sample.differing_items | np.isin(items, labels.item[parameters.distinct & (labels.group > 0)])
+        for part in by_group[0]:
+            errors = np.array([of_group[part] for of_group in by_group])
+            chosen = counted.any(axis=0)
+            yield Values(errors[:, chosen].mean(axis=0, where=counted[:, chosen]), items[chosen] + 1, part=part)
+            for group, chosen in enumerate(counted & differs & (counted.sum(axis=0) > 1)):
+                yield Values(errors[group, chosen], items[chosen] + 1, group=group + 1, part=part)
+
+    def _by_part(self, trial: Trial, group: int) -> dict[str, Floats]:
+        """Return each item's mean over its categories, or over those of each type with NaN where it has none."""
+        errors = self._category_errors(trial, group)
         if not self.by_category:
-            yield Values.of_items(np.array([sum(of_item.tolist()) / len(of_item) for of_item in errors]))
-            return
+            return {"": np.array([sum(of_item.tolist()) / len(of_item) for of_item in errors])}
         means: dict[str, Floats] = defaultdict(lambda: np.full(len(errors), np.nan))
         for number, (of_item, item) in enumerate(zip(errors, trial.coding.items, strict=True)):
             types = np.array(item.format.category_types(item))
             for name in dict.fromkeys(types.tolist()):
                 means[name][number] = of_item[types == name].mean()
-        yield from (Values.of_items(values, part=name) for name, values in means.items())
+        return means
 
-    def _category_errors(self, trial: Trial) -> list[Floats]:
-        """Return the RISE of each category of each item, after the fit's scoring, or nothing if it has other traits."""
-        truth, names = trial.truth, list(trial.truth.traits)
-        if not trial.estimates or not set(trial.traits) <= set(names):
-            return []
-        bound_model = trial.estimates.bound_model
+    def _category_errors(self, trial: Trial, group: int) -> list[Floats]:
+        """Return the RISE of each category of each item, after the fit's scoring."""
+        truth, names, parameters = trial.truth, list(trial.truth.traits), trial.compared_estimates.parameters
+        bound_model, values = parameters.bound_model, parameters.by_group(trial.values)[group % parameters.groups]
         nodes, weights = nodes_and_weights(self.points, self.reach, self.density, len(names))
-        true_nodes = truth.mean[:, None] + truth.sd[:, None] * nodes
-        rows = [names.index(trait) for trait in trial.traits]
-        fitted_nodes = np.where(bound_model.distribution.movable[:, None], nodes[rows], true_nodes[rows])
+        true_nodes, fitted_nodes = truth.nodes(nodes)
+        fitted_nodes = fitted_nodes[[names.index(trait) for trait in trial.traits]]
         step = max(8, MOST_FLOATS // sum(item.categories for item in truth.sample.data.items))
         squares = np.zeros(sum(item.categories for item in bound_model.items))
         for at in (slice(first, first + step) for first in range(0, len(weights), step)):
-            true = np.concatenate(true_curves(truth, trial.coding, true_nodes[:, at]))
-            estimated = np.concatenate(bound_model.item_tables(trial.values, fitted_nodes[:, at]))
+            true = np.concatenate(true_curves(truth, trial.coding, true_nodes[:, at], group))
+            estimated = np.concatenate(bound_model.item_tables(values, fitted_nodes[:, at]))
             squares += (estimated - true) ** 2 @ weights[at]
         errors, ends = np.sqrt(squares), np.cumsum([item.categories for item in bound_model.items]).tolist()
         return [errors[end - item.categories : end] for item, end in zip(bound_model.items, ends, strict=True)]

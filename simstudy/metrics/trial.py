@@ -10,12 +10,13 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from simstudy.arrays import Floats
-from simstudy.data import Dataset
+from simstudy.data import Dataset, Outline
 from simstudy.diagnose.catalogue import Diagnosis
 from simstudy.estimate.estimator import Method
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.result import Estimates, Result
 from simstudy.metrics.record import Columns
+from simstudy.metrics.rescaling import rescaled
 from simstudy.metrics.truth import Truth
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
@@ -41,12 +42,12 @@ class FitSettings(Protocol):
 
     def coding(self, items: tuple[Item, ...]) -> Coding: ...
 
-    def parameters(self, items: tuple[Item, ...], groups: int = 1) -> ParameterTable: ...
+    def table(self, outline: Outline) -> ParameterTable: ...
 
 
 @dataclass(eq=False)
 class Trial:
-    """`values` and `scores` point the way of the true traits, and `result` holds them as they were estimated."""
+    """`values` and `scores` share the direction and scale of the `truth`. `result` has them as they were estimated."""
 
     fit: FitSettings
     result: Result
@@ -82,8 +83,10 @@ class Trial:
             if movable and true is not None and scores.estimate[:, number] @ (true - true.mean()) < 0:
                 signs[number] = -1
         if signs.min() < 0:
-            mirrored = estimates.parameters.rescale(np.nan_to_num(estimates.values), 0 * signs, signs)
-            if np.isnan(mirrored).any():  # The model has no mirror image.
+            values, held = np.nan_to_num(estimates.values), estimates.labels.fixed
+            mirrored = estimates.parameters.rescale(values, 0 * signs, signs)
+            # A model may have no mirror image, and values that are held give the traits their direction.
+            if np.isnan(mirrored).any() or not np.allclose(mirrored[held], values[held]):
                 return np.abs(signs)
         return signs
 
@@ -92,17 +95,42 @@ class Trial:
         return bool(self.signs.min() < 0)
 
     @cached_property
+    def compared_estimates(self) -> Estimates:
+        """Those of a fit that pools the groups are put on the reference group's scale, with their errors.
+
+        Others stay as they are, since a reflection changes no standard error.
+        """
+        assert self.estimates
+        return rescaled(self.estimates, *self._change) if self.truth.pooled_scale else self.estimates
+
+    @cached_property
     def values(self) -> Floats:
         """The estimates of all groups, in the order of their labels."""
-        assert self.estimates
-        values = self.estimates.values
-        return self.estimates.parameters.rescale(values, 0 * self.signs, self.signs) if self.reflected else values
+        estimates = self.compared_estimates
+        if self.reflected and not self.truth.pooled_scale:
+            return estimates.parameters.rescale(estimates.values, *self._change)
+        return estimates.values
 
     @cached_property
     def scores(self) -> Scores:
         scores = self.result.scores
         assert scores
-        return scores._replace(estimate=scores.estimate * self.signs) if self.reflected else scores
+        if not self.reflected and not self.truth.pooled_scale:
+            return scores
+        origin, unit = self._change
+        return scores._replace(estimate=(scores.estimate - origin) / unit, se=scores.se / np.abs(unit))
+
+    @cached_property
+    def _change(self) -> tuple[Floats, Floats]:
+        """The origin and unit of the truth's scale, on that of the estimates. A negative unit reflects."""
+        origin, unit = np.zeros(len(self.traits)), np.ones(len(self.traits))
+        if pooled := self.truth.pooled_scale:
+            names, scale = list(self.truth.traits), self.truth.scale
+            for number, trait in enumerate(self.traits):
+                if trait in names:
+                    row = names.index(trait)
+                    origin[number], unit[number] = pooled.place(scale.origin)[row], (scale.unit / pooled.unit)[row]
+        return origin * self.signs, unit * self.signs
 
     @cached_property
     def diagnosis(self) -> Diagnosis:

@@ -1,98 +1,120 @@
 """Put the truth on the fit's terms, so that like is compared with like."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints
-from simstudy.model.bound import BoundModel, Part
-from simstudy.model.item_set import ItemSet
+from simstudy.arrays import Floats
+from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.metrics.scales import TraitScale, fit_scale
+from simstudy.model.bound import BoundModel
+from simstudy.model.meanings import overlaps, values_meaning
 from simstudy.model.scoring import Coding
-from simstudy.parameters import Parameter
 from simstudy.simulate.generator import Condition, Sample
 from simstudy.traits.distribution import Moments, TraitDistribution
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """The generating values, on the scale that one fit assumes."""
+    """The generating values, on the scale on which one fit is compared with them."""
 
     condition: Condition
     sample: Sample
-    values: Floats
-    traits: dict[str, Floats]
-    mean: Floats
-    sd: Floats
-    """Of the traits as generated, or 0 and 1 if they are not linked."""
-    moments: Floats
-    """The true values of the fit's population."""
+    scale: TraitScale
+    populations: list[Moments]
+    """The true moments of each of the fit's groups, as generated."""
+    spanned: TraitScale
+    """Makes the reference group standard, unless the truth is not linked. Curves are compared over this range."""
+    pooled_scale: TraitScale | None = None
+    """The fit's own scale, if it pools the groups. Its estimates are taken from there to `scale`."""
+
+    @cached_property
+    def group_values(self) -> list[Floats]:
+        return [self.scale.place_values(self.sample, values) for values in self.sample.group_values]
 
     @property
+    def values(self) -> Floats:
+        """Those of the reference group."""
+        return self.group_values[0]
+
+    @cached_property
+    def traits(self) -> dict[str, Floats]:
+        theta = self.scale.place(self.sample.theta) if self.scale.moved.any() else self.sample.theta
+        return dict(zip(self.condition.model.traits, theta.T, strict=True))
+
+    @cached_property
     def standardised(self) -> dict[str, tuple[float, float]]:
-        """The generating mean and SD of each trait that was moved or stretched."""
-        moments = zip(
-            self.traits, self.sample.bound_model.distribution.movable, self.mean.tolist(), self.sd.tolist(), strict=True
-        )
-        return {trait: (mean, sd) for trait, movable, mean, sd in moments if movable and (mean, sd) != (0, 1)}
+        """The origin and unit of each trait that was moved or stretched."""
+        scales = zip(self.condition.model.traits, self.scale.origin.tolist(), self.scale.unit.tolist(), strict=True)
+        return {trait: (origin, unit) for trait, origin, unit in scales if (origin, unit) != (0, 1)}
+
+    def nodes(self, standard: Floats) -> tuple[Floats, Floats]:
+        """Spread points, shaped (traits, points), over the reference group. Return them as generated and as fitted."""
+        generated = self.spanned.origin + self.spanned.unit * standard.T
+        return generated.T, self.scale.place(generated).T
+
+    def moments(self, fitted: TraitDistribution, group: int = 0) -> Moments | None:
+        """Return those of the fit's traits in one of its groups, unless they are not the true traits."""
+        generating = self.sample.bound_model.distribution
+        mean, sd, correlation = self.scale.place_moments(self.populations[min(group, len(self.populations) - 1)])
+        if fitted.has_traits_of(generating):
+            return Moments(mean, sd, correlation)
+        if len(fitted.traits) == 1 and fitted.traits[0] in generating.traits:
+            row = [generating.traits.index(fitted.traits[0])]
+            return Moments(mean[row], sd[row], np.eye(1))
+        return None
 
 
-def link(sample: Sample, condition: Condition, fitted: TraitDistribution, linking: str) -> Truth:
-    generating, (mean, sd, _) = condition.model, condition.population
-    moments = _true_moments(fitted, sample.bound_model.distribution, condition.population)
+def link(
+    sample: Sample, condition: Condition, fitted: ParameterTable | None, linking: str, on_reference: bool = True
+) -> Truth:
+    """Put the truth on the scale that the constraints of `fitted` set for the reference group.
+
+    A fit that pools the groups sets them for all persons together. It is compared on the reference group's scale all
+    the same, so that its errors have the units of other fits', unless `on_reference` is False or its model has no way
+    to change the scale.
+    """
+    pools = bool(condition.groups) and fitted is not None and fitted.groups == 1
+    by_group = true_populations(sample, condition, fitted)
+    populations = [Moments.of_mixture(by_group, [g.persons for g in condition.each_group])] if pools else by_group
     if linking == "none":
-        mean, sd = 0 * mean, 0 * sd + 1
-    values, theta = sample.values, sample.theta
-    if mean.any() or (sd != 1).any():
-        movable = sample.bound_model.distribution.movable
-        values = sample.bound_model.rescale(values, mean * movable, np.where(movable, sd, 1.0))
-        theta = np.where([trait == fitted.absolute_trait for trait in generating.traits], theta, (theta - mean) / sd)
-    traits = dict(zip(generating.traits, theta.T, strict=True))
-    return Truth(condition, sample, values, traits, mean, sd, moments)
+        raw = TraitScale.as_generated(len(condition.model.traits))
+        return Truth(condition, sample, raw, populations, raw)
+    scale, spanned = fit_scale(sample, fitted, populations), TraitScale(*condition.population[:2])
+    if pools and on_reference and fitted and _can_be_rescaled(fitted.bound_model):
+        return Truth(condition, sample, fit_scale(sample, fitted, by_group), populations, spanned, scale)
+    return Truth(condition, sample, scale, populations, spanned)
 
 
-def _true_moments(fitted: TraitDistribution, generating: TraitDistribution, population: Moments) -> Floats:
-    """They are unknown unless both describe the same traits."""
-    return fitted.values_of(population) if fitted.has_traits_of(generating) else np.full(fitted.width, np.nan)
+def true_populations(sample: Sample, condition: Condition, fitted: ParameterTable | None) -> list[Moments]:
+    """Return for each true group the moments that the fit's means and variances stand for."""
+    return condition.populations
 
 
-def true_values(truth: Truth, bound_model: BoundModel, coding: Coding, derived: bool) -> Floats:
-    """Return the truth for each of the model's labels or derived labels, or NaN where it has no such meaning."""
+def _can_be_rescaled(bound_model: BoundModel) -> bool:
+    ones = np.ones(bound_model.trait_count)
+    return not np.isnan(bound_model.rescale(np.full(bound_model.size, 0.7), ones, 2 * ones)).any()
+
+
+def true_values(truth: Truth, bound_model: BoundModel, coding: Coding, derived: bool, group: int = 0) -> Floats:
+    """Return a group's truth for each of the model's labels or derived labels, or NaN where it has no such meaning."""
     wanted = {part: part.item_set.derived if derived else part.item_set.parameters for part in bound_model.parts}
     found = {part: np.full((len(part.items), sum(p.size for p in wanted[part])), np.nan) for part in bound_model.parts}
-    true_model, spread = truth.sample.bound_model, truth.sample.spread
-    for part, rows, true_part, true_rows in _overlaps(bound_model, true_model):
+    spread, values = truth.sample.spread, truth.group_values[group]
+    for part, rows, true_part, true_rows in overlaps(bound_model, truth.sample.bound_model):
         first = 0
         rescored = coding.partition != spread.coding.partition if spread else coding.changed[part.items[rows]].any()
         for parameter in wanted[part]:
-            value = _meaning(true_part.item_set, true_part.of(truth.values), parameter)
+            value = values_meaning(true_part.item_set, true_part.of(values), parameter)
             # After scoring, a category is no longer the one that the truth describes.
             if value is not None and (not rescored or (parameter.size == 1 and true_part.item_set.survives_scoring)):
                 found[part][rows, first : first + parameter.size] = value[true_rows]
             first += parameter.size
-    return np.concatenate([*(values.ravel() for values in found.values()), [] if derived else truth.moments])
+    of_traits = np.empty(0) if derived else _true_trait_values(truth, bound_model.distribution, group)
+    return np.concatenate([*(of_part.ravel() for of_part in found.values()), of_traits])
 
 
-def _meaning(item_set: ItemSet, values: Floats, wanted: Parameter) -> Floats | None:
-    for parameter in item_set.parameters:
-        if (parameter.meaning, parameter.size) == (wanted.meaning, wanted.size):
-            return values[:, item_set.columns[parameter.name]]
-    for parameter in item_set.derived:
-        if (parameter.meaning, parameter.size) == (wanted.meaning, wanted.size):
-            return item_set.derive(values)[parameter.name]
-    implied = item_set.implied(values, wanted.meaning)
-    if implied is None or np.shape(implied)[1:] not in ((), (wanted.size,)):
-        return None
-    return np.broadcast_to(implied, (len(values), wanted.size))
-
-
-@lru_cache(maxsize=64)
-def _overlaps(bound_model: BoundModel, true_model: BoundModel) -> list[tuple[Part, Ints, Part, Ints]]:
-    """List the pairs of parts that share items, each with those items' rows in it."""
-    overlaps: list[tuple[Part, Ints, Part, Ints]] = []
-    for part in bound_model.parts:
-        for true_part in true_model.parts:
-            _, rows, true_rows = np.intersect1d(part.items, true_part.items, return_indices=True)
-            if len(rows):
-                overlaps.append((part, rows, true_part, true_rows))
-    return overlaps
+def _true_trait_values(truth: Truth, fitted: TraitDistribution, group: int) -> Floats:
+    moments = truth.moments(fitted, group) if fitted.width else None
+    return np.full(fitted.width, np.nan) if moments is None else fitted.values_of(moments)

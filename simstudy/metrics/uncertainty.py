@@ -11,6 +11,7 @@ from simstudy.arrays import Bools, Floats
 from simstudy.diagnose.limits import limit_p_values, on_limit
 from simstudy.fields import Field
 from simstudy.metrics.comparison import USUAL_LEVEL, Compared, Pairs
+from simstudy.metrics.distinct import distinct_values
 from simstudy.metrics.estimates import STANDARD_ERRORS
 from simstudy.metrics.intervals import Scale
 from simstudy.metrics.metric import Scope
@@ -106,13 +107,16 @@ class LimitTest(Need):
         estimates = trial.estimates
         if not estimates or trial.fit.function:  # A user's estimator is judged by its own standard errors.
             return
-        labels = estimates.labels
-        if names := sorted(set(labels.name[on_limit(estimates.parameters, self.null)])):
+        parameters, labels = estimates.parameters, estimates.labels
+        if names := sorted(set(labels.name[on_limit(parameters, self.null)])):
+            data = trial.data if parameters.groups > 1 else trial.data.pooled()
             with np.errstate(all="ignore"):
-                p_values = limit_p_values(estimates, trial.data, trial.fit.method, self.null)
+                p_values = limit_p_values(estimates, data, trial.fit.method, self.null)
+            positions, groups, *_ = distinct_values(parameters, trial.truth.condition.forms, derived=False)
             for name in names:
-                chosen = labels.name == name
-                yield Values(p_values[chosen], labels.item[chosen] + 1, part=name)
+                chosen = labels.name[positions] == name
+                items = labels.item[positions[chosen]] + 1
+                yield Values(p_values[positions[chosen]], items, group=groups[chosen], part=name)
 
 
 @dataclass(frozen=True)
@@ -131,6 +135,10 @@ class ParameterTest(UsesErrors, ABC):
     @property
     def needs_errors(self) -> bool:
         return self.above is None
+
+    @property
+    def test_settings(self) -> dict[str, Any]:
+        return {"alpha": self.alpha} if self.above is None else {}
 
     def item_needs(self) -> list[Need]:
         return [STANDARD_ERRORS, LimitTest(self.null)] if self.needs_errors else []

@@ -14,7 +14,7 @@ from simstudy.metrics.intervals import Scale
 from simstudy.metrics.means import Averaged
 from simstudy.metrics.metric import Scope
 from simstudy.metrics.need import Need, Statistic, Values
-from simstudy.metrics.record import Columns, Flag, join_rows, repeated
+from simstudy.metrics.record import Columns, Flag, column_of, join_rows, repeated
 from simstudy.metrics.reduction import statistic_rows
 from simstudy.metrics.trial import Trial
 from simstudy.model.bound import Labels, by_name
@@ -154,8 +154,12 @@ def _as_values(returned: Returned) -> Iterator[Values]:
 
 
 def _by_parameter(table: Columns, column: str, items: int) -> dict[str, Floats]:
+    """Of an item value that differs between groups, take the first. A population's parameter has each group's."""
     if not table:
         return {}
+    keys = zip(table["item"].tolist(), table["parameter"], table["index"].tolist(), strict=True)
+    firsts: dict[tuple[int, str, int], int] = {}
+    rows = [row for row, key in enumerate(keys) if not key[0] or firsts.setdefault(key, row) == row]
     unused: Any = None
-    labels = Labels(table["item"] - 1, table["parameter"], table["index"], unused, unused, unused, unused)
-    return by_name(labels, table[column], items)
+    labels = Labels(table["item"][rows] - 1, table["parameter"][rows], table["index"][rows], *[unused] * 4)
+    return by_name(labels, column_of(table, column)[rows], items)

@@ -52,6 +52,7 @@ class PlainCondition:
     # Sizes only guess at costs until some are measured.
     persons: ClassVar = 0
     items: ClassVar = 1
+    group_names: ClassVar[tuple[str, ...]] = ()
     population: ClassVar = (np.zeros(1), np.ones(1), np.eye(1))
 
     @property

@@ -27,7 +27,7 @@ def _tables(findings: StudyFindings) -> list[TableSpec]:
         digits = 1 if any(abs(result.value) >= 100 for result in results) else 3
         if any(result.labels["item"] == result.labels["band"] == "" for result in results):
             tables.append(TableSpec(str(metric), query, digits=digits))
-        for key in ("item", "band"):
+        for key in (key for key in ("item", "band", "group") if key in findings.identity):
             if any(result.labels[key] != "" for result in results):
                 rows = (*varying(results, findings.factors), key)
                 tables.append(TableSpec(f"{metric}-by-{key}", query, rows, digits=digits))

@@ -61,7 +61,7 @@ def policy_grids(findings: StudyFindings, sensitivity: Sensitivity) -> list[Grid
 
 
 def _subject(findings: StudyFindings, shift: Shift) -> str:
-    keys = ["metric", "parameter", "fit", *IDENTITY[4:], *findings.factors]
+    keys = ["metric", "parameter", "fit", *findings.identity[4:], *findings.factors]
     return wording.headings(keys, (shift.before.labels[key] for key in keys))
 
 

@@ -58,7 +58,7 @@ def summary_notes(summary: pd.DataFrame) -> list[str]:
 
 
 def _section(rows: pd.DataFrame, factors: list[str]) -> Section:
-    details = [name for name in ("parameter", "item", "index", "band") if name in rows]
+    details = [name for name in ("parameter", "group", "item", "index", "band") if name in rows and name not in factors]
     keys = [*factors, "fit", *(name for name in details if any(map(label_text, rows[name])))]
     lines: dict[tuple[str, ...], dict[str, Record]] = {}
     titles: dict[str, None] = {}

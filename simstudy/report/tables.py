@@ -108,7 +108,7 @@ def lay_out(findings: StudyFindings, spec: TableSpec) -> Table:
     rows = list(spec.rows) if spec.rows is not None else [name for name in factors if name not in placed]
     results = findings.margins(chosen, [*rows, *placed], spec.query)
     defined = [result for result in results if result.has_value]
-    unplaced = [key for key in telling_apart(defined) if key not in placed]
+    unplaced = [key for key in telling_apart(defined) if key not in (*placed, *rows)]
     columns = list(spec.columns) if spec.columns is not None else _default_columns(defined, unplaced)
     if "metric" in columns:  # A metric's settings stay with it.
         columns += [key for key in ("average", "detail") if key in unplaced and key not in columns]
@@ -178,4 +178,4 @@ def _default_columns(results: Sequence[Finding], unplaced: Sequence[str]) -> lis
 
 
 def _plain(key: str, label: Scalar) -> str:
-    return str(label) if key in IDENTITY and key not in ("item", "index") else f"{key}={label}"
+    return str(label) if key in IDENTITY and key not in ("item", "index", "group") else f"{key}={label}"

@@ -7,7 +7,6 @@ import pandas as pd
 
 from simstudy.aggregate.verdict import MANY_ERRORS, OTHER_DATA, Statement, Verdict
 from simstudy.report.terminal import text_table
-from simstudy.spec.query import IDENTITY
 
 HEADER = ("Result", "Reference", "This run", "Difference", "Tolerance", "Verdict", "Remark")
 MOST_LISTED = 40
@@ -77,7 +76,7 @@ def verdicts_text(verdicts: pd.DataFrame, factors: Sequence[str]) -> str:
 
 def _subject(row: dict[Any, Any], factors: Sequence[str]) -> str:
     what = [str(row[key]) for key in ("fit", "parameter", "metric", "detail", "band") if row.get(key, "") != ""]
-    named = [*factors, *IDENTITY[5:7], "anova", "versus", "contrast"]
+    named = dict.fromkeys([*factors, "item", "index", "group", "anova", "versus", "contrast"])
     said = ["versus"] * (row.get("detail") == f"versus={row.get('versus')}")
     where = [f"{key}={row[key]}" for key in dict.fromkeys(named) if row.get(key, "") != "" and key not in said]
     if row["over"] == "replications":

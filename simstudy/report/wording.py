@@ -65,7 +65,7 @@ def label_text(key: str, label: Scalar) -> str:
 
 def heading(key: str, label: Scalar) -> str:
     """Return a label that can stand without its column's name."""
-    speaks_for_itself = key in IDENTITY and key not in ("item", "index")
+    speaks_for_itself = key in IDENTITY and key not in ("item", "index", "group")
     return label_text(key, label) if speaks_for_itself or label == "" else f"{key} = {label}"
 
 
@@ -104,7 +104,8 @@ def title(findings: Sequence[Finding], query: Query, factors: Sequence[str]) -> 
         text += f" of {parameter_name(shared['parameter'])}"
     if query.versus:
         text += f", against {headings(query.versus, query.versus.values())}"
-    context = [key for key in ("fit", "detail", "item", "index", "band", *factors) if shared.get(key, "") != ""]
+    keys = dict.fromkeys(("fit", "detail", "item", "index", "band", *factors, "group"))
+    context = [key for key in keys if shared.get(key, "") != ""]
     return text + (f" ({headings(context, map(shared.__getitem__, context))})" if context else "")
 
 

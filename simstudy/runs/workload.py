@@ -163,11 +163,11 @@ def _replaced(last: Manifest, current: Manifest, history: History) -> Manifest |
 
 
 def _stored_cell(study: Study, cell: Cell, chosen: list[Series]) -> StoredCell:
-    fits = []
+    fits, groups = [], list(cell.condition.group_names)
     for planned, series in zip(cell.fits, chosen, strict=True):
         shown = [*planned.parameters, *(name for name in planned.derived if name in cell.stated)]
         derived, traits, keyed = list(planned.derived), list(planned.fit.model.traits), list(planned.keyed)
-        fits.append(StoredFit(planned.label, series.key, planned.coding, shown, derived, traits, keyed))
+        fits.append(StoredFit(planned.label, series.key, planned.coding, shown, derived, traits, keyed, groups))
     condition, target = _as_stored(cell.condition.content()), OPEN if study.execution.precision else ""
     return StoredCell(cell.levels, cell.condition.key, condition, fits, study.replications, target)
 

@@ -23,10 +23,10 @@ from simstudy.settings import (
     settings_of,
 )
 from simstudy.spec.planner import Cell
-from simstudy.spec.query import IDENTITY, QUERY_KEYS, Query, Vocabulary, parse_query
+from simstudy.spec.query import IDENTITY, QUERY_KEYS, SETTING_CHOICES, Query, Vocabulary, parse_query
 
 WINDOWS_DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?"
-_CHOICE_KEYS = (*IDENTITY, "where")
+_CHOICE_KEYS = (*IDENTITY, *SETTING_CHOICES, "where")
 _ESTIMATE_KEYS = ("fit", "parameter", "where")
 _COLUMNS = Deferred(one_or_more(Text().schema()))
 """Factors and other columns of the results, which only the study's vocabulary can read."""
@@ -122,13 +122,17 @@ class Presentation:
 
 def vocabulary_of(given: dict[str, Field], cells: tuple[Cell, ...], metrics: tuple[Metric, ...]) -> Vocabulary:
     fits = [planned for cell in cells for planned in cell.fits]
+    groups = [name for cell in cells for name in cell.condition.group_names]
     vocabulary = Vocabulary(
         [cell.levels for cell in cells],
         (planned.label for planned in fits),
         (name for planned in fits for name in (*planned.parameters, *planned.derived)),
         (trait for planned in fits for trait in planned.fit.model.traits),
         metrics,
+        groups,
     )
+    if groups and "group" in map(str.lower, vocabulary.factors):
+        given["conditions"].fail("has a factor called group, but the results need that name for the groups. Rename it.")
     if "agreement" in given:
         if not ("keep_scores" in given and given["keep_scores"].flag()):
             given["agreement"].fail("needs every person's score. Add keep_scores: true.")

@@ -12,23 +12,34 @@ from simstudy.metrics.recovery import AVERAGES
 from simstudy.settings import MAPPING, Choice, Deferred, Setting
 from simstudy.traits.distribution import trait_family
 
-IDENTITY = ("fit", "parameter", "metric", "average", "detail", "item", "index", "band")
-"""With the factors, these name a result. Results that differ in them are never averaged."""
+IDENTITY = ("fit", "parameter", "metric", "average", "detail", "item", "index", "band", "group")
+"""With the factors, these name a result. Results that differ in them are never averaged.
+
+A study without groups may have a factor called `group`, which then is a factor like any other.
+"""
+SETTING_CHOICES = {
+    "test": Setting(None, Deferred(), "Only the rates of these tests."),
+    "alpha": Setting(None, Deferred(), "Only the rates of tests at these levels."),
+}
 CONTRASTS = ("difference", "percent", "ratio", "correlation")
 _LABELS = Setting(None, Deferred(), "Labels in this column of [summary.csv](metrics.md#summarycsv).")
-QUERY_KEYS = dict.fromkeys(IDENTITY, _LABELS) | {
-    "where": Setting(None, Deferred(MAPPING), "Levels of factors: `{N: [250, 500]}`."),
-    "versus": Setting(
-        None,
-        Deferred(),
-        "The other side of a contrast: a fit's label, or what differs, such as `{N: 250}` or `{parameter: d}`.",
-    ),
-    "contrast": Setting(
-        "difference",
-        Choice(CONTRASTS),
-        "`difference`; `percent`, which is 100 (x - y) / |y|; `ratio`; or `correlation` over data sets.",
-    ),
-}
+QUERY_KEYS = (
+    dict.fromkeys(IDENTITY, _LABELS)
+    | SETTING_CHOICES
+    | {
+        "where": Setting(None, Deferred(MAPPING), "Levels of factors: `{N: [250, 500]}`."),
+        "versus": Setting(
+            None,
+            Deferred(),
+            "The other side of a contrast: a fit's label, or what differs, such as `{N: 250}` or `{parameter: d}`.",
+        ),
+        "contrast": Setting(
+            "difference",
+            Choice(CONTRASTS),
+            "`difference`; `percent`, which is 100 (x - y) / |y|; `ratio`; or `correlation` over data sets.",
+        ),
+    }
+)
 
 Labels = dict[str, Scalar]
 
@@ -54,20 +65,23 @@ class Vocabulary:
         parameters: Iterable[str],
         traits: Iterable[str],
         metrics: Sequence[Metric],
+        groups: Iterable[str],
     ) -> None:
-        self.factors = list(cells[0])
+        self.factors, self._metrics = list(cells[0]), metrics
+        self.identity = [key for key in IDENTITY if key not in self.factors]
         traits = list(dict.fromkeys(traits))
-        labels: dict[str, Iterable[Scalar]] = {name: [cell[name] for cell in cells] for name in self.factors}
-        labels |= {
+        labels: dict[str, Iterable[Scalar]] = {
             "fit": fits,
             "parameter": [*parameters, *map(trait_family, traits), *traits],
             "metric": [*(metric.name for metric in metrics), "convergence_rate"],
             "average": AVERAGES,
             "detail": [metric.detail for metric in metrics if metric.detail],
             "band": [name for metric in metrics for name in metric.band_names],
+            "group": groups,
         }
+        labels |= {name: [cell[name] for cell in cells] for name in self.factors}
         self.labels = {key: list(dict.fromkeys(listed)) for key, listed in labels.items()}
-        self.keys = [*self.factors, *IDENTITY]
+        self.keys = [*self.factors, *self.identity]
         # A statistic's parts, such as types of category, are named only in the records.
         self._any_parameter = any(metric.names_parts for metric in metrics)
 
@@ -94,6 +108,19 @@ class Vocabulary:
     def choose(self, key: str, written: Field) -> tuple[Scalar, ...]:
         return tuple(dict.fromkeys(self.label(key, entry) for entry in written.entries()))
 
+    def metrics_with(self, chosen: Mapping[str, Field]) -> Sequence[Metric]:
+        """Return the metrics whose settings, among SETTING_CHOICES, have the chosen values."""
+        metrics = self._metrics
+        for key, written in chosen.items():
+            values = {metric: str(value) for metric in metrics if (value := metric.test_settings.get(key)) is not None}
+            for entry in written.entries():
+                if _plain(entry.text()) not in map(_plain, values.values()):
+                    advice = suggest(str(entry), values.values()) if values else "Add a rate of rejection to them."
+                    entry.fail(f"is {entry}, which none of the study's metrics has. {advice}")
+            wanted = {_plain(entry.text()) for entry in written.entries()}
+            metrics = [metric for metric, value in values.items() if _plain(value) in wanted]
+        return metrics
+
     def names(self, written: Field) -> tuple[str, ...]:
         """Read a list of factors and other columns."""
         return tuple(dict.fromkeys(entry.choice(self.keys) for entry in written.entries()))
@@ -112,6 +139,10 @@ def parse_query(given: Mapping[str, Field], vocabulary: Vocabulary) -> Query:
     chosen = given["where"].mapping(vocabulary.factors) if "where" in given else {}
     chosen |= {key: given[key] for key in IDENTITY if key in given}
     where = {key: vocabulary.choose(key, written) for key, written in chosen.items()}
+    if settings := {key: given[key] for key in SETTING_CHOICES if key in given}:
+        metrics = vocabulary.metrics_with(settings)
+        for key, labels in {"metric": [m.name for m in metrics], "detail": [m.detail for m in metrics]}.items():
+            where[key] = tuple(label for label in where.get(key, dict.fromkeys(labels)) if label in labels)
     if "versus" not in given:
         if "contrast" in given:
             given["contrast"].fail("needs something to compare with. Add versus.")

@@ -8,7 +8,6 @@ from summaries import row
 import simstudy
 from simstudy.diagnose.limits import limit_p_values
 from simstudy.metrics.misfit import misfit
-from simstudy.metrics.truth import link
 
 NODES = np.linspace(-6, 6, 61)
 
@@ -127,5 +126,5 @@ def test_a_model_misfits_only_where_it_cannot_take_the_true_curves(conditions, f
     sample = condition.draw(1)
     coding = fit.coding(sample.data.items)
     result = fit.estimate(condition.scored(sample, coding))
-    false = misfit(link(sample, condition, fit.model.distribution(), "population"), result.estimates, coding)
+    false = misfit(sample, condition, result.estimates, coding)
     assert (false["items"].sum(), false["fit"]) == (items, whole)

@@ -64,12 +64,10 @@ class Series:
         return (*condition_codes(self.condition), *(code for holder in holders for code in holder.codes))
 
     def content(self) -> dict[str, Any]:
-        mean, sd, _ = self.condition.population
-        standard = not mean.any() and (sd == 1).all()
         content = {
             "data": self.condition.key,
             "fit": self.fit.content(),
-            "linking": "none" if standard else self.linking,
+            "linking": self.linking,
             "code": code_version(*CALLED_BY_USERS) if self.codes else code_version(),
             "needs": [need.stored() for need in self.needs],
         }
@@ -186,8 +184,9 @@ class Replication(_Recording):
         else:
             result = fit.estimate(data)
             seconds = cpu_seconds() - started
-        fitted = result.estimates.bound_model.distribution if result.estimates else fit.model.distribution()
-        truth = link(self.sample, self.condition, fitted, series.linking)
+        truth = link(
+            self.sample, self.condition, result.estimates.parameters if result.estimates else None, series.linking
+        )
         trial = Trial(fit, result, data, coding, truth, lambda label: self._rival(series, label).trial)
         return _Fitted(trial, seconds, others)
 

@@ -34,10 +34,12 @@ def manifest(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
         metric | {"function": metric["function"].removeprefix(USERS_METRIC)} if "function" in metric else metric
         for metric in stored["metrics"]
     ]
-    series = {}
+    series, in_use = {}, {fit["series"] for cell in stored["cells"] for fit in cell["fits"]}
     for key, content in stored["series"].items():
         needs = sorted(map(_need, content["needs"]), key=lambda need: need.key)
         series[key] = content | {"needs": json.loads(json.dumps([need.stored() for need in needs]))}
+        if key in in_use:  # Where linking changed nothing, it was stored as none.
+            series[key]["linking"] = stored["policies"]["linking"]
     cells = [cell | _stage(stored, cell, folder) for cell in stored["cells"]]
     earlier = {"earlier": manifest(stored["earlier"], folder)} if "earlier" in stored else {}
     return stored | {"metrics": metrics, "series": series, "cells": cells} | earlier
