@@ -162,7 +162,7 @@ def varying(findings: Sequence[Finding], keys: Iterable[str]) -> list[str]:
 
 
 def at_breakdown(findings: list[Finding], shown: Iterable[str]) -> list[Finding]:
-    """Keep the results by item, band or group if those are shown, and otherwise the overall ones, where there is a choice."""
+    """Keep the results by item, band or group if those are shown, and otherwise any overall ones in their place."""
     shown = set(shown)
     for key in ("item", "band"):
         preferred = [finding for finding in findings if (finding.labels[key] != "") == (key in shown)]

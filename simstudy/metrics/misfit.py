@@ -56,7 +56,7 @@ def _violated(group: Condition, coding: Coding) -> tuple[Bools, Bools]:
 
 
 def _other_population(truth: Truth, fitted: ParameterTable) -> bool:
-    """Whether the traits are not normal in a group of the fit, or it holds or equates moments that the truth does not."""
+    """Whether the traits are not normal in a group of the fit, or it holds or equates their moments wrongly."""
     condition, distribution = truth.condition, fitted.bound_model.distribution
     drawn = [group.traits for group in condition.each_group]
     if isinstance(distribution, NormalTraits):  # The covariates are then part of what the fit takes for normal.

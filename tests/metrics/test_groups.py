@@ -99,8 +99,8 @@ def test_tables_contrasts_and_checks_choose_groups(study, tmp_path):
     stated = {"N": 4000, "fit": "free", "parameter": "theta", "metric": "rmse", "group": ["women", "", "men"]}
     pd.DataFrame(stated | {"value": [round(women, 3), round(both, 3), women]}).to_csv(tmp_path / "x.csv", index=False)
     checked = simstudy.check(study, tmp_path / "x.csv")
-    assert list(checked["value"]) == pytest.approx([women, both, men])
-    assert "women" in str(study) and "rmse-by-group" in simstudy.report(study).read_text(encoding="utf-8")
+    assert list(checked.verdicts["value"]) == pytest.approx([women, both, men])
+    assert "women" in str(study) and "women" in str(simstudy.table(study, "rmse-by-group"))
 
 
 def test_an_item_outside_the_reference_groups_form_belongs_to_those_who_took_it(run):
