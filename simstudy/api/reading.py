@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import MISSING, Ints
-from simstudy.errors import listing
+from simstudy.errors import InputError, listing
 from simstudy.fields import Field
 from simstudy.files.blocks import item_and_option
 from simstudy.files.choices import Choices
@@ -21,12 +21,14 @@ from simstudy.files.data import Contents, read_contents
 from simstudy.files.keys import Key, read_key
 from simstudy.files.layout import FIRST_CODE, FileData, decode
 from simstudy.model import DESCRIBERS
+from simstudy.model.bound import item_models
 from simstudy.model.contract import Model
 from simstudy.model.formats import (
     ATTEMPTS,
     MTF,
     NOMINAL,
     OMISSIONS,
+    BlockFormat,
 )
 from simstudy.model.items import Format
 from simstudy.model.mixed import Mixed
@@ -229,7 +231,7 @@ def read_data(data: Any, key: Any, chosen: Fit, given: dict[str, Field]) -> Read
     counted = len(chosen.model.pattern) if isinstance(chosen.model, Mixed) else None
     choices = Choices(
         **read_settings(Choices, given),
-        keyed=frozenset(map(str.lower, read.names or ())) if read else frozenset(),
+        keyed=frozenset(map(str.lower, (read.names or ()) if read else _known_names(chosen))),
         item_count=len(read.rows) if read and not read.names else counted,
     )
     contents = read_contents(data, choices)
@@ -243,11 +245,44 @@ def read_data(data: Any, key: Any, chosen: Fit, given: dict[str, Field]) -> Read
             field.fail(f"does not apply to {reader.name}. Leave it out.")
         field = field.holding({"each": field}) if isinstance(field.value, list) else field
         described[name] = list(parse_listed(field, name, len(codes.names), ITEM_KEYS[name].read).entries)
+    if chosen.known and reader is chosen.model and not chosen.scoring and "options" not in described:
+        described |= _options_of_known_items(chosen, codes, read, described)
     decoded = decode(codes, reader, read, described)
     if len(chosen.model.traits) > 1 and read is None and "design" in reader.item_settings:
         rows = [{"options": item.categories, "design": None} for item in decoded.items]
         decoded = replace(decoded, items=reader.describe(rows, np.random.default_rng(0)))
     return Reading(contents, decoded)
+
+
+def _known_names(chosen: Fit) -> tuple[str, ...]:
+    table = chosen.known and chosen.known.table
+    return table.names if table and not isinstance(table.names, int) else ()
+
+
+def _options_of_known_items(
+    chosen: Fit, codes: Codes, key: Key | None, described: dict[str, list[Any]]
+) -> dict[str, list[Any]]:
+    """A sample that is to be scored may be too small to use every category, so the table tells how many there are."""
+    known, models = chosen.known, item_models(chosen.model, len(codes.names))
+    assert known
+    assert known.table
+    if isinstance(chosen.model.format, BlockFormat) or not any(model.counts_categories for model in models):
+        return {}
+    rows = known.rows_by_item(tuple(codes.names))
+    stated = {item: count for item, row in rows.items() if (count := known.table.options(models[item], row))}
+    if not stated:
+        return {}
+    highest, lowest = codes.highest[list(stated)], codes.lowest[list(stated)][codes.highest[list(stated)] != MISSING]
+    is_open = lowest.all() and (highest < list(stated.values())).all()
+    if is_open and FIRST_CODE not in described and chosen.model.format.first_code is None:
+        raise InputError(
+            f"{codes.source} has no code 0 and no item's last code, so the codes may count from 0 or from 1. "
+            f"Set {FIRST_CODE}."
+        )
+    if len(stated) < len(models):
+        read = decode(codes, chosen.model, key, described).items
+        stated = {number: item.options or item.categories for number, item in enumerate(read)} | stated
+    return {"options": [stated[item] for item in range(len(models))]}
 
 
 def _item_names(columns: list[str]) -> set[str]:

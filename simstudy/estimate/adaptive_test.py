@@ -32,8 +32,6 @@ class Adaptive(Estimator):
         bound_model = parameters.bound_model
         if bound_model.trait_count > 1 or not isinstance(bound_model.distribution, NormalTraits):
             raise InputError("an adaptive test needs a model of one normal trait.")
-        if parameters.groups > 1:
-            raise InputError("an adaptive test treats all persons alike. Set groups: ignore.")
         for position in np.flatnonzero(~parameters.labels.fixed):
             item, name = parameters.labels.item[position] + 1, parameters.labels.name[position]
             raise InputError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -32,6 +32,9 @@ from simstudy.streams import fingerprint, stream
 from simstudy.traits.distribution import Moments
 
 SAME = 1e-9
+COMPACT_ABOVE = 20_000_000
+"""With more responses than this, each is stored in one byte."""
+RESPONSES_AT_ONCE = 1_000_000
 _SHIFTS: dict[str, float] = {}
 
 
@@ -44,7 +47,9 @@ class Sample:
     """Shaped (persons, traits)."""
     data: Dataset
     """With the items as the responses show them."""
-    spread: Spread | None = None
+    spread: Spread | None
+    careless: Bools
+    """Who answered at least one item without regard to it."""
 
     @property
     def values(self) -> Floats:
@@ -62,7 +67,11 @@ class Sample:
 
     @cached_property
     def checksum(self) -> int:
-        return zlib.crc32(self.data.responses.data)
+        """The same whether or not the responses are stored in single bytes."""
+        checksum = 0
+        for rows in _some_rows_at_a_time(self.data.responses):
+            checksum = zlib.crc32(rows.astype(np.int32, copy=False).data, checksum)
+        return checksum
 
     @property
     def truth(self) -> dict[str, Floats]:
@@ -246,7 +255,16 @@ class Condition:
         ]
         data = Dataset.of_groups([sample.data for sample in samples], self.group_names)
         group_values, theta = np.array([one.values for one in samples]), np.vstack([one.theta for one in samples])
-        return Sample(bound_model, group_values, theta, data, spread)
+        return Sample(bound_model, group_values, theta, data, spread, np.hstack([one.careless for one in samples]))
+
+    def other_persons(self, persons: int) -> Condition:
+        """Return the condition of a further sample from the reference group."""
+        return replace(self.each_group[0], persons=persons)
+
+    def draw_other_persons(self, sample: Sample, replication: int, persons: int) -> Sample:
+        """Draw `other_persons`, who answer the same items as the `sample`."""
+        group, whose = self.other_persons(persons), f" of {persons} other persons"
+        return self._draw_group(group, whose, replication, sample.bound_model, sample.values, sample.spread)
 
     def group_values(self, replication: int, bound_model: BoundModel, values: Floats) -> list[Floats]:
         """Return each group's true values, from those of `draw_items`."""
@@ -266,9 +284,14 @@ class Condition:
             rows.append(row)
         return rows
 
-    def scored(self, sample: Sample, coding: Coding) -> Dataset:
-        """Return the data as a fit sees them. An item outside a person's booklet was not omitted."""
+    def scored(self, sample: Sample, coding: Coding, may_be_compact: bool = False) -> Dataset:
+        """Return the data as a fit sees them. An item outside a person's booklet was not omitted.
+
+        Very many responses stay in single bytes only for a fit that says that they `may_be_compact`.
+        """
         data = sample.data.coded(coding)
+        if data.responses.dtype != np.int32 and not may_be_compact:
+            data = replace(data, responses=data.responses.astype(np.int32))
         if coding.scores_missing:
             ends = np.cumsum([group.persons for group in self.each_group])
             for group, responses in zip(self.each_group, np.split(data.responses, ends[:-1]), strict=True):
@@ -312,11 +335,13 @@ class Condition:
         rng = stream(group._fixed_keys[1], 0, "persons" + whose) if self.truth == "fixed" else stream_for("persons")
         theta, covariates = group._draw_persons(rng, group.persons)
         rng = stream_for("responses")
-        responses, items = draw_responses(bound_model, values, theta, rng, group.testlets), bound_model.items
+        items, is_large = bound_model.items, self.persons * self.items > COMPACT_ABOVE
+        is_compact = is_large and not spread and max(item.categories for item in items) <= np.iinfo(np.int8).max
+        responses = draw_responses(bound_model, values, theta, rng, group.testlets, np.int8 if is_compact else np.int32)
         if spread:
             responses, items = spread.responses(responses, rng), spread.items
         data = Dataset(responses, items, covariates=covariates, covariate_names=self._covariate_names)
-        sample = Sample(bound_model, values[None], theta, data, spread)
+        sample = Sample(bound_model, values[None], theta, data, spread, np.zeros(group.persons, bool))
         group._disturb(sample, stream_for)
         if group.step:
             group.step.apply(sample, stream_for("step"))
@@ -334,13 +359,16 @@ class Condition:
         responses, (mean, sd, _) = sample.data.responses, self.population
         trait = (sample.theta[:, 0] - mean[0]) / sd[0]
         if self.careless:
-            self.careless.apply(responses, sample.data.items, trait, stream_for("careless"))
+            sample.careless[:] = self.careless.apply(responses, sample.data.items, trait, stream_for("careless"))
         self._withhold(responses)
         if self.not_reached:
             self.not_reached.apply(responses, trait, stream_for("not reached"))
         if self.omission_rate and not self.omission_parameter:
-            rates = chances(self.omission_rate, self.omission_slope, trait)[:, None]
-            responses[stream_for("omissions").random(responses.shape) < rates] = MISSING
+            rng, rates = stream_for("omissions"), chances(self.omission_rate, self.omission_slope, trait)[:, None]
+            first = 0
+            for rows in _some_rows_at_a_time(responses):
+                rows[rng.random(rows.shape) < rates[first : first + len(rows)]] = MISSING
+                first += len(rows)
         if self.omissions_by_response:
             self.omissions_by_response.apply(responses, sample.data.items, stream_for("omissions"))
 
@@ -401,3 +429,8 @@ class Condition:
     @cached_property
     def _fixed_keys(self) -> tuple[str, str]:
         return fingerprint(self._item_content()), fingerprint({"seed": self.seed} | self.person_content())
+
+
+def _some_rows_at_a_time(responses: Responses) -> Iterator[Responses]:
+    step = max(RESPONSES_AT_ONCE // responses.shape[1], 1)
+    return (responses[first : first + step] for first in range(0, len(responses), step))

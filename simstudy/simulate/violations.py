@@ -66,14 +66,17 @@ class Careless(Some):
         default_text="1 / options, or 1 / 2 if the model has no options",
     )
 
-    def apply(self, responses: Responses, items: tuple[Item, ...], trait: Floats, rng: Generator) -> None:
-        persons = np.flatnonzero(self.choose(trait, rng))
+    def apply(self, responses: Responses, items: tuple[Item, ...], trait: Floats, rng: Generator) -> Bools:
+        """Return who gave at least one careless answer."""
+        persons, careless = np.flatnonzero(self.choose(trait, rng)), np.zeros(len(responses), bool)
         habits = rng.random(len(persons))
         for number, item in enumerate(items):
             places = habits if self.style == "straight" else rng.random(len(persons))
             blind = item.format.guess(item, places, self.right)
             affected = rng.random(len(persons)) < self.items
             responses[persons[affected], number] = blind[affected]
+            careless[persons[affected]] = True
+        return careless
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,12 @@ from typing import Any
 from simstudy.data import Dataset, Outline
 from simstudy.distributions import DISTRIBUTIONS, Density, parse_distribution
 from simstudy.errors import InputError, listing, suggest
+from simstudy.estimate.adaptive_test import Adaptive
 from simstudy.estimate.constraints import Constraints
 from simstudy.estimate.estimator import Estimator, Method
 from simstudy.estimate.estimators import ESTIMATORS
 from simstudy.estimate.identification import scale_objection
+from simstudy.estimate.known import table_with_known
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.plausible import with_plausible_values
 from simstudy.estimate.priors import SCALES, Prior
@@ -28,6 +30,7 @@ from simstudy.plugins.code import Call, Code, digests, names_code
 from simstudy.plugins.estimator import ESTIMATOR_OFFERS, ByFunction
 from simstudy.plugins.model_file import check_users_models, is_model
 from simstudy.plugins.scoring_rule import RULE_OFFERS, UsersRule
+from simstudy.plugins.selection_rule import UsersCriterion
 from simstudy.plugins.used import model_codes
 from simstudy.settings import (
     MAPPING,
@@ -44,10 +47,12 @@ from simstudy.settings import (
     setting,
     settings_of,
 )
+from simstudy.spec.adaptive import AdaptiveRules, adaptive_method
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.cells import level_name
 from simstudy.spec.grouping import IGNORE, SEPARATE, Grouping
 from simstudy.spec.keys import ITEM_SETTINGS
+from simstudy.spec.known import Known, KnownItems
 from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
 from simstudy.spec.population import Population
 from simstudy.spec.values import CODE
@@ -91,18 +96,26 @@ class Fit:
         "The options of an item, for a model that guesses among them where the data do not tell.",
         default_text="as the data",
     )
+    known: Known | None = setting(
+        None,
+        KnownItems(),
+        "[Item parameters that are given](scoring.md#known-items): a table, or in a study `truth` or the calibration "
+        "of another sample. What it does not give is estimated.",
+    )
     population: Population = included(Population)
     grouping: Grouping = included(Grouping)
 
     @property
     def codes(self) -> tuple[Code, ...]:
-        calls = (self.scoring.call if isinstance(self.scoring, UsersRule) else None, self.function)
+        select = self.method.test.select if isinstance(self.method, Adaptive) else None
+        rules = (rule.call for rule in (self.scoring, select) if isinstance(rule, UsersRule | UsersCriterion))
+        calls = (*rules, self.function)
         return (*model_codes(self.model), *(call.code for call in calls if call))
 
     @property
     def pools(self) -> bool:
         """Whether it takes all persons as one group."""
-        return self.grouping.groups == IGNORE or self.function is not None
+        return self.grouping.groups == IGNORE or self.function is not None or isinstance(self.method, Adaptive)
 
     def constraints(self, outline: Outline) -> Constraints:
         return self.grouping.constraints(outline)
@@ -131,6 +144,7 @@ class Fit:
         self.population.extend(self._normal_table(data.outline), data)
 
     def estimate(self, data: Dataset) -> Result:
+        assert not (self.known and self.known.is_pending)
         data = data.pooled() if self.pools else data
         result = self._calibrate(data)
         if self.population.plausible_values:
@@ -157,7 +171,20 @@ class Fit:
         outline = outline.pooled() if self.pools else outline
         if self.grouping.groups == SEPARATE:
             return self._linking_plan(outline).parameters
-        return self.constraints(outline).table(bind(self.model, outline.items), outline.group_count, outline.forms)
+        bound_model, constraints = bind(self.model, outline.items), self.constraints(outline)
+        if not self.known:
+            return constraints.table(bound_model, outline.group_count, outline.forms)
+        studies_population = outline.group_count > 1 or not self.population.is_normal
+        known = self.known.values(bound_model, outline)
+        return table_with_known(known, constraints, bound_model, outline, studies_population)
+
+    @property
+    def calibration(self) -> "Fit":
+        """The fit to another sample that gives this one its known items. Of its keys, it shares those on items."""
+        assert self.known
+        assert self.known.calibrator
+        on_items = Grouping(fix=self.grouping.fix)
+        return replace(self, method=self.known.calibrator, known=None, population=Population(), grouping=on_items)
 
     def _linking_plan(self, outline: Outline) -> LinkingPlan:
         assert outline.forms
@@ -200,8 +227,14 @@ METHOD_KEYS = {
         "A distribution for each parameter, or for `log_a` or `logit_g`. `none` removes a default.",
         "the model's",
     ),
+    "adaptive": Setting(
+        None,
+        AdaptiveRules(),
+        "The rules of an [adaptive test](adaptive.md) on `known` items, such as `{max_items: 20}`.",
+    ),
 }
 OPTION_KEYS = {key: option for estimator in ESTIMATORS.values() for key, option in settings_of(estimator).items()}
+ESTIMATION_KEYS = ("method", "priors", *(key for key in OPTION_KEYS if key != "scores"))
 FIT_KEYS = ENTRY_KEYS | settings_of(Fit) | METHOD_KEYS | OPTION_KEYS
 KEYS_BESIDE_A_FUNCTION = (*ENTRY_KEYS, "scoring", "attempts", "options")
 """Any other key of such a fit is an argument of the function, unless it is a setting of the model."""
@@ -254,7 +287,14 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
     fit = Fit(model, method, function, **read_settings(Fit, given))
     if fit.grouping.groups == SEPARATE and not fit.grouping.link:
         fit = replace(fit, grouping=replace(fit.grouping, link=Link()))
-    return replace(fit, population=fit.population.completed(given, model, method))
+    fit = replace(fit, population=fit.population.completed(given, model, method))
+    if fit.known:
+        if fit.grouping.groups == SEPARATE:
+            given["known"].fail("sets the scale of every group, so there is nothing to link. Use groups: equal.")
+        fit = replace(fit, known=fit.known.completed(model, method, in_study=bool(generating)))
+    if "adaptive" in given:
+        fit = replace(fit, method=adaptive_method(given, fit.known, method.scores, ESTIMATION_KEYS))
+    return fit
 
 
 def _named_model(entry: Field, generating: Model | None) -> Model:
@@ -278,6 +318,10 @@ def check_fit(fit: Fit, entry: Field, outline: Outline, where: str = "") -> Codi
         fit.grouping.check(outline)
         fit.population.check(outline, fit.method)
         outline = (outline.pooled() if fit.pools else outline)._replace(items=coding.items)
+        if fit.known:
+            fit.known.check(fit.model, outline)
+        if isinstance(fit.method, Adaptive):
+            fit.method.test.check(outline.item_names or len(outline.items))
         for prior in fit.method.priors:
             names = fit.table(outline).labels.name
             if prior.parameter not in names:

@@ -59,6 +59,10 @@ class AdaptiveTest:
     )
     areas: tuple[Area, ...] = ()
 
+    @property
+    def varies_in_length(self) -> bool:
+        return self.se is not None or bool(self.cut)
+
     def content(self) -> dict[str, Any]:
         """Return the settings that take effect."""
         found = {key: value for key, value in vars(self).items() if value not in (None, ()) and key != "areas"}
@@ -73,7 +77,7 @@ class AdaptiveTest:
         idle = {}
         if not self.cut:
             idle["confidence"] = "applies only with cut"
-        if not self.cut and self.se is None:
+        if not self.varies_in_length:
             idle["min_items"] = "applies only with se or cut"
         if self.select != "a-stratified":
             idle["strata"] = "applies only with select: a-stratified"
@@ -111,8 +115,7 @@ class AdaptiveTest:
         """Refuse rules that contradict each other, or that a bank of this size or with these names cannot meet."""
         members = self.area_members(items)
         bank = members.shape[1]
-        varies = self.se is not None or bool(self.cut)
-        if self.max_items is None and not varies:
+        if self.max_items is None and not self.varies_in_length:
             raise InputError("an adaptive test needs a rule to stop by. Set max_items, se or cut.")
         if self.max_items is None and (self.areas or self.select == "a-stratified"):
             raise InputError(f"{'content' if self.areas else 'a-stratified'} needs max_items, to plan a test. Set it.")
@@ -127,7 +130,7 @@ class AdaptiveTest:
         longest = self.max_items or bank
         if self.select == "a-stratified" and self.strata > longest:
             raise InputError(f"a test of {longest} items cannot pass through {self.strata} strata. Use fewer strata.")
-        shortest = self.min_items if varies else longest
+        shortest = self.min_items if self.varies_in_length else longest
         self._check_exposure("the bank", bank, shortest)
         if self.areas:
             self._check_areas(members, shortest, longest)
