@@ -33,7 +33,7 @@ class MeanLength(Banded):
 class OfBank(Statistic, ABC):
     @property
     def scale(self) -> Scale:
-        return Scale.RATE
+        return Scale.SIZE
 
     @abstractmethod
     def of(self, tests: Administered) -> Values: ...
@@ -90,6 +90,7 @@ class RuleMet(OfBank):
     """The share of the tests that reach their standard error or classification."""
 
     name = "rule_met_rate"
+    scale = Scale.RATE
 
     def of(self, tests: Administered) -> Values:
         return Values(tests.met_rule.mean())
@@ -105,6 +106,7 @@ class RanOut(OfBank):
     """The share of the tests that end because the bank has no item left."""
 
     name = "ran_out_rate"
+    scale = Scale.RATE
 
     def of(self, tests: Administered) -> Values:
         return Values(tests.ran_out.mean())

@@ -8,13 +8,14 @@ from simstudy.errors import InputError
 from simstudy.estimate.known import STANDARD_MOMENTS, KnownValues, Row, placed_values
 from simstudy.fields import Field
 from simstudy.files.item_matching import match_rows
+from simstudy.files.parameter_checks import options_of_row, source_of
 from simstudy.files.parameters import Parameters, Rows
 from simstudy.model.bound import BoundModel, item_models
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.tables import from_parameters, table_name
-from simstudy.spec.whole_table import check_column, check_origin, check_used_whole, options_of_row, source_of
+from simstudy.spec.whole_table import check_column, check_origin, check_used_whole
 from simstudy.streams import fingerprint
 
 

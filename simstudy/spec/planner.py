@@ -20,6 +20,7 @@ from simstudy.spec.cells import Design, Layout, level_name, selects
 from simstudy.spec.condition import check_size, resolve_condition
 from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
 from simstudy.spec.keys import GENERATE, ITEM_SETTINGS, Keys
+from simstudy.spec.known_in_study import check_in_study
 from simstudy.spec.models import users_parameters
 from simstudy.spec.plain import parse_analysis, plain_keys, resolve_plain
 from simstudy.streams import fingerprint
@@ -193,7 +194,10 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSett
     if fit.attempts and not any(item.format.counts_attempts for item in items):
         entry.get("attempts").fail(f"does not apply to {condition.model.name} data. Limit the fit with where.")
     cell = ", ".join(f"{name} = {level}" for name, level in layout.labels.items())
-    coding = check_fit(fit, entry, outline, f" where {cell}" if cell else "")
+    where = f" where {cell}" if cell else ""
+    coding = check_fit(fit, entry, outline, where)
+    if fit.known:
+        check_in_study(fit, entry, condition, where)
     if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
     bound_model = fit.table(outline._replace(items=coding.items)).bound_model

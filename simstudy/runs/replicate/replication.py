@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.data import Dataset
 from simstudy.diagnose.context import Undefined
+from simstudy.estimate.adaptive_test import Adaptive
 from simstudy.estimate.result import Result, Status
 from simstudy.metrics.catalogue import restore_need
 from simstudy.metrics.need import Need
@@ -28,6 +30,8 @@ from simstudy.runs.replicate.clock import cpu_seconds
 from simstudy.runs.replicate.version import CALLED_BY_USERS, code_version
 from simstudy.simulate.generator import Condition, Sample
 from simstudy.spec.fits import Fit
+from simstudy.spec.known import TRUTH
+from simstudy.spec.known_in_study import knowing, knowing_truth
 from simstudy.spec.planner import Cell
 from simstudy.spec.study import Study
 from simstudy.streams import fingerprint
@@ -174,21 +178,49 @@ class Replication(_Recording):
 
     def _fit(self, series: Series, fit: Fit) -> _Fitted:
         coding = fit.coding(self.sample.data.items)
-        data = self.condition.scored(self.sample, coding)
-        started, others = cpu_seconds(), {}
+        data = self.condition.scored(self.sample, coding, may_be_compact=isinstance(fit.method, Adaptive))
+        if fit.known and fit.known.source == TRUTH:
+            fit = knowing_truth(fit, self.condition, self.sample)
+        started, others, calibration = cpu_seconds(), {}, None
         if fit.function:
             rng = self.condition.stream(self.number, "estimator")
             result, returned = estimate_with(fit.function, fit.model, data, rng)
             seconds, others = cpu_seconds() - started, returned_rows(returned, fit.function.code)
             fill_in(result, data)
         else:
-            result = fit.estimate(data)
+            if fit.known and fit.known.persons:
+                calibration = self._calibration(series, fit, fit.known.persons)
+                fit, result = _after_calibration(fit, calibration, data)
+            else:
+                result = fit.estimate(data)
             seconds = cpu_seconds() - started
-        truth = link(
-            self.sample, self.condition, result.estimates.parameters if result.estimates else None, series.linking
-        )
+        # Known items have a scale of their own: the generating one, or that of their calibration.
+        fitted = result.estimates.parameters if result.estimates else None
+        truth = link(self.sample, self.condition, fitted, "none" if fit.known else series.linking)
+        if calibration:
+            truth = replace(truth, scale=calibration.truth.scale, spanned=calibration.truth.spanned)
         trial = Trial(fit, result, data, coding, truth, lambda label: self._rival(series, label).trial)
         return _Fitted(trial, seconds, others)
+
+    def _calibration(self, series: Series, fit: Fit, persons: int) -> Trial:
+        """All fits that ask for this many other persons get the same ones."""
+        other = Replication(self.condition.other_persons(persons), self.number)
+        other.sample = self.condition.draw_other_persons(self.sample, self.number, persons)
+        return other._fit(series, fit.calibration).trial
+
+
+def _after_calibration(fit: Fit, calibration: Trial, data: Dataset) -> tuple[Fit, Result]:
+    """Return the fit that knows the calibrated items, and its result. What went wrong there counts here too."""
+    found = calibration.result
+    problem = f"the calibration is {found.status}: {found.message}"
+    if found.estimates is None:
+        return fit, Result(found.status, problem)
+    fit = knowing(fit, found.estimates.bound_model, calibration.values)
+    result = fit.estimate(data)
+    if result.estimates:
+        items = slice(found.estimates.bound_model.trait_span.start)
+        result.estimates.runaway[items] |= found.estimates.runaway[items] & result.estimates.labels.fixed[items]
+    return fit, result if found.status == Status.CONVERGED else replace(result, status=found.status, message=problem)
 
 
 class PlainReplication(_Recording):
