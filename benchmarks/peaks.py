@@ -3,24 +3,28 @@
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 import simstudy
 from benchmarks.tools import duration, markdown
-from simstudy.estimate.estimators import estimate
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.marginal import MarginalML
 from simstudy.estimate.restarts import climb_to_peak
 from simstudy.estimate.start import start_values
 from simstudy.model import MODELS
+from simstudy.model.bound import NO_ITEM
 
 CONTAINED = {"mcm": ["nrm"], "mcmo": ["nrm"], "srm-mc": ["nrm"], "srm-mc-2d": ["srm-mc", "nrm"]}
 DESIGNS = [(model, model, *size) for size in ((500, 10), (1000, 20)) for model in CONTAINED]
 DESIGNS += [("srm-mc-2d", "srm-mc", 500, 10)]
 """The fitted model, the generating one, persons and items."""
+GROUPS = {"a": {}, "b": {"theta": {"dist": "normal", "mean": -0.7, "sd": 1.2}}}
+GROUP_FITS = {"": {}, "two groups": {"group": "group"}, "two groups, 6 anchors": {"group": "group", "anchors": "1-6"}}
+GROUP_DESIGNS = [(model, model, 1000, 10, groups) for model in CONTAINED for groups in GROUP_FITS if groups]
 SEED, DATA_SETS, RESTARTS = 2027, 15, 20
 USED_FOR_TUNING = {"mcm": 8, "srm-mc-2d": 8}
 """These first data sets helped to choose the number of restarts, so they are passed over."""
@@ -40,20 +44,22 @@ class Outcome(NamedTuple):
 
 def measure(arguments: Namespace) -> str:
     outcomes = {}
-    for design in DESIGNS:
+    for design in [*((*design, "") for design in DESIGNS), *GROUP_DESIGNS]:
         first = USED_FOR_TUNING.get(design[0], 0) + 1
-        outcomes[design] = [try_data_set(*design, first + number) for number in range(DATA_SETS)]
+        outcomes[design] = [try_data_set(*design[:4], first + number, groups=design[4]) for number in range(DATA_SETS)]
     return table(outcomes)
 
 
 def table(outcomes: dict[tuple, list[Outcome]]) -> str:
     rows = []
-    for (model, generating, persons, items), each in outcomes.items():
+    for (model, generating, persons, items, groups), each in outcomes.items():
         found = Outcome(*np.array(each).T)
         reached = (found.shortfall <= NEAR) & (found.converged == 1)
         rows.append(
             [
-                f"`{model}`" + f" on `{generating}` data" * (model != generating) + f", {persons:,} x {items}",
+                f"`{model}`"
+                + f" on `{generating}` data" * (model != generating)
+                + f", {persons:,} x {items}, {groups}".rstrip(", "),
                 f"{reached.sum()}/{len(each)}",
                 f"{(found.single_shortfall <= NEAR).sum()}/{len(each)}",
                 f"{max(0.0, found.shortfall.max()):.2f}",
@@ -67,13 +73,15 @@ def table(outcomes: dict[tuple, list[Outcome]]) -> str:
 
 
 def try_data_set(
-    model: str, generating: str, persons: int, items: int, replication: int, restarts: int = RESTARTS
+    model: str, generating: str, persons: int, items: int, replication: int, restarts: int = RESTARTS, groups: str = ""
 ) -> Outcome:
-    data = simstudy.generate(model=generating, N=persons, J=items, seed=SEED, replication=replication)
+    data = simstudy.generate(
+        model=generating, N=persons, J=items, groups=GROUPS if groups else None, seed=SEED, replication=replication
+    )
 
     def timed_fit(**settings):
         started = time.process_time()
-        fit = simstudy.fit(data.responses, model, key=data.key, se=False, **settings)
+        fit = simstudy.fit(data.responses, model, key=data.key, se=False, **GROUP_FITS[groups], **settings)
         return fit, time.process_time() - started
 
     (single, single_seconds), (default, seconds) = timed_fit(restarts=0), timed_fit()
@@ -85,10 +93,11 @@ def try_data_set(
     shortfalls = (
         best
         - fit.log_likelihood
-        - objective.prior.add_to(np.zeros(objective.bound_model.size), fit.result.estimates.values)
+        - objective.prior.add_to(np.zeros(objective.parameters.size), fit.result.estimates.values)
         for fit in (default, single)
     )
-    contained = max(estimate(MODELS[name](), default.data, MarginalML()).log_likelihood for name in CONTAINED[model])
+    inner = (replace(default.settings, model=MODELS[name](), method=MarginalML()) for name in CONTAINED[model])
+    contained = max(fit.estimate(default.data).log_likelihood for fit in inner)
     return Outcome(*shortfalls, contained - default.log_likelihood, default.converged, seconds, single_seconds)
 
 
@@ -97,8 +106,10 @@ def random_starts(objective: GridLikelihood, count: int, rng: np.random.Generato
 
     They share nothing with the starts that the models declare. The traits' moments are uniform near their usual start.
     """
-    usual = objective.starting_at(start_values(objective.bound_model, objective.all_patterns()))
-    moments = slice(len(usual) - objective.bound_model.distribution.width, None)
+    parameters = objective.parameters
+    start = start_values(objective.bound_model, objective.all_patterns())
+    usual = objective.starting_at(np.tile(start, parameters.groups))
+    moments = parameters.slots_of(np.flatnonzero((parameters.labels.item == NO_ITEM) & ~parameters.labels.fixed))
     for number in range(count):
         noise = rng.standard_normal(len(usual))
         free = (usual + noise, usual + 2 * noise, usual + noise, noise)[number % 4]

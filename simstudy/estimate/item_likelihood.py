@@ -42,9 +42,31 @@ class ItemLikelihood(NamedTuple):
         return gains, counts
 
 
-def item_likelihoods(objective: GridLikelihood, values: Floats) -> list[ItemLikelihood]:
-    """Return one for each of the objective's parts."""
-    grid, likelihood = objective.grid, objective.groups[0]
+class AcrossGroups:
+    """The sum of several groups' `ItemLikelihood`. Each has nodes of its own, and those lie side by side."""
+
+    def __init__(self, groups: list[ItemLikelihood]) -> None:
+        self._groups, self.nodes = groups, np.hstack([group.nodes for group in groups])
+
+    def weigh(self, table: Floats, items: Ints) -> tuple[Floats, Floats]:
+        if len(self._groups) == 1:
+            return self._groups[0].weigh(table, items)
+        each = zip(self._groups, np.split(table, len(self._groups), axis=2), strict=True)
+        gains, counts = zip(*(group.weigh(of_group, items) for group, of_group in each), strict=True)
+        return np.sum(gains, axis=0), np.concatenate(counts, axis=2)
+
+    @property
+    def margins(self) -> Margins:
+        """Each item's in the group that answered it most."""
+        most = np.argmax([group.sizes.sum(axis=(1, 2)) for group in self._groups], axis=0)
+        return Margins(
+            *np.array([group.margins for group in self._groups])[most, :, np.arange(len(most))].swapaxes(0, 1)
+        )
+
+
+def item_likelihoods(objective: GridLikelihood, values: Floats, group: int = 0) -> list[ItemLikelihood]:
+    """Return one for each part, given one group's responses and its `values`."""
+    grid, likelihood = objective.grid, objective.groups[group]
     patterns, rows = likelihood.patterns, likelihood.patterns.rows
     if len(grid.points) > 1:
         grid = grid_with(np.maximum(grid.spacing, FINEST_SPACING), REACH)

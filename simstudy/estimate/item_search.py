@@ -1,13 +1,14 @@
 """Look for a higher peak within each item, from many starts at once."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Floats, Ints
+from simstudy.arrays import Bools, Floats, Ints
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.item_likelihood import ItemLikelihood, item_likelihoods
+from simstudy.estimate.item_likelihood import AcrossGroups, item_likelihoods
 from simstudy.estimate.objective import STEP
 from simstudy.estimate.optimizer_kernels import find_information, propose
 from simstudy.estimate.parameter_table import FIXED, Chart
@@ -33,46 +34,60 @@ class Move(NamedTuple):
 
 
 def item_moves(objective: GridLikelihood, free: Floats, rng: Generator) -> list[Move]:
-    """Return the best other peak that was found for each item, the most promising first."""
-    values, moves = objective.parameters.values(free), []
-    likelihoods = item_likelihoods(objective, values)
-    for chart, part, likelihood in zip(
-        objective.parameters.charts, objective.groups[0].parts, likelihoods, strict=False
-    ):
+    """Return the best other peak that was found for each item, the most promising first.
+
+    An item that is equal in all groups is tried on all of their responses, and any other on those of each group.
+    """
+    parameters = objective.parameters
+    moves: list[Move] = []
+    rows = parameters.by_group(parameters.values(free))
+    likelihoods = [item_likelihoods(objective, row, group) for group, row in enumerate(rows)]
+    for number, part in enumerate(objective.groups[0].parts):
         if not other_starts(part.item_set):
             continue
-        bases = (part.item_set.start(likelihood.margins), part.of(values))
-        starts = [free]
-        for number in range(other_starts(part.item_set)):
-            start = values.copy()
-            part.of(start)[:] = scatter(part.item_set, bases[number % 2], rng)
-            starts.append(objective.clip(objective.parameters.free(start)))
-        trials = Trials(objective, chart, part, likelihood, np.array(starts))
-        trials.climb()
-        log_posteriors = trials.log_posteriors.reshape(len(part.items), -1)
-        for item, (slots, ends) in enumerate(
-            zip(chart.slots, trials.free.reshape(*log_posteriors.shape, -1), strict=True)
-        ):
-            gains = log_posteriors[item] - log_posteriors[item, 0]
-            gains[np.abs(gains) < SAME_PEAK] = -np.inf
-            best = gains.argmax()
-            if gains[best] > -NEAR_MISS:
-                moves.append(Move(gains[best], slots[slots != FIXED], ends[best, slots != FIXED]))
+        charts = [chart for chart in parameters.charts if chart.part.span == part.span]
+        by_group = [of_group[number] for of_group in likelihoods]
+        equal = np.all([chart.slots == charts[0].slots for chart in charts], axis=(0, 2))
+        searches = [(charts[0], by_group, equal)]
+        searches += [
+            (chart, [one], ~equal & one.sizes.any(axis=(1, 2))) for chart, one in zip(charts, by_group, strict=True)
+        ]
+        for chart, groups, chosen in searches:
+            if chosen.any():
+                trials = _scattered_trials(objective, chart, AcrossGroups(groups), number, free, rng)
+                trials.climb()
+                moves += trials.moves(chosen)
     return sorted(moves, key=lambda move: -move.gain)
+
+
+def _scattered_trials(
+    objective: GridLikelihood, chart: Chart, likelihood: AcrossGroups, number: int, free: Floats, rng: Generator
+) -> "Trials":
+    """The first start of each item is where it stands. `number` is that of the chart's part."""
+    parameters, part = objective.parameters, objective.groups[chart.group].parts[number]
+    values = parameters.values(free)
+    bases, starts = (part.item_set.start(likelihood.margins), parameters.of(chart, values)), [free]
+    for count in range(other_starts(part.item_set)):
+        start = values.copy()
+        parameters.by_group(start)[:, part.span] = scatter(part.item_set, bases[count % 2], rng).ravel()
+        starts.append(objective.clip(parameters.free(start)))
+    return Trials(objective, chart, part, likelihood, np.array(starts))
 
 
 class Trials:
     """A climb by BFGS for each item of a part and each start. Every array has a row for each, item by item."""
 
-    def __init__(self, objective: GridLikelihood, chart: Chart, part: Part, likelihood: ItemLikelihood, starts: Floats):
+    def __init__(self, objective: GridLikelihood, chart: Chart, part: Part, likelihood: AcrossGroups, starts: Floats):
         self.objective, self.chart, self.part, self.likelihood = objective, chart, part, likelihood
         self.items = np.repeat(np.arange(len(part.items)), len(starts))
         slots = chart.slots[self.items]
         self.movable = slots != FIXED
         self.free = starts[:, chart.slots].swapaxes(0, 1).reshape(slots.shape) * self.movable
         self.lower, self.upper = objective.lower[slots] * self.movable, objective.upper[slots] * self.movable
-        self.positions = np.arange(objective.bound_model.size)[part.span].reshape(len(part.items), -1)[self.items]
-        self.offsets = chart.part.of(objective.parameters.offset)[self.items]
+        self.positions = objective.parameters.of(chart, np.arange(float(objective.parameters.size))).astype(int)[
+            self.items
+        ]
+        self.offsets = objective.parameters.of(chart, objective.parameters.offset)[self.items]
         self._item_set = part.item_set
         self.log_posteriors, self.gradient, counts = self._at(np.arange(len(slots)), self.free)
         self.information = self._first_information(counts)
@@ -103,6 +118,17 @@ class Trials:
                 log_posteriors[rose],
                 gradient[rose],
             )
+
+    def moves(self, chosen: Bools) -> Iterator[Move]:
+        """Yield the best other peak of each `chosen` item, unless it is clearly lower."""
+        log_posteriors = self.log_posteriors.reshape(len(chosen), -1)
+        ends = self.free.reshape(*log_posteriors.shape, -1)
+        for item in np.flatnonzero(chosen):
+            slots, gains = self.chart.slots[item], log_posteriors[item] - log_posteriors[item, 0]
+            gains[np.abs(gains) < SAME_PEAK] = -np.inf
+            best = gains.argmax()
+            if gains[best] > -NEAR_MISS:
+                yield Move(gains[best], slots[slots != FIXED], ends[item, best, slots != FIXED])
 
     def _steps(self, rows: Ints) -> Floats:
         shape = self.free[rows].shape

@@ -13,13 +13,13 @@ from simstudy.estimate.integration import Integral, integrate, start_grid
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.item_search import item_moves
 from simstudy.estimate.optimizer import STALE_AFTER, Optimizer
-from simstudy.estimate.parameter_table import parameter_table
+from simstudy.estimate.parameter_table import FIXED, ParameterTable, parameter_table
 from simstudy.estimate.peak import settle, unfinished
 from simstudy.estimate.runaway import at_bounds
 from simstudy.estimate.start import start_values
 from simstudy.estimate.weak_testlets import weak_testlets
 from simstudy.model.abilities import other_starts, scatter
-from simstudy.model.bound import bind
+from simstudy.model.bound import BoundModel, bind
 from simstudy.model.contract import NeedsRestarts, Nested
 from simstudy.streams import stream_of
 from simstudy.traits.normal import CORRELATION
@@ -77,7 +77,7 @@ class Search:
         nested_models = model.nested() if isinstance(model, NeedsRestarts) and not self.effort.for_sampling else ()
         if not self.effort.for_sampling:
             self._restart_weak_testlets()
-        if self.objective.parameters.is_plain and not isinstance(bound_model.distribution, Regression):
+        if self.objective.parameters.count and not isinstance(bound_model.distribution, Regression):
             self._part_traits()
             self._keep(self._move_items(self.best))
             for number in range(restarts):
@@ -90,7 +90,7 @@ class Search:
             self._start_from_plain_fit()
 
     def _start_from_plain_fit(self) -> None:
-        """With groups, covariates or fixed values, climb from the highest peak of a fit that has none of them."""
+        """With covariates, climb from the highest peak of a fit that has neither those nor groups nor fixed values."""
         bound_model = self.objective.bound_model
         plain = parameter_table(bind(bound_model.model, bound_model.items))
         likelihood = type(self.objective)(plain, self.objective.data.pooled(), self.objective.prior.priors)
@@ -123,10 +123,11 @@ class Search:
         if CORRELATION not in self.objective.bound_model.distribution.columns:
             return
         held = copy.copy(self.objective)
-        slot = held.parameters.charts[-1].slots[0, 0]
-        if at_bounds(self.best.optimizer)[0][slot] and held.lower[slot] < 0 < held.upper[slot]:
+        slots = held.parameters.slots_of(np.flatnonzero(held.parameters.labels.name == CORRELATION))
+        slots = slots[slots != FIXED]
+        if at_bounds(self.best.optimizer)[0][slots].any() and held.lower[slots].max() < 0 < held.upper[slots].min():
             held.lower, held.upper = held.lower.copy(), held.upper.copy()
-            held.lower[slot] = held.upper[slot] = 0.0
+            held.lower[slots] = held.upper[slots] = 0.0
             self._keep(self._finish(self._climb(held.starting_at(self.start), held).optimizer.point.free))
 
     def _restart_weak_testlets(self) -> None:
@@ -190,21 +191,24 @@ class Search:
 
         Steep items can hold each other at a lower peak, by agreeing on which persons are extreme.
         """
-        bound_model = self.objective.bound_model
+        parameters = self.objective.parameters
         values = self.start.copy() if afresh else self.best.values.copy()
-        for part in bound_model.parts:
+        for part in parameters.bound_model.parts:
             chosen = afresh | (self._rng.random(len(part.items)) < 0.5)
-            part.of(values)[chosen] = scatter(part.item_set, part.of(self.start), self._rng)[chosen]
-        if afresh and CORRELATION in bound_model.distribution.columns:
-            values[bound_model.trait_span][bound_model.distribution.columns[CORRELATION]] = self._rng.uniform(-0.9, 0.9)
+            scattered = scatter(part.item_set, part.of(self.start), self._rng)
+            for row in parameters.by_group(values):
+                part.of(row)[chosen] = scattered[chosen]
+        if afresh and CORRELATION in parameters.bound_model.distribution.columns:
+            values[parameters.labels.name == CORRELATION] = self._rng.uniform(-0.9, 0.9)
         return self.objective.starting_at(values)
 
     def _reach(self, nested: Nested) -> None:
         """Fit a nested model, and go on from its solution if that is the higher."""
-        bound_model, inner = self.objective.bound_model, bind(nested.model, self.objective.bound_model.items)
+        bound_model, smaller = self.objective.bound_model, _table_of(nested, self.objective.parameters)
+        inner = smaller.bound_model
         same_parameters = bound_model.parts[0].item_set.columns == inner.parts[0].item_set.columns
         priors = tuple(term.prior for term in self.objective.prior.terms if same_parameters)
-        search = Search(type(self.objective)(parameter_table(inner), self.objective.data, priors), self.effort)
+        search = Search(type(self.objective)(smaller, self.objective.data, priors), self.effort)
         if search.best.integral.log_likelihood < self.best.integral.log_likelihood - OUT_OF_REACH * len(
             bound_model.items
         ):
@@ -212,20 +216,44 @@ class Search:
         search.look_further()
         if search.best.integral.log_likelihood < self.best.integral.log_likelihood - HIGHER:
             return
-        values, found = self.start.copy(), search.best.values
-        for part, smaller in zip(bound_model.parts, inner.parts, strict=True):
-            part.of(values)[:] = nested.embed(part.item_set, smaller.of(found))
-        moments = {name: found[inner.trait_span][column] for name, column in inner.distribution.columns.items()}
-        for name, column in bound_model.distribution.columns.items():
-            if name in nested.moments or name in moments:
-                values[bound_model.trait_span][column] = (
-                    nested.moments[name] if name in nested.moments else moments[name]
-                )
+        values = self.start.copy()
+        for row, found in zip(
+            self.objective.parameters.by_group(values), smaller.by_group(search.best.values), strict=True
+        ):
+            _embed(nested, bound_model, row, inner, found)
         peak = self._finish(self.objective.clip(self.objective.parameters.free(values)))
         if peak.log_posterior > self.best.log_posterior:
             self.best = peak
             if (moved := self._move_items(peak)) is not peak:
                 self.best = self._finish(moved.optimizer.point.free)
+
+
+def _table_of(nested: Nested, larger: ParameterTable) -> ParameterTable:
+    """Return the nested model's table, in which the same items and moments differ between the groups."""
+    outer = larger.bound_model
+    usual = parameter_table(bind(nested.model, outer.items), larger.groups)
+    if larger.groups == 1:
+        return usual
+    sharing, held, labels = usual.sharing.copy(), usual.held.copy(), usual.bound_model.labels
+    for item in range(len(outer.items)):
+        sharing[:, labels.item == item] = larger.sharing[:, outer.labels.item == item].max(axis=1, keepdims=True)
+    for name in usual.bound_model.distribution.columns.keys() & outer.distribution.columns.keys():
+        for array, of_larger in (sharing, larger.sharing), (held, larger.held):
+            array[:, labels.name == name] = of_larger[:, outer.labels.name == name]
+    return ParameterTable(usual.bound_model, sharing, held)
+
+
+def _embed(nested: Nested, outer: BoundModel, values: Floats, inner: BoundModel, found: Floats) -> None:
+    """Write into one group's `values` those that give the curves which the nested model `found`."""
+    for part, smaller in zip(outer.parts, inner.parts, strict=True):
+        part.of(values)[:] = nested.embed(part.item_set, smaller.of(found))
+    moments = {name: found[inner.trait_span][column] for name, column in inner.distribution.columns.items()}
+    for name, column in outer.distribution.columns.items():
+        # A second trait that merges with the first has its mean and variance.
+        of_first = moments.get(
+            f"{inner.distribution.traits[0]}_{name.partition('_')[2]}", values[outer.trait_span][column]
+        )
+        values[outer.trait_span][column] = nested.moments.get(name, moments.get(name, of_first))
 
 
 def climb_to_peak(objective: GridLikelihood, free: Floats, effort: Effort, stale_after: float = STALE_AFTER) -> Peak:

@@ -21,10 +21,14 @@ def climbs(monkeypatch):
     return made
 
 
-@pytest.mark.parametrize(("model", "replication"), [("mcm", 2), ("srm-mc", 1)])
-def test_a_default_fit_reaches_the_best_of_random_restarts_where_one_climb_does_not(model, replication, monkeypatch):
+@pytest.mark.parametrize(
+    ("model", "replication", "groups"), [("mcm", 2, ""), ("srm-mc", 1, ""), ("srm-mc", 1, "two groups, 6 anchors")]
+)
+def test_a_default_fit_reaches_the_best_of_random_restarts_where_one_climb_does_not(
+    model, replication, groups, monkeypatch
+):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    found = import_module("benchmarks.peaks").try_data_set(model, model, 500, 10, replication, restarts=8)
+    found = import_module("benchmarks.peaks").try_data_set(model, model, 500, 10, replication, 8, groups)
     assert found.converged
     assert found.shortfall < 0.1 < found.single_shortfall
     assert found.below_contained < 0.01
