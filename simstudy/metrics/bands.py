@@ -1,5 +1,6 @@
 """Persons in bands of the true value of a trait."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -10,8 +11,10 @@ from simstudy.arrays import Floats, Ints
 from simstudy.fields import Field
 from simstudy.metrics.need import Need
 from simstudy.settings import Kind, ListOf, Number, Schema
+from simstudy.simulate.generator import Condition
 
 MOST_BANDS = 100
+MOST_POINTS = 201
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,13 @@ class Cuts(Kind):
         return ListOf(Number()).schema()
 
 
+def grid_points(conditions: Iterable[Condition]) -> tuple[float, ...]:
+    """Return the points at which persons stand, if all are on grids and the points are few enough to be bands."""
+    grids = [group.traits.grid for condition in conditions for group in condition.each_group]
+    points = sorted({point for grid in grids for point in grid})
+    return tuple(points) if all(grids) and len(points) <= MOST_POINTS else ()
+
+
 @dataclass(frozen=True)
 class Bands(Need):
     """The need is for the tallies of each band."""
@@ -37,17 +47,26 @@ class Bands(Need):
     name = "bands"
     trait: str = ""
     cuts: tuple[float, ...] | int = 0
+    at: tuple[float, ...] = ()
+    """Points of a grid, in place of cuts. A band is the persons at one point."""
 
     def standardised(self, mean: float, sd: float) -> Self:
-        """Return the same bands for a trait that has been standardised. Cut points are on the generating scale."""
-        return self if isinstance(self.cuts, int) else replace(self, cuts=tuple((c - mean) / sd for c in self.cuts))
+        """Return the same bands for a trait that has been standardised. They are stated on the generating scale."""
+        cuts = self.cuts if isinstance(self.cuts, int) else tuple((cut - mean) / sd for cut in self.cuts)
+        return replace(self, cuts=cuts, at=tuple((point - mean) / sd for point in self.at))
 
     def assign(self, true: Floats) -> Ints:
+        """Return each person's band from 0, or -1 for none."""
+        if self.at:
+            matches = np.isclose(true[:, None], self.at, rtol=0, atol=1e-6)
+            return np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
         if isinstance(self.cuts, int):
             return np.argsort(np.argsort(true, kind="stable")) * self.cuts // len(true)
         return np.searchsorted(self.cuts, true, side="right")
 
     def names(self) -> list[str]:
+        if self.at:
+            return [f"{self.trait} = {point:g}" for point in self.at]
         if isinstance(self.cuts, int):
             return [f"{self.trait} group {band + 1} of {self.cuts}" for band in range(self.cuts)]
         edges = [-np.inf, *self.cuts, np.inf]

@@ -184,7 +184,7 @@ class Metric(_Layout, ABC):
     @property
     def detail(self) -> str:
         """The settings that no other column of the summary shows, such as `alpha=0.01 test=s_x2`."""
-        shown = ("parameters", "average", "by", "bands")
+        shown = ("parameters", "average", "by", "bands", "at")
         return " ".join(f"{key}={_spell(value)}" for key, value in self.changed().items() if key not in shown)
 
 

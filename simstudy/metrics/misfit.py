@@ -48,7 +48,7 @@ def _violated(group: Condition, coding: Coding) -> tuple[Bools, Bools]:
     if group.testlets:
         testlet = np.array(group.testlets.labels)
         items, pairs = testlet > 0, (testlet[:, None] == testlet) & (testlet > 0)
-    if group.careless:
+    if group.careless or group.omissions_by_response:
         items, pairs = np.ones(count, bool), np.ones((count, count), bool)
     if coding.scores_missing and (group.omission_rate or group.not_reached):
         items, pairs = np.ones(count, bool), pairs | bool(group.not_reached)

@@ -42,7 +42,9 @@ class ScaleRemark(Need):
 
     def measure(self, trial: Trial) -> Iterable[Values]:
         truth = trial.truth
-        if truth.pooled_scale and not np.allclose(truth.pooled_scale, truth.scale):
+        if truth.fitted_scale and truth.condition.traits.grid:
+            yield Values(np.nan, part="the estimates are rescaled to the scale of the grid")
+        elif truth.fitted_scale and not np.allclose(truth.fitted_scale, truth.scale):
             yield Values(np.nan, part="the pooled estimates are rescaled to the reference group's scale")
         elif truth.standardised and truth.condition.groups:
             yield Values(np.nan, part="the truth is rescaled to the scale that the fit gives the reference group")

@@ -22,7 +22,7 @@ from simstudy.metrics.outcome import Outcome, Row
 from simstudy.metrics.persons import EVERY_SCORE, GENERATED_MEAN, GENERATED_SD, SCALE_REMARK
 from simstudy.metrics.record import ALL_GROUPS, Flag, Nested
 from simstudy.model.bound import NO_INDEX
-from simstudy.settings import Choice, setting
+from simstudy.settings import Choice, ListOf, Number, setting
 from simstudy.settings import Flag as YesOrNo
 from simstudy.traits.distribution import trait_family
 
@@ -57,6 +57,11 @@ class Recovery(Metric, Formula, ABC):
     )
     by: str | None = setting(None, Divider(), "A row for each `item`, each `index`, or each band of a true trait.")
     bands: tuple[float, ...] | int = setting(5, Cuts(), "Cut points of that trait, or a number of equal bands.")
+    at: tuple[float, ...] = setting(
+        (),
+        ListOf(Number()),
+        "Points of a grid of that trait, in place of bands. By default a grid shows all of its own.",
+    )
     include_fixed: bool = setting(False, YesOrNo(), "Whether parameters that the fit holds fixed count too.")
     direction: str = setting(
         "keyed", Choice(("keyed", "signed")), "`keyed` turns reverse-keyed slopes round; `signed` leaves them negative."
@@ -105,15 +110,22 @@ class Recovery(Metric, Formula, ABC):
 
     @property
     def banding(self) -> Bands | None:
-        return None if self.by is None or self.by in ITEM_DIVIDERS else Bands(self.by, self.bands)
+        return None if self.by is None or self.by in ITEM_DIVIDERS else Bands(self.by, self.bands, self.at)
 
     @property
     def band_names(self) -> list[str]:
         return self.banding.names() if self.banding else []
 
     def check(self, given: Mapping[str, Field], scope: Scope) -> None:
-        if "bands" in given and not self.banding:
-            given["bands"].fail("needs the trait that it divides. Add by: theta.")
+        for key in ("bands", "at"):
+            if key in given and not self.banding:
+                given[key].fail("needs the trait that it divides. Add by: theta.")
+        if "at" in given and "bands" in given:
+            given["at"].fail("sets the same thing as bands. Give only one of them.")
+        if "at" in given and not set(self.at) <= {
+            point for cell in scope.cells for point in cell.condition.traits.grid
+        }:
+            given["at"].refuse("points of a grid that theta has under conditions")
         for key in ("items", "index"):
             if key in given and (self.banding or set(self.parameters) & set(scope.trait_names)):
                 given[key].fail("picks among item parameters, so it does not go with a trait. Make two entries.")

@@ -96,18 +96,18 @@ class Trial:
 
     @cached_property
     def compared_estimates(self) -> Estimates:
-        """Those of a fit that pools the groups are put on the reference group's scale, with their errors.
+        """Those of a fit that pools the groups, or of a grid, are put on the truth's scale with their errors.
 
         Others stay as they are, since a reflection changes no standard error.
         """
         assert self.estimates
-        return rescaled(self.estimates, *self._change) if self.truth.pooled_scale else self.estimates
+        return rescaled(self.estimates, *self._change) if self.truth.fitted_scale else self.estimates
 
     @cached_property
     def values(self) -> Floats:
         """The estimates of all groups, in the order of their labels."""
         estimates = self.compared_estimates
-        if self.reflected and not self.truth.pooled_scale:
+        if self.reflected and not self.truth.fitted_scale:
             return estimates.parameters.rescale(estimates.values, *self._change)
         return estimates.values
 
@@ -115,7 +115,7 @@ class Trial:
     def scores(self) -> Scores:
         scores = self.result.scores
         assert scores
-        if not self.reflected and not self.truth.pooled_scale:
+        if not self.reflected and not self.truth.fitted_scale:
             return scores
         origin, unit = self._change
         return scores._replace(estimate=(scores.estimate - origin) / unit, se=scores.se / np.abs(unit))
@@ -124,12 +124,12 @@ class Trial:
     def _change(self) -> tuple[Floats, Floats]:
         """The origin and unit of the truth's scale, on that of the estimates. A negative unit reflects."""
         origin, unit = np.zeros(len(self.traits)), np.ones(len(self.traits))
-        if pooled := self.truth.pooled_scale:
+        if fitted := self.truth.fitted_scale:
             names, scale = list(self.truth.traits), self.truth.scale
             for number, trait in enumerate(self.traits):
                 if trait in names:
                     row = names.index(trait)
-                    origin[number], unit[number] = pooled.place(scale.origin)[row], (scale.unit / pooled.unit)[row]
+                    origin[number], unit[number] = fitted.place(scale.origin)[row], (scale.unit / fitted.unit)[row]
         return origin * self.signs, unit * self.signs
 
     @cached_property

@@ -26,8 +26,8 @@ class Truth:
     """The true moments of each of the fit's groups, as generated."""
     spanned: TraitScale
     """Makes the reference group standard, unless the truth is not linked. Curves are compared over this range."""
-    pooled_scale: TraitScale | None = None
-    """The fit's own scale, if it pools the groups. Its estimates are taken from there to `scale`."""
+    fitted_scale: TraitScale | None = None
+    """The fit's own scale, if its estimates are taken from there to `scale`."""
 
     @cached_property
     def group_values(self) -> list[Floats]:
@@ -73,7 +73,8 @@ def link(
 
     A fit that pools the groups sets them for all persons together. It is compared on the reference group's scale all
     the same, so that its errors have the units of other fits', unless `on_reference` is False or its model has no way
-    to change the scale.
+    to change the scale. Likewise every fit is compared on the scale of a grid of theta, since a grid is no population
+    whose mean and SD would mean anything.
     """
     pools = bool(condition.groups) and fitted is not None and fitted.groups == 1
     by_group = true_populations(sample, condition, fitted)
@@ -82,8 +83,10 @@ def link(
         raw = TraitScale.as_generated(len(condition.model.traits))
         return Truth(condition, sample, raw, populations, raw)
     scale, spanned = fit_scale(sample, fitted, populations), TraitScale(*condition.population[:2])
-    if pools and on_reference and fitted and _can_be_rescaled(fitted.bound_model):
-        return Truth(condition, sample, fit_scale(sample, fitted, by_group), populations, spanned, scale)
+    on_grid = bool(condition.traits.grid) and scale.moved.any()
+    if (pools or on_grid) and on_reference and fitted and _can_be_rescaled(fitted.bound_model):
+        compared = TraitScale.as_generated(1) if on_grid else fit_scale(sample, fitted, by_group)
+        return Truth(condition, sample, compared, populations, spanned, scale)
     return Truth(condition, sample, scale, populations, spanned)
 
 

@@ -6,11 +6,13 @@ from typing import Any
 
 from simstudy.errors import InputError
 from simstudy.fields import Field
+from simstudy.metrics.bands import grid_points
 from simstudy.metrics.catalogue import ESTIMANDS, METRIC_NAMES, METRICS, TESTS, USERS_TEST
 from simstudy.metrics.means import REJECTION_RATES, OfStatistic, Rejections
 from simstudy.metrics.metric import Metric, OfStudy, Scope
 from simstudy.metrics.need import Need, PlannedCell
 from simstudy.metrics.persons import EVERY_SCORE
+from simstudy.metrics.recovery import Recovery
 from simstudy.metrics.users import UsersMetric, UsersStatistic
 from simstudy.plugins.code import Call, digests, names_code
 from simstudy.plugins.metric import METRIC_OFFERS, PLAIN_METRIC_OFFERS
@@ -113,6 +115,8 @@ class MetricReader:
     def _with_settings(self, bare: Metric, name: Field, given: dict[str, Field]) -> Metric:
         declared = {key: each for key, each in bare.settings.items() if key in given}
         metric = bare.changing({each.attribute: self._value(each, given[key]) for key, each in declared.items()})
+        if isinstance(metric, Recovery) and metric.banding and not given.keys() & {"bands", "at"}:
+            metric = replace(metric, at=grid_points(cell.condition for cell in self.scope.cells))
         metric.check(given, self.scope)
         for need in metric.needs(self.scope):
             try:

@@ -67,6 +67,18 @@ def test_priors_and_fixed_values_are_on_the_stated_metric():
     assert_allclose(scaled["estimate"][:-1] * D, logits["estimate"], atol=1e-3)
 
 
+def test_each_fit_is_compared_with_the_truth_on_its_metric(tmp_path):
+    spec = {
+        "replications": 3,
+        "conditions": {"model": "gpcm", "options": 3, "D": [D], "d": {"each": [[0.5, 0]]}, "a": 0.8, "N": 3000, "J": 6},
+        "fit": ["gpcm", {"model": "gpcm", "D": 1, "where": {"D": D}}, "nrm"],
+        "metrics": [{"metric": ["bias", "rmse"], "parameter": ["a", "d"]}],
+    }
+    summary = simstudy.run(spec, tmp_path, workers=1, quiet=True).summary.set_index(["fit", "metric"])["value"]
+    assert np.abs(summary[:, "bias"]).max() < 0.06
+    assert_allclose(summary["gpcm D=1"], D * summary["gpcm"], atol=1e-3)
+
+
 def test_a_table_tells_its_metric(tmp_path):
     responses = simstudy.generate(model="2pl", N=500, J=5).responses
     scaled, logits = (simstudy.fit(responses, "2pl", D=constant) for constant in (D, 1))
