@@ -107,19 +107,36 @@ def panels(titles: Sequence[str], columns: int = 0, shape: float = 0.85, **share
     return figure, grid[: len(titles)]
 
 
+def plots(figure: Figure) -> list[Axes]:
+    """Return the panels, without any colour bar or key."""
+    return [axes for axes in figure.axes if axes.get_subplotspec() and axes.axison]
+
+
 def label_axes(figure: Figure, x: str, y: str) -> None:
-    if len(figure.axes) == 1:
-        figure.axes[0].set(xlabel=literal(x), ylabel=literal(y, 40))
-        return
-    if x:
-        figure.supxlabel(literal(x))
-    if y:
+    """An empty label leaves the present one."""
+    grid = plots(figure)
+    lowest = {place.colspan.start: axes for axes in grid if (place := axes.get_subplotspec())}
+    for axes in lowest.values() if x else ():
+        axes.set_xlabel(literal(x, int(15 * figure.get_figwidth() / len(lowest))))
+    if y and len(grid) == 1:
+        grid[0].set_ylabel(literal(y, 40))
+    elif y:
+        for axes in grid:
+            axes.set_ylabel("")
         figure.supylabel(literal(y, int(14 * figure.get_figheight())))
+
+
+def add_note(figure: Figure, text: str) -> None:
+    """Write below the panels what they show, so that the figure can be read away from its page."""
+    wrapped = literal(text, int(17.5 * figure.get_figwidth()))
+    figure.set_figheight(figure.get_figheight() + 0.13 * (wrapped.count("\n") + 1.5))
+    figure.supxlabel(wrapped, x=0.01, ha="left", fontsize=7, color="0.2")
 
 
 def add_legend(figure: Figure, handles: Iterable[Any], labels: Iterable[str]) -> None:
     # A legend may skip a label that starts with an underscore.
-    texts = ["\N{ZERO WIDTH SPACE}" * label.startswith("_") + literal(label, 50) for label in labels]
+    texts = [literal(label, 50) for label in labels]
+    texts = ["\N{ZERO WIDTH SPACE}" + text if text.startswith("_") else text for text in texts]
     fitting = max(1, int(15 * figure.get_figwidth()) // (min(50, max(map(len, texts))) + 10))
     rows = math.ceil(len(texts) / fitting)
     figure.set_figheight(figure.get_figheight() + 0.18 * rows)

@@ -28,14 +28,14 @@ def published(verdicts: pd.DataFrame) -> Captioned:
     rows = rows.assign(x=rows["reference"].fillna(pd.Series(ends[np.arange(len(rows)), nearest], rows.index)))
     groups = list(rows.groupby([_title(row) for _, row in rows.iterrows()], sort=False))[:MOST_PANELS]
     figure, grid = panels([str(title) for title, _ in groups], shape=1)
-    for axes, (_, own) in zip(grid, groups, strict=True):
-        reach = 1.96 * own["difference_mcse"].fillna(0)
-        axes.vlines(own["x"], own["value"] - reach, own["value"] + reach, "0.5", linewidth=0.6, zorder=1)
+    for axes, (_, rows) in zip(grid, groups, strict=True):
+        reach = 1.96 * rows["difference_mcse"].fillna(0)
+        axes.vlines(rows["x"], rows["value"] - reach, rows["value"] + reach, "0.5", linewidth=0.6, zorder=1)
         for verdict, (marker, edge, face) in _MARKS.items():
-            chosen = own[own["verdict"] == verdict]
+            chosen = rows[rows["verdict"] == verdict]
             axes.plot(chosen["x"], chosen["value"], marker, markeredgecolor=edge, markerfacecolor=face, markersize=4)
         limits = min(*axes.get_xlim(), *axes.get_ylim()), max(*axes.get_xlim(), *axes.get_ylim())
-        for _, bound in own[own["reference"].isna()].iterrows():
+        for _, bound in rows[rows["reference"].isna()].iterrows():
             stated = np.nan_to_num(bound["low"], nan=limits[0]), np.nan_to_num(bound["high"], nan=limits[1])
             axes.plot(stated, [bound["value"]] * 2, color="0.5", linewidth=0.6, linestyle=":", zorder=1)
         axes.plot(limits, limits, **GUIDE)

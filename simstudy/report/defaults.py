@@ -31,7 +31,8 @@ def _tables(findings: StudyFindings) -> list[TableSpec]:
             if any(result.labels[key] != "" for result in results):
                 rows = (*varying(results, findings.factors), key)
                 tables.append(TableSpec(f"{metric}-by-{key}", query, rows, digits=digits))
-    return tables
+    leading = _leading_metrics(findings)[:MOST_METRIC_FIGURES]
+    return sorted(tables, key=lambda table: leading.index(table.name) if table.name in leading else len(leading))
 
 
 def _leading_metrics(findings: StudyFindings) -> list[str]:
@@ -46,9 +47,9 @@ def _figures(findings: StudyFindings) -> list[FigureSpec]:
     results = [result for result in findings.select(Query()) if not result.blank]
     metrics, figures = _leading_metrics(findings)[:MOST_METRIC_FIGURES], []
     looped = metrics[:1] if len(findings.manifest.cells) >= FEWEST_CELLS_TO_LOOP else []
-    lines = _lines(findings)
     for metric in metrics:
         query = Query({"metric": (metric,)})
+        lines = None if varying(findings.select(query), ["detail"]) else _lines(findings)
         free = [name for name in varying(findings.select(query), findings.factors) if name not in (lines or ())]
         along = main_factor(findings, free)
         facets = _facets(findings, query, [along, *(lines or ())])
@@ -65,9 +66,9 @@ def _figures(findings: StudyFindings) -> list[FigureSpec]:
         figures.append(FigureSpec("selection", "selection", Query()))
     item_parameters = {name for cell in findings.manifest.cells for fit in cell.fits for name in fit.parameters}
     of_items = [result for result in results if result.labels["parameter"] in item_parameters]
-    for kind, own in (("recovery", of_items), ("zip", [r for r in of_items if r.labels["metric"] == "coverage"])):
-        if own:
-            first = {key: own[0].labels[key] for key in (*findings.factors, "fit")}
+    for kind, shown in (("recovery", of_items), ("zip", [r for r in of_items if r.labels["metric"] == "coverage"])):
+        if shown:
+            first = {key: shown[0].labels[key] for key in (*findings.factors, "fit")}
             figures.append(FigureSpec(kind, kind, Query().narrowed(first)))
     return figures
 

@@ -41,8 +41,9 @@ def recovery(findings: StudyFindings, spec: FigureSpec) -> Captioned:
         axes.plot(ends, ends, color="black", linewidth=0.6)
         axes.set(xlim=ends, ylim=ends, box_aspect=1)
     label_axes(figure, "True value", "Estimate")
-    sampled = any(len(panel.pairs.true) > MOST_POINTS for panel in shown)
-    return figure, caption + f" A panel shows at most {MOST_POINTS:,} estimates, drawn at random." * sampled
+    if any(len(panel.pairs.true) > MOST_POINTS for panel in shown):
+        caption += f" A panel shows at most {MOST_POINTS:,} estimates, drawn at random."
+    return figure, caption
 
 
 def zip_plot(findings: StudyFindings, spec: FigureSpec) -> Captioned:
@@ -86,8 +87,9 @@ def _gather(
     fits: list[str] = []
     for outcome in read_cell(findings.folder, findings.manifest, cells[0], tables) if cells else []:
         if outcome.fit.label in where.get("fit", [outcome.fit.label] * (not shown)):
-            own = list(_panels(outcome, spec, needs_errors))
-            shown, fits = shown + own, fits + [outcome.fit.label] * bool(own)
+            of_fit = list(_panels(outcome, spec, needs_errors))
+            if of_fit:
+                shown, fits = shown + of_fit, [*fits, outcome.fit.label]
     if not shown:
         advice = "Intervals need coverage among the metrics, and traits" if needs_errors else "Traits"
         raise InputError(

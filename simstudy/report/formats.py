@@ -4,11 +4,15 @@ import re
 import sys
 import textwrap
 from dataclasses import dataclass, field, replace
+from html import escape
 from itertools import accumulate, pairwise
 
 from simstudy.report.latex_text import beyond_pdflatex, latex_escaped
 from simstudy.report.terminal import text_table
 
+MINUS = "\N{MINUS SIGN}"
+MOST_HTML_ROWS = 600
+"""Of one table on the page. Its files hold them all."""
 MOST_ROWS_ON_A_PAGE = 40
 MOST_CHARACTERS_IN_A_LINE = 125
 
@@ -40,9 +44,11 @@ class Grid:
     def body(self) -> list[list[str]]:
         """Return the rows, without the leading labels that repeat those above."""
         rows = []
-        for above, own, entries in zip([[], *self.stubs], self.stubs, self.entries, strict=False):
-            repeated = next((place for place in range(len(own)) if own[: place + 1] != above[: place + 1]), len(own))
-            rows.append([""] * repeated + own[repeated:] + entries)
+        for above, stubs, entries in zip([[], *self.stubs], self.stubs, self.entries, strict=False):
+            repeated = next(
+                (place for place in range(len(stubs)) if stubs[: place + 1] != above[: place + 1]), len(stubs)
+            )
+            rows.append([""] * repeated + stubs[repeated:] + entries)
         return rows
 
 
@@ -59,6 +65,30 @@ def markdown(grid: Grid) -> str:
     rules = [":--" if place < len(grid.stub_names) else "--:" for place in range(len(header))]
     lines = [f"| {' | '.join(map(escaped, row))} |" for row in (header, rules, *grid.body())] if grid.entries else []
     return "\n".join([f"**{escaped(grid.caption)}**", "", *lines, "", f"*Note.* {escaped(' '.join(grid.notes))}", ""])
+
+
+def html(grid: Grid) -> str:
+    stubs, lines = len(grid.stub_names), []
+    for row in grid.header:
+        last = row is grid.header[-1]
+        cells = [f'<th class="label">{escape(name) if last else ""}</th>' for name in grid.stub_names]
+        cells += [f'<th colspan="{span}"{_class("group", not last)}>{escape(text)}</th>' for text, span in row]
+        lines.append(f"<tr>{''.join(cells)}</tr>")
+    lines.append("</thead><tbody>")
+    for number, texts in enumerate(grid.body()[:MOST_HTML_ROWS]):
+        cells = [f"<th{_class('long', len(text) > 30)}>{escape(text)}</th>" for text in texts[:stubs]]
+        cells += [f"<td>{escape(text.replace('-', MINUS))}</td>" for text in texts[stubs:]]
+        starts_section = number and stubs > 1 and texts[0]
+        lines.append(f"<tr{_class('first', bool(starts_section))}>{''.join(cells)}</tr>")
+    body = "\n".join([f'<table aria-label="{escape(grid.caption)}"><thead>', *lines, "</tbody></table>"])
+    table = f'<div class="scroll" tabindex="0">{body}</div>' if grid.entries else ""
+    cut = [f"The first {MOST_HTML_ROWS} of {len(grid.entries)} rows."] if len(grid.entries) > MOST_HTML_ROWS else []
+    caption, notes = escape(grid.caption), escape(" ".join([*cut, *grid.notes]))
+    return f'<div class="table"><p class="caption">{caption}</p>\n{table}\n<p class="note">{notes}</p></div>\n'
+
+
+def _class(name: str, applies: bool) -> str:
+    return f' class="{name}"' if applies else ""
 
 
 def latex(grid: Grid) -> str:
@@ -90,7 +120,7 @@ def _latex_table(grid: Grid) -> str:
     head = [r"\toprule", *_latex_header(grid), r"\midrule"]
     body = []
     for number, row in enumerate(grid.body()):
-        entries = (latex_escaped(entry.replace("-", "\N{MINUS SIGN}")) for entry in row[stubs:])
+        entries = (latex_escaped(entry.replace("-", MINUS)) for entry in row[stubs:])
         body += [r"\addlinespace"] * bool(number and stubs > 1 and row[0])
         body.append(" & ".join([*map(latex_escaped, row[:stubs]), *entries]) + r" \\")
     if len(grid.entries) > MOST_ROWS_ON_A_PAGE:

@@ -7,16 +7,21 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+from matplotlib.transforms import offset_copy
 
 from simstudy.aggregate.study_findings import Key, StudyFindings, at_breakdown, group_by, varying
 from simstudy.errors import InputError
 from simstudy.fields import Scalar
 from simstudy.report import wording
-from simstudy.report.canvas import GUIDE, WIDTH, add_legend, label_axes, line_style, literal, panels
+from simstudy.report.canvas import WIDTH, add_legend, label_axes, line_style, literal, panels
 from simstudy.report.tables import in_order, labels_of, telling_apart
+from simstudy.report.value_axis import frame_values, usual_references
 from simstudy.spec.presentation import FigureSpec
 
 MOST_LINES = 24
+LINES = ("fit", "detail", "group")
+"""The first of these that varies gets the lines, unless a spec chooses."""
 SIZES = ("N", "J")
 MOST_SELECTION_ROWS = 36
 Captioned = tuple[Figure, str]
@@ -45,7 +50,8 @@ class Layout:
                 f"figure {spec.name} has nothing to show: {everything[0].note if everything else 'no result matches'}."
             )
         unplaced = [key for key in telling_apart(self.results) if key not in placed]
-        self.lines = list(spec.lines) if spec.lines is not None else [key for key in unplaced if key == "fit"]
+        usual_lines = [key for key in LINES if key in unplaced][:1]
+        self.lines = usual_lines if spec.lines is None else list(spec.lines)
         self.facets = [*(key for key in reversed(unplaced) if key not in self.lines), *(spec.facets or ())]
         self.notes = wording.notes(everything, [name for name in varying(chosen, factors) if name not in placed])
         if len(self.levels(self.lines)) > MOST_LINES:
@@ -55,12 +61,12 @@ class Layout:
         return in_order(self.findings, keys, (labels_of(result, keys) for result in self.results))
 
     def titles(self) -> list[str]:
-        return [wording.headings(self.facets, facet) for facet in self.levels(self.facets)]
+        return [wording.panel_title(self.facets, facet) for facet in self.levels(self.facets)]
 
     def arrays(self, *fields: str) -> list[Any]:
         """Return these columns of the summary, each shaped (facets, lines, places along the axis)."""
         axes = [
-            (keys, {own: n for n, own in enumerate(self.levels(keys))})
+            (keys, {level: place for place, level in enumerate(self.levels(keys))})
             for keys in (self.facets, self.lines, self.along)
         ]
         table = np.full((len(fields), *(len(places) for _, places in axes)), np.nan)
@@ -69,14 +75,24 @@ class Layout:
             table[:, facet, line, place] = [*map(result.row().get, fields)]
         return list(table)
 
+    def frame(self, grid: Sequence[Axes]) -> None:
+        by_panel = group_by(self.results, self.facets)
+        for axes, facet in zip(grid, self.levels(self.facets), strict=True):
+            frame_values(axes, by_panel[facet], self.spec.query, self.spec.reference)
+
     def quantity(self) -> str:
         several = len(wording.distinct(self.results, "metric")) > 1
         return "" if several else wording.quantity(self.results, self.spec.query)
 
     def finish(self, figure: Figure, handles: Sequence[Any], remark: str) -> Captioned:
         if self.lines and handles:
-            add_legend(figure, handles, [wording.headings(self.lines, line) for line in self.levels(self.lines)])
+            add_legend(
+                figure, handles, [wording.headings(self.lines, line) or "All" for line in self.levels(self.lines)]
+            )
         title = self.spec.caption or wording.title(self.results, self.spec.query, self.findings.factors)
+        marked = [each.label for each in usual_references(self.results, self.spec.query) if each.label]
+        if marked and self.spec.reference is None:
+            remark += f" A grey line marks {wording.listing(marked)}."
         return figure, " ".join([title.removesuffix(".") + ".", remark, *self.notes])
 
 
@@ -117,26 +133,35 @@ def by_factor(findings: StudyFindings, spec: FigureSpec) -> Captioned:
     full_rows = columns and len(layout.titles()) == columns * len(layout.levels(layout.facets[:-1]))
     scale_by_row = full_rows and layout.facets[-1] not in ("metric", "parameter")
     figure, grid = panels(layout.titles(), columns, sharex=True, sharey=one_scale or ("row" if scale_by_row else False))
-    places, joined = _places(levels), x == "band" or _numeric(levels)
+    scale = _scale(levels, spec)
+    places = np.array(levels, float) if scale else np.arange(len(levels), dtype=float)
+    joined = bool(scale) or x == "band"
     handles: list[Any] = []
     shown = layout.arrays("value", "ci_low", "ci_high", "value_without_runaways")
     for axes, values, *others in zip(grid, *shown, strict=True):
+        axes.set_xscale(scale or "linear")
         handles = []
         for line, (value, low, high, without) in enumerate(zip(values, *others, strict=True)):
             # Lines are set slightly apart, so that their bars do not hide each other.
-            shift = (line - (len(values) - 1) / 2) * min(0.04 if joined else 0.12, 0.6 / len(values))
+            shift = (line - (len(values) - 1) / 2) * min(2.0 if joined else 7.0, 24 / len(values))
+            apart = offset_copy(axes.transData, figure, x=shift, units="points")
             style = line_style(line) | ({} if joined else {"linestyle": "none"})
-            handles += axes.plot(places + shift, value, **style)
-            axes.vlines(places + shift, low, high, style["color"], linewidth=0.7)
+            handles += axes.plot(places, value, transform=apart, clip_on=bool(spec.x_limits or spec.y_limits), **style)
+            axes.vlines(places, low, high, style["color"], linewidth=0.7, transform=apart)
             if not np.isnan(without).all():
-                axes.plot(places + shift, without, "x", color=style["color"], markersize=4)
-        axes.set_xlim(places[0] - 0.4, places[-1] + 0.4)
-        _draw_target(axes, layout)
+                axes.plot(places, without, "x", color=style["color"], markersize=4, transform=apart)
+            # Matplotlib scales an axis only to what is drawn without an offset.
+            axes.update_datalim(np.column_stack([np.tile(places, 4), np.r_[value, low, high, without]]))
+        axes.set_xmargin(0.4 / max(len(places) - 1, 1))
+        axes.autoscale(axis="x")
+    layout.frame(grid)
     _mark_levels(grid, x, levels, places)
-    name = f"True {wording.parameter_name(str(levels[0]).split()[0])}" if x == "band" else wording.key_name(x)
-    label_axes(figure, name, layout.quantity())
-    crosses = " Crosses are the values without runaway estimates." * (not np.isnan(shown[-1]).all())
-    return layout.finish(figure, handles, f"Bars are 95% Monte Carlo intervals.{crosses}")
+    name = f"True {wording.parameter_name(str(levels[0]).split()[0])}" if x == "band" else wording.axis_name(x)
+    label_axes(figure, f"{name}, on a log scale" if scale == "log" else name, layout.quantity())
+    remark = "Bars are 95% Monte Carlo intervals."
+    if not np.isnan(shown[-1]).all():
+        remark += " Crosses are the values without runaway estimates."
+    return layout.finish(figure, handles, remark)
 
 
 def by_theta(findings: StudyFindings, spec: FigureSpec) -> Captioned:
@@ -147,13 +172,19 @@ def _numeric(levels: Sequence[Scalar]) -> bool:
     return not any(isinstance(level, str) for level in levels)
 
 
-def _places(levels: Sequence[Scalar]) -> Any:
-    """Put numbers on a linear or a log scale, whichever spaces them more evenly, with a mean step of 1."""
-    if not _numeric(levels) or len(levels) < 3:
-        return np.arange(len(levels), dtype=float)
+def _scale(levels: Sequence[Scalar], spec: FigureSpec) -> str:
+    """Return `linear` or `log`, by default whichever spaces the levels more evenly. Words have no scale."""
+    if not _numeric(levels):
+        if spec.x_scale or spec.x_limits:
+            raise InputError(f"figure {spec.name} has words along its x axis. Leave x_scale and x_limits out.")
+        return ""
     numbers = np.array(levels, float)
-    scales = [numbers, np.log(numbers)] if numbers.min() > 0 else [numbers]
-    return max(((own - own[0]) / np.diff(own).mean() for own in scales), key=lambda own: np.diff(own).min())
+    if spec.x_scale == "log" and min([*numbers, *(spec.x_limits or ())]) <= 0:
+        raise InputError(f"figure {spec.name} has a value of x that is not above 0. Leave x_scale out.")
+    if spec.x_scale or spec.x_limits or len(numbers) < 3 or numbers.min() <= 0:
+        return spec.x_scale or "linear"
+    linear, log = (np.diff(places).min() / np.ptp(places) for places in (numbers, np.log(numbers)))
+    return "log" if log > linear else "linear"
 
 
 def _mark_levels(grid: list[Axes], key: str, levels: list[Scalar], places: Any) -> None:
@@ -165,15 +196,8 @@ def _mark_levels(grid: list[Axes], key: str, levels: list[Scalar], places: Any) 
     crowded = (max(map(len, texts)) + 1) * len(texts[::step]) > room
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     for axes in grid:
+        axes.xaxis.set_minor_locator(NullLocator())
         axes.set_xticks(places[::step], [literal(text, 24) for text in texts[::step]], **slant)
-
-
-def _draw_target(axes: Axes, layout: Layout) -> None:
-    query, metrics = layout.spec.query, wording.distinct(layout.results, "metric")
-    if query.versus or metrics in (["bias"], ["relative_bias"]):
-        axes.axhline(float(query.contrast == "ratio"), **GUIDE)
-    elif metrics == ["coverage"] and not wording.distinct(layout.results, "detail"):
-        axes.axhline(0.95, **GUIDE)
 
 
 def nested_loop(findings: StudyFindings, spec: FigureSpec) -> Captioned:
@@ -192,7 +216,7 @@ def nested_loop(findings: StudyFindings, spec: FigureSpec) -> Captioned:
             for line, value in enumerate(values)
         ]
         axes.set(ylabel=literal(layout.quantity(), 22), xticks=[], xlim=(0, len(cells)))
-        _draw_target(axes, layout)
+    layout.frame(grid)
     for row, name in enumerate(loops):
         levels = [level for (level,) in layout.levels([name])]
         steps = [0.4 * levels.index(cell[row]) / max(len(levels) - 1, 1) - row for cell in (*cells, cells[-1])]

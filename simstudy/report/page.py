@@ -28,8 +28,8 @@ from simstudy.report.metric_figures import Captioned
 from simstudy.report.tables import caveat, lay_out
 from simstudy.runs.store.atomic import replacing
 
-MOST_ROWS = 600
-"""Of one table on the page. Its files hold them all."""
+MAIN = 2
+"""How many figures, and how many tables, open the page."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Picture:
     caption: str
     image: str = ""
     """SVG in base 64. As an image it can run no script, and its identifiers cannot clash with another's."""
+    has_note: bool = False
+    """Whether the image holds the caption."""
 
 
 def write_page(
@@ -81,16 +83,19 @@ def write_page(
     page = environment.get_template("page.html").render(
         manifest=findings.manifest,
         caveats=caveats,
-        counts={key: int(findings.status[key].sum()) for key in ("done", "missing", "failed")},
+        counts=findings.status.reindex(columns=["done", "failed", "reflected"], fill_value=0).sum().astype(int),
         design=ademp(findings),
         paragraph=methods_paragraph(findings),
         failures=sections.failures_grid(findings),
-        tables=grids,
+        main_tables=grids[:MAIN],
+        other_tables=grids[MAIN:],
+        main_pictures=MAIN,
         pictures=pictures,
         policies=sections.policy_grids(findings, sensitivity),
         effects=effects,
         comparison=comparison,
-        most_rows=MOST_ROWS,
+        most_rows=formats.MOST_HTML_ROWS,
+        table_html=formats.html,
     )
     _write_text(page, folder / "report.html")
     return folder / "report.html"
@@ -103,7 +108,7 @@ def _picture(drawn: Captioned, stem: Path, kinds: Sequence[str], caveats: Sequen
     figure.set_layout_engine(None)  # It is laid out now, which takes half of the time to draw it.
     for kind in kinds:
         save_figure(figure, stem.with_name(f"{stem.name}.{kind}"))
-    return Picture(caption, base64.b64encode(image.getvalue()).decode())
+    return Picture(caption, base64.b64encode(image.getvalue()).decode(), bool(figure.get_supxlabel()))
 
 
 def _write_grid(grid: Grid, folder: Path) -> None:

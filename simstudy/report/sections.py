@@ -41,7 +41,9 @@ def _labels(findings: StudyFindings) -> list[dict[str, object]]:
 
 def policy_grids(findings: StudyFindings, sensitivity: Sensitivity) -> list[Grid]:
     named = {f"{key}: {policy}": shifts for (key, policy), shifts in sensitivity.shifts.items()}
-    counts = [[name, f"{len(own):,}", f"{sum(shift.size > 2 for shift in own):,}"] for name, own in named.items()]
+    counts = [
+        [name, f"{len(shifts):,}", f"{sum(shift.size > 2 for shift in shifts):,}"] for name, shifts in named.items()
+    ]
     names = ["Policy", "Values that change", "By over 2 Monte Carlo errors"]
     largest = [
         [
@@ -50,8 +52,8 @@ def policy_grids(findings: StudyFindings, sensitivity: Sensitivity) -> list[Grid
             *(cell_text(side.value) or "blank" for side in shift),
             cell_text(shift.before.mcse),
         ]
-        for name, own in named.items()
-        for shift in sorted(own, key=lambda shift: -shift.size)[:MOST_SHIFTS]
+        for name, shifts in named.items()
+        for shift in sorted(shifts, key=lambda shift: -shift.size)[:MOST_SHIFTS]
     ]
     columns = ["Policy", "Result", "Reported", "Under the policy", "Monte Carlo error"]
     grids = [_grid("policies", "Results that change under another policy", names, 1, counts)]
@@ -87,7 +89,7 @@ def anova_grid(anova: pd.DataFrame) -> Grid:
         labels = tuple(wording.label_text(key, row[key]) for key in keys)
         rows.setdefault(labels, {})[row["effect"]] = f"{row['partial_eta_squared']:.3f} ({row['mcse']:.3f})"
     firsts = [list(dict.fromkeys(labels[place] for labels in rows)) for place in range(len(keys))]
-    ordered = sorted(rows, key=lambda labels: [own.index(label) for own, label in zip(firsts, labels, strict=True)])
+    ordered = sorted(rows, key=lambda labels: [order.index(label) for order, label in zip(firsts, labels, strict=True)])
     return _grid(
         "anova",
         "Partial eta squared of the design factors",

@@ -32,10 +32,11 @@ def summary_text(summary: pd.DataFrame, factors: list[str]) -> str:
 
 
 def summary_sections(summary: pd.DataFrame, factors: list[str]) -> list[Section]:
-    """Parameters come first, and then whole fits."""
+    """Parameters come first, then whole fits, and then each of those by item."""
     shown = summary[summary["value"].notna() | summary["value_without_runaways"].notna()]
-    of_parameters = shown["parameter"] != ""
-    return [_section(rows, factors) for rows in (shown[of_parameters], shown[~of_parameters]) if len(rows)]
+    of_whole_fit = shown["parameter"] == ""
+    by_item = shown["item"].map(label_text) != "" if "item" in shown else pd.Series(False, shown.index)
+    return [_section(rows, factors) for _, rows in shown.groupby([by_item, of_whole_fit])]
 
 
 def summary_notes(summary: pd.DataFrame) -> list[str]:

@@ -24,7 +24,7 @@ MARKED = f"{MARK} counts runaway estimates at their bounds. The value after the 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """`print` shows it as plain text."""
+    """`print` shows it as plain text, and a notebook as a table."""
 
     spec: TableSpec
     caption: str
@@ -61,10 +61,13 @@ class Table:
     def __repr__(self) -> str:
         return formats.plain(self.grid())
 
+    def _repr_html_(self) -> str:
+        return formats.html(self.grid())
+
     def grid(self) -> Grid:
         header = [
             [
-                (wording.heading(key, labels[-1]), len(list(run)))
+                (wording.column_heading(key, labels[-1]), len(list(run)))
                 for labels, run in groupby(column[: depth + 1] for column in self.columns)
             ]
             for depth, key in enumerate(self.column_keys)
@@ -159,10 +162,12 @@ def in_order(findings: StudyFindings, keys: Sequence[str], labels: Iterable[Key]
     found = list(dict.fromkeys(labels))
     orders = []
     for place, key in enumerate(keys):
-        own: list[Scalar] = list(dict.fromkeys(combination[place] for combination in found))
-        listed = [label for label in findings.vocabulary.labels.get(key, []) if label in own]
-        numbers = all(not isinstance(label, str) for label in own)
-        order = sorted(own) if numbers else dict.fromkeys([*listed, *own])
+        occurring: list[Scalar] = list(dict.fromkeys(combination[place] for combination in found))
+        listed = [label for label in findings.vocabulary.labels.get(key, []) if label in occurring]
+        if key == "group" and "" in occurring:
+            listed.insert(0, "")
+        numbers = all(not isinstance(label, str) for label in occurring)
+        order = sorted(occurring) if numbers else dict.fromkeys([*listed, *occurring])
         orders.append({label: rank for rank, label in enumerate(order)})
     return sorted(
         found, key=lambda combination: [order[label] for order, label in zip(orders, combination, strict=True)]

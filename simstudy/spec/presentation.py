@@ -12,6 +12,7 @@ from simstudy.settings import (
     Choice,
     Deferred,
     Flag,
+    ReadBy,
     Setting,
     Text,
     Whole,
@@ -32,6 +33,20 @@ _COLUMNS = Deferred(one_or_more(Text().schema()))
 """Factors and other columns of the results, which only the study's vocabulary can read."""
 
 
+def _read_limits(written: Field) -> tuple[float, ...]:
+    limits = tuple(entry.number() for entry in written.entries())
+    if len(limits) != 2 or limits[0] >= limits[1]:
+        written.refuse("a lower and a higher number, such as [0, 1]")
+    return limits
+
+
+def _read_references(written: Field) -> tuple[float, ...]:
+    return () if str(written).lower() in ("none", "[]") else tuple(entry.number() for entry in written.entries())
+
+
+_LIMITS = ReadBy(_read_limits, {"type": "array", "items": {"type": "number"}, "minItems": 2, "maxItems": 2})
+
+
 class FigureKind(NamedTuple):
     shows: str
     query_keys: tuple[str, ...]
@@ -42,15 +57,21 @@ FIGURE_KINDS = {
     "metric": FigureKind(
         "a metric by a factor, with [95% Monte Carlo intervals](metrics.md#intervals)",
         tuple(QUERY_KEYS),
-        ("x", "lines", "facets"),
+        ("x", "lines", "facets", "x_scale", "x_limits", "reference"),
     ),
-    "nested-loop": FigureKind("a metric in every cell", tuple(QUERY_KEYS), ("lines", "facets")),
-    "by-theta": FigureKind("a metric that has `by: theta`, by band", tuple(QUERY_KEYS), ("lines", "facets")),
+    "nested-loop": FigureKind("a metric in every cell", tuple(QUERY_KEYS), ("lines", "facets", "reference")),
+    "by-theta": FigureKind(
+        "a metric that has `by: theta`, by band", tuple(QUERY_KEYS), ("lines", "facets", "reference")
+    ),
     "selection": FigureKind("selection rates", _CHOICE_KEYS, ("facets",)),
     "recovery": FigureKind(
-        "estimates against true values, in the first chosen cell; traits need `keep_scores`", _ESTIMATE_KEYS
+        "estimates against true values, in the first chosen cell; traits need `keep_scores`",
+        _ESTIMATE_KEYS,
+        ("x_limits",),
     ),
-    "zip": FigureKind("that cell's intervals, ranked; needs `coverage` among the metrics", _ESTIMATE_KEYS),
+    "zip": FigureKind(
+        "that cell's intervals, ranked; needs `coverage` among the metrics", _ESTIMATE_KEYS, ("x_limits",)
+    ),
 }
 
 
@@ -78,6 +99,18 @@ class FigureSpec:
     lines: tuple[str, ...] | None = setting(None, _COLUMNS, "The columns whose labels each get a line.")
     facets: tuple[str, ...] | None = setting(None, _COLUMNS, "The columns whose labels each get a panel.")
     caption: str = setting("", Text(), "The figure's caption.", default_text="made from the choice")
+    note: bool = setting(True, Flag(), "Print the caption inside the figure, so that it can be read by itself.")
+    x_label: str = setting("", Text(), "The title of the horizontal axis.", default_text="what it shows")
+    y_label: str = setting("", Text(), "The title of the vertical axis.", default_text="what it shows")
+    x_limits: tuple[float, float] | None = setting(None, _LIMITS, "The ends of the horizontal axis, as `[low, high]`.")
+    y_limits: tuple[float, float] | None = setting(None, _LIMITS, "The ends of the vertical axis.")
+    x_scale: str = setting("", Choice(("linear", "log")), "Of a numeric `x`.", default_text="the more even")
+    reference: tuple[float, ...] | None = setting(
+        None,
+        ReadBy(_read_references, {}),
+        "Values at which to draw a horizontal line, or `none`.",
+        default_text="0, alpha or the nominal coverage",
+    )
 
 
 @dataclass(frozen=True)
@@ -192,7 +225,7 @@ def parse_figure(name: str, entry: Field, vocabulary: Vocabulary) -> FigureSpec:
         entry.fail("needs a selection rate. Add selected_aic or selected_bic to the metrics.")
     if kind == "nested-loop" and not vocabulary.factors:
         entry.fail("needs a factor to loop over. Choose another kind.")
-    arguments: dict[str, Any] = read_settings(FigureSpec, given) | _layout(given, _LAYOUT_KEYS, vocabulary)
+    arguments: dict[str, Any] = read_settings(FigureSpec, given) | _layout(given, ("x", "lines", "facets"), vocabulary)
     if "x" in given:
         arguments["x"] = given["x"].choice(vocabulary.keys)
     return FigureSpec(name, kind, parse_query(given, vocabulary), **arguments)

@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -226,9 +225,9 @@ def test_the_figures_of_two_traits(tmp_path):
 
     bound_model = bind(MODELS["2pl"](2, 0.0), tuple(Item(ORDERED, 2, traits=(1, 2)) for _ in slopes))
     values = np.column_stack([slopes, np.zeros(3)]).ravel()
-    fit = FitCurves(SimpleNamespace(bound_model=bound_model, values=values), ["1", "2", "3"])
+    fit = FitCurves(bound_model, values, ("1", "2", "3"), np.ones(3, bool))
     assert_allclose(fit.information(np.zeros((2, 1)), None)[0], slopes.T @ slopes / 4, rtol=1e-6)
-    panels = {name: len(draw(fit, None).axes) - 1 for name, draw in FIT_FIGURES.items()}
+    panels = {name: len(draw([fit], None).axes) - 1 for name, draw in FIT_FIGURES.items()}
     assert panels == {"curves": 6, "information": 2, "reliability": 2}
 
 
