@@ -187,4 +187,4 @@ def _expected_information(objective: OverPersons, responses: Responses, values: 
 
 def _shift(covariance: Floats, errors: Floats) -> float:
     """Return the largest move of an estimate, in SEs, that is likely from such errors in the persons' gradients."""
-    return float(2.5 * np.sqrt((((errors @ covariance) ** 2).sum(axis=0) / np.diag(covariance)).max()))
+    return float(2.5 * np.sqrt((((errors @ covariance) ** 2).sum(axis=0) / np.diag(covariance)).max(initial=0)))

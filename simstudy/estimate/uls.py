@@ -73,15 +73,17 @@ class LeastSquares(Objective):
         return [item_set.latent_responses(rows) for item_set, rows in each if isinstance(item_set, HasLatentResponses)]
 
     def latents_to_score(self, values: Floats) -> list[LatentResponses]:
-        """A threshold with nobody on one side was not estimated, so it bounds no one's latent response."""
+        """A threshold with nobody on one side could not be estimated, so it bounds no one, unless it is known."""
         highest, lowest = (
             self.levels.max(axis=0),
             np.where(self.levels == MISSING, self._count, self.levels).min(axis=0),
         )
         latents = []
-        for variables, latent in zip(self.variables, self.latents(values), strict=True):
+        labels = self.parameters.labels
+        for part, variables, latent in zip(self.bound_model.parts, self.variables, self.latents(values), strict=True):
             below = np.arange(latent.thresholds.shape[2])
-            one_sided = [below >= highest[variables, None], below < lowest[variables, None]]
+            estimated = np.isin(part.items, labels.item[~labels.fixed])[:, None, None]
+            one_sided = [estimated & (below >= highest[variables, None]), estimated & (below < lowest[variables, None])]
             latents.append(latent._replace(thresholds=np.select(one_sided, [UNBOUNDED, -UNBOUNDED], latent.thresholds)))
         return latents
 
@@ -119,6 +121,7 @@ class LeastSquares(Objective):
         rows, columns = self._pairs
         places = np.arange(len(self.observed))
         thresholds, correlations = places[: -len(rows)], places[-len(rows) :]
+        yield places[:0], places[:0], np.empty(0)  # Every value may be known.
         for chart, variables in zip(self.parameters.charts, self.variables, strict=False):
             for slot, nudged in self.parameters.nudges(chart, free, STEP):
                 # All items are nudged at once. The change of a correlation is shared between its two variables.
@@ -175,12 +178,12 @@ class UnweightedLeastSquares(Iterative):
     def estimate(self, parameters: ParameterTable, data: Dataset) -> Result:
         bound_model, responses = parameters.bound_model, data.responses
         patterns = Patterns(bound_model, responses)
-        if reason := degeneracy(bound_model, patterns):
+        if parameters.count and (reason := degeneracy(bound_model, patterns)):
             return Result(Status.DEGENERATE, reason)
         start = start_values(bound_model, patterns)
         objective = LeastSquares(parameters, responses, start)
         optimizer = Optimizer(objective, objective.starting_at(start))
-        if objective.incomplete:
+        if objective.incomplete and parameters.count:
             _impute(optimizer, objective)
         converged = settle(optimizer, 100 * self.tolerance, min(self.max_iterations, 500))
         values, runaway = parameters.values(optimizer.point.free), flag_runaways(optimizer)
