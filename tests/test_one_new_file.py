@@ -79,7 +79,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.metrics.need import Statistic, Values
+from simstudy.metrics.need import Estimand, Statistic, Values
 from simstudy.settings import Number, setting
 
 
@@ -91,6 +91,17 @@ class ExtremeScores(Statistic):
 
     def measure(self, trial):
         yield Values(np.mean(np.abs(trial.scores.estimate) > self.beyond))
+
+
+@dataclass(frozen=True)
+class HighestTrait(Estimand):
+    name = "highest_trait"
+
+    def suits(self, fit, outline):
+        return True
+
+    def measure(self, trial):
+        yield Values(trial.scores.estimate.max(), true=trial.truth.traits["theta"].max())
 """
 
 
@@ -145,14 +156,17 @@ answer = [fit.status, errors.mean().abs().max(), fit.scores["theta3"].corr(logis
 def test_a_metric(with_file):
     program = """
 from simstudy.spec.schema import spec_schema
-metrics = [{"metric": "extreme_scores", "beyond": 1}]
+metrics = [{"metric": "extreme_scores", "beyond": 1}, {"metric": "bias", "parameter": "highest_trait"}]
 study = {"conditions": {"model": "2pl", "N": 200, "J": 8}, "replications": 6, "metrics": metrics, "keep_scores": True}
 simstudy.run(study, out="out", workers=1)
 results = simstudy.load("out")
 shares = (results.scores["estimate"].abs() > 1).groupby(results.scores["replication"]).mean()
 reported = results.summary[["metric", "detail", "value", "mcse"]].values.tolist()
-answer = [reported, shares.mean(), shares.sem(), "counts as extreme" in json.dumps(spec_schema())]
+errors = results.scores.groupby("replication")[["estimate", "true"]].max().eval("estimate - true")
+expected = [[each.mean(), each.sem()] for each in (shares, errors)]
+answer = [reported, expected, "counts as extreme" in json.dumps(spec_schema())]
 """
-    reported, mean, error, in_schema = with_file("metrics/extreme_scores.py", METRIC, program)
-    assert reported == [["extreme_scores", "beyond=1", pytest.approx(mean), pytest.approx(error)]]
-    assert error > 0 and in_schema
+    reported, expected, in_schema = with_file("metrics/extreme_scores.py", METRIC, program)
+    assert [row[:2] for row in reported] == [["extreme_scores", "beyond=1"], ["bias", ""]]
+    assert [row[2:] for row in reported] == list(map(pytest.approx, expected))
+    assert min(error for _, error in expected) > 0 and in_schema

@@ -176,6 +176,10 @@ class Rejections(Averaged):
         return self.statistic.name.removesuffix("_p")
 
     @property
+    def test_settings(self) -> dict[str, Any]:
+        return {"test": self.test, "alpha": self.alpha}
+
+    @property
     def wanted_null(self) -> Null | None:
         """What a user's p-value tests is not known, so all of those count."""
         return REJECTION_RATES[self.rate] if self.statistic.name.endswith("_p") else None

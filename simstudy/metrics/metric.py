@@ -119,7 +119,7 @@ class Metric(_Layout, ABC):
     counts_failures: ClassVar[bool] = False
     """Whether it is about all fits, so that a contrast must not narrow it to those that converged."""
 
-    spelled: tuple[str, ...] = field(default=(), kw_only=True)
+    spelled: tuple[str, ...] = field(default=(), kw_only=True, compare=False)
     """The settings that its rows state even at their defaults, as the spec lists several values of them."""
 
     @property

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
+from simstudy.data import Outline
 from simstudy.metrics.intervals import Scale
 from simstudy.metrics.record import ALL_GROUPS, DEFAULTS, Columns, Null, repeated
 from simstudy.metrics.trial import FitSettings, Trial
@@ -45,7 +46,9 @@ class Values:
     without_runaways: float = np.nan
     true: Floats | float = np.nan
     se: Floats | float = np.nan
-    """These two are for an `Estimand`."""
+    lower: Floats | float = np.nan
+    upper: Floats | float = np.nan
+    """These four are for an `Estimand`. A 95% interval takes the place of estimate +- z se."""
 
     @classmethod
     def of_items(cls, value: Floats, **labels: Any) -> Self:
@@ -173,12 +176,13 @@ class Estimand(Need, ABC):
     Its `Values` give `true` too. They join the estimates, so its name is a `parameter` of bias, RMSE and the like.
     """
 
-    usual: ClassVar[bool] = False
-    """Whether it gets rows when a metric names no parameter."""
-
     @abstractmethod
-    def suits(self, fit: FitSettings) -> bool:
-        """Whether this fit estimates it."""
+    def suits(self, fit: FitSettings, outline: Outline) -> bool:
+        """Whether this fit estimates it from such data. The outline's items are as the fit sees them."""
+
+    def is_usual(self, fit: FitSettings, outline: Outline) -> bool:
+        """Whether a fit that it suits has rows for it when a metric names no parameter."""
+        return False
 
 
 @dataclass(frozen=True)

@@ -181,11 +181,12 @@ class Recovery(Metric, Formula, ABC):
         if not len(table.record):
             objection = objection or outcome.reason(name)
         picked = among(table["item"], self.items) & among(table["index"], self.index)
-        if len(picked) and not picked.any():
-            if self.parameters:
-                yield outcome.blank("it has no such item or index", average=self.average or self.usual_average)
-            return
         counted = np.flatnonzero(picked & (self.include_fixed | (compared.flags != Flag.FIXED)))
+        if len(picked) and not len(counted):
+            reason = "the fit holds it fixed; see include_fixed" if picked.any() else "it has no such item or index"
+            if self.parameters:
+                yield outcome.blank(reason, average=self.average or self.usual_average)
+            return
         rows, labels = zip(*self._item_breakdown(outcome, table, counted, compared.units), strict=True)
         for chosen, label, to_row in zip(rows, labels, self.objections(compared, rows), strict=True):
             yield self._compare(outcome, compared.take(chosen), to_row or objection) | label

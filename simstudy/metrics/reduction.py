@@ -27,7 +27,7 @@ def record_tables(trial: Trial, needs: Sequence[Need]) -> dict[str, Columns]:
         trial.estimates_table = estimates_table(trial, STANDARD_ERRORS in needs)
     estimates, statistics = [trial.estimates_table], []
     for need in (GENERATED_MEAN, GENERATED_SD, SCALE_REMARK, *needs):
-        if isinstance(need, Estimand) and not need.suits(trial.fit):
+        if isinstance(need, Estimand) and not need.suits(trial.fit, trial.data.outline):
             continue
         try:
             found = list(need.measure(trial))
@@ -55,6 +55,6 @@ def statistic_rows(need: Need, values: Values) -> Columns:
 
 
 def _estimand_rows(estimand: Estimand, values: Values) -> Columns:
-    columns = values.columns("value", "true", "se", "group", "item", "index")
+    columns = values.columns("value", "true", "se", "lower", "upper", "group", "item", "index")
     estimate = columns.pop("value")
     return columns | {"estimate": estimate, "parameter": repeated(estimand.name, len(estimate))}

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from simstudy.fields import Field, Scalar
+from simstudy.metrics.catalogue import ESTIMANDS
 from simstudy.model.bound import BoundModel
 from simstudy.model.formats import ATTEMPTS, ORDERED
 from simstudy.model.notation import way_out_of_unused
@@ -200,12 +201,15 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSett
         check_in_study(fit, entry, condition, where)
     if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
-    bound_model = fit.table(outline._replace(items=coding.items)).bound_model
-    keyed = (bound_model.labels.sign != 0) | np.isin(
-        bound_model.labels.name, _listed_in_reverse(condition, bound_model)
-    )
-    names = (bound_model.labels.name, bound_model.derived_labels.name, bound_model.labels.name[keyed])
-    return PlannedFit(label, fit, fingerprint(coding.partition), *(tuple(dict.fromkeys(column)) for column in names))
+    outline = outline._replace(items=coding.items)
+    bound_model = fit.table(outline).bound_model
+    names = bound_model.labels.name
+    keyed = names[(bound_model.labels.sign != 0) | np.isin(names, _listed_in_reverse(condition, bound_model))]
+    estimands = {name: each.is_usual(fit, outline) for name, each in ESTIMANDS.items() if each.suits(fit, outline)}
+    usual = [*names, *(name for name in estimands if estimands[name])]
+    others = [*bound_model.derived_labels.name, *(name for name in estimands if not estimands[name])]
+    families = (tuple(dict.fromkeys(listed)) for listed in (usual, others, keyed))
+    return PlannedFit(label, fit, fingerprint(coding.partition), *families)
 
 
 def _listed_in_reverse(condition: Condition, bound_model: BoundModel) -> list[str]:

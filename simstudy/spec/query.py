@@ -98,6 +98,8 @@ class Vocabulary:
             for label in self.labels[key]:
                 if spelling(label) == spelling(written.text()):
                     return label
+        if key == "group" and key in self.identity and self.labels[key] and written.text().lower() == "all":
+            return ""
         if key == "parameter" and self._any_parameter:
             return written.text()
         advice = "Add it to the spec's metrics. " if key == "metric" else ""

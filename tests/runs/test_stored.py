@@ -10,8 +10,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import simstudy
+from simstudy.aggregate.summary import read_cell
 from simstudy.report.csv_file import csv_text
-from simstudy.runs.store.manifest import FORMAT_VERSION
+from simstudy.runs.store.manifest import FORMAT_VERSION, Manifest
+from simstudy.runs.store.records import TABLES
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -44,3 +46,39 @@ def test_a_folder_with_a_metric_that_is_no_longer_offered_opens(tmp_path):
     manifest["metrics"] += [{"metric": "zh_p"}, {"metric": "rejection_rate", "test": "zh"}]
     (folder / "manifest.json").write_bytes(json.dumps(manifest).encode())
     assert {"zh_p", "rejection_rate", "rmse"} <= set(simstudy.load(folder).summary["metric"])
+
+
+@pytest.fixture
+def with_statistics(tmp_path):
+    """A study, and its results of format 1, that has every kind of stored statistic."""
+    return shutil.copytree(STORED / "format-1-statistics", tmp_path / "study")
+
+
+def test_statistics_of_format_1_give_the_same_summary_and_can_be_reported_and_checked(with_statistics):
+    folder = with_statistics / "results"
+    stated = shutil.copy(folder / "summary.csv", with_statistics / "stated.csv")
+    results = simstudy.load(folder)
+    assert_frame_equal(pd.read_csv(StringIO(csv_text(results.summary))), pd.read_csv(stated), rtol=1e-12)
+    assert set(results.status["done"]) == {3} and set(results.status["precision"]) == {"capped"}
+    assert "0.667" in simstudy.table(results, metric="power", test="s_x2", alpha=0.3, fit="ML").markdown()
+    pd.read_csv(stated).dropna(subset="value").to_csv(stated, index=False)
+    assert simstudy.check(results, stated).passed
+
+
+def test_a_run_on_format_1_loses_nothing_and_stores_what_the_conversion_gives(with_statistics):
+    folder = with_statistics / "results"
+    files = {path: path.read_bytes() for path in folder.rglob("*.parquet")}
+    before = Manifest.read(folder)
+    after = simstudy.run(with_statistics / "study.yaml", folder, workers=1, quiet=True).manifest
+    assert all(path.read_bytes() == content for path, content in files.items())
+    assert before.metrics == after.metrics and before.series.keys() < after.series.keys()
+    old, new = (read_cell(folder, manifest, manifest.cells[0], list(TABLES)) for manifest in (before, after))
+    for converted, fresh in zip(old, new, strict=True):
+        assert before.series[converted.fit.series]["needs"] == after.series[fresh.fit.series]["needs"]
+        for name in TABLES:
+            first, second = (pd.DataFrame(each.records.nested(name).texts()) for each in (converted, fresh))
+            if name == "statistics":
+                first, second = (rows.sort_values("name", kind="stable", ignore_index=True) for rows in (first, second))
+            # Estimators may change, so only the fit of the user's function must give the same numbers.
+            columns = first.columns if fresh.fit.label == "mine" else first.select_dtypes(exclude=float).columns
+            assert_frame_equal(first[columns], second[columns], atol=1e-4)
