@@ -90,6 +90,14 @@ class Dataset:
         """Return the data after a fit's scoring."""
         return replace(self, responses=coding.responses(self.responses), items=coding.items)
 
+    def holds(self, other: Self) -> bool:
+        """Whether it has the other's responses and any groups that it has, and the covariates of both agree."""
+        if other.groups is not None and (self.groups is None or not np.array_equal(self.groups, other.groups)):
+            return False
+        mine, theirs = (_covariates_by_name(data) for data in (self, other))
+        same_covariates = all(np.array_equal(mine[name], theirs[name]) for name in mine.keys() & theirs.keys())
+        return same_covariates and np.array_equal(self.responses, other.responses)
+
     def pooled(self) -> Self:
         """Return the same persons as one group."""
         return replace(self, groups=None, group_names=())
@@ -107,3 +115,7 @@ class Dataset:
         for rows, values in zip(self.members, by_group, strict=True):
             joined[rows] = values
         return joined
+
+
+def _covariates_by_name(data: Dataset) -> dict[str, Floats]:
+    return {} if data.covariates is None else dict(zip(data.covariate_names, data.covariates.T, strict=True))

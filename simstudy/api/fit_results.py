@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from simstudy.api.dif_table import NO_DIF, DifChoices, DifTable, dif_table
 from simstudy.api.reading import Reading
 from simstudy.arrays import Floats
 from simstudy.data import Dataset, Outline
 from simstudy.diagnose.catalogue import DIAGNOSTICS, SETTINGS, Diagnosis
 from simstudy.diagnose.context import Undefined
 from simstudy.diagnose.key_check import KEY_VERDICTS, key_verdicts
+from simstudy.diagnose.nested import NESTED_TESTS, ChiSquareTest, NestedFits, check_nested
 from simstudy.errors import InputError
 from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.fields import Field
@@ -43,6 +45,7 @@ class FitResults:
         result: Result | None = None,
         reading: Reading | None = None,
         scored: Dataset | None = None,
+        dif: DifChoices = NO_DIF,
     ) -> None:
         """A study gives its `result`, and the data as it `scored` them."""
         coding = settings.coding(uncoded.items)
@@ -52,7 +55,7 @@ class FitResults:
         self.settings, self.data, self.result = settings, data, result
         self.reading = reading
         """How the data were read, unless they are a study's."""
-        self.with_errors = se
+        self.with_errors, self.dif_choices = se, dif if data.group_count > 1 else NO_DIF
         self.status = str(result.status)
         self.message = result.message
         self.converged = result.status == Status.CONVERGED
@@ -128,6 +131,42 @@ class FitResults:
             value = self.reading.by_row(value, np.nan)
         index = {"items": names, "traits": list(self.settings.model.traits), "persons": None}
         return float(value) if over == "fit" else pd.Series(value, index[over], name=name)
+
+    @cached_property
+    def dif_tests(self) -> DifTable:
+        return dif_table(self.dif_choices, self._diagnosis.find, len(self.data.items))
+
+    def dif_rows(self) -> list[dict[str, Any]]:
+        columns = {name: values for of_test in self.dif_tests.columns.values() for name, values in of_test.items()}
+        names = enumerate(self.data.item_names)
+        return [{"item": item} | {name: values[row].item() for name, values in columns.items()} for row, item in names]
+
+    @property
+    def dif(self) -> pd.DataFrame:
+        """A row for each item, with the tests of DIF that the setting `dif` chose and their effect sizes."""
+        import pandas as pd
+
+        if not self.dif_tests.columns:
+            reason = next(iter(self.dif_tests.reasons.values()), "it takes groups, and the setting dif if se is false")
+            raise InputError(f"there are no tests of DIF: {reason}.")
+        return pd.DataFrame(self.dif_rows())
+
+    def test_against(self, nested: FitResults, test: str = "lr") -> ChiSquareTest:
+        """Test a `nested` fit to the same data against this one, by `lr`, `wald` or `score`.
+
+        >>> data = simstudy.generate(model="2pl", N=500, J=10).responses
+        >>> simstudy.fit(data, "2pl").test_against(simstudy.fit(data, "rasch")).df
+        9
+        """
+        test, fits = Field(test, "the test").choice(NESTED_TESTS), (nested, self)
+        try:
+            if not self.data.holds(nested.data):
+                raise InputError("they are fits to different data")
+            tables, methods = [fit.estimates.parameters for fit in fits], [fit.settings.method for fit in fits]
+            restriction = check_nested(test, tables, methods, self.data.outline.forms)
+            return NestedFits(restriction, nested.result, self.result, self.data, self.settings.method).test(test)
+        except (InputError, Undefined) as error:
+            raise InputError(f"the nested fit cannot be tested against this one: {str(error).rstrip('.')}.") from None
 
     def information(self, theta: Any) -> pd.DataFrame:
         """Return the information of each item, and of the `test`, about each trait at the rows of `theta`.

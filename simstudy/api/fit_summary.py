@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.api.dif_summary import dif_sections
 from simstudy.api.fit_results import FitResults
 from simstudy.api.population_summary import population_sections
 from simstudy.arrays import MISSING
@@ -28,7 +29,9 @@ MOST_TESTED_PATTERNS = 5000
 def summary_text(fitted: FitResults) -> str:
     head, table, notes = _summary(fitted)
     body = text_table(table[0], table[1:], sum(title in LABELS for title in table[0])) if table else ""
-    return "\n\n".join(filter(None, ["\n".join(head), body, *population_sections(fitted), "\n".join(notes)]))
+    return "\n\n".join(
+        filter(None, ["\n".join(head), body, *population_sections(fitted), "\n".join(notes), *dif_sections(fitted)])
+    )
 
 
 def summary_html(fitted: FitResults) -> str:
@@ -36,7 +39,8 @@ def summary_html(fitted: FitResults) -> str:
     above, below = (f"<p>{'<br>'.join(map(escape, lines))}</p>" for lines in (head, notes))
     rows = [_html_row(row, "th" if number == 0 else "td") for number, row in enumerate(table)]
     sections = "".join(f"<pre>{escape(section)}</pre>" for section in population_sections(fitted))
-    return f"{above}<table>{''.join(rows)}</table>{sections}{below}"
+    dif = "".join(f"<pre>{escape(section)}</pre>" for section in dif_sections(fitted))
+    return f"{above}<table>{''.join(rows)}</table>{sections}{below}{dif}"
 
 
 def _html_row(cells: list[str], tag: str) -> str:

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from simstudy.api.dif_table import DIF, NO_DIF, DifChoices
 from simstudy.api.fit_results import FitResults
 from simstudy.api.reading import DATA_KEYS, read_data
 from simstudy.fields import Field
@@ -70,7 +71,7 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
 
     `key` is a file, a DataFrame, or a list with each item's key or traits. `settings` are those of an entry of `fit`
     in a spec, such as `scores="map"` or `gammas=1`, and those that say how to read the data, such as `items`
-    or `group`.
+    or `group`. With groups, `dif` chooses the tests of DIF, as in `dif=["lr", "mh"]`.
 
     >>> data = simstudy.generate(model="grm", N=500, J=10, options=4)
     >>> fitted = simstudy.fit(data.responses, "grm", scores="map")
@@ -80,7 +81,9 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     every = Field.of({"model": model} | settings, "fit")
     if every.has(FUNCTION):
         every.get(FUNCTION).fail("is for studies. Call your function on the data yourself.")
-    given = every.mapping(key for key in (*FIT_KEYS, *DATA_KEYS, *built_in_settings()) if key != FUNCTION)
+    given = every.mapping(key for key in (*FIT_KEYS, *DATA_KEYS, *built_in_settings(), "dif") if key != FUNCTION)
+    asked = given.pop("dif", None)
+    dif = DifChoices() if asked is None else DIF.read(asked)
     entry = every.holding({name: field for name, field in given.items() if name not in DATA_KEYS})
     chosen = parse_fit(entry)
     reading = read_data(data, key, chosen, {name: field for name, field in given.items() if name in DATA_KEYS})
@@ -90,4 +93,6 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     check_fit(chosen, entry, persons.outline)
     if persons.covariate_names:
         chosen.check_covariates(persons.coded(chosen.coding(persons.items)))
-    return Fitted(chosen, persons, se, reading=reading)
+    if asked is not None and dif.test != () and persons.group_count < 2:
+        asked.fail("needs two or more groups. Name their column with group.")
+    return Fitted(chosen, persons, se, reading=reading, dif=dif if se or asked is not None else NO_DIF)

@@ -51,6 +51,8 @@ def save_fit(fitted: FitResults, folder: Path) -> None:
     scores = fitted.score_table
     folder.mkdir(parents=True, exist_ok=True)
     write_csv(scores, folder / "scores.csv")
+    if fitted.dif_tests.columns:
+        write_csv(fitted.dif, folder / "dif.csv")
     if fitted.result.estimates is None:
         return
     write_csv(fitted.parameters, folder / "parameters.csv")

@@ -164,6 +164,7 @@ def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
     report |= {"groups": fitted.group_sizes} if fitted.group_names else {}
     report |= {"reading": fitted.reading.content()} if fitted.reading else {}
     report |= {name: table.to_dict("records") for name, table in population_tables(fitted).items()}
+    report |= {"dif": fitted.dif_rows()} if fitted.dif_tests.columns else {}
     return report | {"parameters": fitted.parameter_rows()}
 
 

@@ -11,6 +11,7 @@ from simstudy.arrays import Floats
 from simstudy.data import Dataset
 from simstudy.diagnose.context import FitContext, Undefined
 from simstudy.diagnose.criteria import dic, predictive_criteria
+from simstudy.diagnose.dif.statistics import DIF_FAMILIES, DIF_SETTINGS, DIF_STATISTICS, DifTests
 from simstudy.diagnose.key_check import key_shares
 from simstudy.diagnose.least_squares import adjusted_test, by_least_squares
 from simstudy.diagnose.local_dependence import local_dependence, local_dependence_test
@@ -32,7 +33,7 @@ from simstudy.traits.normal import NormalTraits
 SETTINGS = {
     "scoring": Setting(None, Choice(tuple(RULES)), "The scoring rule to which a criterion is collapsed."),
     "samples": Setting(100, Whole(20, 10_000), "The size of the bootstrap."),
-}
+} | DIF_SETTINGS
 """Those that a diagnostic may have."""
 
 
@@ -83,6 +84,7 @@ _FAMILIES = {
     "ld_x2 cramers_v": Diagnostic(local_dependence, "pairs", _CATEGORIES),
     "ld_x2_p": Diagnostic(local_dependence_test, "pairs", _CATEGORIES),
 }
+_FAMILIES |= {names: Diagnostic(find, "items", "groups", keys) for names, (find, keys) in DIF_FAMILIES.items()}
 DIAGNOSTICS = {name: diagnostic for names, diagnostic in _FAMILIES.items() for name in names.split()}
 _WITHOUT_CURVES = ("reliability", "key_agreement", "key_contradiction")
 _OF_ANY_POPULATION = (*_WITHOUT_CURVES, *AT_SCORES, "rhat", "ess", "divergences")
@@ -93,6 +95,7 @@ class Diagnosis:
         """`data` are those that were fitted, after the `coding` of the `items`."""
         self._found: dict[Any, Mapping[str, Floats | Undefined]] = {}
         self._context, self._administered = None, result.administered
+        self._dif = DifTests(result, data, method)
         if result.estimates and result.scores:
             estimates, data = result.stand_in or (result.estimates, data)
             converged, stands_in = result.status == Status.CONVERGED, bool(result.stand_in)
@@ -100,6 +103,18 @@ class Diagnosis:
 
     def find(self, name: str, **settings: Any) -> Floats:
         """Return a statistic, with NaN for any item, pair or trait that has none, or raise Undefined."""
+        diagnostic = DIAGNOSTICS[name]
+        call = (diagnostic.find, *(settings.get(key, SETTINGS[key].default) for key in diagnostic.settings))
+        with np.errstate(all="ignore"):
+            context = self._dif if name in DIF_STATISTICS else self._checked_context(name)
+            if call not in self._found:
+                self._found[call] = diagnostic.find(context, *call[1:])
+        found = self._found[call][name]
+        if isinstance(found, Undefined):
+            raise found
+        return np.asarray(found, float)
+
+    def _checked_context(self, name: str) -> FitContext:
         if self._context is None:
             raise Undefined("the fit has no estimates")
         if name not in _WITHOUT_CURVES and np.isnan(self._context.estimates.values).any():
@@ -108,17 +123,9 @@ class Diagnosis:
             raise Undefined("in an adaptive test, the items that a person gets depend on their responses")
         if not isinstance(self._context.bound_model.distribution, NormalTraits) and name not in _OF_ANY_POPULATION:
             raise Undefined("it needs normal traits with no covariates")
-        diagnostic = DIAGNOSTICS[name]
-        call = (diagnostic.find, *(settings.get(key, SETTINGS[key].default) for key in diagnostic.settings))
-        with np.errstate(all="ignore"):
-            context = self._of_given_items if name in AT_SCORES else self._context
-            check_premises(context, name)
-            if call not in self._found:
-                self._found[call] = diagnostic.find(context, *call[1:])
-        found = self._found[call][name]
-        if isinstance(found, Undefined):
-            raise found
-        return np.asarray(found, float)
+        context = self._of_given_items if name in AT_SCORES else self._context
+        check_premises(context, name)
+        return context
 
     @cached_property
     def _of_given_items(self) -> FitContext:

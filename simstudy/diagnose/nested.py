@@ -1,13 +1,15 @@
 """Likelihood-ratio, Wald and score tests of a fit against a larger one that contains it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Floats
-from simstudy.data import Dataset
+from simstudy.data import Dataset, Forms
 from simstudy.diagnose.context import Undefined, chi_square_p
+from simstudy.diagnose.dif.by_model import fits_groups_together
 from simstudy.diagnose.limits import limited_values, on_limit
 from simstudy.diagnose.restriction import Restriction, log_prior, restriction_of
 from simstudy.errors import InputError
@@ -34,12 +36,16 @@ class ChiSquareTest(NamedTuple):
     p: float
 
 
-def check_nested(test: str, tables: tuple[ParameterTable, ...], methods: tuple[Method, ...]) -> Restriction:
+def check_nested(
+    test: str, tables: Sequence[ParameterTable], methods: Sequence[Method], forms: Forms | None
+) -> Restriction:
     """Return the restriction, or raise an InputError with the reason. The smaller fit comes first."""
     if not all(isinstance(method, MarginalML) for method in methods):
         raise InputError("both need method: mml")
     if methods[0].priors != methods[1].priors:
         raise InputError("they have different priors")
+    if any(table.groups > 1 and not fits_groups_together(table, forms) for table in tables):
+        raise InputError("separate calibrations are no one fit. Use groups: equal")
     restriction = restriction_of(tables[0], tables[1], methods[0].priors)
     if test != "lr" and restriction.on_limit.any():
         raise InputError(f"it puts values on their limits, where the {test} test does not hold its level. Use lr")
@@ -64,14 +70,21 @@ def _check_wald(restriction: Restriction) -> None:
 
 
 class NestedFits:
-    """Two fits to the same responses. `data` are as the larger fit saw them."""
+    """Two fits to the same data."""
 
     def __init__(
         self, restriction: Restriction, smaller: Result, larger: Result, data: Dataset, method: Method
     ) -> None:
         assert isinstance(method, MarginalML)
-        self.restriction, self.data, self.method = restriction, data, method
+        self.restriction, self.data, self.method = restriction, restriction.larger.groups_of(data), method
         self.smaller, self.larger = smaller, larger
+
+    def test(self, name: str, mixture: bool = True) -> ChiSquareTest:
+        """Make one of NESTED_TESTS, or raise Undefined."""
+        with np.errstate(all="ignore"):
+            if name == "lr":
+                return self.likelihood_ratio(mixture)
+            return self.wald() if name == "wald" else self.score()
 
     def likelihood_ratio(self, mixture: bool = True) -> ChiSquareTest:
         """LR = 2 (log L of the larger fit - log L of the smaller), with any log prior added to both.

@@ -94,21 +94,19 @@ class Restriction:
         """The reference group gets the mean and SD at which the larger fit holds it. Where it holds none, they stay."""
         mean, sd, _ = self._moments(self.smaller.by_group(values)[0])
         held_mean, held_sd = self.larger.reference_scale
-        stays = ~self.larger.bound_model.distribution.movable | (_normal(self.larger.bound_model.distribution) is None)
+        stays = ~self.larger.bound_model.distribution.movable
         unit = np.where(stays | np.isnan(held_sd), 1.0, sd / held_sd)
         return Scale(np.where(stays | np.isnan(held_mean), 0.0, mean - held_mean * unit), unit)
 
     def _trait_values(self, row: Floats) -> Floats:
         few, many = self.smaller.bound_model.distribution, self.larger.bound_model.distribution
-        values, normal = row[self.smaller.bound_model.trait_span], _normal(many)
-        if normal is None:
-            return values
+        values = row[self.smaller.bound_model.trait_span]
         if not isinstance(many, Regression):
-            return normal.values_of(self._moments(row))
+            return many.values_of(self._moments(row))
         effects = np.zeros((len(many.covariates), len(many.traits)))
         if isinstance(few, Regression):
             effects[[many.covariates.index(name) for name in few.covariates]] = few.effects(values)[:, self._traits]
-        return np.concatenate([normal.values_of(self._moments(row)), effects.ravel()])
+        return np.concatenate([many.normal.values_of(self._moments(row)), effects.ravel()])
 
     def _verify(self, values: Floats) -> None:
         few, many = self.smaller.bound_model, self.larger.bound_model
@@ -160,8 +158,8 @@ def _check_comparable(smaller: ParameterTable, larger: ParameterTable) -> None:
         raise InputError(
             f"they have {few.trait_count} and {many.trait_count} traits, and no chi-square holds for that difference"
         )
-    if None in (_normal(few.distribution), _normal(many.distribution)) and few.distribution != many.distribution:
-        raise InputError("their traits have different densities, and no chi-square holds for that difference")
+    if not all(isinstance(each.distribution, NormalTraits | Regression) for each in (few, many)):
+        raise InputError("one of them estimates the trait's density, and then no chi-square is known to hold")
     if lacking := set(_covariates(few.distribution)) - set(_covariates(many.distribution)):
         raise InputError(f"it has the covariate {min(lacking)}, and the other fit does not")
 
@@ -172,13 +170,6 @@ def _check_traits_matter(bound_model: BoundModel, values: Floats, theta: Floats)
     for trait, shift in zip(bound_model.distribution.traits, np.eye(len(theta)), strict=True):
         if _same(tables, bound_model.item_tables(values, theta + shift[:, None])):
             raise InputError(f"no item measures {trait} in the smaller fit, and no chi-square holds for that")
-
-
-def _normal(distribution: TraitDistribution) -> NormalTraits | None:
-    """Return the distribution of the traits, or of their residuals, if that is normal."""
-    if isinstance(distribution, Regression):
-        return distribution.normal
-    return distribution if isinstance(distribution, NormalTraits) else None
 
 
 def _covariates(distribution: TraitDistribution) -> tuple[str, ...]:

@@ -143,7 +143,7 @@ def _table(constraints: Constraints, bound_model: BoundModel, groups: int, forms
         return usual
     bound_model, sharing, held = usual.bound_model, usual.sharing.copy(), usual.held.copy()
     differs = constraints.differing(bound_model)
-    sharing[:, differs] = _owners(bound_model, groups, forms)[:, differs]
+    sharing[:, differs] = owners(bound_model, groups, forms)[:, differs]
     for fixed in _without_derived(bound_model, constraints.held):
         positions, values = _held_values(bound_model, fixed)
         held[:, positions] = values
@@ -181,7 +181,7 @@ def _with_moments(bound_model: BoundModel, moments: dict[str, AcrossGroups], gro
     return bind(bound_model.model, bound_model.items, distribution.stating(**stated))
 
 
-def _owners(bound_model: BoundModel, groups: int, forms: Forms | None) -> Ints:
+def owners(bound_model: BoundModel, groups: int, forms: Forms | None) -> Ints:
     """Return the `sharing` under which all values differ, shaped (groups, values).
 
     The reference group's value stands for the first group that has the item, and for every group that lacks it.

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from simstudy.diagnose.catalogue import DIAGNOSTICS
+from simstudy.diagnose.dif.statistics import DIF_STATISTICS
 from simstudy.metrics.diagnostics import diagnostic
+from simstudy.metrics.dif import DifStatistic
 from simstudy.metrics.means import REJECTION_RATES, Mean, Rejections
 from simstudy.metrics.metric import Metric
 from simstudy.metrics.need import Estimand, Need, Statistic
@@ -14,6 +16,7 @@ from simstudy.metrics.users import ReturnedPValues, UsersMetric, UsersStatistic
 from simstudy.registry import discover
 
 NEEDS: dict[str, Need] = {name: diagnostic(name) for name in DIAGNOSTICS}
+NEEDS |= {name: DifStatistic(called=name) for name in DIF_STATISTICS}
 NEEDS |= {name: need() for name, need in discover("simstudy.metrics", Need).items()}
 ESTIMANDS = {name: need for name, need in NEEDS.items() if isinstance(need, Estimand)}
 _STATISTICS = {name: need for name, need in NEEDS.items() if isinstance(need, Statistic)}

@@ -80,7 +80,7 @@ class Averaged(OfStatistic, ABC):
         return [] if self.statistic.always_stored else [self.measured]
 
     def rows(self, outcome: Outcome, cell: Sequence[Outcome]) -> Iterator[Row]:
-        if outcome.fit.label in self.statistic.rivals:
+        if not self.statistic.has_rows(outcome.fit.label):
             return
         key = self.measured.key
         table, reason = outcome.stored(key), outcome.reason(key) or self.statistic.why_blank

@@ -11,10 +11,12 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
 from simstudy.data import Outline
+from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.metrics.intervals import Scale
 from simstudy.metrics.record import ALL_GROUPS, DEFAULTS, Columns, Null, repeated
 from simstudy.metrics.trial import FitSettings, Trial
 from simstudy.model.bound import NO_INDEX
+from simstudy.model.scoring import Coding
 from simstudy.plugins.code import Code
 from simstudy.settings import Setting, settings_of
 from simstudy.simulate.generator import Condition
@@ -75,6 +77,13 @@ class PlannedCell(NamedTuple):
     condition: Condition
     fits: Mapping[str, FitSettings]
     """By label."""
+
+    def coding(self, label: str) -> Coding:
+        """Return the items as a fit sees them in the first replication."""
+        return self.fits[label].coding(self.condition.draw_outline(1).items)
+
+    def table(self, label: str) -> ParameterTable:
+        return self.fits[label].table(self.condition.draw_outline(1)._replace(items=self.coding(label).items))
 
 
 @dataclass(frozen=True)
@@ -163,6 +172,10 @@ class Statistic(Need, ABC):
     def dividers(self) -> tuple[str, ...]:
         """What `by` may be."""
         return ("item",) if self.over in ("items", "pairs") else ()
+
+    def has_rows(self, label: str) -> bool:
+        """Whether the summary gives it for the fit with this label."""
+        return label not in self.rivals
 
     def divided(self, by: str | None) -> "Statistic":
         """Return the statistic whose values give the rows that `by` asks for."""

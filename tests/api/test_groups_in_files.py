@@ -103,7 +103,7 @@ def test_tables_have_each_groups_form_and_traits(fitted):
     assert ("old", "item8", "a") not in table.index
     information = fitted.information([0.0]).loc["new"]
     assert information["test"].item() == pytest.approx(information.loc[:, "item2":"item8"].sum(axis=1).item())
-    printed = repr(fitted)
+    printed = repr(fitted).partition("DIF by")[0]
     assert "by group: old (450) and new (450)" in printed
     assert "group new: 450 persons, theta_mean 0." in printed
     assert [line.split()[1] for line in printed.splitlines() if line.startswith(("item5", "item7"))] == [

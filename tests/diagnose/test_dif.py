@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
 from simstudy.data import Dataset
-from simstudy.diagnose.context import FitContext, Undefined
-from simstudy.diagnose.dif import statistics as dif
+from simstudy.diagnose.context import Undefined
 from simstudy.diagnose.dif.matching import Matching
 from simstudy.diagnose.dif.procedure import adjusted
+from simstudy.diagnose.dif.statistics import DifTests
 from simstudy.distributions import Normal
 from simstudy.estimate.constraints import Constraints, Selection
 from simstudy.estimate.marginal import MarginalML
@@ -25,7 +25,6 @@ from tests.estimate.test_parameter_table import two_groups
 
 REFERENCE = Path(__file__).parent.parent / "reference"
 FOUR_ANCHORS = Constraints(anchors=(1, 2, 3, 4))
-PLAIN = {"purify": False, "adjust": "none"}
 
 
 @cache
@@ -43,9 +42,8 @@ def fitted(data, model="2pl", constraints=None, method=None):
     return (method or MarginalML()).fit(table, data)
 
 
-def context(data, model="2pl", constraints=None, method=None):
-    result = fitted(data, model, constraints, method)
-    return FitContext(result.estimates, data, result.scores, method or MarginalML(), data.items, None)
+def dif_tests(data, model="2pl", constraints=None, method=None):
+    return DifTests(fitted(data, model, constraints, method), data, method or MarginalML())
 
 
 def with_gaps(data, missing):
@@ -55,9 +53,9 @@ def with_gaps(data, missing):
 @pytest.mark.parametrize(("key", "constraints"), [("all_others_as_anchor", None), ("anchors_1_to_4", FOUR_ANCHORS)])
 def test_likelihood_ratio_and_wald_match_mirt(key, constraints):
     data, expected = case("sim_dif")
-    expected, fit = expected[key]["items"], context(data, constraints=constraints)
+    expected, fit = expected[key]["items"], dif_tests(data, constraints=constraints)
     studied = np.array(expected["item"]) - 1
-    found = dif.dif_lr(fit, (), **PLAIN) | dif.dif_wald(fit, (), **PLAIN)
+    found = fit.likelihood_ratio() | fit.wald()
     assert_allclose(found["dif_lr"][studied], expected["lr"], atol=0.005)
     assert_allclose(found["dif_wald"][studied], expected["wald"], rtol=0.005, atol=0.002)
     assert (found["dif_lr_df"][studied] == 2).all()
@@ -71,16 +69,16 @@ def test_likelihood_ratio_and_wald_match_mirt(key, constraints):
 )
 def test_the_observed_score_tests_match_r(key, sibtest_key, constraints):
     data, expected = case("sim_dif")
-    in_r, fit = expected["observed_score"][key] | expected["sibtest"][sibtest_key], context(data, "2pl", constraints)
-    found = dif.dif_mh(fit, **PLAIN) | dif.dif_logistic(fit, (), **PLAIN) | dif.dif_sibtest(fit, **PLAIN)
+    in_r, fit = expected["observed_score"][key] | expected["sibtest"][sibtest_key], dif_tests(data, "2pl", constraints)
+    found = fit.mantel_haenszel() | fit.logistic() | fit.sibtest()
     pairs = {
         "mh_chisq": found["dif_mh"],
         "mh_delta": found["dif_mh_delta"],
         "mh_se_log_odds_ratio": found["dif_mh_delta_se"] / 2.35,
         "logistic_both": found["dif_logistic"],
         "logistic_nagelkerke_gain": found["dif_logistic_r2"],
-        "logistic_uniform": dif.dif_logistic(fit, ("d",), **PLAIN)["dif_logistic"],
-        "logistic_nonuniform": dif.dif_logistic(fit, ("a",), **PLAIN)["dif_logistic"],
+        "logistic_uniform": fit.logistic(("d",))["dif_logistic"],
+        "logistic_nonuniform": fit.logistic(("a",))["dif_logistic"],
         "chisq": found["dif_sibtest"],
         "beta": found["dif_sibtest_beta"],
         "se": found["dif_sibtest_beta_se"],
@@ -94,7 +92,7 @@ def test_the_size_of_dif_is_that_of_mirts_estimates():
     row = {name: np.array(column)[:, None] for name, column in expected["all_others_as_anchor"]["items"].items()}
     theta = row["focal_mean"] + np.sqrt(row["focal_variance"]) * special.ndtri((np.arange(4000) + 0.5) / 4000)
     gaps = np.subtract(*(special.expit(row[f"a_{of}"] * theta + row[f"d_{of}"]) for of in ("reference", "focal")))
-    found = dif.dif_size(context(data), (), **PLAIN)
+    found = dif_tests(data).sizes()
     assert_allclose(found["dif_signed"], gaps.mean(axis=1), atol=3e-4)
     assert_allclose(found["dif_unsigned"], np.abs(gaps).mean(axis=1), atol=1e-3)
 
@@ -120,8 +118,8 @@ def test_three_graded_groups_with_gaps_match_full_refits(parameters):
     missing = np.random.default_rng(1).random(data.responses.shape) < 0.15
     missing[data.groups == 0, 1] = missing[data.groups != 1, 2] = True
     data = with_gaps(data, missing)
-    fit = context(data, "grm")
-    found = dif.dif_lr(fit, parameters, **PLAIN) | dif.dif_wald(fit, parameters, **PLAIN)
+    fit = dif_tests(data, "grm")
+    found = fit.likelihood_ratio(parameters) | fit.wald(parameters)
     for item in (0, 1):
         ours = [found[name][item] for name in ("dif_lr", "dif_wald", "dif_lr_df")]
         assert_allclose(ours, refitted(data, "grm", item, parameters), rtol=0.01, atol=0.01)
@@ -136,7 +134,7 @@ def test_three_graded_groups_with_gaps_match_full_refits(parameters):
 )
 def test_other_models_match_full_refits(conditions):
     sample, data = two_groups(400, items=8, **conditions)
-    found = dif.dif_lr(context(data, sample.bound_model.model), (), **PLAIN)
+    found = dif_tests(data, sample.bound_model.model).likelihood_ratio()
     expected = refitted(data, sample.bound_model.model, 3)
     assert_allclose([found["dif_lr"][3], found["dif_lr_df"][3]], expected[::2], atol=0.02)
 
@@ -146,43 +144,43 @@ def test_a_category_that_one_group_never_used_leaves_the_likelihood_ratio_and_bl
     responses = data.responses.copy()
     responses[(data.groups == 1) & (responses[:, 0] == 1), 0] = 0
     data = replace(data, responses=responses)
-    fit = context(data, "grm")
-    assert dif.dif_lr(fit, (), **PLAIN)["dif_lr"][0] == pytest.approx(refitted(data, "grm", 0)[0], abs=0.02)
-    assert np.isnan(dif.dif_wald(fit, (), **PLAIN)["dif_wald"]).tolist() == [True] + [False] * 7
+    fit = dif_tests(data, "grm")
+    assert fit.likelihood_ratio()["dif_lr"][0] == pytest.approx(refitted(data, "grm", 0)[0], abs=0.02)
+    assert np.isnan(fit.wald()["dif_wald"]).tolist() == [True] + [False] * 7
 
 
 def test_both_fits_of_a_test_have_the_same_priors():
     """Counted once in one fit and twice in the other, a prior's height would enter every statistic."""
     data, expected = case("sim_dif")
     weak = MarginalML((Prior("d", Normal(0.0, 30.0)),))
-    found = dif.dif_lr(context(data, method=weak), (), **PLAIN)["dif_lr"]
+    found = dif_tests(data, method=weak).likelihood_ratio()["dif_lr"]
     assert_allclose(found, expected["all_others_as_anchor"]["items"]["lr"], atol=0.005)
 
 
 def test_guessing_is_tested_only_by_name():
-    fit = context(case("sim_dif")[0], "3pl", method=MarginalML((Prior("g", Normal(0.1, 0.05)),)))
-    assert [dif.dif_lr(fit, names, **PLAIN)["dif_lr_df"][0] for names in [(), ("a", "d", "g")]] == [2, 3]
+    fit = dif_tests(case("sim_dif")[0], "3pl", method=MarginalML((Prior("g", Normal(0.1, 0.05)),)))
+    assert [fit.likelihood_ratio(names)["dif_lr_df"][0] for names in [(), ("a", "d", "g")]] == [2, 3]
 
 
 def test_the_only_item_that_links_two_groups_is_not_tested():
     data = case("sim_dif")[0]
     missing = np.where(data.groups[:, None] == 0, np.arange(10) > 4, np.arange(10) < 4)
     with pytest.raises(Undefined, match="no item could be tested"):
-        dif.dif_lr(context(with_gaps(data, missing)), (), **PLAIN)
+        dif_tests(with_gaps(data, missing)).likelihood_ratio()
 
 
 def test_purification_ends_at_the_tests_with_the_clean_items_as_anchors():
     data = case("sim_dif")[0]
-    fit, clean = context(data), context(data, constraints=Constraints(anchors=(1, 2, 3, 4, 5, 6, 8, 10)))
-    found = dif.dif_lr(fit, (), True, "none")
+    fit, clean = dif_tests(data), dif_tests(data, constraints=Constraints(anchors=(1, 2, 3, 4, 5, 6, 8, 10)))
+    found = fit.likelihood_ratio(purify=True)
     assert np.flatnonzero(found["dif_lr_p"] < 0.05).tolist() == [6, 8]
-    assert_allclose(found["dif_lr"][[6, 8]], dif.dif_lr(clean, (), **PLAIN)["dif_lr"][[6, 8]], atol=0.005)
+    assert_allclose(found["dif_lr"][[6, 8]], clean.likelihood_ratio()["dif_lr"][[6, 8]], atol=0.005)
     base = Constraints().freeing(Selection((), (7, 9)))
     assert found["dif_lr"][0] == pytest.approx(refitted(data, "2pl", 0, base=base)[0], abs=0.005)
-    by_scores = dif.dif_logistic(fit, (), True, "none")["dif_logistic"]
-    assert_allclose(by_scores[[6, 8]], dif.dif_logistic(clean, (), **PLAIN)["dif_logistic"][[6, 8]])
+    by_scores = fit.logistic(purify=True)["dif_logistic"]
+    assert_allclose(by_scores[[6, 8]], clean.logistic()["dif_logistic"][[6, 8]])
     with pytest.raises(Undefined, match="purify chooses the anchors"):
-        dif.dif_lr(clean, (), True, "none")
+        clean.likelihood_ratio(purify=True)
 
 
 def test_adjustments_count_only_the_items_that_were_tested():
@@ -198,7 +196,7 @@ def test_mantels_test_of_three_groups_has_the_moments_of_permutations():
     focal = np.eye(3)[data.groups][:, 1:]
     shuffled = sum(rng.permuted(np.tile(data.responses[rows, 5], (8000, 1)), axis=1) @ focal[rows] for rows in strata)
     excess = data.responses[:, 5] @ focal - shuffled.mean(axis=0)
-    found = dif.dif_mh(context(data, "grm"), **PLAIN)
+    found = dif_tests(data, "grm").mantel_haenszel()
     assert found["dif_mh"][5] == pytest.approx(excess @ np.linalg.solve(np.cov(shuffled.T), excess), rel=0.06)
     assert found["dif_mh_df"][5] == 2
 
@@ -216,7 +214,7 @@ def test_the_cumulative_regression_reaches_the_maximum_of_its_definition():
 
         return optimize.minimize(at, np.zeros(3 + predictors.shape[1]), method="L-BFGS-B", tol=1e-12).fun
 
-    found = dif.dif_logistic(context(data, "grm"), (), **PLAIN)
+    found = dif_tests(data, "grm").logistic()
     expected = deviance(score) - deviance(np.hstack([score, focal, focal * score]))
     assert (found["dif_logistic"][chosen], found["dif_logistic_df"][chosen]) == pytest.approx((expected, 4), abs=1e-3)
 
@@ -224,7 +222,7 @@ def test_the_cumulative_regression_reaches_the_maximum_of_its_definition():
 def test_a_reverse_keyed_item_counts_in_reverse_in_the_matching_score():
     data = case("sim_groups_grm")[0]
     reverse = replace(data, responses=np.where(np.arange(8) < 2, 3 - data.responses, data.responses).astype(np.int32))
-    before, after = (dif.dif_mh(context(each, "grm"), **PLAIN) for each in (data, reverse))
+    before, after = (dif_tests(each, "grm").mantel_haenszel() for each in (data, reverse))
     assert_allclose(after["dif_mh"], before["dif_mh"])
     assert_allclose(after["dif_mh_delta"], before["dif_mh_delta"] * np.where(np.arange(8) < 2, -1, 1))
 

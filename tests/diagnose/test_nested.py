@@ -44,7 +44,7 @@ def table(data, model, constraints=None, **keys):
 
 def nested(data, smaller, larger, test="lr"):
     method = MarginalML()
-    restriction = check_nested(test, (smaller, larger), (method, method))
+    restriction = check_nested(test, (smaller, larger), (method, method), data.outline.forms)
     results = [method.fit(each, data if each.groups > 1 else data.pooled()) for each in (smaller, larger)]
     return NestedFits(restriction, *results, data, method)
 

@@ -8,7 +8,7 @@ from simstudy.arrays import Bools, Floats
 from simstudy.data import Dataset, Forms
 from simstudy.diagnose.dif.procedure import ItemTest, largest
 from simstudy.diagnose.limits import limited_values
-from simstudy.estimate.constraints import Constraints, Selection, _owners, shared_values
+from simstudy.estimate.constraints import Constraints, Selection, owners, shared_values
 from simstudy.estimate.identification import scale_objection
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.priors import Prior
@@ -19,6 +19,11 @@ from simstudy.traits.grid import grid_with
 
 FINE_SPACING = 0.08
 """An absolute difference has a kink, which the grid of a fit is too coarse for."""
+
+
+def fits_groups_together(table: ParameterTable, forms: Forms | None) -> bool:
+    """The table of separate calibrations leaves the groups' scales open, since a link sets those."""
+    return table.groups > 1 and not scale_objection(table, forms)
 
 
 def differing_values(table: ParameterTable) -> Bools:
@@ -120,7 +125,7 @@ class ModelTests:
 def _table_with(table: ParameterTable, forms: Forms, differing: bytes) -> ParameterTable:
     """Return the table in which these item values differ between the groups, and no others."""
     bound_model = table.bound_model
-    of_items = _owners(bound_model, table.groups, forms) * np.frombuffer(differing, bool)
+    of_items = owners(bound_model, table.groups, forms) * np.frombuffer(differing, bool)
     return ParameterTable(
         bound_model, np.where(bound_model.labels.item == NO_ITEM, table.sharing, of_items), table.held
     )
