@@ -22,7 +22,7 @@ from simstudy.plugins.returned import Returned, named_numbers, take_status, with
 from simstudy.score.modes import SCORE_BOUND
 from simstudy.score.scores import Scores
 
-ESTIMATOR_OFFERS = ("categories", "key", "design", "rng")
+ESTIMATOR_OFFERS = ("categories", "key", "design", "group", "covariates", "rng")
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,8 @@ def estimate_with(estimator: Call, model: Model, data: Dataset, rng: Generator) 
         "categories": lambda: np.array([item.categories for item in items]),
         "key": lambda: [item.key[0] if len(item.key) == 1 else item.key or None for item in items],
         "design": lambda: [item.traits for item in items],
+        "group": lambda: np.zeros(len(responses), int) if data.groups is None else data.groups.copy(),
+        "covariates": lambda: np.empty((len(responses), 0)) if data.covariates is None else data.covariates.copy(),
     }
     code = estimator.code
     returned = named_numbers(estimator(with_nan(responses), offered, rng), code, '{"a": slopes, "d": intercepts}')
@@ -72,7 +74,7 @@ def fill_in(result: Result, data: Dataset) -> None:
         return
     if not np.isfinite(estimates.values).all():
         return
-    objective = GridLikelihood(estimates.parameters, data)
+    objective = GridLikelihood(estimates.parameters, data.pooled())
     with np.errstate(all="ignore"):
         integral = integrate_accurately(objective, estimates.values)
     estimates.grid = objective.grid

@@ -120,9 +120,6 @@ class Fit:
     def constraints(self, outline: Outline) -> Constraints:
         return self.grouping.constraints(outline)
 
-    def parameters(self, items: tuple[Item, ...], groups: int = 1) -> ParameterTable:
-        return self.table(Outline(items, group_names=tuple(map(str, range(groups)))))
-
     def table(self, outline: Outline) -> ParameterTable:
         """The outline's items are as the fit sees them, after its `coding`."""
         return self.population.extend(self._normal_table(outline))
