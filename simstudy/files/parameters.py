@@ -115,11 +115,19 @@ class Parameters:
 
     def columns_of(self, name: str) -> list[int]:
         """Return the column `name` and the columns `name0`, `name1`, ..., as far as the table has them."""
-        found = map(self.table.find, (name, *(f"{name}{number}" for number in range(MOST_COLUMNS + 1))))
+        endings = {heading[len(bare(name)) :] for heading in map(bare, self.table.names)}
+        numbers = sorted({int(ending) for ending in endings if ending.isdecimal() and int(ending) <= MOST_COLUMNS})
+        found = map(self.table.find, (name, *(f"{name}{number}" for number in numbers)))
         return [column for column in found if column is not None]
 
     def has(self, name: str) -> bool:
-        return bare(name) in map(bare, self._long) if self._long else bool(self._columns(name))
+        if name not in self._has:  # Checks ask again for every item.
+            self._has[name] = bare(name) in map(bare, self._long) if self._long else bool(self._columns(name))
+        return self._has[name]
+
+    @cached_property
+    def _has(self) -> dict[str, bool]:
+        return {}
 
     def rows(self, name: str, every_item: bool = True) -> Rows:
         rows = self._rows(name)

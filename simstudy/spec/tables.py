@@ -49,7 +49,7 @@ def _from_file(field: Field, parse: Callable[[Table], Any], take: Callable[[Any]
     path = source.folder / ("" if rows else source.text())
     try:
         if rows:
-            return take(parse(rows_table("the table", rows[0], rows[1:])))
+            return take(_parse_once(parse, rows))
         version = path.stat().st_mtime_ns, path.stat().st_size
         return take(_read_once(parse, path.resolve(), version))
     except InputError as error:
@@ -59,12 +59,17 @@ def _from_file(field: Field, parse: Callable[[Table], Any], take: Callable[[Any]
         field.fail(f"names {path}, which cannot be read: {reason}. The path is relative to the spec.")
 
 
-def _rows(field: Field) -> list[list[str]]:
+def _rows(field: Field) -> tuple[tuple[str, ...], ...]:
     """A DataFrame comes as its header and its rows."""
-    rows = [[str(cell) for cell in row.entries()] for row in field.entries()]
+    rows = tuple(tuple(map(str, row.entries())) for row in field.entries())
     if len(rows) < 2 or len(set(map(len, rows))) > 1:
         field.refuse("the name of a file, or a DataFrame with rows")
     return rows
+
+
+@lru_cache(maxsize=8)
+def _parse_once(parse: Callable[[Table], Any], rows: tuple[tuple[str, ...], ...]) -> Any:
+    return parse(rows_table("the table", list(rows[0]), list(map(list, rows[1:]))))
 
 
 @lru_cache(maxsize=32)
