@@ -300,8 +300,11 @@ def with_scaling_constant(rows: list[dict[str, Any]], model: Model, column: str)
     if constant == 1:
         return rows
     blank = {key: np.nan if isinstance(value, float) else None for key, value in rows[0].items()}
-    flag = {"flag": "fixed"} if "flag" in blank else {}
-    return [*rows, blank | {"parameter": SCALING_KEY, column: constant} | flag]
+    added = blank | {"parameter": SCALING_KEY, column: constant} | ({"flag": "fixed"} if "flag" in blank else {})
+    if "group" not in added:
+        return [*rows, added]
+    # One group's rows may be used alone.
+    return [*rows, *(added | {"group": name} for name in dict.fromkeys(row["group"] for row in rows))]
 
 
 def group_rows(labels: Labels, outline: Outline, **columns: Floats) -> list[dict[str, Any]]:

@@ -115,6 +115,8 @@ def check_scaling_constant(table: Parameters, model: Model) -> None:
     stated = table.scaling_constant
     if stated is None or stated == scaling_constant_of(model):
         return
+    if stated == 1 and table.is_long:
+        raise Unsuitable("is a fit's table with no row D, so it is in logits. Set D: 1, or put that row back.")
     if not any(SCALING_KEY in member.settings for member, _ in model.sections(1)):
         raise Unsuitable(f"has the scaling constant {stated:g}, but {model.name} is in logits. Restate its values.")
     raise Unsuitable(

@@ -90,7 +90,23 @@ def test_a_table_tells_its_metric(tmp_path):
     for given in ({"parameters": scaled.parameters}, {"parameters": again.parameters}, {"a": wide}):
         with pytest.raises(simstudy.InputError, match="scaling constant 1.7, but the model has 1. Set D: 1.7"):
             simstudy.generate(model="2pl", N=5, **given)
-    with pytest.raises(simstudy.InputError, match="Set D: 1[.]$"):
+    with pytest.raises(simstudy.InputError, match="with no row D, so it is in logits"):
         simstudy.generate(model="2pl", N=5, D=D, parameters=logits.parameters)
     with pytest.raises(simstudy.InputError, match="rasch is in logits"):
         simstudy.generate(model="rasch", N=5, parameters=wide.assign(a=1))
+
+
+def test_known_items_are_on_the_stated_metric():
+    data = simstudy.generate(model="2pl", N=100, J=8, D=D)
+    in_logits = data.parameters[:-1].assign(true=lambda table: D * table["true"])
+    scaled = simstudy.fit(data.responses, "2pl", D=D, known=data.parameters, scores="wle")
+    assert_allclose(scaled.score_table, simstudy.fit(data.responses, "2pl", known=in_logits, scores="wle").score_table)
+    with pytest.raises(simstudy.InputError, match="known has the scaling constant 1.7"):
+        simstudy.fit(data.responses, "2pl", known=data.parameters)
+
+
+def test_the_study_of_a_saved_fit_keeps_the_metric(tmp_path, monkeypatch):
+    monkeypatch.setattr("simstudy.api.fit_figures.save_fit_figures", lambda *_: None)
+    responses = simstudy.generate(model="2pl", N=800, J=6, groups={"first": {}, "second": {}}).responses
+    simstudy.fit(responses, "2pl", D=D, group="group").save(tmp_path / "fit")
+    assert simstudy.Study.read(tmp_path / "fit" / "study.yaml").cells[0].condition.content()["D"] == D
