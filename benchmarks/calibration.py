@@ -12,12 +12,21 @@ from argparse import Namespace
 from dataclasses import asdict
 
 import simstudy
+from benchmarks.comparison_designs import DIF_TESTS, NESTED_TESTS, comparisons
 from benchmarks.fit_designs import GAPS, LIMITS, Run, levels, others
 from benchmarks.fit_rates import Tally, extend
 from benchmarks.tools import HERE, markdown
 
 COUNTS, PAGE = HERE / "calibration.json", HERE / "calibration.md"
 TESTS = ("m2", "m2star", "s_x2", "stone", "ld_x2", "ppp")
+TABLES = {
+    "level": (("model", "method", "data"), TESTS),
+    "harder": (("design",), TESTS),
+    "power": (("design",), TESTS),
+    "dif": (("design", "data"), DIF_TESTS),
+    "nested": (("design", "data"), NESTED_TESTS),
+}
+"""The titles of each table's labels, and its tests."""
 FEWEST, MOST = 4, 1000
 """Replications of a run, whatever they cost."""
 LIMIT_REPLICATIONS = 80
@@ -40,7 +49,7 @@ def main() -> None:
     parser.add_argument("--again", action="store_true", help="forget these runs' counts first")
     arguments = parser.parse_args()
     counts = json.loads(COUNTS.read_text()) if COUNTS.exists() else {}
-    runs = [*levels(), *others()]
+    runs = [*levels(), *others(), *comparisons()]
     if arguments.again:
         counts = {name: count for name, count in counts.items() if not re.search(arguments.only, name)}
     for run in (run for run in runs if re.search(arguments.only, run.name)):
@@ -92,14 +101,15 @@ def _save(counts: dict, newest: str) -> None:
 
 def _write_page(runs: list[Run], counts: dict) -> None:
     """Replace what lies between each pair of markers on the page."""
-    tallies: dict[str, dict[tuple, dict[str, Tally]]] = {"level": {}, "harder": {}, "power": {}}
+    tallies: dict[str, dict[tuple, dict[str, Tally]]] = {table: {} for table in TABLES}
     for run in (run for run in runs if run.name in counts):
         tallies[run.table].setdefault(run.row, {}).update({t: Tally(**c) for t, c in counts[run.name].items()})
     reasons: list[str] = []
     sections = {"overall": _overall(tallies["level"])}
     for table, rows in tallies.items():
-        cells = [[*row, *(_cell(found.get(test), reasons, table) for test in TESTS)] for row, found in rows.items()]
-        sections[table] = markdown([*(["model", "method", "data"] if table == "level" else ["design"]), *TESTS], cells)
+        labels, tests = TABLES[table]
+        cells = [[*row, *(_cell(found.get(test), reasons, table) for test in tests)] for row, found in rows.items()]
+        sections[table] = markdown([*labels, *tests], cells)
     limits = [[label, *(counts.get(f"limit, {label}, {data}") for data in GAPS)] for label in LIMITS]
     sections["limit"] = markdown(
         ["test", *GAPS], [[label, *(_rate(**count) if count else "" for count in found)] for label, *found in limits]

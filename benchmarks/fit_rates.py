@@ -8,9 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.api.generating import read_condition
-from simstudy.arrays import MISSING
+from simstudy.arrays import MISSING, Floats
+from simstudy.data import Dataset
 from simstudy.diagnose.catalogue import Diagnosis
 from simstudy.diagnose.context import Undefined
+from simstudy.diagnose.nested import NestedFits, check_nested
+from simstudy.errors import InputError
+from simstudy.estimate.estimator import Method
+from simstudy.estimate.result import Result
 from simstudy.fields import Field
 from simstudy.spec.fits import parse_fit
 
@@ -19,13 +24,31 @@ STONE_SAMPLES = 20
 """The fewest that are allowed. Stone's test is no more exact with them than with the default."""
 
 
+class Comparison(NamedTuple):
+    """Gives the p-values of a nested fit, which comes first, as a `Diagnosis` gives those of one fit."""
+
+    results: list[Result]
+    data: Dataset
+    method: Method
+
+    def find(self, name: str, **_: Any) -> Floats:
+        test, tables = name.removesuffix("_p"), [result.estimates.parameters for result in self.results]
+        try:
+            restriction = check_nested(test, tables, [self.method] * 2, self.data.outline.forms)
+        except InputError as refusal:
+            raise Undefined(str(refusal)) from None
+        return np.array(NestedFits(restriction, *self.results, self.data, self.method).test(test).p)
+
+
 class Design(NamedTuple):
     conditions: dict[str, Any]
     fit: dict[str, Any]
     missing: float = 0.0
     """The share of responses removed at random. `omission_rate` would not do it in a model of omissions."""
+    nested: dict[str, Any] | None = None
+    """A fit that is tested against the other."""
 
-    def diagnosis(self, replication: int) -> Diagnosis:
+    def diagnosis(self, replication: int) -> Diagnosis | Comparison:
         condition = read_condition(self.conditions, seed=1)
         sample = condition.draw(replication)
         fit = parse_fit(Field.of(self.fit, "fit")).for_items(sample.data.items)
@@ -33,6 +56,9 @@ class Design(NamedTuple):
         removed = condition.stream(replication, "removed").random(sample.data.responses.shape) < self.missing
         responses = np.where(removed, MISSING, coding.responses(sample.data.responses))
         data = replace(sample.data, responses=responses, items=coding.items)
+        if self.nested is not None:
+            fits = [parse_fit(Field.of(self.nested, "fit")).for_items(sample.data.items), fit]
+            return Comparison([each.estimate(data) for each in fits], data, fit.method)
         return Diagnosis(fit.estimate(data), data, fit.method, sample.data.items, coding)
 
 
@@ -52,7 +78,7 @@ class Tally:
     """Why the last blank replication was blank."""
     seconds: float = 0.0
 
-    def add(self, diagnosis: Diagnosis, test: str) -> None:
+    def add(self, diagnosis: Diagnosis | Comparison, test: str) -> None:
         p = np.empty(0)
         try:
             p = diagnosis.find(f"{test}_p", samples=STONE_SAMPLES)

@@ -1,4 +1,4 @@
-"""Rerun the studies of all five papers, and write each one's results to results/<paper>/<study>/.
+"""Rerun the studies of the five papers and of other authors, and write each one's results to results/<paper>/<study>/.
 
 The runs themselves, with their records and report.html, are kept in results/raw/, where a stopped run resumes.
 """
@@ -18,7 +18,7 @@ import yaml
 import simstudy
 
 STUDIES = Path(__file__).resolve().parent
-PAPERS = ("multiple-attempts", "multiple-response", "omissions", "forced-choice", "sequential-choice")
+PAPERS = ("multiple-attempts", "multiple-response", "omissions", "forced-choice", "sequential-choice", "other-authors")
 KEPT = ("summary.csv", "cost.json", "check.csv", "check.md", "check.svg", "anova.md", "tables/*.md", "figures/*.svg")
 
 
