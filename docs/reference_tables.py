@@ -8,6 +8,9 @@ from pathlib import Path
 
 from simstudy.api.reading import DATA_KEYS
 from simstudy.distributions.base import DISTRIBUTIONS, UNIVARIATE_KEYS
+from simstudy.metrics.recovery import Recovery
+from simstudy.metrics.rise import Rise
+from simstudy.metrics.uncertainty import Coverage, Power
 from simstudy.model import MODELS
 from simstudy.runs.clusters.profile import Profile
 from simstudy.settings import REQUIRED, Choice, settings_of
@@ -99,6 +102,10 @@ def distributions_table():
     return markdown(("`dist`", "arguments, with their defaults"), rows)
 
 
+def beyond_recovery(metric):
+    return {key: declared for key, declared in settings_of(metric).items() if key not in settings_of(Recovery)}
+
+
 TABLES = {
     "study": settings_table(KEYS),
     "conditions": settings_table(TEST_KEYS),
@@ -119,6 +126,9 @@ TABLES = {
     "tables": settings_table(settings_of(TableSpec)),
     "precision": settings_table(settings_of(PrecisionKeys)),
     "profile": settings_table(settings_of(Profile)),
+    "recovery": settings_table(settings_of(Recovery)),
+    "intervals and tests": settings_table(beyond_recovery(Coverage) | beyond_recovery(Power)),
+    "rise": settings_table(settings_of(Rise)),
     "figure kinds": figure_kinds_table(),
     "figures": settings_table(settings_of(FigureSpec)),
 }

@@ -19,7 +19,7 @@ def conclude(verdicts: pd.DataFrame, missing: int = 0, strict: bool = False) -> 
         return Conclusion(True, " ".join([*faults, "The check fails."]))
     agrees = checked["verdict"] == Verdict.PASS
     known = int((checked["verdict"] == Verdict.KNOWN).sum())
-    apart = f", apart from {_counted(known, 'known difference')}" * bool(known)
+    apart = f", apart from {_counted(known, 'known difference')}" if known else ""
     for noun, rows in (("point value", agrees[checked["statement"] == Statement.POINT]), ("comparison", agrees)):
         if len(rows) and rows.mean() <= 0.5:
             shown = f"agreement is shown for {rows.sum():,} of {_counted(len(rows), noun)}"

@@ -89,11 +89,13 @@ class ItemNumbers(OfStudy):
 
 
 def items_setting() -> Any:
-    return setting((), ItemNumbers(), "The items that count, such as `[1-4, 7]`; by default all.")
+    return setting((), ItemNumbers(), "The items that count, such as `[1-4, 7]`.", default_text="all")
 
 
 def index_setting() -> Any:
-    return setting((), ListOf(Whole(0, 10**6)), "The options, thresholds or score points that count; by default all.")
+    return setting(
+        (), ListOf(Whole(0, 10**6)), "The options, thresholds or score points that count.", default_text="all"
+    )
 
 
 def among(labels: Ints, chosen: tuple[int, ...]) -> Bools:

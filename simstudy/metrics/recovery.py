@@ -50,21 +50,37 @@ class Recovery(Metric, Formula, ABC):
     why_blank: ClassVar[str] = NO_ESTIMATES
 
     parameters: tuple[str, ...] = setting(
-        (), ParameterNames(), "Parameters or traits; by default all that the metric suits.", key="parameter"
+        (), ParameterNames(), "One or more parameters or traits.", "parameter", "all that the metric suits"
     )
     average: str | None = setting(
-        None, Choice(AVERAGES), "Whether to average over everything, over replications first, or within them first."
+        None,
+        Choice(AVERAGES),
+        "`pooled` averages over everything at once, `by-parameter` over the replications first, and `by-replication` "
+        "over the items or persons first.",
+        default_text="the metric's",
     )
-    by: str | None = setting(None, Divider(), "A row for each `item`, each `index`, or each band of a true trait.")
-    bands: tuple[float, ...] | int = setting(5, Cuts(), "Cut points of that trait, or a number of equal bands.")
+    by: str | None = setting(
+        None,
+        Divider(),
+        "`item` gives a row for each item and index, and `index` a row for each option or threshold. A trait, such as "
+        "`theta`, gives a row for each band of its true values.",
+    )
+    bands: tuple[float, ...] | int = setting(
+        5, Cuts(), "The number of bands of equal size, or cut points on the scale that the trait is generated on."
+    )
     at: tuple[float, ...] = setting(
         (),
         ListOf(Number()),
-        "Points of a grid of that trait, in place of bands. By default a grid shows all of its own.",
+        "The points of a [grid of theta](spec.md#a-grid-of-theta) that get a row, in place of bands.",
+        default_text="all",
     )
-    include_fixed: bool = setting(False, YesOrNo(), "Whether parameters that the fit holds fixed count too.")
+    include_fixed: bool = setting(
+        False, YesOrNo(), "Counts values that the fit holds fixed too, such as a reference category's zeros."
+    )
     direction: str = setting(
-        "keyed", Choice(("keyed", "signed")), "`keyed` turns reverse-keyed slopes round; `signed` leaves them negative."
+        "keyed",
+        Choice(("keyed", "signed")),
+        "`keyed` turns [reverse-keyed slopes](metrics.md#what-is-compared) round, and `signed` leaves them negative.",
     )
     items: tuple[int, ...] = items_setting()
     index: tuple[int, ...] = index_setting()

@@ -130,7 +130,9 @@ class ParameterTest(UsesErrors, ABC):
 
     alpha: float = alpha_setting()
     null: float = setting(0.0, Number(), "The value that a parameter is tested against.")
-    above: float | None = setting(None, Number(), "A threshold that takes the place of the test.")
+    above: float | None = setting(
+        None, Number(), "An estimate above this threshold counts as a rejection, in place of the test."
+    )
 
     @property
     def needs_errors(self) -> bool:

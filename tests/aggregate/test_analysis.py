@@ -91,7 +91,7 @@ def test_two_results_are_correlated_over_data_sets(results):
 
 def test_agreement_is_the_mean_correlation_of_scores(results):
     scores = results.scores.pivot(index=[*CELL, "replication", "person"], columns="fit", values="estimate")
-    within = scores.groupby([*CELL, "replication"]).apply(lambda own: own["1pl"].corr(own["2pl"])).groupby(CELL)
+    within = scores.groupby([*CELL, "replication"]).apply(lambda of: of["1pl"].corr(of["2pl"])).groupby(CELL)
     for found in (results.summary.query("metric == 'agreement'"), simstudy.agreement(results, "2pl")):
         assert_allclose(found[["value", "mcse"]], within.agg(["mean", "sem"]))
 

@@ -1,4 +1,8 @@
-"""Write the results folder of the current format, and what it must open as. Never rerun it for a released format."""
+"""Write the results folder of the current format, and what it must open as.
+
+Every later release must open each of these folders. Never rerun this for a released format: a change of format needs a
+new version, a conversion and a new folder.
+"""
 
 import os
 import shutil
@@ -9,12 +13,22 @@ import simstudy
 from simstudy.runs.store.manifest import FORMAT_VERSION
 
 TABLES = ("replications", "estimates", "scores")
+FOCAL = {"theta": {"dist": "normal", "mean": -0.5, "sd": 1}, "shift": {"items": [4], "b": 0.5}}
 STUDY = {
     "name": "stored",
     "replications": 2,
-    "conditions": {"model": ["2pl", "grm"], "N": 40, "J": 3},
-    "fit": ["generating", {"model": "gpcm", "max_iterations": 1, "label": "hasty"}],
-    "metrics": ["bias", "rmse", "coverage", "rise", "convergence_rate", {"metric": "bias", "by": "theta", "bands": 2}],
+    "conditions": {"model": ["2pl", "grm"], "N": 160, "J": 4, "groups": {"reference": {}, "focal": FOCAL}},
+    "fit": [
+        {"anchors": ["1-3"], "label": "anchored"},
+        {"groups": "ignore", "scores": "ml", "label": "pooled"},
+        {"model": "gpcm", "max_iterations": 1, "label": "hasty"},
+    ],
+    "metrics": [
+        *("bias", "rmse", "coverage", "rise", "convergence_rate", "reflection_rate", "true_reliability", "rhat"),
+        {"metric": "bias", "by": "theta", "bands": 2},
+        {"metric": "rmse", "parameter": "d", "by": "item", "items": [3, 4]},
+        {"metric": ["false_positive_rate", "power"], "test": ["s_x2", "ld_x2"], "alpha": [0.05, 0.5]},
+    ],
     "precision": {"mcse": 0.001, "max_replications": 3},
     "keep_scores": True,
 }
