@@ -21,6 +21,7 @@ from simstudy.spec.groups import GROUP_KEYS
 from simstudy.spec.keys import ITEM_SETTINGS, TEST_KEYS, VIOLATIONS, model_settings
 from simstudy.spec.presentation import FIGURE_KINDS, KIND, FigureSpec, TableSpec
 from simstudy.spec.query import QUERY_KEYS
+from simstudy.spec.solve import SolveKeys
 from simstudy.spec.study import KEYS
 from simstudy.spec.values import DRAW_KEYS
 
@@ -108,6 +109,7 @@ def beyond_recovery(metric):
 
 TABLES = {
     "study": settings_table(KEYS),
+    "solve": settings_table(settings_of(SolveKeys)),
     "conditions": settings_table(TEST_KEYS),
     "items": settings_table(ITEM_SETTINGS),
     "structure": models_table(only_in_fits=False),

@@ -18,6 +18,7 @@ LAYERS = [
     "spec",
     "runs",
     "aggregate",
+    "solve",
     "report",
     "api",
     "cli",

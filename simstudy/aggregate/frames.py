@@ -69,7 +69,7 @@ def status_frame(folder: Path, manifest: Manifest, on_damage: OnDamage = refuse_
                 "reflected": int(np.nansum(records[fit.series].scalars["reflected"])),
                 "gaps": _gaps(numbers, cell.replications),
             }
-            rows.append(cell.levels | counts | ({"precision": cell.target} if cell.target else {}))
+            rows.append(cell.levels | counts | ({"precision": cell.target} if manifest.precision else {}))
     status = pd.DataFrame(rows)
     return status if status["reflected"].any() else status.drop(columns="reflected")
 

@@ -1,7 +1,7 @@
 """Replications by precision. A cell grows in stages, each decided by the whole of the last and by nothing else."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,11 +10,13 @@ from simstudy.arrays import Z_95
 from simstudy.errors import InputError, suggest
 from simstudy.metrics.intervals import Scale
 from simstudy.metrics.outcome import Row
+from simstudy.runs.due import Shard
 from simstudy.runs.store.files import OnDamage
 from simstudy.runs.store.manifest import OPEN, Manifest, StoredCell, records_folder
 from simstudy.runs.store.records import read_records
 from simstudy.runs.workload import Workload
 from simstudy.spec.execution import Precision
+from simstudy.spec.study import Study
 from simstudy.traits.distribution import trait_family
 
 MET, CAPPED, UNDEFINED = "met", "capped", "undefined"
@@ -25,12 +27,17 @@ LEAST_GROWTH, MOST_GROWTH = 1.1, 4.0
 class PrecisionStages:
     purpose = "the target precision"
 
-    def __init__(self, precision: Precision) -> None:
-        self._precision = precision
+    def __init__(self, study: Study, precision: Precision) -> None:
+        self._study, self._precision = study, precision
 
-    def begin(self, workload: Workload) -> None:
+    def begin(self, match: Callable[[Study], Workload]) -> Workload:
+        workload = match(self._study)
         _check_precision(self._precision, workload.manifest)
         self._first_stages = workload.manifest.cells
+        return workload
+
+    def conditions_of(self, shard: Shard, workload: Workload) -> set[str]:
+        return shard.conditions(workload)
 
     def advance(self, workload: Workload, changed: set[str], on_damage: OnDamage) -> Workload:
         folder, manifest = workload.folder, workload.manifest

@@ -86,6 +86,11 @@ class StudyFindings:
         return [self.pool(group, query) for group in groups.values()]
 
     def pool(self, chosen: Sequence[Finding], query: Query) -> Finding:
+        solved = self.manifest.solved
+        if solved and len({finding.labels[solved.unknown] for finding in chosen}) > 1:
+            return margin(chosen).blanked(
+                f"a mean over the values of {solved.unknown} that a search tried means nothing"
+            )
         if not query.versus:
             return margin(chosen)
         firsts, seconds = zip(*(self._paired(finding, query) for finding in chosen), strict=True)

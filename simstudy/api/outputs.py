@@ -9,9 +9,10 @@ from rich.console import Console
 
 from simstudy.report.caveats import with_caveats
 from simstudy.report.csv_file import write_csv
+from simstudy.report.solution import solution_frame
 from simstudy.runs.store.atomic import writing_all
 from simstudy.runs.store.manifest import SUPERSEDED, Manifest
-from simstudy.runs.store.outputs import ASIDE, SUMMARY, Outputs, state_of
+from simstudy.runs.store.outputs import ASIDE, SOLUTION, SUMMARY, Outputs, state_of
 
 RUNNING = "running"
 
@@ -35,6 +36,8 @@ def publish(folder: Path, manifest: Manifest, summary: Callable[[], pd.DataFrame
     had_report = any(place.joinpath("report.html").exists() for place in (folder, folder / ASIDE))
     with writing_outputs(folder, state_of(folder, manifest), final=True):
         write_csv(summary(), folder / SUMMARY)
+        if manifest.solved:
+            write_csv(solution_frame(manifest.solved), folder / SOLUTION)
     if had_report and not (folder / "report.html").exists():
         console.print("The old report was out of date. simstudy report writes a new one.")
 

@@ -1,17 +1,23 @@
 """What a study will cost, before it is run."""
 
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 
 import pandas as pd
 from rich.filesize import decimal
 
-from simstudy.api.studies import Spec, read_study, read_workers, results_folder, spec_file
+from simstudy.api.studies import Spec, read_study, read_workers, results_folder, spec_file, stages_of
 from simstudy.report.terminal import MOST_ROWS, frame_text
 from simstudy.runs.batches.pilot import estimate_run
 from simstudy.runs.clusters.connection import available_cpus
 from simstudy.runs.due import survey
+from simstudy.runs.store.manifest import Manifest
+from simstudy.runs.store.solutions import Finish, Solved
 from simstudy.runs.workload import find_workload
+
+USUAL_SEARCH, USUAL_WITHIN = 3000, 0.05
+"""So many replications commonly give an interval that reaches so far."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +65,8 @@ def plan(
     """
     study = read_study(spec, replications)
     count = read_workers(workers) or available_cpus()
-    workload = find_workload(study, results_folder(study, out).absolute(), spec_file(spec))
+    match = partial(find_workload, folder=results_folder(study, out).absolute(), spec_file=spec_file(spec))
+    workload = stages.begin(match) if (stages := stages_of(study)) else match(study)
     found = survey(workload, on_damage=lambda path: None)
     estimate = estimate_run(found.jobs, study.execution.time_limit)
     due = {series.key: int(n) for job in found.jobs for series, n in zip(job.series, job.due.sum(axis=0), strict=True)}
@@ -78,12 +85,14 @@ def plan(
     if precision := study.execution.precision:
         most = sum(estimate.seconds.values()) * precision.max_replications
         notes.append(f"That is the first stage. If every cell goes to max_replications: {_duration(most)} of CPU.")
+    if workload.manifest.solved and not workload.manifest.is_settled:
+        notes.append(_cost_of_search(workload.manifest, workload.manifest.solved, estimate.seconds))
     if estimate.faults:
         notes.append(f"{len(estimate.faults):,} of the pilot's fits failed. The first:\n{estimate.faults[0]}")
     return Plan(
         study.name,
         pd.DataFrame(rows),
-        len(study.cells),
+        len(workload.manifest.cells),
         found.due,
         found.done,
         count,
@@ -92,6 +101,21 @@ def plan(
         estimate.worker_bytes,
         round(estimate.disk_bytes),
         notes,
+    )
+
+
+def _cost_of_search(manifest: Manifest, solved: Solved, seconds: dict[str, float]) -> str:
+    """What a search costs depends on where its answer lies, which is not known yet."""
+    least = most = 0.0
+    for solution in (solution for solution in solved.solutions if solution.finish is Finish.OPEN):
+        cells = [cell for cell in manifest.cells if solution.levels.items() <= cell.levels.items()]
+        costs = [sum(seconds[fit.series] for fit in cell.fits) for cell in cells]
+        least, most = least + min(costs), most + max(costs)
+    replications = round(USUAL_SEARCH * (USUAL_WITHIN / solved.within) ** 2, -2)
+    return (
+        f"That is one stage of the search. An answer about power or the worst item takes some {replications:,.0f} "
+        f"replications, and one about a mean over items far fewer.\nThat would be {_duration(replications * least)} "
+        f"to {_duration(replications * most)} of CPU, depending on where in the range of {solved.unknown} it lies."
     )
 
 

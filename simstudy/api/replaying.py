@@ -133,7 +133,7 @@ def _series(results: Results, cell: StoredCell, fit: StoredFit, spec: Spec | Non
     """Plan the spec again, by default the stored one."""
     manifest = results.manifest
     study = Study.read(spec or _in_folder(Field.of(manifest.spec), results.folder / manifest.spec_folder).named())
-    folders = folders_of(manifest.kept)
+    study, folders = study.at_levels([cell.levels]), folders_of(manifest.kept)
     cells = (each for each in study.cells if cell.data in (each.condition.key, folders.get(each.condition.key)))
     found = [
         Series.of(study, planned, each.fit) for planned in cells for each in planned.fits if each.label == fit.label

@@ -25,10 +25,11 @@ from simstudy.report.csv_file import write_csv
 from simstudy.report.defaults import presentation_of
 from simstudy.report.figures import draw
 from simstudy.report.page import write_page
+from simstudy.report.solution_figure import SOLUTION_FIGURE, solution_figure
 from simstudy.report.tables import Table, lay_out
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import Manifest
-from simstudy.runs.store.outputs import SUMMARY, is_same_study, state_of
+from simstudy.runs.store.outputs import SOLUTION, SUMMARY, is_same_study, state_of
 from simstudy.spec.presentation import FigureSpec, TableSpec, parse_figure, parse_table
 
 if TYPE_CHECKING:
@@ -64,6 +65,8 @@ def write_report(
             marked = with_caveats(verdicts, caveats)
             Check(marked, findings.factors, findings.missing, strict=False).save(folder / "check.csv")
         write_csv(with_caveats(findings.summary(), caveats), folder / SUMMARY)
+        if results.manifest.solved:
+            write_csv(with_caveats(results.solution, caveats), folder / SOLUTION)
         return write_page(findings, sensitivity, verdicts, Path(against or "").name, kinds)
 
 
@@ -88,12 +91,16 @@ def figure(results: Run | Fitted, name: str | None = None, **settings: Any) -> F
     """Return one of the report's figures by name, or the figure that `settings` describe as a spec would.
 
     Of a fit, the names are `curves`, `information` and `reliability`, and `items` chooses among its items.
+    A study with `solve` has the figure `solution`.
 
     >>> drawn = simstudy.figure("results/recovery", metric="rmse", parameter="a", x="N", lines="fit", facets="J")
     >>> drawn.savefig("rmse.pdf")
     """
     if not isinstance(results, Results | str | PathLike):
         return fit_figure(results, name or "curves", settings)
+    results = opened(results)
+    if results.manifest.solved and name in (None, SOLUTION_FIGURE) and not settings:
+        return solution_figure(results.manifest.solved)[0]
     findings = findings_of(results)
     if name is None:
         return draw(findings, parse_figure("figure", Field.of(settings, "figure"), findings.vocabulary))[0]

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
+from html import escape
 from os import PathLike
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import pandas as pd
@@ -19,24 +21,27 @@ from simstudy.aggregate.precision import CAPPED, PrecisionStages
 from simstudy.aggregate.summary import summarise_folder
 from simstudy.api.notebook import summary_html
 from simstudy.api.outputs import outdate, publish
-from simstudy.errors import InputError
+from simstudy.errors import InputError, listing
 from simstudy.estimate.result import Status
 from simstudy.fields import Field
 from simstudy.plugins.used import condition_codes
+from simstudy.report.solution import answers, solution_frame
 from simstudy.report.summary_layout import summary_text
 from simstudy.runs.batches.driver import Driver
 from simstudy.runs.batches.progress import notifier
 from simstudy.runs.clusters.connection import Connect, Connection
 from simstudy.runs.clusters.profile import read_profile
 from simstudy.runs.due import Shard
-from simstudy.runs.run import Run
+from simstudy.runs.run import Run, Stages
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import SUPERSEDED, Manifest, records_folder
+from simstudy.runs.store.outputs import SOLUTION, SUMMARY
 from simstudy.runs.store.records import read_records
 from simstudy.spec.shipped import find_file
 from simstudy.spec.study import Study
 
 Spec = str | PathLike[str] | Mapping[str, Any] | Study
+WIDTH = 110
 
 
 class Results:
@@ -77,17 +82,27 @@ class Results:
         return status_frame(self.folder, self.manifest, self.damaged.add)
 
     @property
+    def solution(self) -> pd.DataFrame:
+        """The answers of `solve`: for each cell of the other factors and each fit, a `value` with `low` and `high`."""
+        if not self.manifest.solved:
+            raise InputError(f"{self.folder} holds no solution. Run a study whose spec has solve.")
+        return solution_frame(self.manifest.solved)
+
+    @property
     def caveats(self) -> list[str]:
         """Sentences that say so if these results are unfinished or superseded."""
         return self.manifest.caveats(int(self.status["missing"].sum()))
 
     def __repr__(self) -> str:
+        if self.manifest.solved:
+            return "\n".join([*self.caveats, *(fill(line, WIDTH) for line in answers(self.manifest.solved))])
         return "\n".join([*self.caveats, summary_text(self.summary, self.manifest.factors)])
 
     def _repr_html_(self) -> str:
-        return "".join(f"<p><strong>{caveat}</strong></p>" for caveat in self.caveats) + summary_html(
-            self.summary, self.manifest.factors
-        )
+        caveats = "".join(f"<p><strong>{caveat}</strong></p>" for caveat in self.caveats)
+        if self.manifest.solved:
+            return caveats + "".join(f"<p>{escape(line)}</p>" for line in answers(self.manifest.solved))
+        return caveats + summary_html(self.summary, self.manifest.factors)
 
 
 def run(
@@ -104,6 +119,8 @@ def run(
     quiet: bool = False,
 ) -> Results:
     """Run the fits of a study that `out` does not hold yet, and write `summary.csv` there.
+
+    A study with `solve` also writes `solution.csv`, which the results have as `solution`.
 
     `out` is `results/<name>` by default. `workers` is the number of local Dask workers: by default one for
     each CPU, or a single process if the study is too small to repay them. In their place, `cluster` is a profile
@@ -124,8 +141,7 @@ def run(
     console = notifier(quiet)
     driver = Driver(read_workers(workers), _connector(cluster, client, folder.absolute()))
     share = None if shard is None else Shard.parse(shard)
-    stages = PrecisionStages(study.execution.precision) if study.execution.precision else None
-    this_run = Run(study, spec_file(spec), folder.absolute(), stages, share, retry_failed, console)
+    this_run = Run(study, spec_file(spec), folder.absolute(), stages_of(study), share, retry_failed, console)
     with driver:
         if keep_old:
             this_run.keep_old(driver)
@@ -137,7 +153,8 @@ def run(
         console.print(error)
     if this_run.finished:
         publish(results.folder, results.manifest, lambda: results.summary, console)
-        console.print(f"Wrote {folder / 'summary.csv'}.")
+        written = [SOLUTION, SUMMARY] if study.question else [SUMMARY]
+        console.print(f"Wrote {listing(str(folder / name) for name in written)}.")
     else:
         console.print("This shard is done. The last to finish writes summary.csv.")
     return results
@@ -147,7 +164,8 @@ def _users_errors(study: Study, results: Results) -> Iterator[str]:
     """Yield the first error of each fit that runs a user's code, which a blank in the summary would not explain."""
     counts: Counter[str] = Counter()
     firsts: dict[str, str] = {}
-    for planned, cell in zip(study.cells, results.manifest.cells, strict=True):
+    cells = results.manifest.cells
+    for planned, cell in zip(study.at_levels([cell.levels for cell in cells]).cells, cells, strict=True):
         if (
             condition_codes(planned.condition)
             or any(need.codes for need in study.needs)
@@ -165,10 +183,21 @@ def _users_errors(study: Study, results: Results) -> Iterator[str]:
     )
 
 
+def stages_of(study: Study) -> Stages | None:
+    if study.question:
+        from simstudy.solve.stages import SolveStages
+
+        return SolveStages(study, study.question)
+    return PrecisionStages(study, study.execution.precision) if study.execution.precision else None
+
+
 def read_study(spec: Spec, replications: int | None) -> Study:
-    """A number of replications given here also replaces any target of precision."""
+    """A number of replications given here also replaces any target of precision, and limits a search."""
     study = Study.read(spec).with_replications(replications)
-    return study if replications is None else replace(study, execution=replace(study.execution, precision=None))
+    if replications is None:
+        return study
+    question = study.question and replace(study.question, max_replications=study.replications)
+    return replace(study, execution=replace(study.execution, precision=None), question=question)
 
 
 def spec_file(spec: Spec) -> str:

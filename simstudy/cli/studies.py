@@ -34,7 +34,7 @@ def run(
     ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show no progress.")] = False,
 ) -> None:
-    """Run a study's missing fits and print its summary."""
+    """Run a study's missing fits and print its summary, or the answer if it has solve."""
     with _stopping_cleanly():
         results = simstudy.run(
             spec,
@@ -71,7 +71,10 @@ def status(folder: Folder) -> None:
         print("simstudy replay shows why a fit failed.")
     for path in sorted(results.damaged):
         print(f"{path} is damaged. The next run sets it aside and redoes its fits.")
-    if undecided := sum(cell.target == OPEN for cell in results.manifest.cells):
+    undecided = sum(cell.target == OPEN for cell in results.manifest.cells)
+    if results.manifest.solved:
+        print(results)
+    elif undecided:
         print(f"{undecided:,} cells may need more for the target precision.")
     if results.manifest.earlier and (missing or undecided):
         print("The results that this run replaces stay readable until it is complete.")

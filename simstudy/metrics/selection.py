@@ -26,6 +26,7 @@ class Selection(Metric, ABC):
     """The share of replications in which a fit has the lowest criterion. Tied fits split the win."""
 
     counts_failures = True
+    scale = Scale.RATE
 
     among: tuple[str, ...] = setting((), FitLabels(), "The fits that compete; by default all with the same coding.")
 
@@ -54,7 +55,7 @@ class Selection(Metric, ABC):
         best, place = compared <= compared.min(axis=0) + TIE, rivals.index(outcome)
         wins = np.full(len(outcome.records), np.nan)
         wins[common[place]] = best[place] / best.sum(axis=0)
-        return outcome.row(monte_carlo.rate(wins), "in no replication did every compared fit converge", Scale.RATE)
+        return outcome.row(monte_carlo.rate(wins), "in no replication did every compared fit converge", self.scale)
 
 
 @dataclass(frozen=True)

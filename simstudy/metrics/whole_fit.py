@@ -21,6 +21,7 @@ class FitRate(Metric, ABC):
     """The share of all fits, converged or not, of which something is true."""
 
     counts_failures = True
+    scale = Scale.RATE
 
     @abstractmethod
     def outcomes(self, outcome: Outcome) -> tuple[Floats, str]:
@@ -28,7 +29,7 @@ class FitRate(Metric, ABC):
 
     def rows(self, outcome: Outcome, cell: Sequence[Outcome]) -> Iterator[Row]:
         outcomes, reason = self.outcomes(outcome)
-        yield outcome.row(monte_carlo.rate(outcomes), reason, Scale.RATE)
+        yield outcome.row(monte_carlo.rate(outcomes), reason, self.scale)
 
 
 @dataclass(frozen=True)

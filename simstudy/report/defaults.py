@@ -15,6 +15,9 @@ FEWEST_CELLS_TO_LOOP = 9
 
 def presentation_of(findings: StudyFindings) -> Presentation:
     given = parse_presentation(findings.summariser.spec, findings.vocabulary)
+    if findings.manifest.solved:
+        # The search has a figure of its own, and chose its cells too unevenly for an analysis of variance.
+        return Presentation(given.tables or _tables(findings), given.figures, given.anova)
     return Presentation(
         given.tables or _tables(findings), given.figures or _figures(findings), given.anova or _anova(findings)
     )

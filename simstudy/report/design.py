@@ -8,6 +8,7 @@ from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.estimate.priors import WEAK
 from simstudy.fields import Field
 from simstudy.metrics.metric import Metric
+from simstudy.report.solution import search_method
 from simstudy.report.wording import listing, metric_name, parameter_name, span
 from simstudy.runs.store.manifest import Manifest
 from simstudy.spec.query import Query
@@ -83,6 +84,7 @@ def methods_paragraph(findings: StudyFindings) -> str:
             + f" defined by {listing(factors)}" * bool(factors)
             + ", not fully crossed" * (cells < math.prod(len(findings.vocabulary.labels[n]) for n in findings.factors))
             + f". Each cell had {span(done.min(), done.max())} replications (seed {seed}).",
+            *([search_method(manifest.solved)] if manifest.solved else []),
             *["Cells were extended until a target Monte Carlo error or a cap was reached."] * bool(manifest.precision),
             *[f"In every cell, {listing(drawn)}."] * bool(drawn),
             *_of_items(manifest, "truth"),

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
@@ -25,6 +26,8 @@ from simstudy.report.design import ademp, methods_paragraph
 from simstudy.report.figures import draw
 from simstudy.report.formats import Grid
 from simstudy.report.metric_figures import Captioned
+from simstudy.report.solution import answers, solution_grid
+from simstudy.report.solution_figure import SOLUTION_FIGURE, solution_figure
 from simstudy.report.tables import caveat, lay_out
 from simstudy.runs.store.atomic import replacing
 
@@ -45,7 +48,10 @@ def write_page(
     findings: StudyFindings, sensitivity: Sensitivity, check: pd.DataFrame | None, against: str, kinds: Sequence[str]
 ) -> Path:
     folder, presentation, caveats = findings.folder, presentation_of(findings), caveat(findings)
-    grids = []
+    grids, solved = [], findings.manifest.solved
+    if solved:
+        grids.append(solution_grid(solved, caveats))
+        _write_grid(grids[-1], folder / "tables")
     for spec in presentation.tables:
         table = lay_out(findings, spec)
         grids.append(table.grid())
@@ -56,10 +62,12 @@ def write_page(
     if effects:
         write_csv(with_caveats(anova, caveats), folder / "anova.csv")
         _write_grid(replace(effects, notes=caveats + effects.notes), folder)
+    drawers = [(SOLUTION_FIGURE, partial(solution_figure, solved))] if solved else []
+    drawers += [(figure.name, partial(draw, findings, figure)) for figure in presentation.figures]
     pictures = []
-    for figure in presentation.figures:
+    for name, drawer in drawers:
         try:
-            pictures.append(_picture(draw(findings, figure), folder / "figures" / figure.name, kinds, caveats))
+            pictures.append(_picture(drawer(), folder / "figures" / name, kinds, caveats))
         except InputError as error:
             pictures.append(Picture(f"Not drawn: {error}"))
     comparison = None
@@ -80,6 +88,7 @@ def write_page(
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
+    main_tables = 1 if solved else MAIN
     page = environment.get_template("page.html").render(
         manifest=findings.manifest,
         caveats=caveats,
@@ -87,8 +96,9 @@ def write_page(
         design=ademp(findings),
         paragraph=methods_paragraph(findings),
         failures=sections.failures_grid(findings),
-        main_tables=grids[:MAIN],
-        other_tables=grids[MAIN:],
+        answers=answers(solved) if solved else [],
+        main_tables=grids[:main_tables],
+        other_tables=grids[main_tables:],
         main_pictures=MAIN,
         pictures=pictures,
         policies=sections.policy_grids(findings, sensitivity),

@@ -32,11 +32,14 @@ class Stages(Protocol):
     purpose: str
     """Completes "So many more fits for ..."."""
 
-    def begin(self, workload: Workload) -> None:
-        """Take note of the study as its spec gives it, or refuse it."""
+    def begin(self, match: Callable[[Study], Workload]) -> Workload:
+        """Start afresh, and write nothing. `match` finds what the folder holds of a study's cells."""
 
     def advance(self, workload: Workload, changed: set[str], on_damage: OnDamage) -> Workload:
-        """Return the study as far as its records decide it. Only the conditions `changed` have new records."""
+        """Return the study as far as its records decide it. This run has added only to the conditions `changed`."""
+
+    def conditions_of(self, shard: Shard, workload: Workload) -> set[str]:
+        """Return a shard's conditions. A stage depends on all the records before it, so shards share none."""
 
 
 class Run:
@@ -54,35 +57,44 @@ class Run:
     ) -> None:
         self._study, self._spec_file, self._folder = study, spec_file, folder
         self._stages, self._shard, self._retry, self._console = stages, shard, retry, console
-        self._match_folder()
+        self._kept: dict[str, Kept] = {}
+        self._begin()
         self.finished = False
         """Whether the whole study is, other shards' shares included."""
 
-    def _match_folder(self, keep: dict[str, Kept] | None = None) -> None:
-        self._workload = find_workload(self._study, self._folder, self._spec_file, self._retry, keep)
-        self._conditions = set(self._workload.series)
-        if self._stages:
-            self._stages.begin(self._workload)
-        if self._stages and self._shard:
-            # A cell's next stage depends on all its records, so it belongs to one shard.
-            self._conditions = self._shard.conditions(self._workload)
+    def _match(self, study: Study) -> Workload:
+        return find_workload(study, self._folder, self._spec_file, self._retry, self._kept)
+
+    def _begin(self) -> None:
+        self._workload = self._stages.begin(self._match) if self._stages else self._match(self._study)
 
     @property
     def manifest(self) -> Manifest:
         return self._workload.manifest
 
+    @property
+    def _conditions(self) -> set[str]:
+        """Those in which this run may make records."""
+        if self._stages and self._shard:
+            return self._stages.conditions_of(self._shard, self._workload)
+        return set(self._workload.series)
+
     def keep_old(self, driver: Driver) -> None:
-        if kept := keep_old(self._workload, driver, self._study.execution.time_limit, self._console):
-            self._match_folder(kept)
+        workload = self._workload
+        if self._study.question and (earlier := self.manifest.earlier):
+            workload = self._match(self._study.at_levels([cell.levels for cell in earlier.cells]))
+        if kept := keep_old(workload, driver, self._study.execution.time_limit, self._console):
+            self._kept = kept
+            self._begin()
 
     def complete(self, driver: Driver, outdate: Callable[[], None]) -> None:
         """`outdate` is called when the folder's summary and report are about to be out of date."""
         started, sampled = time.perf_counter(), driver.done
         self._prepare_folder()
-        found = self._survey(self._conditions, self._retry)
+        found, retries = self._survey(self._conditions, self._retry), self._retry
         if found.done and not found.any_result:
             # Nothing has ever worked here, so the cause has to be mended before any record means something.
-            found = self._survey(set(), retry=True)
+            found, retries = self._survey(set(), retry=True), True
         self._announce(found)
         if not self.finished or Outputs(self._folder).state != state_of(self._folder, self.manifest):
             outdate()
@@ -90,13 +102,19 @@ class Run:
         while found.due:
             with progress_bar(self._console, found.due) as progress:
                 driver.work_through(Backlog(found.jobs, self._study.execution.time_limit, found.any_result), progress)
-            earlier, found = found, self._survey({job.folder.name for job in found.jobs if job.due.any()})
+            changed = {job.folder.name for job in found.jobs if job.due.any()}
+            if retries and self._stages:
+                # The stages so far were decided by records that have just been replaced.
+                self._begin()
+                changed, retries = self._conditions, False
+            earlier, found = found, self._survey(changed)
             if found.done <= earlier.done:
                 fruitless += 1
             if found.due and fruitless >= MOST_FRUITLESS_ROUNDS:
                 raise RunStopped(f"the workers' records do not arrive in {self._folder}. Check its disk.")
             if found.due and self._stages:
                 self._console.print(f"{found.due:,} more fits for {self._stages.purpose}.")
+                self._prepare_folder()
         if count := driver.done - sampled:
             self._console.print(f"Ran {count:,} fits on {driver.where} in {time.perf_counter() - started:.1f} s.")
             self._review_records()
@@ -112,7 +130,7 @@ class Run:
         inspector = Inspector(history, self._study.execution.folder, self._workload.series)
         for data, series in self._workload.series.items():
             if edited := [path for key in series for path in inspector.changed_files(key, data)]:
-                self._match_folder()
+                self._begin()
                 self._prepare_folder()
                 raise RunStopped(edited_message(edited[0]))
 
@@ -142,7 +160,7 @@ class Run:
                 self._console.print("With --keep-old, a run goes on with them if a sample comes out the same.")
         name = self._study.name + (f", shard {self._shard.number} of {self._shard.of}" if self._shard else "")
         self._console.print(
-            f"{name}: {len(self._study.cells):,} cells, {found.due:,} fits to run, {found.done:,} done."
+            f"{name}: {len(self.manifest.cells):,} cells, {found.due:,} fits to run, {found.done:,} done."
         )
 
     def _survey(self, touched: set[str], retry: bool = False) -> Survey:
@@ -153,7 +171,8 @@ class Run:
         self.finished = not found.due and self.manifest.is_settled
         if self._shard and not self._stages:
             return found._replace(jobs=self._shard.replications(found.jobs))
-        jobs = [replace(job, due=job.due & (job.folder.name in self._conditions)) for job in found.jobs]
+        conditions = self._conditions
+        jobs = [replace(job, due=job.due & (job.folder.name in conditions)) for job in found.jobs]
         return found._replace(jobs=jobs)
 
     def _set_aside(self, path: Path) -> None:

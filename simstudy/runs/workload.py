@@ -168,7 +168,10 @@ def _stored_cell(study: Study, cell: Cell, chosen: list[Series]) -> StoredCell:
         shown = [*planned.parameters, *(name for name in planned.derived if name in cell.stated)]
         derived, traits, keyed = list(planned.derived), list(planned.fit.model.traits), list(planned.keyed)
         fits.append(StoredFit(planned.label, series.key, planned.coding, shown, derived, traits, keyed, groups))
-    condition, target = _as_stored(cell.condition.content()), OPEN if study.execution.precision else ""
+    condition, target = (
+        _as_stored(cell.condition.content()),
+        OPEN if study.execution.precision or study.question else "",
+    )
     return StoredCell(cell.levels, cell.condition.key, condition, fits, study.replications, target)
 
 

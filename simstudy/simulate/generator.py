@@ -332,7 +332,7 @@ class Condition:
         def stream_for(purpose: str) -> Generator:
             return self.stream(replication, purpose + whose)
 
-        rng = stream(group._fixed_keys[1], 0, "persons" + whose) if self.truth == "fixed" else stream_for("persons")
+        rng = stream(group.fixed_keys[1], 0, "persons" + whose) if self.truth == "fixed" else stream_for("persons")
         theta, covariates = group._draw_persons(rng, group.persons)
         rng = stream_for("responses")
         items, is_large = bound_model.items, self.persons * self.items > COMPACT_ABOVE
@@ -388,7 +388,7 @@ class Condition:
     def _item_stream(self, replication: int, purpose: str = "items") -> Generator:
         if self.truth == "redraw":
             return self.stream(replication, purpose)
-        return stream(self._fixed_keys[0], 0, purpose)
+        return stream(self.fixed_keys[0], 0, purpose)
 
     def _draw_items(self, rng: Generator) -> tuple[BoundModel, Floats, Spread | None]:
         items = self._describe_items(rng)
@@ -427,7 +427,8 @@ class Condition:
         return self.traits.content() | ({"covariates": self.covariates.content()} if self.covariates else {})
 
     @cached_property
-    def _fixed_keys(self) -> tuple[str, str]:
+    def fixed_keys(self) -> tuple[str, str]:
+        """Those of the streams from which a fixed truth draws its items and its persons."""
         return fingerprint(self._item_content()), fingerprint({"seed": self.seed} | self.person_content())
 
 

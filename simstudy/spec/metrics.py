@@ -52,16 +52,21 @@ class MetricReader:
     def read(self, field: Field | None) -> tuple[Metric, ...]:
         metrics: list[Metric] = []
         for entry in (field or Field.of(self._usual())).entries():
-            if entry.has("function"):
-                entry = entry.holding({"metric" if k.lower() == "function" else k: v for k, v in entry.named().items()})
-            entry = entry if isinstance(entry.value, dict) else entry.holding({"metric": entry})
-            for name in entry.get("metric").entries():
-                metrics += [self._users(name, entry)] if names_code(name) else self._built_in(name, entry)
+            metrics += self.read_entry(entry)
         # A model's process of omissions only aims at the rate that is asked for, so the rate reached is reported.
         conditions = (group for cell in self.scope.cells for group in cell.condition.each_group)
         if any(condition.omission_parameter and condition.omission_rate for condition in conditions):
             metrics.append(METRICS["omission_rate"])
         return tuple(dict.fromkeys(metrics))
+
+    def read_entry(self, entry: Field) -> list[Metric]:
+        metrics: list[Metric] = []
+        if entry.has("function"):
+            entry = entry.holding({"metric" if k.lower() == "function" else k: v for k, v in entry.named().items()})
+        entry = entry if isinstance(entry.value, dict) else entry.holding({"metric": entry})
+        for name in entry.get("metric").entries():
+            metrics += [self._users(name, entry)] if names_code(name) else self._built_in(name, entry)
+        return metrics
 
     def needs(self, metrics: Sequence[Metric], keep_scores: bool) -> tuple[Need, ...]:
         needed = {need for metric in metrics for need in metric.needs(self.scope)}

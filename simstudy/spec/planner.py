@@ -49,6 +49,7 @@ class Cell:
     fits: tuple[PlannedFit, ...]
     stated: tuple[str, ...]
     """The keys that the spec gives for this cell."""
+    layout: Layout
 
 
 class Planner:
@@ -88,6 +89,13 @@ class Planner:
             if number not in self.fitted:
                 entry.get("where").fail("matches no cell.")
         return tuple(cell for cell in cells if cell.fits)
+
+    def cell_like(self, cell: Cell, factor: str, level: Field) -> Cell:
+        """Return one of `cells` at a level of a factor that the spec need not list."""
+        labels, settings = cell.layout.labels | {factor: level_name(level)}, dict(cell.layout.settings)
+        if factor in settings:
+            settings[factor] = level
+        return self._cell(Layout(labels, settings))
 
     def _check_size(self, baseline: Layout) -> None:
         """Refuse a cell that is too large before time goes into the others."""
@@ -168,7 +176,7 @@ class Planner:
                     continue
                 planned[label] = _plan_fit(label, layout.resolve(entry), condition, settings, layout)
         self._note_use(layout, settings)
-        return Cell(layout.labels, condition, tuple(planned.values()), tuple(layout.settings))
+        return Cell(layout.labels, condition, tuple(planned.values()), tuple(layout.settings), layout)
 
 
 def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSettings, layout: Layout) -> PlannedFit:

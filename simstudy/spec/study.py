@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from simstudy.fields import Field
+from simstudy.fields import Field, Scalar
 from simstudy.metrics.metric import Metric
 from simstudy.metrics.need import Need
 from simstudy.settings import (
@@ -36,6 +37,7 @@ from simstudy.spec.metrics import MetricReader
 from simstudy.spec.planner import Cell, Planner
 from simstudy.spec.presentation import WINDOWS_DEVICES, PresentationKeys, check_presentation
 from simstudy.spec.shipped import find_file
+from simstudy.spec.solve import Question, SolveKeys, plan_question, with_targets
 from simstudy.spec.yaml_file import read_yaml
 
 FOLDER_NAME = r"\w[^/\\:*?\"<>|\x00-\x1f]{0,99}"
@@ -117,6 +119,9 @@ class StudyKeys:
         Section(PrecisionKeys),
         "Run until the [Monte Carlo errors are small enough](running.md#replications-by-precision).",
     )
+    solve: SolveKeys | None = setting(
+        None, Section(SolveKeys), "Find the [least N, J or other setting](sample-size.md) that meets a target."
+    )
     presentation: PresentationKeys = included(PresentationKeys)
 
 
@@ -134,6 +139,8 @@ class Study:
     policies: dict[str, str]
     execution: Execution
     spec: dict[str, Any]
+    question: Question | None = None
+    """What the spec asks to be solved. `cells` are then those of the search's first stage."""
 
     @classmethod
     def read(cls, source: str | PathLike[str] | Mapping[str, Any] | Study) -> Study:
@@ -147,7 +154,15 @@ class Study:
 
     def __repr__(self) -> str:
         fits = dict.fromkeys(planned.label for cell in self.cells for planned in cell.fits)
+        if self.question:
+            cases = len(self.question.cases)
+            return f"{self.name}: solves for {self.question.unknown} in {cases:,} cells; fits {', '.join(fits)}"
         return f"{self.name}: {len(self.cells):,} cells, {self.replications:,} replications; fits {', '.join(fits)}"
+
+    def at_levels(self, levels: Sequence[Mapping[str, Scalar]]) -> Study:
+        """Return the study with the values that an earlier search tried, if it solves for one."""
+        cells = self.question.cells_with(levels) if self.question else ()
+        return replace(self, cells=cells) if cells else self
 
     def with_replications(self, replications: int | None) -> Study:
         if replications is None:
@@ -158,9 +173,19 @@ class Study:
 def _parse(root: Field, default_name: str) -> Study:
     given = root.mapping(KEYS, required_keys(KEYS))
     stated = StudyKeys(**read_settings(StudyKeys, given))
-    cells = Planner(given, stated.seed, stated.truth).cells()
+    make_planner = partial(Planner, seed=stated.seed, truth=stated.truth)
+    if stated.solve:
+        question, cells = plan_question(stated.solve, given, make_planner)
+    else:
+        question, cells = None, make_planner(given).cells()
     reader = MetricReader(cells)
-    metrics = reader.read(stated.metrics)
+    if question and stated.solve:
+        question = with_targets(question, stated.solve.target, reader)
+        # The usual metrics would slow down a search that has no use for them.
+        others = reader.read(stated.metrics or Field("convergence_rate"))
+        metrics = tuple(dict.fromkeys([*(target.metric for target in question.targets), *others]))
+    else:
+        metrics = reader.read(stated.metrics)
     check_presentation(given, cells, metrics)
     precision = stated.precision.for_metrics(metrics) if stated.precision else None
     return Study(
@@ -173,4 +198,5 @@ def _parse(root: Field, default_name: str) -> Study:
         {key: getattr(stated, key) for key in POLICIES},
         Execution(stated.conditions.folder.absolute(), stated.time_limit, precision),
         root.plain(),
+        question,
     )

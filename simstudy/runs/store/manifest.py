@@ -18,12 +18,13 @@ from simstudy.metrics.metric import Metric
 from simstudy.metrics.outcome import StoredFit
 from simstudy.runs.store import format_1
 from simstudy.runs.store.atomic import replacing
+from simstudy.runs.store.solutions import Solved
 from simstudy.streams import fingerprint
 
 FORMAT_VERSION = 2
 FILE = "manifest.json"
 OPEN = "open"
-_OPTIONAL = ("spec_file", "kept", "earlier", "superseded")
+_OPTIONAL = ("solved", "spec_file", "kept", "earlier", "superseded")
 SUPERSEDED = "These results are superseded: the run that replaces them is unfinished."
 
 
@@ -48,7 +49,10 @@ class StoredCell:
     replications: int
     """How many the cell is to have. Under a target of precision it rises as the run goes on."""
     target: str = ""
-    """Under a target of precision: `open`, `met`, `capped`, or `undefined` if no row has such an error."""
+    """Under a target of precision: `open`, `met`, `capped`, or `undefined` if no row has such an error.
+
+    It is also `open` while a search goes on.
+    """
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,8 @@ class Manifest:
     """The results that this run replaces, until it is complete."""
     superseded: bool = False
     """Whether this is another manifest's `earlier`."""
+    solved: Solved | None = None
+    """The answers so far, if the spec has `solve`. The cells are then the values that were tried."""
 
     @property
     def factors(self) -> list[str]:
@@ -105,13 +111,15 @@ class Manifest:
 
     @property
     def is_settled(self) -> bool:
-        """Whether no cell may need more replications for a target of precision."""
+        """Whether no cell may need more replications for a target of precision or a search."""
         return all(cell.target != OPEN for cell in self.cells)
 
     def caveats(self, missing: int) -> list[str]:
         """Return what anything that shows these results must say, if they lack `missing` fits."""
         caveats = [SUPERSEDED] if self.superseded else []
-        if missing:
+        if self.solved and not self.is_settled:
+            caveats.append(f"This run is unfinished: the search for {self.solved.unknown} needs more fits.")
+        elif missing:
             caveats.append(f"This run is unfinished: {missing:,} of {self.planned:,} fits are missing.")
         elif not self.is_settled:
             caveats.append("This run is unfinished: it may need more fits for its target precision.")
@@ -126,6 +134,7 @@ class Manifest:
             "metrics": [metric.stored() for metric in self.metrics],
             "cells": [asdict(cell) | {"fits": list(map(_stored_fit, cell.fits))} for cell in self.cells],
             "kept": {key: asdict(kept) for key, kept in self.kept.items()},
+            "solved": self.solved and self.solved.stored(),
             "earlier": self.earlier and self.earlier.stored(),
         }
         return {key: value for key, value in stored.items() if value or key not in _OPTIONAL}
@@ -136,6 +145,7 @@ class Manifest:
             "cells": [StoredCell(**c | {"fits": [StoredFit(**fit) for fit in c["fits"]]}) for c in stored["cells"]],
             "metrics": list(map(restore_metric, stored["metrics"])),
             "kept": {key: Kept(**kept) for key, kept in stored.get("kept", {}).items()},
+            "solved": Solved.restore(stored["solved"]) if "solved" in stored else None,
             "earlier": cls._restored(stored["earlier"], folder) if "earlier" in stored else None,
         }
         return cls(**stored | parts).with_stages(folder)

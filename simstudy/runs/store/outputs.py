@@ -15,6 +15,7 @@ from simstudy.streams import fingerprint
 
 LEDGER = ".outputs.json"
 SUMMARY = "summary.csv"
+SOLUTION = "solution.csv"
 ASIDE = "superseded"
 _UNLISTED = ("report.html", "anova.*", "check.*", "tables/*.*", "figures/*.*")
 _SUFFIXES = (".html", ".csv", ".md", ".tex", ".pdf", ".svg", ".png")

@@ -1,0 +1,1 @@
+"""The least value of a setting, such as N, at which a study meets its targets."""
