@@ -1,12 +1,11 @@
 """The root integrated squared error of response curves."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import Floats, sum_by
 from simstudy.diagnose.context import Undefined
 from simstudy.metrics.curves import nodes_and_weights, true_curves
 from simstudy.metrics.intervals import Scale
@@ -62,18 +61,20 @@ class Rise(Statistic):
 
     def _by_part(self, trial: Trial, group: int) -> dict[str, Floats]:
         """Return each item's mean over its categories, or over those of each type with NaN where it has none."""
-        errors = self._category_errors(trial, group)
+        errors, items = self._category_errors(trial, group), trial.compared_estimates.bound_model.items
+        counts = np.array([item.categories for item in items])
+        item_of = np.repeat(np.arange(len(items)), counts)
         if not self.by_category:
-            return {"": np.array([sum(of_item.tolist()) / len(of_item) for of_item in errors])}
-        means: dict[str, Floats] = defaultdict(lambda: np.full(len(errors), np.nan))
-        for number, (of_item, item) in enumerate(zip(errors, trial.coding.items, strict=True)):
-            types = np.array(item.format.category_types(item))
-            for name in dict.fromkeys(types.tolist()):
-                means[name][number] = of_item[types == name].mean()
+            return {"": sum_by(item_of, errors) / counts}
+        types = np.concatenate([item.format.category_types(item) for item in trial.coding.items])
+        means: dict[str, Floats] = {}
+        for name in dict.fromkeys(types.tolist()):
+            of_type = sum_by(item_of, types == name)
+            means[name] = sum_by(item_of, np.where(types == name, errors, 0)) / np.where(of_type, of_type, np.nan)
         return means
 
-    def _category_errors(self, trial: Trial, group: int) -> list[Floats]:
-        """Return the RISE of each category of each item, after the fit's scoring."""
+    def _category_errors(self, trial: Trial, group: int) -> Floats:
+        """Return the RISE of each category, item after item, under the fit's scoring."""
         truth, names, parameters = trial.truth, list(trial.truth.traits), trial.compared_estimates.parameters
         bound_model, values = parameters.bound_model, parameters.by_group(trial.values)[group % parameters.groups]
         nodes, weights = nodes_and_weights(self.points, self.reach, self.density, len(names))
@@ -85,5 +86,4 @@ class Rise(Statistic):
             true = np.concatenate(true_curves(truth, trial.coding, true_nodes[:, at], group))
             estimated = np.concatenate(bound_model.item_tables(values, fitted_nodes[:, at]))
             squares += (estimated - true) ** 2 @ weights[at]
-        errors, ends = np.sqrt(squares), np.cumsum([item.categories for item in bound_model.items]).tolist()
-        return [errors[end - item.categories : end] for item, end in zip(bound_model.items, ends, strict=True)]
+        return np.sqrt(squares)

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from simstudy.arrays import Ints
 from simstudy.estimate.result import Status
 from simstudy.metrics.persons import TALLY_SUMS
-from simstudy.metrics.record import Columns, Nested, Record, column_of, join_rows, row_count
+from simstudy.metrics.record import DEFAULTS, Columns, Nested, Record, join_rows, row_count
 from simstudy.runs.store import format_1
 from simstudy.runs.store.files import OnDamage, add_file, refuse_damaged, whole_files
 from simstudy.runs.store.manifest import FORMAT_VERSION, describe_environment
@@ -48,6 +48,13 @@ TABLES = {
 
 A statistic's `name`, and a tally's `bands`, are the key of a need. A row with a `reason` stands for no value at all.
 """
+_REPEATING = [name for name, kind in SCALARS.items() if kind != _FLOAT] + [
+    f"{name}.list.element.{field}"
+    for name, fields in TABLES.items()
+    for field, kind in fields.items()
+    if kind != _FLOAT
+]
+"""The columns that Parquet stores as codes. Finding the distinct ones among measured numbers would only take time."""
 FAULTS = (Status.ERROR.value, Status.TIMEOUT.value, Status.CRASH.value)
 """The failures that may be the machine's or the program's, and so are worth another attempt."""
 
@@ -65,13 +72,18 @@ def encode_records(records: Sequence[Record], files: dict[str, Any] | None = Non
     metadata = {"format_version": FORMAT_VERSION, "environment": describe_environment()} | (files or {})
     table = pa.table(columns, metadata={name: json.dumps(value) for name, value in metadata.items()})
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", write_statistics=False)
+    pq.write_table(table, sink, compression="zstd", write_statistics=False, use_dictionary=_REPEATING)
     return sink.getvalue().to_pybytes()
 
 
 def _as_lists(name: str, rows: Columns, counts: Sequence[int] | Ints) -> pa.ListArray:
     """Return a table's rows, of which each record has its count."""
-    arrays = [pa.array(column_of(rows, field) if rows else [], kind) for field, kind in TABLES[name].items()]
+    arrays = [
+        pa.array(rows[field], kind)
+        if field in rows
+        else pa.repeat(pa.scalar(DEFAULTS.get(field), kind), row_count(rows))
+        for field, kind in TABLES[name].items()
+    ]
     ends = np.cumsum([0, *counts], dtype=np.int32)
     return pa.ListArray.from_arrays(ends, pa.StructArray.from_arrays(arrays, list(TABLES[name])))
 
