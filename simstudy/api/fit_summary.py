@@ -49,7 +49,10 @@ def _html_row(cells: list[str], tag: str) -> str:
 
 def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]:
     model, estimates = fitted.settings.model, fitted.result.estimates
-    structure = "".join(f", {k} {v}" for k, v in model.content().items() if k not in ("model", "members", "pattern"))
+    settings = {k: v for k, v in model.content().items() if k not in ("model", "members", "pattern")}
+    if "testlets" in settings:
+        settings["testlets"] = max(settings["testlets"])
+    structure = "".join(f", {key} {value}" for key, value in settings.items())
     head = [f"{model.name}{structure}: {fitted.n_persons:,} persons, {len(fitted.data.items)} items; {fitted.status}"]
     if fitted.message:
         head[0] += f": {fitted.message}"
@@ -65,7 +68,7 @@ def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]
     if "m2star" in found:
         p = f", p {found['m2star_p']:.3f}" if "m2star_p" in found else ""
         overall.append(f"{_m2_title(fitted)} {found['m2star']:.2f} on {found['m2star_df']:.0f} df{p}")
-    overall += [f"{name.upper()} {found[name]:.3f}" for name in ("rmsea", "srmsr") if name in found]
+    overall += [f"{name.upper()} {found[name]:.3f}" for name in ("rmsea", "srmsr", "cfi", "tli") if name in found]
     if overall:
         head.append(", ".join(overall))
     if "reliability" in found:
@@ -90,7 +93,7 @@ def _statistics(fitted: FitResults) -> tuple[dict[str, Any], list[str]]:
     """Return the statistics that exist, and a line for each reason why others do not."""
     found: dict[str, Any] = {}
     m2, blank = _m2_title(fitted), {}
-    titles = {"m2star": m2, "m2star_p": f"{m2} p-value", "rmsea": "RMSEA", "srmsr": "SRMSR"}
+    titles = {"m2star": m2, "m2star_p": f"{m2} p-value", "rmsea": "RMSEA", "srmsr": "SRMSR", "cfi": "CFI", "tli": "TLI"}
     titles |= {"s_x2": "S-X2", "s_x2_p": "S-X2 p-values"}
     if _by_least_squares(fitted):
         titles = {name: titles[name] for name in ("m2star", "m2star_p", "rmsea")}

@@ -140,11 +140,13 @@ def _conditions(fitted: FitResults, kept: list[int], folder: Path, truth: str, k
         conditions["model"] = {"each": [_structure(m, folder) | _described(m, [item]) for m, item in pairs]}
     else:
         conditions = _structure(model, folder) | _described(model, items)
-    for name, present in (("key", items[0].key), ("design", items[0].traits)):
+    if testlets := model.content().get("testlets"):
+        conditions["testlets"] = {"each": [testlets[number] for number in kept]}
+    for name, present in (("key", items[0].key), ("design", items[0].traits and not testlets)):
         if present and name in model.item_settings:
             conditions[name] = {"file": key}
     distribution = model.distribution()
-    if len(model.traits) > 1 and distribution.moment("correlation") != FREE:
+    if len(model.traits) > 1 and not testlets and distribution.moment("correlation") != FREE:
         conditions["correlation"] = distribution.moment("correlation")
     if trait := distribution.absolute_trait:
         mean, variance = distribution.moment(f"{trait}_mean"), distribution.moment(f"{trait}_variance")

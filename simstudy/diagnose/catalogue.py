@@ -10,6 +10,7 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.data import Dataset
 from simstudy.diagnose.context import FitContext, Undefined
+from simstudy.diagnose.correlations import residual_correlations
 from simstudy.diagnose.criteria import dic, predictive_criteria
 from simstudy.diagnose.dif.statistics import DIF_FAMILIES, DIF_SETTINGS, DIF_STATISTICS, DifTests
 from simstudy.diagnose.key_check import key_shares
@@ -74,7 +75,7 @@ _FAMILIES = {
     "stone stone_ratio stone_p": Diagnostic(stone, "items", "one or two traits", ("samples",)),
     "s_x2 s_x2_df s_x2_p": Diagnostic(s_x2, "items", "a summed score and degrees of freedom"),
     "m2 m2_df m2_p m2_rmsea": Diagnostic(partial(limited_information, collapsed=False), "fit", _MOMENTS),
-    "m2star m2star_df m2star_p rmsea": Diagnostic(_m2star, "fit", _MOMENTS),
+    "m2star m2star_df m2star_p rmsea cfi tli": Diagnostic(_m2star, "fit", _MOMENTS),
     "srmsr": Diagnostic(srmsr, "fit", "response curves"),
     "zh": Diagnostic(standardised_likelihoods, "items", "response curves"),
     "zh_person": Diagnostic(standardised_likelihoods, "persons", "response curves"),
@@ -83,11 +84,13 @@ _FAMILIES = {
     "infit_person outfit_person": Diagnostic(mean_squares, "persons", _SCORED),
     "ld_x2 cramers_v": Diagnostic(local_dependence, "pairs", _CATEGORIES),
     "ld_x2_p": Diagnostic(local_dependence_test, "pairs", _CATEGORIES),
+    "q3": Diagnostic(residual_correlations, "pairs", "response curves, and items with scores"),
+    "q3_max q3_star": Diagnostic(residual_correlations, "fit", "response curves, and items with scores"),
 }
 _FAMILIES |= {names: Diagnostic(find, "items", "groups", keys) for names, (find, keys) in DIF_FAMILIES.items()}
 DIAGNOSTICS = {name: diagnostic for names, diagnostic in _FAMILIES.items() for name in names.split()}
 _WITHOUT_CURVES = ("reliability", "key_agreement", "key_contradiction")
-_OF_ANY_POPULATION = (*_WITHOUT_CURVES, *AT_SCORES, "rhat", "ess", "divergences")
+_OF_ANY_POPULATION = (*_WITHOUT_CURVES, *AT_SCORES, "q3", "q3_max", "q3_star", "rhat", "ess", "divergences")
 
 
 class Diagnosis:

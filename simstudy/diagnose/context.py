@@ -9,9 +9,11 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.data import Dataset
+from simstudy.estimate.cluster_likelihood import ClusterLikelihood
 from simstudy.estimate.estimator import Method
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
 from simstudy.estimate.grouped_qmc import qmc_objective
+from simstudy.estimate.integration import start_grid
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.on_points import USUAL_POINTS
 from simstudy.estimate.optimizer import Optimizer
@@ -21,6 +23,7 @@ from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 from simstudy.score.scores import Scores
 from simstudy.streams import sobol_normals
+from simstudy.traits.clustered import ClusteredTraits
 from simstudy.traits.grid import Grid
 from simstudy.traits.normal import NormalTraits
 
@@ -76,7 +79,9 @@ class FitContext:
     @property
     def grid(self) -> Grid:
         if self.estimates.grid is None:
-            raise Undefined("it needs a fit with one or two traits")
+            raise Undefined(
+                "a bifactor or testlet model lacks it" if self.has_testlets else "it needs a fit with one or two traits"
+            )
         return self.estimates.grid
 
     @property
@@ -102,6 +107,10 @@ class FitContext:
         return objective
 
     @property
+    def has_testlets(self) -> bool:
+        return isinstance(self.bound_model.distribution, ClusteredTraits)
+
+    @property
     def by_likelihood(self) -> bool:
         """Whether the estimates are simstudy's own maximum of the likelihood, with no priors."""
         return self.method.name == "mml" and not self.method.priors
@@ -118,6 +127,9 @@ class FitContext:
         objective: Objective
         if self.estimates.grid:
             objective = self.objective
+        elif self.has_testlets:
+            objective = ClusterLikelihood(self.estimates.parameters, self.fitted_data)
+            start_grid(objective, values)
         else:
             objective = qmc_objective(self.estimates.parameters, self.fitted_data)
             objective.points = USUAL_POINTS
@@ -198,7 +210,8 @@ class GroupContext:
         missing = self.responses == MISSING
         if not missing.any():
             return []
-        if self.fit.method.name == "uls":  # Its models' tables are slow, and its scores serve as well.
+        if self.fit.method.name == "uls" or self.fit.has_testlets:
+            # The tables of the first are slow, and the rule is too sparse for the posteriors of the second.
             means = self.fit.scores.estimate[self.members]
         else:
             means = np.vstack([posterior @ self.rule[0].T for _, posterior in self.posteriors()])

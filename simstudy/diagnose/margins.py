@@ -7,15 +7,14 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints
 from simstudy.diagnose.context import FitContext, Found, GroupContext, Undefined, answer_patterns, chi_square_p
+from simstudy.diagnose.correlations import NO_ORDER, has_order, item_scores, pairwise_correlations
 from simstudy.estimate.objective import STEP
 from simstudy.estimate.parameter_table import FIXED
-from simstudy.model.items import Item
 
 MOST_MOMENTS = 6000
 LARGEST_EXCESS = 0.15
 """The share by which M2's variance may exceed a chi-square's. The level at 0.05 is then about 0.06."""
 PERSONS_AT_ONCE = 1000
-NO_ORDER = "the options of nominal items have no order, and there is no key to score them by"
 
 
 class Moments:
@@ -198,7 +197,9 @@ def limited_information(context: FitContext, collapsed: bool) -> Found:
     if not collapsed:
         return {"m2": statistic, "m2_df": np.array(df), "m2_p": p, "m2_rmsea": rmsea}
     found: Found = {"m2star": statistic, "m2star_df": np.array(df), "m2star_p": p}
-    return found | {"rmsea": rmsea if all(map(_has_order, context.bound_model.items)) else Undefined(NO_ORDER)}
+    if not all(map(has_order, context.bound_model.items)):
+        return found | dict.fromkeys(("rmsea", "cfi", "tli"), Undefined(NO_ORDER))
+    return found | {"rmsea": rmsea} | _comparative_fit(context, excess, df, [group.size for group in groups])
 
 
 def _steadied(statistic: Floats, df: int, discrepancy: Discrepancy, groups: list[Residuals]) -> Floats:
@@ -223,8 +224,23 @@ def _steadied(statistic: Floats, df: int, discrepancy: Discrepancy, groups: list
     return np.maximum(statistic + df, 0.0)
 
 
-def _has_order(item: Item) -> bool:
-    return item.format.has_order(item) or item.categories == 2
+def _comparative_fit(context: FitContext, excess: Floats, df: int, sizes: list[float]) -> Found:
+    """Compare the `excess` M2* - df with that of independent items (Bentler, 1990; Tucker and Lewis, 1973).
+
+    CFI = 1 - excess / null excess, held within 0 and 1, and TLI = 1 - (excess / df) / (null excess / null df). The null
+    model fits each item's categories exactly. Its M2* is N times the sum of the squared correlations, with a df for
+    each pair. Like `excess`, its excess is that of complete responses in groups of these `sizes`.
+    """
+    null_excess, null_df = 0.0, 0
+    for group, size in zip(context.groups, sizes, strict=True):
+        given = group.responses != MISSING
+        observed, persons = pairwise_correlations(item_scores(context.bound_model.items, group.responses), given)
+        pairs = np.triu(np.isfinite(observed), 1)
+        null_excess += size * (observed**2 - 1 / persons)[pairs].sum()
+        null_df += pairs.sum()
+    if not null_excess > 0:
+        return dict.fromkeys(("cfi", "tli"), Undefined("the items correlate no more than independent ones would"))
+    return {"cfi": np.clip(1 - excess / null_excess, 0, 1), "tli": 1 - excess / df / (null_excess / null_df)}
 
 
 def srmsr(context: FitContext) -> dict[str, Floats]:
@@ -234,7 +250,7 @@ def srmsr(context: FitContext) -> dict[str, Floats]:
     that its gaps add, less the share that one slope for each item absorbs. The result estimates the value that
     complete responses would give. Each group has its own correlations.
     """
-    if not all(map(_has_order, context.bound_model.items)):
+    if not all(map(has_order, context.bound_model.items)):
         raise Undefined(NO_ORDER)
     squares, persons = np.hstack([_squared_residuals(group) for group in context.groups])
     if not len(squares):
@@ -251,11 +267,8 @@ def _squared_residuals(group: GroupContext) -> Floats:
     centred, sd = means - (means @ weights)[:, None], np.sqrt(squares @ weights - (means @ weights) ** 2)
     implied = (centred * weights) @ centred.T / np.outer(sd, sd)
 
-    given = (group.responses != MISSING) * 1.0
-    values = given * np.column_stack([score[column] for score, column in zip(credits, group.responses.T, strict=True)])
-    persons, sums = given.T @ given, values.T @ given
-    spread = np.sqrt((values**2).T @ given - sums**2 / persons)
-    observed = (values.T @ values - sums * sums.T / persons) / (spread * spread.T)
+    given = group.responses != MISSING
+    observed, persons = pairwise_correlations(item_scores(group.bound_model.items, group.responses), given)
     from_gaps = (1 - implied**2) ** 2 * (1 / persons - 1 / given.any(axis=1).sum())
     pairs = np.triu(np.isfinite(observed - implied), 1)
     squared = (observed - implied) ** 2 - from_gaps * max(1 - given.any(axis=0).sum() / max(pairs.sum(), 1), 0)

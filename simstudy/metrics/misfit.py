@@ -7,11 +7,15 @@ from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.result import Estimates
 from simstudy.metrics.curves import nodes_and_weights, true_curves
 from simstudy.metrics.scales import held_moments
+from simstudy.metrics.true_testlets import has_true_testlet, in_same_testlet, testlets_of, true_testlets
 from simstudy.metrics.truth import Truth, link, true_values
 from simstudy.model.bound import NO_ITEM
+from simstudy.model.contract import Model
 from simstudy.model.item_set import ItemSet
 from simstudy.model.scoring import Coding
 from simstudy.simulate.generator import Condition, Sample
+from simstudy.traits.clustered import SPECIFIC
+from simstudy.traits.distribution import trait_family
 from simstudy.traits.normal import NormalTraits
 
 POINTS, REACH = 9, 3.0
@@ -29,9 +33,10 @@ def misfit(sample: Sample, condition: Condition, estimates: Estimates, coding: C
     truth = link(sample, condition, estimates.parameters, "population", on_reference=False)
     items = _other_curves(truth, estimates, coding)
     lacks_a_trait = len(truth.traits) > len(estimates.bound_model.model.traits)
-    pairs = np.outer(items, items) & lacks_a_trait
+    testlets = testlets_of(condition.model, condition.items)
+    pairs = np.outer(items, items) & (in_same_testlet(testlets) if testlets.any() else lacks_a_trait)
     for group, form in zip(condition.each_group, np.array(condition.forms), strict=True):
-        of_items, of_pairs = _violated(group, coding)
+        of_items, of_pairs = _violated(group, estimates.bound_model.model, coding)
         given = form | (not condition.groups)
         items, pairs = items | (of_items & given), pairs | (of_pairs & np.outer(given, given))
     whole = np.array(items.any() or _other_population(truth, estimates.parameters))
@@ -41,13 +46,13 @@ def misfit(sample: Sample, condition: Condition, estimates: Estimates, coding: C
     }
 
 
-def _violated(group: Condition, coding: Coding) -> tuple[Bools, Bools]:
+def _violated(group: Condition, fitted: Model, coding: Coding) -> tuple[Bools, Bools]:
     """Return the items and pairs that one group's violations affect."""
     count = len(coding.items)
     items, pairs = np.zeros(count, bool), np.zeros((count, count), bool)
     if group.testlets:
-        testlet = np.array(group.testlets.labels)
-        items, pairs = testlet > 0, (testlet[:, None] == testlet) & (testlet > 0)
+        ignored = true_testlets(group) * ~has_true_testlet(fitted, group)
+        items, pairs = ignored > 0, in_same_testlet(ignored)
     if group.careless or group.omissions_by_response:
         items, pairs = np.ones(count, bool), np.ones((count, count), bool)
     if coding.scores_missing and (group.omission_rate or group.not_reached):
@@ -85,8 +90,9 @@ def _other_curves(truth: Truth, estimates: Estimates, coding: Coding) -> Bools:
     if len(names) > len(bound_model.model.traits) and not set(bound_model.model.traits) <= set(names):
         return np.ones(len(bound_model.items), bool)
     generated, theta = truth.nodes(nodes_and_weights(POINTS, REACH, "uniform", len(names))[0])
-    # A trait that the truth lacks can be a copy of the first.
+    # A trait that the truth lacks can be a copy of the first, and a specific one can have no effect.
     theta = theta[[names.index(trait) if trait in names else 0 for trait in bound_model.model.traits]]
+    theta[[trait_family(trait) == SPECIFIC and trait not in names for trait in bound_model.model.traits]] = 0.0
     forms = np.array(truth.condition.forms) | (not truth.condition.groups)
     differs, nearest = np.zeros(len(bound_model.items), bool), np.zeros((len(forms), bound_model.size))
     for group, form in enumerate(forms):
@@ -97,14 +103,22 @@ def _other_curves(truth: Truth, estimates: Estimates, coding: Coding) -> Bools:
         for part in bound_model.parts:
             target = np.array([true[item] for item in part.items])
             values, gaps = _nearest(part.item_set, part.of(start), np.isnan(part.of(held)), theta, target)
-            shared = [values[:, part.item_set.columns[p.name]] for p in part.item_set.parameters if p.shared]
-            unshared = any(np.ptp(column, axis=0).max() > SAME_VALUES for column in shared)
-            differs[part.items] |= form[part.items] & ((gaps > SAME_CURVES) | unshared)
+            differs[part.items] |= form[part.items] & ((gaps > SAME_CURVES) | _unshared(part.item_set, values))
             part.of(nearest[group])[:] = values
     items = bound_model.labels.item
     nearest[~forms[:, items] | (items == NO_ITEM)] = np.nan
     sharing = np.broadcast_to(fitted.sharing, nearest.shape)
     return differs | np.isin(np.arange(len(differs)), items[_unequal(nearest, sharing)])
+
+
+def _unshared(item_set: ItemSet, values: Floats) -> Bools:
+    """Return the items that share a parameter in the model, but whose `values` of it differ."""
+    differs = np.zeros(len(values), bool)
+    for parameter in (parameter for parameter in item_set.parameters if parameter.shared):
+        sets, column = parameter.sharing_sets(len(values)), values[:, item_set.columns[parameter.name]]
+        for number in np.unique(sets):
+            differs[sets == number] |= np.ptp(column[sets == number], axis=0).max() > SAME_VALUES
+    return differs
 
 
 def _unequal(values: Floats, sharing: Ints) -> Bools:

@@ -43,11 +43,14 @@ class TraitScale(NamedTuple):
         return sample.bound_model.rescale(values, np.where(movable, self.origin, 0), np.where(movable, self.unit, 1))
 
 
-def fit_scale(sample: Sample, fitted: ParameterTable | None, populations: Sequence[Moments]) -> TraitScale:
+def fit_scale(
+    sample: Sample, fitted: ParameterTable | None, populations: Sequence[Moments], fitted_sd: float | None = None
+) -> TraitScale:
     """Return the scale that a fit's constraints set. `populations` are the true moments of each of its groups.
 
     - A mean or variance that the fit holds is that of the first group in which it is held.
-    - Slopes that are all held at one value, as in the Rasch model, make that the mean of the true slopes.
+    - Slopes that are all held at one value, as in the Rasch model, make that the mean of the true slopes. If the
+      truth has no such slopes, the unit gives the first group its `fitted_sd`.
     - One held intercept is the origin.
     - Any other items that are held are taken to be on the generating scale.
     """
@@ -65,7 +68,10 @@ def fit_scale(sample: Sample, fitted: ParameterTable | None, populations: Sequen
             unit[row] = populations[setter.sd.group].sd[row] / setter.sd.value
         elif setter.common_slopes.any():
             true = np.abs(_true_items(sample, fitted, TraitScale(origin, unit))[setter.common_slopes]).mean()
-            unit[row] = _held_items(fitted)[setter.common_slopes][0] / true if true > 0 else 1.0
+            if true > 0:
+                unit[row] = _held_items(fitted)[setter.common_slopes][0] / true
+            elif fitted_sd:
+                unit[row] = populations[0].sd[row] / fitted_sd
         if setter.mean:
             origin[row] = populations[setter.mean.group].mean[row] - setter.mean.value * unit[row]
         elif setter.marker.any():
@@ -77,6 +83,15 @@ def fit_scale(sample: Sample, fitted: ParameterTable | None, populations: Sequen
                 (_held_items(fitted)[setter.marker][0] - at_0) / (at_1 - at_0) if abs(at_1 - at_0) > 0 else 0.0
             )
     return TraitScale(origin, unit)
+
+
+def lacks_true_unit(sample: Sample, fitted: ParameterTable) -> bool:
+    """Whether the fit's unit is set by slopes that the truth does not have, as when a PCM is fitted to graded data."""
+    slopes = _scale_setters(fitted)[0].common_slopes
+    if not slopes.any():
+        return False
+    true = item_values_in(fitted.bound_model, sample.bound_model, sample.values)[slopes]
+    return not np.abs(true).mean() > 0
 
 
 def held_moments(fitted: ParameterTable) -> list[Moments]:

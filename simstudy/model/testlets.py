@@ -224,10 +224,8 @@ class Structured(Model):
         return super().content() | ({"testlets": self.testlets} if self.testlets else {})
 
     def design_objection(self, items: Sequence[Item]) -> str | None:
-        if self.structure == NO_STRUCTURE:
-            return super().design_objection(items)
         if not self.testlets:
-            return f"needs testlets for the {self.structure} structure: their size, or each item's testlet"
+            return super().design_objection(items)
         sizes, fewest = Counter(filter(None, self.testlets)), STRUCTURES[self.structure].fewest_items
         smallest = min(sizes, key=sizes.__getitem__)
         if sizes[smallest] < fewest:

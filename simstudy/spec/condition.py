@@ -22,6 +22,7 @@ from simstudy.spec.groups import parse_groups
 from simstudy.spec.items import parse_booklets, parse_item_settings
 from simstudy.spec.keys import GENERAL_KEYS
 from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
+from simstudy.spec.structure import with_true_structure
 from simstudy.spec.tables import table_name, table_rows
 from simstudy.spec.traits import parse_traits, trait_fields
 from simstudy.spec.values import parse_value
@@ -46,11 +47,13 @@ def resolve_condition(settings: CellSettings, seed: int, truth: str) -> Conditio
         fields = _parameter_fields(model, settings)
         keys = {k: settings.take(k) for k in ("key", "design") if k in settings and k in describer.item_settings}
         items = ITEMS.read(settings.take("J", _rows_in_tables(fields | keys)))
-        sections = (_section(describer, settings, fields, items),)
-        if (design := sections[0].item_settings.get("design")) and "traits" not in settings:
+        section = _section(describer, settings, fields, items)
+        if (design := section.item_settings.get("design")) and "traits" not in settings:
             model = model.with_settings({"traits": int(max(np.abs(row).max() for row in design.entries))})
         elif not design and "traits" in model.settings and model.with_settings({"traits": None}).traits == model.traits:
             model = model.with_settings({"traits": None})  # The default written out draws the same data.
+        model, section = with_true_structure(model, section, settings, items)
+        sections = (section,)
 
     def alone(of_group: CellSettings, persons: int) -> Condition:
         return Condition(

@@ -55,6 +55,7 @@ from simstudy.spec.keys import ITEM_SETTINGS
 from simstudy.spec.known import Known, KnownItems
 from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
 from simstudy.spec.population import Population
+from simstudy.spec.structure import FitTraits, without_replaced_traits
 from simstudy.spec.values import CODE
 from simstudy.traits.normal import CORRELATION
 
@@ -102,6 +103,7 @@ class Fit:
         "[Item parameters that are given](scoring.md#known-items): a table, or in a study `truth` or the calibration "
         "of another sample. What it does not give is estimated.",
     )
+    traits: FitTraits = included(FitTraits)
     population: Population = included(Population)
     grouping: Grouping = included(Grouping)
 
@@ -192,10 +194,11 @@ class Fit:
         )
 
     def for_items(self, items: tuple[Item, ...]) -> "Fit":
-        return replace(self, model=self.model.for_items(items))
+        traits, model = self.traits.resolved(self.model, items)
+        return replace(self, model=model, traits=traits)
 
     def coding(self, items: tuple[Item, ...]) -> Coding:
-        return code_items(items, self.model, self.scoring, self.attempts, self.options)
+        return code_items(self.traits.applied(items), self.model, self.scoring, self.attempts, self.options)
 
     def content(self) -> dict[str, Any]:
         how = self.method.content()
@@ -279,7 +282,7 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
         )
     given = entry.mapping([*FIT_KEYS, *model.settings])
     structure = {key: declared.read(given[key]) for key, declared in model.settings.items() if key in given}
-    model = model.with_settings(structure)
+    model = without_replaced_traits(model, given).with_settings(structure)
     method = ByFunction() if function else _parse_estimation(given, model)
     fit = Fit(model, method, function, **read_settings(Fit, given))
     if fit.grouping.groups == SEPARATE and not fit.grouping.link:

@@ -14,6 +14,7 @@ from simstudy.plugins.code import Code, names_code
 from simstudy.plugins.model_file import SpecRules, read_model
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.keys import GENERAL_KEYS, Keys, built_in_settings
+from simstudy.spec.structure import has_structure
 from simstudy.spec.values import parse_value
 from simstudy.streams import stream
 
@@ -56,6 +57,11 @@ def parse_mix(field: Field, shared: CellSettings) -> tuple[Mixed, list[CellSetti
         written = {"model": name} if name is entry else entry.named()
         settings.append(shared.within({keys.require(key, value): value for key, value in written.items()}))
         members.append(with_structure(model, settings[-1]))
+        if has_structure(members[-1]):
+            name.fail(
+                "is part of a mixed test, whose models cannot go with a structure. Use local_dependence to draw its "
+                "data, and give the structure to the fit as a whole."
+            )
         if len(members[-1].traits) > 1 or not model.defaults():
             name.fail(f"cannot mix {model.name} with other models. Only item models of one trait mix.")
     return Mixed(tuple(members), tuple(pattern.tolist())), settings

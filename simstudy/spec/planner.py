@@ -182,7 +182,8 @@ class Planner:
 def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSettings, layout: Layout) -> PlannedFit:
     outline = condition.draw_outline(1)
     items = outline.items
-    fit = parse_fit(entry, condition.model).for_items(items)
+    fit = parse_fit(entry, condition.model)
+    fit = replace(fit, traits=fit.traits.inheriting(fit.model, settings)).for_items(items)
     if (
         condition.spread
         and not fit.scoring

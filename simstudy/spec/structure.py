@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.model.contract import Model
 from simstudy.model.formats import BlockFormat
@@ -81,7 +82,9 @@ class FitTraits:
 
     def inheriting(self, model: Model, settings: CellSettings) -> "FitTraits":
         """In a study, a structure is on the cell's testlets unless the fit has its own."""
-        return replace(self, testlets=settings.value("testlets")) if has_structure(model) and not self.testlets else self
+        return (
+            replace(self, testlets=settings.value("testlets")) if has_structure(model) and not self.testlets else self
+        )
 
     def resolved(self, model: Model, items: tuple[Item, ...]) -> tuple["FitTraits", Model]:
         """Return these keys with the design read, and the model for the items. That holds the testlets."""
@@ -91,6 +94,8 @@ class FitTraits:
             model = on_testlets(model, self.testlets, len(items))
             if "correlation" in model.settings and model.setting("correlation") not in (FREE, 0):
                 self.testlets.fail("have uncorrelated traits. Leave the correlation out.")
+        elif isinstance(model, Structured) and has_structure(model) and not model.testlets:
+            raise InputError(f"the {model.structure} structure needs testlets: their size, or each item's testlet.")
         design = _read_design(self.design, model, items) if isinstance(self.design, Field) else self.design
         resolved = FitTraits(design)
         return resolved, model.for_items(resolved.applied(items))

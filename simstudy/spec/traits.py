@@ -13,6 +13,8 @@ from simstudy.simulate.true_traits import TrueTraits
 from simstudy.simulate.values import Drawn, Listed, Value
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.values import parse_value
+from simstudy.traits.clustered import SPECIFIC
+from simstudy.traits.distribution import trait_family
 
 
 def trait_fields(model: Model, settings: CellSettings) -> dict[str, Field]:
@@ -25,6 +27,9 @@ def parse_traits(model: Model, settings: CellSettings, persons: int) -> TrueTrai
     for field in fields.values():
         if field.has("grid") and count > 1:
             field.fail(f"is a grid, which needs a model of one trait, but this {model.name} has {count}.")
+    if SPECIFIC in fields:
+        each = {trait: _parse_trait(fields[trait_family(trait)], trait, persons, 1) for trait in model.traits}
+        return TrueTraits(each, count)
     values = {name: _parse_trait(field, name, persons, count // len(fields)) for name, field in fields.items()}
     if count == 1 or (any(map(_sets_correlations, values.values())) and "correlation" not in settings):
         return TrueTraits(values, count)

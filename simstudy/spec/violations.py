@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from simstudy.fields import Field
 from simstudy.model.contract import Model
 from simstudy.plugins.code import Call
@@ -13,7 +11,7 @@ from simstudy.simulate.responses import Testlets
 from simstudy.simulate.violations import OmissionsByResponse
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.keys import OMISSION_RATE
-from simstudy.spec.values import parse_listed
+from simstudy.spec.structure import read_testlets
 
 
 def parse_violations(model: Model, settings: CellSettings, items: int) -> dict[str, Any]:
@@ -67,12 +65,5 @@ def _testlets(model: Model, settings: CellSettings, items: int) -> Testlets | No
     modelled = any("local_dependence" in member.violation_parameters for member, _ in model.sections(items))
     if "local_dependence" not in settings or modelled:
         return None
-    sd, field = settings.value("local_dependence"), settings.value("testlets")
-    if isinstance(field.value, str):
-        labels = 1 + np.arange(items) // field.integer(1, 10**6)
-    else:
-        listed = parse_listed(field, "testlet", items, lambda entry: entry.integer(0, 10**6))
-        if listed.shuffled:
-            field.refuse("a number of items, or each item's testlet: {each: [1, 1, 2, 2, 0]}")
-        labels = np.resize(listed.entries, items)
-    return Testlets(sd, tuple(labels.tolist())) if sd and labels.any() else None
+    sd, labels = settings.value("local_dependence"), read_testlets(settings.value("testlets"), items)
+    return Testlets(sd, labels) if sd and any(labels) else None

@@ -63,7 +63,9 @@ def test_two_nested_sums_give_what_a_grid_over_all_traits_does(variant):
 
     table = parameter_table(bound_model)
     likelihood, free = ClusterLikelihood(table, sample.data), table.free(sample.values)
-    for found, expected in zip(likelihood.posterior_moments(sample.values, grid), by_brute_force(sample.values), strict=True):
+    for found, expected in zip(
+        likelihood.posterior_moments(sample.values, grid), by_brute_force(sample.values), strict=True
+    ):
         assert_allclose(found, expected, atol=1e-9)
     way = 1e-5 * np.random.default_rng(1).standard_normal(len(free))
     above, below = (by_brute_force(table.values(free + sign * way))[0].sum() for sign in (1, -1))
@@ -81,7 +83,11 @@ def test_patterns_too_long_for_one_integer_are_told_apart():
 
 @pytest.mark.parametrize(
     "steep",
-    [{"a": 6, "a_specific": 0.5}, {"a": 1, "a_specific": 6}, {"a": 0.4, "J": 120, "theta": {"dist": "normal", "sd": 3}}],
+    [
+        {"a": 6, "a_specific": 0.5},
+        {"a": 1, "a_specific": 6},
+        {"a": 0.4, "J": 120, "theta": {"dist": "normal", "sd": 3}},
+    ],
     ids=["general", "specific", "far out"],
 )
 def test_the_grid_is_refined_until_it_is_accurate(steep):
@@ -125,7 +131,9 @@ def test_weak_specific_traits_are_searched_for_a_higher_peak():
     structure, gains = {"structure": "bifactor", "testlets": 5}, []
     for seed in range(1, 5):
         responses = simstudy.generate(model="2pl", N=1000, J=20, a_specific=0.3, seed=seed, **structure).responses
-        searched, single = (simstudy.fit(responses, "2pl", se=False, **structure, **keys) for keys in ({}, {"restarts": 0}))
+        searched, single = (
+            simstudy.fit(responses, "2pl", se=False, **structure, **keys) for keys in ({}, {"restarts": 0})
+        )
         gains.append(searched.log_likelihood - single.log_likelihood)
     assert min(gains) >= 0
     assert max(gains) > 0.1
@@ -152,7 +160,10 @@ def test_a_test_of_mixed_models_takes_a_structure():
 
 def test_a_fit_may_have_its_own_design():
     data = simstudy.generate(model="2pl", N=400, J=6, design={"each": [1, 2]})
-    by_key, by_design = simstudy.fit(data.responses, "2pl", key=data.key), simstudy.fit(data.responses, "2pl", design=[1, 2] * 3)
+    by_key, by_design = (
+        simstudy.fit(data.responses, "2pl", key=data.key),
+        simstudy.fit(data.responses, "2pl", design=[1, 2] * 3),
+    )
     assert by_design.log_likelihood == by_key.log_likelihood
     assert list(by_design.scores) == ["theta1", "theta2"]
 
@@ -160,7 +171,7 @@ def test_a_fit_may_have_its_own_design():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"structure": "testlet"}, "needs testlets for the testlet structure"),
+        ({"structure": "testlet"}, "the testlet structure needs testlets"),
         ({"testlets": 4}, "needs a structure"),
         ({"structure": "bifactor", "testlets": 5}, "needs 3 items in each testlet .* of item 11 has 2"),
         ({"structure": "testlet", "testlets": 6}, "cannot tell the general trait from the specific ones"),

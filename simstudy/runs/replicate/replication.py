@@ -195,8 +195,8 @@ class Replication(_Recording):
                 result = fit.estimate(data)
             seconds = cpu_seconds() - started
         # Known items have a scale of their own: the generating one, or that of their calibration.
-        fitted = result.estimates.parameters if result.estimates else None
-        truth = link(self.sample, self.condition, fitted, "none" if fit.known else series.linking)
+        fitted, values = (result.estimates.parameters, result.estimates.values) if result.estimates else (None, None)
+        truth = link(self.sample, self.condition, fitted, "none" if fit.known else series.linking, estimates=values)
         if calibration:
             truth = replace(truth, scale=calibration.truth.scale, spanned=calibration.truth.spanned)
         trial = Trial(fit, result, data, coding, truth, lambda label: self._rival(series, label).trial)
