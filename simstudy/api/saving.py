@@ -24,6 +24,7 @@ from simstudy.model.formats import (
 )
 from simstudy.model.items import Item
 from simstudy.model.mixed import Mixed
+from simstudy.model.scaling_constant import SCALING_KEY
 from simstudy.plugins.used import model_codes
 from simstudy.report.csv_file import write_csv
 from simstudy.settings import FREE
@@ -90,9 +91,10 @@ def _save_study(fitted: FitResults, folder: Path) -> list[str]:
         remarks.append("The study draws its covariates independently, each as normal or as 0 and 1.")
     if spells_out_traits:
         # The table has each item as the reference group has it, or else as the first group that was given it.
-        table = table.dropna(subset="item").drop_duplicates(["item", "parameter", "index"])
+        table = table[table["item"].notna() | (table["parameter"] == SCALING_KEY)]
+        table = table.drop_duplicates(["item", "parameter", "index"])
         table = table.drop(columns="group", errors="ignore").sort_values(
-            "item", key=lambda items: items.map(names.index), kind="stable"
+            "item", key=lambda items: items.map(names.index, na_action="ignore"), kind="stable"
         )
     files = ("truth.csv" if lost or spells_out_traits else "parameters.csv", "truth-key.csv" if lost else "key.csv")
     if lost or spells_out_traits:
