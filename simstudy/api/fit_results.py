@@ -27,7 +27,7 @@ from simstudy.model.contract import Model
 from simstudy.model.scaling_constant import SCALING_KEY, scaling_constant_of
 from simstudy.report.fit_curves import FitCurves
 from simstudy.score.information import item_information
-from simstudy.score.scores import PLAUSIBLE
+from simstudy.score.scores import PLAUSIBLE, UNSHRUNKEN
 from simstudy.spec.fits import Fit
 
 if TYPE_CHECKING:
@@ -256,7 +256,7 @@ class FitResults:
         assert self.reading
         if (
             self.result.estimates is None
-            or self.settings.method.scores in ("ml", PLAUSIBLE)
+            or self.settings.method.scores in (*UNSHRUNKEN, PLAUSIBLE)
             or self.data.covariate_names
         ):
             return np.nan, np.nan
@@ -276,6 +276,13 @@ class FitResults:
             table = self.scores.join(self.score_errors.add_suffix("_se"))
         else:
             table = self.plausible_values.copy()
+        if tests := self.result.administered:
+            lengths = self.reading.by_row(tests.lengths, 0) if self.reading else tests.lengths
+            table["test_length"] = lengths.astype(int)
+        return self.with_ids(table)
+
+    def with_ids(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Put the data's ids in front of a table that has a row for each of their rows."""
         for place, (name, labels) in enumerate(self.reading.row_labels().items() if self.reading else ()):
             table.insert(place, f"{name}_in_data" if name in table else name, labels)
         return table

@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.api.dif_summary import dif_sections
 from simstudy.api.fit_results import FitResults
 from simstudy.api.population_summary import population_sections
+from simstudy.api.score_tables import known_lines
 from simstudy.arrays import MISSING
 from simstudy.diagnose.context import answer_patterns
 from simstudy.diagnose.key_check import KEY_VERDICTS
@@ -60,8 +61,11 @@ def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]
         head[0] += f"; {fitted.iterations:,} draws, {fitted.divergences} divergent"
     if estimates is None:
         return head, [], []
+    head += known_lines(fitted)
     criteria = f"log-likelihood {fitted.log_likelihood:.3f}, AIC {fitted.aic:.2f}, BIC {fitted.bic:.2f}"
-    head.append(f"{fitted.n_parameters} parameters, {'no likelihood' if np.isnan(fitted.log_likelihood) else criteria}")
+    if not fitted.result.administered:
+        criteria = "no likelihood" if np.isnan(fitted.log_likelihood) else criteria
+        head.append(f"{fitted.n_parameters} parameters, {criteria}")
     rows = fitted.parameter_rows()
     found, absences = _statistics(fitted) if fitted.with_errors else ({}, [])
     overall = []
@@ -85,6 +89,8 @@ def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]
             head.append(f"group {group}: {', '.join([f'{fitted.group_sizes[group]:,} persons', *of_traits])}")
         elif of_traits:
             head.append(", ".join(of_traits))
+    if fitted.result.administered:  # The bank is long, and the user gave it.
+        return head, [], absences
     table = _by_item(_without_copies([row for row in rows if row["item"] is not None], fitted), found)
     return head, table, _notes(fitted, rows) + absences
 
@@ -97,7 +103,9 @@ def _statistics(fitted: FitResults) -> tuple[dict[str, Any], list[str]]:
     titles |= {"s_x2": "S-X2", "s_x2_p": "S-X2 p-values"}
     if _by_least_squares(fitted):
         titles = {name: titles[name] for name in ("m2star", "m2star_p", "rmsea")}
-    slow = _too_slow(fitted)
+    if fitted.result.administered:
+        titles = {}
+    slow = _too_slow(fitted) if titles else ""
     for name, title in ({"reliability": "reliability"} | ({} if slow else titles)).items():
         if name.endswith("_p") and name.removesuffix("_p") not in found:
             continue
@@ -190,7 +198,9 @@ def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str
 def _notes(fitted: FitResults, rows: list[dict[str, Any]]) -> list[str]:
     estimates, notes = fitted.result.estimates, []
     assert estimates
-    if estimates.posterior:
+    if not estimates.parameters.count:
+        notes.append("Every value was given, and none estimated.")
+    elif estimates.posterior:
         notes.append("Posterior means, with their SDs in brackets.")
     elif fitted.with_errors and estimates.why_no_errors:
         notes.append(f"No standard errors: {estimates.why_no_errors}.")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from simstudy.api.dif_table import DIF, NO_DIF, DifChoices
 from simstudy.api.fit_results import FitResults
 from simstudy.api.reading import DATA_KEYS, read_data
+from simstudy.api.score_tables import administered_table, exposure_table, person_fit_table
 from simstudy.fields import Field
 from simstudy.spec.fits import FIT_KEYS, FUNCTION, check_fit, parse_fit
 from simstudy.spec.keys import built_in_settings
@@ -48,6 +49,21 @@ class Fitted(FitResults):
         from simstudy.api.population_tables import equating_table
 
         return equating_table(self)
+
+    @property
+    def person_fit(self) -> pd.DataFrame:
+        """A row for each row of the data, with lz, lz* and its p-value, infit and outfit."""
+        return person_fit_table(self)
+
+    @property
+    def administered(self) -> pd.DataFrame:
+        """A row for each item that an adaptive test gave: the data's row from 1, the position and the item."""
+        return administered_table(self)
+
+    @property
+    def exposure(self) -> pd.DataFrame:
+        """The share of the persons to whom an adaptive test gave each item."""
+        return exposure_table(self)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the parameters, scores, key and figures to a new folder, with a study of this test's sample size."""

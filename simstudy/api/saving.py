@@ -12,6 +12,7 @@ import pandas as pd
 from simstudy.api.fit_results import FitResults
 from simstudy.api.population_tables import population_tables
 from simstudy.api.saved_groups import fit_entry, person_conditions
+from simstudy.api.score_tables import score_tables
 from simstudy.errors import InputError, listing
 from simstudy.files.keys import key_table
 from simstudy.files.text import path_from
@@ -57,7 +58,7 @@ def save_fit(fitted: FitResults, folder: Path) -> None:
     if fitted.result.estimates is None:
         return
     write_csv(fitted.parameters, folder / "parameters.csv")
-    for name, table in population_tables(fitted).items():
+    for name, table in (population_tables(fitted) | score_tables(fitted)).items():
         write_csv(table, folder / f"{name}.csv")
     _write_key(fitted, list(range(len(fitted.data.items))), folder / "key.csv")
     for remark in _save_study(fitted, folder):
@@ -85,7 +86,9 @@ def _save_study(fitted: FitResults, folder: Path) -> list[str]:
     remarks = [] if fitted.converged else [f"The fit that gave the study's truth is {fitted.status}."]
     entry = fit_entry(fitted, kept)
     spells_out_traits = bool(
-        fitted.group_names or entry.keys() & {"theta_mean", "theta_variance", "covariates", "density"}
+        fitted.group_names
+        or fitted.settings.known
+        or entry.keys() & {"theta_mean", "theta_variance", "covariates", "density"}
     )
     if "covariates" in entry:
         remarks.append("The study draws its covariates independently, each as normal or as 0 and 1.")

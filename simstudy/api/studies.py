@@ -22,6 +22,7 @@ from simstudy.aggregate.summary import summarise_folder
 from simstudy.api.notebook import summary_html
 from simstudy.api.outputs import outdate, publish
 from simstudy.errors import InputError, listing
+from simstudy.estimate.adaptive_test import Adaptive
 from simstudy.estimate.result import Status
 from simstudy.fields import Field
 from simstudy.plugins.used import condition_codes
@@ -149,8 +150,8 @@ def run(
     results = Results(folder.absolute(), this_run.manifest)
     if capped := sum(cell.target == CAPPED for cell in results.manifest.cells):
         console.print(f"{capped:,} cells reached max_replications short of the target precision. See simstudy status.")
-    for error in _users_errors(study, results):
-        console.print(error)
+    for message in _messages(study, results):
+        console.print(message)
     if this_run.finished:
         publish(results.folder, results.manifest, lambda: results.summary, console)
         written = [SOLUTION, SUMMARY] if study.question else [SUMMARY]
@@ -160,14 +161,19 @@ def run(
     return results
 
 
-def _users_errors(study: Study, results: Results) -> Iterator[str]:
-    """Yield the first error of each fit that runs a user's code, which a blank in the summary would not explain."""
-    counts: Counter[str] = Counter()
-    firsts: dict[str, str] = {}
+def _messages(study: Study, results: Results) -> Iterator[str]:
+    """Yield for each fit the first error in a user's code, and the first adaptive test that fell short of its rules.
+
+    The summary would explain neither.
+    """
+    counts: Counter[tuple[str, str]] = Counter()
+    firsts: dict[tuple[str, str], str] = {}
     cells = results.manifest.cells
     for planned, cell in zip(study.at_levels([cell.levels for cell in cells]).cells, cells, strict=True):
+        adaptive = {each.label for each in planned.fits if isinstance(each.fit.method, Adaptive)}
         if (
-            condition_codes(planned.condition)
+            adaptive
+            or condition_codes(planned.condition)
             or any(need.codes for need in study.needs)
             or any(each.fit.codes for each in planned.fits)
         ):
@@ -175,12 +181,13 @@ def _users_errors(study: Study, results: Results) -> Iterator[str]:
             records = read_records(folder, series, cell.replications, ["message"])
             for fit in cell.fits:
                 scalars = records[fit.series].scalars
-                for message in scalars["message"][scalars["status"] == Status.ERROR]:
-                    counts[fit.label] += 1
-                    firsts.setdefault(fit.label, message)
-    return (
-        f"{counts[label]:,} fits of {label} raised an error. The first:\n{first}" for label, first in firsts.items()
-    )
+                for status, message in zip(scalars["status"], scalars["message"], strict=True):
+                    if status == Status.ERROR or (message and fit.label in adaptive):
+                        kind = fit.label, "raised an error" if status == Status.ERROR else "fell short of its rules"
+                        counts[kind] += 1
+                        firsts.setdefault(kind, message)
+    for (label, what), first in firsts.items():
+        yield f"{counts[label, what]:,} fits of {label} {what}. The first:\n{first}"
 
 
 def stages_of(study: Study) -> Stages | None:

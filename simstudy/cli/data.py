@@ -147,6 +147,7 @@ def refuse_to_overwrite(*paths: Path | None) -> None:
 
 def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
     from simstudy.api.population_tables import population_tables
+    from simstudy.api.score_tables import adaptive_figures
 
     keys = (
         "log_likelihood",
@@ -164,6 +165,7 @@ def _report(fitted: "simstudy.Fitted") -> dict[str, Any]:
     report |= {"groups": fitted.group_sizes} if fitted.group_names else {}
     report |= {"reading": fitted.reading.content()} if fitted.reading else {}
     report |= {name: table.to_dict("records") for name, table in population_tables(fitted).items()}
+    report |= {"adaptive": adaptive_figures(fitted.result.administered)} if fitted.result.administered else {}
     report |= {"dif": fitted.dif_rows()} if fitted.dif_tests.columns else {}
     return report | {"parameters": fitted.parameter_rows()}
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from simstudy.errors import InputError
+from simstudy.estimate.adaptive_test import Adaptive
 from simstudy.fields import Field
 from simstudy.metrics.bands import grid_points
 from simstudy.metrics.catalogue import ESTIMANDS, METRIC_NAMES, METRICS, TESTS, USERS_TEST
@@ -22,6 +23,7 @@ from simstudy.spec.planner import Cell
 from simstudy.streams import fingerprint
 
 DEFAULT_METRICS = ["bias", "rmse", "mae", "correlation", "rise", "convergence_rate"]
+ADAPTIVE_METRICS = ["test_length", "max_exposure", "overlap"]
 PLAIN_METRICS = ["mean", "rejection_rate", "convergence_rate"]
 TEST = Setting(None, Choice(tuple(TESTS)), "The test whose rejections are counted, or a list of tests.")
 
@@ -75,6 +77,8 @@ class MetricReader:
         return tuple(sorted(needed, key=lambda need: need.key))
 
     def _usual(self) -> list[str]:
+        if any(isinstance(fit.method, Adaptive) for cell in self.scope.cells for fit in cell.fits.values()):
+            return [*DEFAULT_METRICS, *ADAPTIVE_METRICS]
         if self.scope.traits:
             return DEFAULT_METRICS
         return ["bias", "rmse", *PLAIN_METRICS] if self.scope.parameters else PLAIN_METRICS

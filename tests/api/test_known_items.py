@@ -121,3 +121,34 @@ def test_thresholds_out_of_order_and_slopes_that_should_be_equal_are_refused():
         simstudy.fit(DATA, "grm", known=ITEMS[["item", "a"]].assign(d1=-1, d2=1))
     with pytest.raises(simstudy.InputError, match="1pl has one a for all items"):
         simstudy.fit(DATA, "1pl", known=ITEMS)
+
+
+def test_the_command_replays_an_adaptive_test_on_a_matrix_of_responses(reference, command):
+    folder, expected = reference("sim_adaptive")
+    rules = ("--set", f"known={folder / 'items.csv'}", "--set", "adaptive={se: 0.3, max_items: 30}")
+    status, output, _ = command("fit", folder / "responses.csv", "--model", "3pl", *rules, "--scores", "scores.csv")
+    assert status == 0
+    assert f"adaptive test: {expected['check']['mean_length']:.1f} items on average" in output
+    assert pd.read_csv("scores.csv")["test_length"].tolist() == [person["length"] for person in expected["persons"]]
+
+
+def test_a_saved_fit_has_the_items_given_and_the_fit_of_each_row(tmp_path):
+    data = pd.concat([DATA[:1], DATA[:1] * np.nan, DATA[1:]]).assign(id=list("abcde"))
+    content = {"early": {"items": ["w", "x"], "count": 1}, "late": {"items": ["y", "z"], "count": 1}}
+    fit = simstudy.fit(data, "2pl", known=ITEMS, adaptive={"max_items": 2, "content": content})
+    fit.save(tmp_path / "fit")
+    given, persons = (pd.read_csv(tmp_path / "fit" / f"{name}.csv") for name in ("administered", "person-fit"))
+    assert given.query("position == 1")[["row", "item"]].to_numpy().tolist() == [[row, "x"] for row in (1, 3, 4, 5)]
+    assert persons.dropna(subset="lz")["id"].tolist() == list("acde")
+    assert simstudy.Study.read(tmp_path / "fit" / "study.yaml").cells
+
+
+def test_the_summary_says_which_items_were_known():
+    data = simstudy.generate(model="2pl", N=300, J=8)
+    table = data.parameters
+    assert "6 of the 8 items are known; estimated: item7 and item8" in repr(
+        simstudy.fit(data.responses, "2pl", known=table[:12])
+    )
+    assert "7 of the 7 items are known; not in the data: item8" in repr(
+        simstudy.fit(data.responses.iloc[:, :7], "2pl", known=table)
+    )
