@@ -94,7 +94,7 @@ def figure_kinds_table():
 
 def distributions_table():
     rows = []
-    for name, kind in DISTRIBUTIONS.items():
+    for name, kind in sorted(DISTRIBUTIONS.items(), key=lambda entry: not entry[1].univariate):
         arguments = []
         for key, declared in kind.arguments().items():
             default = f" ({default_of(declared)})" if default_of(declared) else ""

@@ -189,8 +189,8 @@ def _scale(levels: Sequence[Scalar], spec: FigureSpec) -> str:
 
 def _mark_levels(grid: list[Axes], key: str, levels: list[Scalar], places: Any) -> None:
     texts = [wording.label_text(key, level) for level in levels]
-    if key == "band":
-        texts = [text.partition(" ")[2].removeprefix("in ").removeprefix("group ") for text in texts]
+    if key == "band":  # The axis names the trait, so "θ = 1", "θ in [0, 1)" and "θ group 1 of 5" lose two words.
+        texts = [text.split(" ", 2)[2] for text in texts]
     step = -(-len(texts) // 20)
     room = 16 * grid[0].get_position().width * grid[0].figure.bbox.width / grid[0].figure.dpi
     crowded = (max(map(len, texts)) + 1) * len(texts[::step]) > room
