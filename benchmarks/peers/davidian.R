@@ -1,0 +1,2 @@
+source("density.R")
+report_density("Davidian-4")

@@ -1,0 +1,4 @@
+from density import report_density
+from mirt.estimation.latent_density import EmpiricalHistogram
+
+report_density(EmpiricalHistogram)
