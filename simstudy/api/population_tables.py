@@ -54,7 +54,8 @@ def equating_table(fitted: FitResults) -> pd.DataFrame:
     if reason := equating_objection(bound_model, forms):
         raise InputError(f"there is no equating: {reason}.")
     assert estimates.grid
-    for group, new, reference in new_forms(bound_model, estimates.parameters.by_group(estimates.values), forms):
+    pairs = new_forms(bound_model, estimates.parameters.by_group(estimates.values), forms)
+    for group, (new, reference) in pairs.items():
         nodes, weights = bound_model.quadrature(new.values, estimates.grid)
         columns = {
             "group": fitted.group_names[group],

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats
+from simstudy.arrays import MISSING, Floats, Ints
 from simstudy.data import Dataset
 from simstudy.errors import InputError, listing
 from simstudy.estimate.parameter_table import ParameterTable
@@ -47,12 +47,17 @@ def with_covariates(table: ParameterTable, names: tuple[str, ...], data: Dataset
     if data is not None:
         responded = (data.responses != MISSING).any(axis=1)
         design = regression.design(data.covariates, data.covariate_names)
-        _check_values(design, names)
         groups = data.groups if data.groups is not None and table.groups > 1 else np.zeros(len(design), int)
-        _check_rank(design[responded], groups[responded], names)
+        check_covariates(design[responded], groups[responded], names)
         units = 10.0 ** np.round(np.log10(design.std(axis=0)))
         regression = Regression.around(normal, covariates=names, units=tuple(units.tolist()))
     return extended(table, regression)
+
+
+def check_covariates(design: Floats, groups: Ints, names: tuple[str, ...]) -> None:
+    """Refuse covariates whose effects cannot be estimated beside the means of the `groups`."""
+    _check_values(design, names)
+    _check_rank(design, groups, names)
 
 
 def _check_values(design: Floats, names: tuple[str, ...]) -> None:
@@ -66,7 +71,7 @@ def _check_values(design: Floats, names: tuple[str, ...]) -> None:
             )
 
 
-def _check_rank(design: Floats, groups: np.ndarray, names: tuple[str, ...]) -> None:
+def _check_rank(design: Floats, groups: Ints, names: tuple[str, ...]) -> None:
     """Each covariate must vary within the groups, in a way that those before it do not explain."""
     members = (groups[:, None] == np.unique(groups)).astype(float)
     within = design - members @ (members.T @ design / members.sum(axis=0)[:, None])

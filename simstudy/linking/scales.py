@@ -62,10 +62,10 @@ def equating_objection(bound_model: BoundModel, forms: Forms) -> str | None:
     return None
 
 
-def new_forms(bound_model: BoundModel, by_group: Floats, forms: Forms) -> Iterator[tuple[int, Form, Form]]:
-    """Yield each group whose form is not the reference group's, with its form and that one."""
+def new_forms(bound_model: BoundModel, by_group: Floats, forms: Forms) -> dict[int, tuple[Form, Form]]:
+    """Return for each group whose form is not the reference group's its form and that one."""
     each = [
         Form(subtest(bound_model, tuple(np.flatnonzero(form).tolist())), values)
         for form, values in zip(forms, by_group, strict=True)
     ]
-    yield from ((group, each[group], each[0]) for group, form in enumerate(forms) if form != forms[0])
+    return {group: (each[group], each[0]) for group, form in enumerate(forms) if form != forms[0]}

@@ -40,6 +40,9 @@ class FitSettings(Protocol):
     @property
     def function(self) -> Call | None: ...
 
+    @property
+    def links_groups(self) -> bool: ...
+
     def coding(self, items: tuple[Item, ...]) -> Coding: ...
 
     def table(self, outline: Outline) -> ParameterTable: ...
@@ -101,14 +104,14 @@ class Trial:
         Others stay as they are, since a reflection changes no standard error.
         """
         assert self.estimates
-        return rescaled(self.estimates, *self._change) if self.truth.fitted_scale else self.estimates
+        return rescaled(self.estimates, *self.change) if self.truth.fitted_scale else self.estimates
 
     @cached_property
     def values(self) -> Floats:
         """The estimates of all groups, in the order of their labels."""
         estimates = self.compared_estimates
         if self.reflected and not self.truth.fitted_scale:
-            return estimates.parameters.rescale(estimates.values, *self._change)
+            return estimates.parameters.rescale(estimates.values, *self.change)
         return estimates.values
 
     @cached_property
@@ -117,11 +120,11 @@ class Trial:
         assert scores
         if not self.reflected and not self.truth.fitted_scale:
             return scores
-        origin, unit = self._change
+        origin, unit = self.change
         return scores._replace(estimate=(scores.estimate - origin) / unit, se=scores.se / np.abs(unit))
 
     @cached_property
-    def _change(self) -> tuple[Floats, Floats]:
+    def change(self) -> tuple[Floats, Floats]:
         """The origin and unit of the truth's scale, on that of the estimates. A negative unit reflects."""
         origin, unit = np.zeros(len(self.traits)), np.ones(len(self.traits))
         if fitted := self.truth.fitted_scale:

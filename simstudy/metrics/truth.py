@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.metrics.scales import TraitScale, fit_scale, lacks_true_unit
+from simstudy.metrics.true_regression import Joint, true_beta
 from simstudy.metrics.true_testlets import true_effects, unmatched_traits
 from simstudy.model.bound import BoundModel, Part
 from simstudy.model.logistic import SlopeInterceptItems
@@ -17,6 +18,7 @@ from simstudy.model.testlets import ClusteredItems, TestletItems
 from simstudy.simulate.generator import Condition, Sample
 from simstudy.traits.clustered import ClusteredTraits
 from simstudy.traits.distribution import Moments, TraitDistribution
+from simstudy.traits.regression import Regression, origins
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +111,18 @@ def link(
 
 
 def true_populations(sample: Sample, condition: Condition, fitted: ParameterTable | None) -> list[Moments]:
-    """Return for each true group the moments that the fit's means and variances stand for."""
-    return condition.populations
+    """Return for each true group the moments that the fit's means and variances stand for.
+
+    In a latent regression they are those of what the fit's covariates leave unexplained.
+    """
+    regression = fitted.bound_model.distribution if fitted else None
+    if not fitted or not isinstance(regression, Regression):
+        return condition.populations
+    names, data = regression.covariates, sample.data
+    assert data.covariates is not None
+    measured_from = origins(data.covariates)[[data.covariate_names.index(name) for name in names]]
+    each = zip(condition.each_group, true_beta(condition, names, pools=fitted.groups == 1), strict=True)
+    return [Joint.of(group, names).residual(effects, measured_from) for group, effects in each]
 
 
 def _can_be_rescaled(bound_model: BoundModel) -> bool:
@@ -159,4 +171,9 @@ def _true_trait_values(truth: Truth, fitted: TraitDistribution, group: int) -> F
     moments = truth.moments(fitted, group) if fitted.width else None
     if moments and truth.unit_is_estimated and group == 0:
         moments = moments._replace(sd=moments.sd * np.nan)
-    return np.full(fitted.width, np.nan) if moments is None else fitted.values_of(moments)
+    values = np.full(fitted.width, np.nan) if moments is None else fitted.values_of(moments)
+    if moments is not None and isinstance(fitted, Regression):
+        effects = true_beta(truth.condition, fitted.covariates, pools=len(truth.populations) == 1)[group]
+        traits = [truth.condition.model.traits.index(trait) for trait in fitted.traits]
+        values[fitted.added] = (effects / truth.scale.unit)[:, traits].ravel()
+    return values

@@ -25,7 +25,7 @@ _CAPITALS = {
     "cfi",
     "tli",
 }
-_PHRASES = {"p_dic": "effective parameters"}
+_PHRASES = {"p_dic": "effective parameters", "density_rise": "RISE of the density"}
 _PHRASES |= {"log_likelihood": "log-likelihood", "time": "CPU seconds", "agreement": "agreement of scores"}
 _STATISTICS = {
     "s_x2": "S-X²",
@@ -60,12 +60,23 @@ _SETTINGS = {
 _AXES = {"N": "Sample size (N)", "J": "Number of items (J)"}
 _GREEK = {
     "theta": "θ",
+    "beta": "β",
     "xi": "ξ",
     "eta": "η",
     "gamma": "\N{GREEK SMALL LETTER GAMMA}",
     "lambda": "λ",
     "zeta": "ζ",
     "rho": "\N{GREEK SMALL LETTER RHO}",
+}
+_QUANTITIES = {
+    "link_slope": "linking slope A",
+    "link_intercept": "linking intercept B",
+    "equated_true_score": "equated true score",
+    "equated_observed_score": "equated observed score",
+    "score_mean": "mean of the scores",
+    "score_variance": "variance of the scores",
+    "score_difference": "difference in mean scores",
+    "score_beta": "regression of the scores",
 }
 _MARKS = {"_star": "*", "_prime": "\N{PRIME}"}
 _CONTRASTS = {
@@ -87,6 +98,8 @@ def metric_name(metric: Scalar) -> str:
 
 
 def parameter_name(name: Scalar) -> str:
+    if name in _QUANTITIES:
+        return _QUANTITIES[str(name)]
     stem, number, mark = re.fullmatch(r"(.*?)(\d*)(_star|_prime|)", str(name), re.DOTALL).groups()  # type: ignore[union-attr]
     return _GREEK.get(stem, stem) + number + _MARKS.get(mark, "")
 

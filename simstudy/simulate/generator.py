@@ -333,7 +333,7 @@ class Condition:
             return self.stream(replication, purpose + whose)
 
         rng = stream(group.fixed_keys[1], 0, "persons" + whose) if self.truth == "fixed" else stream_for("persons")
-        theta, covariates = group._draw_persons(rng, group.persons)
+        theta, covariates = group.draw_persons(rng, group.persons)
         rng = stream_for("responses")
         items, is_large = bound_model.items, self.persons * self.items > COMPACT_ABOVE
         is_compact = is_large and not spread and max(item.categories for item in items) <= np.iinfo(np.int8).max
@@ -347,7 +347,7 @@ class Condition:
             group.step.apply(sample, stream_for("step"))
         return sample
 
-    def _draw_persons(self, rng: Generator, persons: int) -> tuple[Floats, Floats | None]:
+    def draw_persons(self, rng: Generator, persons: int) -> tuple[Floats, Floats | None]:
         """Return their traits and covariates."""
         theta = self.traits.draw(rng, persons)
         if not self.covariates:
@@ -381,7 +381,7 @@ class Condition:
         key = fingerprint(many._item_content() | self._trait_content() | {"J": None})
         if key not in _SHIFTS:
             _SHIFTS[key] = solve_shift(
-                lambda rng: many._draw_items(rng)[:2], lambda rng: self._draw_persons(rng, DRAWS)[0], self.omission_rate
+                lambda rng: many._draw_items(rng)[:2], lambda rng: self.draw_persons(rng, DRAWS)[0], self.omission_rate
             )
         return _SHIFTS[key]
 

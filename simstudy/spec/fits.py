@@ -119,6 +119,11 @@ class Fit:
         """Whether it takes all persons as one group."""
         return self.grouping.groups == IGNORE or self.function is not None or isinstance(self.method, Adaptive)
 
+    @property
+    def links_groups(self) -> bool:
+        """Whether it calibrates each group by itself."""
+        return self.grouping.groups == SEPARATE
+
     def constraints(self, outline: Outline) -> Constraints:
         return self.grouping.constraints(outline)
 
@@ -129,7 +134,7 @@ class Fit:
     def check_table(self, outline: Outline) -> None:
         """Refuse a table that the method cannot estimate."""
         assert isinstance(self.method, Estimator)
-        if self.grouping.groups == SEPARATE:
+        if self.links_groups:
             if not self.population.is_normal:
                 raise InputError(f"groups: {SEPARATE} takes neither covariates nor a density. Use groups: equal.")
             self._linking_plan(outline).check(self.method)
@@ -154,7 +159,7 @@ class Fit:
         """Chance can leave a small group with no response to the items that link it, or a covariate constant."""
         assert isinstance(self.method, Estimator)
         outline = data.outline
-        if self.grouping.groups == SEPARATE:
+        if self.links_groups:
             return fit_separately(self._linking_plan(outline), self.method, data)
         parameters = self._normal_table(outline)
         if reason := scale_objection(parameters, outline.forms, outline.group_names):
@@ -168,7 +173,7 @@ class Fit:
     def _normal_table(self, outline: Outline) -> ParameterTable:
         """Return the table without covariates or an estimated density."""
         outline = outline.pooled() if self.pools else outline
-        if self.grouping.groups == SEPARATE:
+        if self.links_groups:
             return self._linking_plan(outline).parameters
         bound_model, constraints = bind(self.model, outline.items), self.constraints(outline)
         if not self.known:
@@ -285,11 +290,11 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
     model = without_replaced_traits(model, given).with_settings(structure)
     method = ByFunction() if function else _parse_estimation(given, model)
     fit = Fit(model, method, function, **read_settings(Fit, given))
-    if fit.grouping.groups == SEPARATE and not fit.grouping.link:
+    if fit.links_groups and not fit.grouping.link:
         fit = replace(fit, grouping=replace(fit.grouping, link=Link()))
     fit = replace(fit, population=fit.population.completed(given, model, method))
     if fit.known:
-        if fit.grouping.groups == SEPARATE:
+        if fit.links_groups:
             given["known"].fail("sets the scale of every group, so there is nothing to link. Use groups: equal.")
         fit = replace(fit, known=fit.known.completed(model, method, in_study=bool(generating)))
     if "adaptive" in given:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from simstudy.errors import InputError
 from simstudy.fields import Field, Scalar
 from simstudy.metrics.catalogue import ESTIMANDS
 from simstudy.model.bound import BoundModel
@@ -208,6 +209,10 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSett
     coding = check_fit(fit, entry, outline, where)
     if fit.known:
         check_in_study(fit, entry, condition, where)
+    try:
+        fit.population.check_condition(condition, fit.pools)
+    except InputError as error:
+        entry.fail(f"is impossible{where}: {error}")
     if not fit.model.defaults():
         return PlannedFit(label, fit, "", (), ())
     outline = outline._replace(items=coding.items)

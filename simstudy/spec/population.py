@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from simstudy.data import Dataset, Outline
 from simstudy.errors import InputError, suggest
 from simstudy.estimate.estimator import Method
-from simstudy.estimate.extended import extended, with_covariates
+from simstudy.estimate.extended import check_covariates, extended, with_covariates
 from simstudy.estimate.marginal import Marginal
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.fields import Field
@@ -15,6 +17,7 @@ from simstudy.model.contract import Model
 from simstudy.score.scores import PLAUSIBLE
 from simstudy.selection import words
 from simstudy.settings import Choice, ReadBy, Text, Whole, one_or_more, setting
+from simstudy.simulate.generator import Condition
 from simstudy.traits import DENSITIES
 from simstudy.traits.davidian import HIGHEST_DEGREE, USUAL_DEGREE, Davidian
 from simstudy.traits.normal import NormalTraits
@@ -22,6 +25,7 @@ from simstudy.traits.shaped import Shaped
 
 NORMAL = "normal"
 USUAL_PLAUSIBLE_VALUES = 10
+MANY_PERSONS = 10_000
 
 
 def _read_covariates(field: Field) -> tuple[str, ...]:
@@ -79,6 +83,20 @@ class Population:
                 raise InputError(f"the data have no covariate {name}. {suggest(name, outline.covariate_names)}")
         if self.covariates and not isinstance(method, Marginal):
             raise InputError("covariates need an item model and the method mml or bayes.")
+
+    def check_condition(self, condition: Condition, pools: bool) -> None:
+        """Refuse covariates that are collinear by design. So many persons are drawn that chance plays no part."""
+        if not self.covariates:
+            return
+        rng, by_group = np.random.default_rng(0), []
+        for group in condition.each_group:
+            assert group.covariates
+            drawn = [
+                group.covariates.variables.draw(rng, group.persons) for _ in range(1 + MANY_PERSONS // group.persons)
+            ]
+            by_group.append(np.vstack(drawn)[:, [group.covariates.names.index(name) for name in self.covariates]])
+        groups = np.concatenate([np.full(len(drawn), 0 if pools else number) for number, drawn in enumerate(by_group)])
+        check_covariates(np.vstack(by_group), groups, self.covariates)
 
     def extend(self, table: ParameterTable, data: Dataset | None = None) -> ParameterTable:
         """Add the covariates' effects or the density's shape to the table of normal traits."""
