@@ -9,6 +9,7 @@ from simstudy.errors import InputError
 from simstudy.estimate.constraints import EQUAL, AcrossGroups, Constraints, Held, Row, Selection
 from simstudy.fields import Field
 from simstudy.linking.constants import Link
+from simstudy.model.scaling_constant import SCALING_KEY
 from simstudy.selection import Items, ItemSelection, words
 from simstudy.settings import (
     FREE,
@@ -83,6 +84,8 @@ def _read_differ(field: Field) -> tuple[Written, ...]:
 def _read_fix(field: Field) -> tuple[Written, ...]:
     found = []
     for entry in field.entries():
+        if constant := entry.named().get(SCALING_KEY):
+            constant.fail("is the scaling constant, which goes beside fix. The intercept is d, in lower case.")
         values = {name.lower(): value for name, value in entry.named().items()}
         items = Items().read(values.pop("items")) if "items" in values else None
         if not values:

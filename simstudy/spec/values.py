@@ -121,6 +121,8 @@ def _parse_points(field: Field, count: int) -> tuple[float, ...]:
         points = tuple((np.linspace(grid.low, grid.high, round(size)).round(12) + 0.0).tolist())
     else:
         points = ListOf(Number()).read(field)
+        if len(points) < 2:
+            field.refuse("a list of points, or {low: -3, high: 3, step: 1}")
     if len(points) > count:
         field.fail(f"has {len(points):,} points, but there are only {count:,} to fill. Use fewer points.")
     return points

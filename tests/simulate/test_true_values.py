@@ -84,6 +84,7 @@ def test_a_grid_gives_its_points_in_turn():
         ("model: grm, b: {dist: normal, correlated: {a: 0.3}}", "a correlation needs one. Add spacing or gap"),
         ("model: 1pl, a: {dist: lognormal}, b: {dist: normal, correlated: {a: 0.3}}", "has one a for all"),
         ("model: 2pl, theta: {dist: normal, correlated: {a: 0.3}}", "cannot have correlated"),
+        ("model: 2pl, b: {grid: 5}", "must be a list of points"),
         ("model: 2pl, theta: {dist: t, df: 2}", "too heavy for an SD"),
         ("model: 2pl, theta: {grid: {low: -3, high: 3, step: 0.7}}", "a whole number of steps"),
         ("model: 2pl, theta: {grid: {low: -3, high: 3, points: 13}}", "has 13 points, but there are only 10"),

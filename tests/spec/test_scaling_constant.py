@@ -65,6 +65,8 @@ def test_priors_and_fixed_values_are_on_the_stated_metric():
         for constant in (1, D)
     )
     assert_allclose(scaled["estimate"][:-1] * D, logits["estimate"], atol=1e-3)
+    with pytest.raises(simstudy.InputError, match="fix.D is the scaling constant"):
+        simstudy.fit(responses, "2pl", fix={"D": D})
 
 
 def test_each_fit_is_compared_with_the_truth_on_its_metric(tmp_path):
