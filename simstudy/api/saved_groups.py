@@ -99,7 +99,12 @@ def _replaced(bound_model: BoundModel, values: Floats, reference: Floats, kept: 
         items = [item for item in kept if (differs & of_name & (labels.item == item)).any()]
         rows = [values[of_name & (labels.item == item)].tolist() for item in items]
         if items:
-            found.append({"items": [kept.index(item) + 1 for item in items], name: {"each": rows}})
+            found.append(
+                {
+                    "items": [kept.index(item) + 1 for item in items],
+                    name: {"each": [row[0] if len(row) == 1 else row for row in rows]},
+                }
+            )
     return found
 
 
@@ -121,7 +126,8 @@ def fit_entry(fitted: FitResults, kept: list[int]) -> dict[str, Any]:
     differ = {name: places(selection) if selection else "all" for name, selection, _ in grouping.differ}
     entry["differ"] = {name: items for name, items in differ.items() if items}
     entry["fix"] = [fixed for written in grouping.fix if (fixed := _fixed(written, names, kept))]
-    return {key: value for key, value in entry.items() if value not in ({}, [])}
+    entry = {key: value for key, value in entry.items() if value not in ({}, [])}
+    return {"label": fitted.settings.model.name} | entry if entry else {}
 
 
 def _fixed(written: Written, names: tuple[str, ...], kept: list[int]) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """The columns of a data file that hold each person's group and covariates."""
 
+import re
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -58,12 +59,16 @@ def read_background(table: Table, choices: Choices, rows: Rows, declared: Bools)
     if group is not None:
         names, groups = _levels(table, _words(table, group, rows, declared, "group"))
         names, groups = _reference_first(table, group, choices, names, groups)
-        for name in np.array(names)[np.bincount(groups[rows.responded], minlength=len(names)) == 0]:
-            raise InputError(f"{table.source}: nobody in group {name} has a response. Remove that group's rows.")
+        for name, size in zip(names, np.bincount(groups[rows.responded], minlength=len(names)), strict=True):
+            if not size:
+                raise InputError(f"{table.source}: nobody in group {name} has a response. Remove that group's rows.")
+            if size == 1 and not choices.counts:
+                raise InputError(f"{table.source}: group {name} has only one person. Correct or remove that row.")
     for column in columns:
         label, words = table.label(column), _words(table, column, rows, declared, "value")
         is_number = np.isfinite(table.numbers[words])
         if is_number[rows.responded].all():
+            _refuse_thousands(table, column)
             covariates[label] = np.where(words == MISSING, np.nan, table.numbers[words])
             continue
         if is_number[rows.responded].mean() > 0.5:
@@ -114,6 +119,16 @@ def _means_missing(table: Table, cells: Ints, declared: Bools) -> Bools:
     return declared & ~((table.numbers >= others.min() - margin) & (table.numbers <= others.max() + margin))
 
 
+def _refuse_thousands(table: Table, column: int) -> None:
+    """A comma is read as a decimal point, unless every one in the column could be there for the thousands."""
+    words, rows = np.unique(table.cells[:, column], return_index=True)
+    with_comma = {
+        row: table.words[word] for word, row in zip(words, rows.tolist(), strict=True) if "," in table.words[word]
+    }
+    if with_comma and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) for text in with_comma.values()):
+        table.fail(min(with_comma), column, "has a comma that may mark decimals or thousands. Write it without one.")
+
+
 def _row_of(rows: Rows, persons: Bools) -> int:
     return int(persons[rows.person].argmax())
 
@@ -121,15 +136,17 @@ def _row_of(rows: Rows, persons: Bools) -> int:
 def _levels(table: Table, words: Ints) -> tuple[list[str], Ints]:
     """Return the distinct texts in sorted order, and each person's place among them. 1 and 1.0 are the same."""
     used = np.unique(words[words != MISSING])
-    numbers, texts = table.numbers[used], [table.words[word] for word in used.tolist()]
+    numbers, texts = table.numbers[used], [normalize("NFC", table.words[word]) for word in used.tolist()]
     if np.isfinite(numbers).all():
         _, firsts, places = np.unique(numbers, return_index=True, return_inverse=True)
         names = [texts[first] for first in firsts.tolist()]
     else:
         names = sorted(set(texts), key=lambda text: (natural_order(text), text))
-        for first, second in pairwise(names):
-            if first.lower() == second.lower():
-                raise InputError(f"{table.source} has both {first} and {second}. Spell them alike, or rename one.")
+        spellings: dict[str, str] = {}
+        for name in names:
+            first = spellings.setdefault(" ".join(normalize("NFKC", name).casefold().rstrip(".").split()), name)
+            if first != name:
+                raise InputError(f"{table.source} has both {first} and {name}. Spell them alike, or rename one.")
         place_of = {name: place for place, name in enumerate(names)}
         places = np.array([place_of[text] for text in texts], int)
     of_word = np.full(len(table.words) + 1, MISSING)
