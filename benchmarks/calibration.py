@@ -15,6 +15,7 @@ import simstudy
 from benchmarks.comparison_designs import DIF_TESTS, NESTED_TESTS, comparisons
 from benchmarks.fit_designs import GAPS, LIMITS, Run, levels, others
 from benchmarks.fit_rates import Tally, extend
+from benchmarks.person_designs import PERSON_TESTS, persons
 from benchmarks.tools import HERE, markdown
 
 COUNTS, PAGE = HERE / "calibration.json", HERE / "calibration.md"
@@ -25,6 +26,7 @@ TABLES = {
     "power": (("design",), TESTS),
     "dif": (("design", "data"), DIF_TESTS),
     "nested": (("design", "data"), NESTED_TESTS),
+    "persons": (("design", "data"), PERSON_TESTS),
 }
 """The titles of each table's labels, and its tests."""
 FEWEST, MOST = 4, 1000
@@ -49,7 +51,7 @@ def main() -> None:
     parser.add_argument("--again", action="store_true", help="forget these runs' counts first")
     arguments = parser.parse_args()
     counts = json.loads(COUNTS.read_text()) if COUNTS.exists() else {}
-    runs = [*levels(), *others(), *comparisons()]
+    runs = [*levels(), *others(), *comparisons(), *persons()]
     if arguments.again:
         counts = {name: count for name, count in counts.items() if not re.search(arguments.only, name)}
     for run in (run for run in runs if re.search(arguments.only, run.name)):

@@ -11,7 +11,6 @@ from simstudy.estimate.constraints import Constraints
 from simstudy.estimate.estimator import Estimator, Method
 from simstudy.estimate.estimators import ESTIMATORS
 from simstudy.estimate.identification import scale_objection
-from simstudy.estimate.known import table_with_known
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.plausible import with_plausible_values
 from simstudy.estimate.priors import SCALES, Prior
@@ -179,8 +178,7 @@ class Fit:
         if not self.known:
             return constraints.table(bound_model, outline.group_count, outline.forms)
         studies_population = outline.group_count > 1 or not self.population.is_normal
-        known = self.known.values(bound_model, outline)
-        return table_with_known(known, constraints, bound_model, outline, studies_population)
+        return self.known.parameter_table(constraints, bound_model, outline, studies_population)
 
     @property
     def calibration(self) -> "Fit":

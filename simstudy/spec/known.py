@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from simstudy.data import Outline
+from simstudy.estimate.constraints import Constraints
 from simstudy.estimate.estimator import Method
-from simstudy.estimate.known import KnownValues
-from simstudy.estimate.parameter_table import parameter_table
+from simstudy.estimate.known import KnownValues, table_with_known
+from simstudy.estimate.parameter_table import ParameterTable, parameter_table
 from simstudy.fields import Field
 from simstudy.files.layout import item_names
 from simstudy.model.bound import BoundModel
@@ -73,10 +74,16 @@ class Known:
         if self.table:
             self.table.check(model, outline.items, self.rows_by_item(_names(outline)))
 
+    def parameter_table(
+        self, constraints: Constraints, bound_model: BoundModel, outline: Outline, studies_population: bool
+    ) -> ParameterTable:
+        """Return the same object for the same arguments. See `table_with_known`."""
+        return _parameter_table(self, constraints, bound_model, outline, studies_population)
+
     def values(self, bound_model: BoundModel, outline: Outline) -> KnownValues:
         """While it `is_pending`, arbitrary values stand in, which is enough to tell whether a fit is possible."""
         if self.table:
-            return _table_values(self, bound_model, _names(outline))
+            return self.table.values(bound_model, _names(outline), self.rows_by_item(_names(outline)))
         of_items, moments = self.found or _arbitrary_values(bound_model)
         if (chosen := self.chosen(len(outline.items))) is not None:
             of_items = np.where(np.isin(bound_model.labels.item[: len(of_items)], chosen), of_items, np.nan)
@@ -87,10 +94,11 @@ def _names(outline: Outline) -> tuple[str, ...]:
     return outline.item_names or tuple(item_names(len(outline.items)))
 
 
-@lru_cache(maxsize=16)
-def _table_values(known: Known, bound_model: BoundModel, names: tuple[str, ...]) -> KnownValues:
-    assert known.table
-    return known.table.values(bound_model, names, known.rows_by_item(names))
+@lru_cache(maxsize=8)
+def _parameter_table(
+    known: Known, constraints: Constraints, bound_model: BoundModel, outline: Outline, studies_population: bool
+) -> ParameterTable:
+    return table_with_known(known.values(bound_model, outline), constraints, bound_model, outline, studies_population)
 
 
 def _arbitrary_values(bound_model: BoundModel) -> KnownValues:

@@ -17,8 +17,5 @@ fit:
     adaptive: {select: information, min_items: 10, max_items: 50, se: 0.25}
 metrics: [{metric: [bias, rmse], parameter: theta}, test_length]
 tables:
-  recovery:
-    caption: Bias and RMSE of the EAP scores, and the mean length of the test
-    metric: [bias, rmse, test_length]
-    rows: [a, J]
-    columns: metric
+  recovery: {caption: Bias and RMSE of the EAP scores, metric: [bias, rmse], rows: [a, J], columns: metric}
+  length: {caption: Mean length of the test, metric: test_length, rows: a, columns: J, digits: 1}
