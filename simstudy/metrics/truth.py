@@ -84,6 +84,7 @@ def link(
     linking: str,
     on_reference: bool = True,
     estimates: Floats | None = None,
+    sees_groups: bool = False,
 ) -> Truth:
     """Put the truth on the scale that the constraints of `fitted` set for the reference group.
 
@@ -91,8 +92,9 @@ def link(
     the same, so that its errors have the units of other fits', unless `on_reference` is False or its model has no way
     to change the scale. Likewise every fit is compared on the scale of a grid of theta, since a grid is no population
     whose mean and SD would mean anything. The `estimates` are used only if the truth gives the fit's trait no unit.
+    A user's estimator that `sees_groups` has a table of one group, but is taken to be on the reference group's scale.
     """
-    pools = bool(condition.groups) and fitted is not None and fitted.groups == 1
+    pools = bool(condition.groups) and fitted is not None and fitted.groups == 1 and not sees_groups
     by_group = true_populations(sample, condition, fitted)
     populations = [Moments.of_mixture(by_group, [g.persons for g in condition.each_group])] if pools else by_group
     unmatched = unmatched_traits(fitted.bound_model.model, condition) if fitted else frozenset()

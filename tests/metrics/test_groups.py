@@ -113,6 +113,18 @@ def test_an_item_outside_the_reference_groups_form_belongs_to_those_who_took_it(
     assert list(results.summary.query("group != ''")["item"]) == [6, 6]
 
 
+def test_a_users_estimator_pools_the_groups_unless_it_asks_for_them(run):
+    def slopes(responses):
+        return {"a": simstudy.fit(responses, "2pl", se=False).parameters.query("parameter == 'a'")["estimate"]}
+
+    def of_reference(responses, group):
+        return slopes(responses[group == 0])
+
+    fits = [{"function": function} for function in (slopes, of_reference)]
+    results = run(IMPACT | {"N": 10_000}, 1, fit=fits, metrics=[{"metric": "bias", "parameter": "a"}])
+    assert list(results.summary["value"]) == pytest.approx([0, 0], abs=0.07)
+
+
 def test_rescaled_errors_are_those_of_a_fit_on_that_scale():
     responses = simstudy.generate(model="grm", N=500, J=5).responses
     moved = rescaled(simstudy.fit(responses, "grm").result.estimates, np.array([-0.5]), np.array([0.5]))

@@ -196,7 +196,11 @@ class Replication(_Recording):
             seconds = cpu_seconds() - started
         # Known items have a scale of their own: the generating one, or that of their calibration.
         fitted, values = (result.estimates.parameters, result.estimates.values) if result.estimates else (None, None)
-        truth = link(self.sample, self.condition, fitted, "none" if fit.known else series.linking, estimates=values)
+        linking, sees_groups = (
+            "none" if fit.known else series.linking,
+            bool(fit.function and fit.function.asks_for("group")),
+        )
+        truth = link(self.sample, self.condition, fitted, linking, estimates=values, sees_groups=sees_groups)
         if calibration:
             truth = replace(truth, scale=calibration.truth.scale, spanned=calibration.truth.spanned)
         trial = Trial(fit, result, data, coding, truth, lambda label: self._rival(series, label).trial)
