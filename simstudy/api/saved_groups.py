@@ -10,6 +10,7 @@ from simstudy.model.bound import NO_ITEM, BoundModel
 from simstudy.selection import ItemSelection
 from simstudy.settings import changed_settings
 from simstudy.spec.grouping import Written
+from simstudy.spec.keys import TEST_KEYS
 from simstudy.traits.distribution import trait_family
 from simstudy.traits.regression import Regression
 from simstudy.traits.shaped import Shaped
@@ -55,8 +56,9 @@ def _traits(bound_model: BoundModel, values: Floats) -> dict[str, Any]:
         return {families[0]: {"dist": "mvnormal", "mean": moments.mean.tolist(), "cov": moments.covariance.tolist()}}
     found: dict[str, Any] = {}
     for trait, mean, sd in zip(traits, moments.mean.tolist(), moments.sd.tolist(), strict=True):
-        found[trait] = {"dist": "normal", "mean": mean, "sd": sd}
-    return found | ({"correlation": float(moments.correlation[0, 1])} if len(traits) == 2 else {})
+        if trait in TEST_KEYS:  # The specific traits of testlets are always standard normal.
+            found[trait] = {"dist": "normal", "mean": mean, "sd": sd}
+    return found | ({"correlation": float(moments.correlation[0, 1])} if len(found) == 2 else {})
 
 
 def _mixture(shaped: Shaped, values: Floats) -> dict[str, Any]:
