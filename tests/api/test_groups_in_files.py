@@ -143,7 +143,7 @@ def test_curves_are_drawn_for_each_group_that_has_the_item(fitted):
         ({"model": "3pl"}, {"fix": {"g": 0.2}, "differ": {"d": [7]}, "theta_variance": "equal"}),
         ({"model": "grm", "traits": 2}, {"anchors": "2-6", "traits": 2}),
         ({"model": "b-mirt"}, {}),
-        ({"model": "2pl", "structure": "testlet", "testlets": 4}, {"structure": "testlet", "testlets": 4}),
+        ({"model": "2pl", "structure": "testlet", "testlets": 2}, {"structure": "testlet", "testlets": 2}),
         ({"model": "pcm"}, {"anchors": "2-5"}),
     ],
     ids=str,
