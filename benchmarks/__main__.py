@@ -15,8 +15,9 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)}; by default all")
 parser.add_argument("--conda", type=Path, help="an environment with r-mirt, r-tam and cmdstan")
 parser.add_argument("--peers", type=Path, help="a virtual environment with mirt and theta-irt")
+parser.add_argument("--before", type=Path, help="a virtual environment with simstudy as of commit d1ddd43")
 parser.add_argument("--data", type=Path, help="a folder with <workload>.csv, to use in place of generated data")
-parser.add_argument("--tasks", nargs="+", help="the files of benchmarks/tasks to measure again; by default all")
+parser.add_argument("--tasks", nargs="+", help="the files of tasks/ or goals/ to measure again; by default all")
 parser.add_argument("--print", action="store_true", help="leave the page alone")
 arguments = parser.parse_args()
 

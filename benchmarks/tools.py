@@ -45,7 +45,8 @@ def run_process(*command: Any, cwd: Path | None = None, **environment: str) -> U
     arguments = ["/usr/bin/time", "-f", "%U %S %M", *map(str, command)]
     done = subprocess.run(arguments, cwd=cwd, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+        print(done.stderr, file=sys.stderr)
+        done.check_returncode()
     user, system, kilobytes = map(float, done.stderr.splitlines()[-1].split())
     return Usage(time.perf_counter() - started, user + system, kilobytes / 1024, done.stdout)
 
@@ -70,6 +71,8 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
 
 
 def duration(seconds: float) -> str:
+    if np.isnan(seconds):
+        return "refused or unfinished"
     return (
         f"{seconds * 1000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s" if seconds < 999 else f"{seconds:,.0f} s"
     )

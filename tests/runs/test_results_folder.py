@@ -123,7 +123,7 @@ def test_old_results_that_come_out_differently_are_not_kept(monkeypatch, capsys,
 
     def nudged(*arguments):
         tables = real_tables(*arguments)
-        tables["estimates"]["estimate"] += 1e-4 * (arguments[1].model.name == "1pl")
+        tables["estimates"]["estimate"] += 1e-4 * (arguments[0].fit.model.name == "1pl")
         return tables
 
     real_tables = replication.record_tables
