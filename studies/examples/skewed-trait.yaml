@@ -5,7 +5,7 @@ conditions:
   model: 2pl
   N: [500, 2000]
   J: 25
-  trait:
+  ability:
     levels:
       normal: {}
       skewed: {theta: {dist: chi-square, df: 4, standardised: true}}
