@@ -6,8 +6,10 @@ A table stands between `<!-- table: NAME -->` and `<!-- end of table -->`, where
 import re
 from pathlib import Path
 
+from simstudy.api.dif_table import DifChoices
 from simstudy.api.reading import DATA_KEYS
 from simstudy.distributions.base import DISTRIBUTIONS, UNIVARIATE_KEYS
+from simstudy.linking.constants import Link
 from simstudy.metrics.recovery import Recovery
 from simstudy.metrics.rise import Rise
 from simstudy.metrics.uncertainty import Coverage, Power
@@ -120,6 +122,8 @@ TABLES = {
     "careless": settings_table(settings_of(Careless)),
     "not reached": settings_table(settings_of(NotReached)),
     "group": settings_table(GROUP_KEYS),
+    "dif": settings_table(settings_of(DifChoices)),
+    "link": settings_table(settings_of(Link)),
     "omissions": settings_table(settings_of(OmissionsByResponse)),
     "fit": settings_table(FIT_KEYS),
     "fit by model": models_table(only_in_fits=True),
