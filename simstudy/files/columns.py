@@ -56,7 +56,8 @@ def stated_roles(table: Table, choices: Choices, background: list[int]) -> Roles
         ids = [column for column in ids if column != counts and column not in (*(chosen or ()), *background)]
     taken = {*ids, counts, *background}
     if chosen and choices.items and (twice := [column for column in chosen if column in taken]):
-        choices.items.fail(f"includes {table.label(twice[0])}, which id, counts, group or covariates names too.")
+        other = "group or covariates" if twice[0] in background else "id or counts"
+        choices.items.fail(f"includes {table.label(twice[0])}, which {other} names too.")
     roles = Roles([column for column in range(len(table.names)) if column not in taken], ids, counts)
     if chosen:
         roles.leave_out(sorted(set(roles.items) - set(chosen)), "not among the items")
