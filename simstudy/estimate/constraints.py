@@ -214,6 +214,9 @@ def _held_rows(bound_model: BoundModel, held: Held) -> dict[int, Row]:
     items = having if held.items is None else [item - 1 for item in held.items]
     if lacking := set(items) - set(having):
         raise InputError(f"item {min(lacking) + 1} has no parameter {held.parameter}.")
+    labels = bound_model.labels
+    if labels.fixed[(labels.name == name) & np.isin(labels.item, items)].all():
+        raise InputError(f"{bound_model.model.name} itself fixes {name} of these items. Leave it out of fix.")
     if len(held.rows) > len(items):
         raise InputError(f"it fixes {held.parameter} at {len(held.rows)} values, but for only {len(items)} items.")
     return {item: held.rows[place % len(held.rows)] for place, item in enumerate(items)}
@@ -256,10 +259,18 @@ def _held_values(bound_model: BoundModel, held: Held) -> tuple[Ints, Floats]:
                     family[place] = _checked(rows[item], parameter, parameter.fixed_mask(len(family))[place], item)
             if parameter.signs is not None and not (family < 0).any():
                 family *= parameter.signs  # As with true values, sizes take their directions from the key.
-            if parameter.shared and len(np.unique(family, axis=0)) > 1:
-                raise InputError(f"all items have one {parameter.name}, so fix it for all of them at one value.")
+            if parameter.shared:
+                _check_shared(parameter, family)
     positions = np.flatnonzero(~np.isnan(values))
     return positions, values[positions]
+
+
+def _check_shared(parameter: Parameter, family: Floats) -> None:
+    """`family` has each item's held values, or NaN."""
+    sets, rows = parameter.sharing_sets(len(family)), np.nan_to_num(family, nan=np.inf)
+    if any(len(np.unique(rows[sets == number], axis=0)) > 1 for number in np.unique(sets)):
+        whom = "all items" if parameter.shared_within is None else "the items of a testlet"
+        raise InputError(f"{whom} have one {parameter.name}, so fix it for all of them at one value.")
 
 
 def _spread(row: Row, parameter: Parameter, item: int) -> Floats:

@@ -63,19 +63,21 @@ def table_with_known(
 
 
 def _with_shared_values(bound_model: BoundModel, of_items: Floats) -> Floats:
-    """A value that all items share is known for all of them if it is known for one."""
-    families: dict[tuple[str, int], list[Floats]] = {}
+    """A value that items share is known for all of them if it is known for one."""
+    families: dict[tuple[str, int, int], list[Floats]] = {}
     of_items = of_items.copy()
     for part in bound_model.parts:
         for parameter in (parameter for parameter in part.item_set.parameters if parameter.shared):
-            view = part.of(of_items)[:, part.item_set.columns[parameter.name]]
-            families.setdefault((parameter.name, parameter.size), []).append(view)
-    for (name, _), views in families.items():
-        rows = np.vstack(views)
+            views = part.of(of_items)[:, part.item_set.columns[parameter.name]]
+            for view, number in zip(views, parameter.sharing_sets(len(views)).tolist(), strict=True):
+                families.setdefault((parameter.name, parameter.size, number), []).append(view)
+    for (name, _, testlet), of_family in families.items():
+        rows = np.array(of_family)
         if len(rows := rows[~np.isnan(rows[:, 0])]):
             if not np.allclose(rows, rows[0]):
-                raise InputError(f"{bound_model.model.name} has one {name} for all items, but the known ones differ.")
-            for view in views:
+                whom = f"testlet {testlet}" if testlet else "all items"
+                raise InputError(f"{bound_model.model.name} has one {name} for {whom}, but the known ones differ.")
+            for view in of_family:
                 view[:] = rows[0]
     return of_items
 

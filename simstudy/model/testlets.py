@@ -172,6 +172,10 @@ class TestletItems(ClusteredItems):
     def direction(self, values: Floats) -> Floats:
         return np.full_like(super().direction(values), values[:, 0].sum())
 
+    def implied(self, values: Floats, meaning: str) -> Floats | float | None:
+        is_specific_slope = meaning == f"specific {self.parameters[0].meaning}"
+        return self.specific_slopes(values) if is_specific_slope else super().implied(values, meaning)
+
 
 STRUCTURES: dict[str, type[ClusteredItems]] = {"bifactor": BifactorItems, "testlet": TestletItems}
 

@@ -345,9 +345,10 @@ def _parse_estimation(given: dict[str, Field], model: Model) -> Estimator:
     for key in (*OPTION_KEYS, "priors"):
         if key in given and not (estimator.takes_priors if key == "priors" else key in options):
             given[key].fail(f"does not apply to {model.name} with the method {method}. Leave it out.")
-    # A prior of `none` removes the model's default.
+    # A prior of `none` removes the model's default, and so does holding that moment at a number.
     stated = given["priors"].named() if "priors" in given else {}
     replaced = {_scale_and_name(written)[1] for written in stated}
+    replaced |= {key for key in model.priors(method) if key in given and isinstance(given[key].plain(), int | float)}
     priors = {name: Field.of(prior) for name, prior in model.priors(method).items() if name not in replaced}
     priors |= {written: field for written, field in stated.items() if str(field).lower() != "none"}
     parsed = tuple(sorted(_parse_priors(priors), key=lambda prior: prior.parameter))

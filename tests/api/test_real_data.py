@@ -17,6 +17,8 @@ CASES = [(name, "", "") for name, model in MODELS.items() if model().defaults()]
     ("2pl", "design={each:[[1],[2],[-2],[1,2]]}", ""),
     ("grm", "traits=3 options={each:[2,4]}", ""),
     ("2.5pl", "options=3", "options=3"),
+    ("gpcm", "structure=bifactor testlets=4 options=3", "structure=bifactor testlets=4"),
+    ("rasch", "structure=testlet testlets={each:[1,2,0]}", "structure=testlet testlets={each:[1,2,0]}"),
     ("nrm", "key={each:[2,4]}", ""),
     ("mcmo", "key={each:[1,2]}", ""),
     ("nlm", "options=3 key={each:[2,3]}", ""),

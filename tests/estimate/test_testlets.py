@@ -158,6 +158,16 @@ def test_a_test_of_mixed_models_takes_a_structure():
     assert_allclose(column(fit, "testlet_sd"), 0.8, atol=0.15)
 
 
+def test_each_testlets_sd_can_be_known_or_fixed():
+    structure = {"structure": "testlet", "testlets": 4}
+    responses = simstudy.generate(model="2pl", N=500, J=12, **structure).responses
+    free = simstudy.fit(responses, "2pl", **structure)
+    known = simstudy.fit(responses, "2pl", known=free.parameters, **structure)
+    fixed = simstudy.fit(responses, "2pl", fix={"testlet_sd": {"each": column(free, "testlet_sd")}}, **structure)
+    assert (known.n_parameters, fixed.n_parameters) == (0, 24)
+    assert_allclose([known.log_likelihood, fixed.log_likelihood], free.log_likelihood, atol=0.002)
+
+
 def test_a_fit_may_have_its_own_design():
     data = simstudy.generate(model="2pl", N=400, J=6, design={"each": [1, 2]})
     by_key, by_design = (

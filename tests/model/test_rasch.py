@@ -107,3 +107,10 @@ def test_the_3pl_is_recovered_on_three_correlated_traits():
     assert fit.converged
     assert_allclose(column(fit, "correlation"), 0.5, atol=0.08)
     assert column(fit, "a").mean() == pytest.approx(2, abs=0.2)
+
+
+def test_slopes_cannot_be_fixed_anew_and_a_held_variance_needs_no_prior():
+    responses = simstudy.generate(model="rasch", N=200, J=5).responses
+    with pytest.raises(InputError, match="rasch itself fixes a"):
+        simstudy.fit(responses, "rasch", fix={"a": 2})
+    assert simstudy.fit(responses, "rasch", method="bayes", theta_variance=1).n_parameters == 5
