@@ -9,12 +9,11 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.data import Dataset
-from simstudy.estimate.cluster_likelihood import ClusterLikelihood
 from simstudy.estimate.estimator import Method
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
 from simstudy.estimate.grouped_qmc import qmc_objective
-from simstudy.estimate.integration import start_grid
 from simstudy.estimate.objective import Objective
+from simstudy.estimate.on_clusters import likelihood_at
 from simstudy.estimate.on_points import USUAL_POINTS
 from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.result import Estimates, Posterior
@@ -124,13 +123,8 @@ class FitContext:
         values = self.estimates.values
         if self.by_likelihood:
             return Peak(values, 0.0)
-        objective: Objective
-        if self.estimates.grid:
-            objective = self.objective
-        elif self.has_testlets:
-            objective = ClusterLikelihood(self.estimates.parameters, self.fitted_data)
-            start_grid(objective, values)
-        else:
+        objective: Objective | None = likelihood_at(self.estimates, self.data)
+        if objective is None:
             objective = qmc_objective(self.estimates.parameters, self.fitted_data)
             objective.points = USUAL_POINTS
             objective.centre(values)

@@ -5,8 +5,8 @@ import numpy as np
 from simstudy.arrays import Bools, Floats
 from simstudy.data import Dataset
 from simstudy.estimate.estimator import Method
-from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.marginal import MarginalML
+from simstudy.estimate.on_clusters import likelihood_at
 from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.result import Estimates
@@ -49,14 +49,13 @@ def limit_p_values(estimates: Estimates, data: Dataset, method: Method, null: fl
     from scipy.special import chdtrc
 
     parameters, p_values = estimates.parameters, np.full(estimates.parameters.size, np.nan)
-    if not isinstance(method, MarginalML) or estimates.grid is None:
+    if not isinstance(method, MarginalML) or not (objective := likelihood_at(estimates, data, method.priors)):
         return p_values
     tested = on_limit(parameters, null) & ~np.isin(parameters.labels.name, [prior.parameter for prior in method.priors])
     p_values[tested] = 1.0
     p_values[parameters.labels.fixed & np.isin(parameters.labels.name, parameters.labels.name[tested])] = 1.0
 
-    objective = GridLikelihood(parameters, parameters.groups_of(data), method.priors)
-    objective.grid, bounds = estimates.grid, (objective.lower, objective.upper)
+    bounds = (objective.lower, objective.upper)
     peak = objective.at(objective.clip(parameters.free(estimates.values)))
     inside = np.flatnonzero(tested & (estimates.values != null))
     for position, slot in zip(inside, parameters.slots_of(inside), strict=True):

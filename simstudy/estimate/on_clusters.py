@@ -3,10 +3,14 @@
 import numpy as np
 
 from simstudy.arrays import Floats, Ints, Responses
+from simstudy.data import Dataset
 from simstudy.estimate.cluster_likelihood import ClusterLikelihood
+from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.integration import start_grid
 from simstudy.estimate.integrator import Effort, Mode
 from simstudy.estimate.on_grid import OnGrid
 from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.estimate.priors import Prior
 from simstudy.estimate.result import Estimates
 from simstudy.model.bound import BoundModel
 from simstudy.model.testlets import Structured
@@ -50,6 +54,20 @@ class OnClusters(OnGrid):
                 for whole, piece in zip(found, modes, strict=True):
                     whole[persons] = piece
         return found
+
+
+def likelihood_at(estimates: Estimates, data: Dataset, priors: tuple[Prior, ...] = ()) -> GridLikelihood | None:
+    """Return the likelihood on a grid that is accurate at the estimates, unless no grid integrates their model."""
+    parameters = estimates.parameters
+    if estimates.grid:
+        likelihood = GridLikelihood(parameters, parameters.groups_of(data), priors)
+        likelihood.grid = estimates.grid
+        return likelihood
+    if OnClusters.objection(parameters):
+        return None
+    likelihood = ClusterLikelihood(parameters, parameters.groups_of(data), priors)
+    start_grid(likelihood, estimates.values)
+    return likelihood
 
 
 def cluster_derivatives(bound_model: BoundModel, values: Floats, responses: Responses) -> Derivatives:
