@@ -92,6 +92,10 @@ TRIALS = {
         {"direction": "mixed", "slope": "medium"},
     ),
     "sequential-choice/dic": Trial("4,000 examinees", conditions(N=4000), 5, fits=("1D-NRM",)),
+    "other-authors/chalmers-adaptive": Trial("no guessing", conditions(g=0), 20, {"J": 100}),
+    "other-authors/schroeders-gnambs-rasch": Trial(
+        "abilities with a mean of 0.3", conditions(theta={"dist": "normal", "mean": 0.3}), 100, {"N": 300}
+    ),
 }
 
 
