@@ -225,7 +225,7 @@ def rescaling(condition: Condition) -> int:
 def constraints(condition: Condition) -> int:
     sample = _draw(condition, 16)
     parameters = parameter_table(sample.bound_model)
-    kept = parameters.values(np.clip(parameters.free(sample.values), parameters.lower, parameters.upper))
+    kept = parameters.nearest_allowed(sample.values)
     for position in np.flatnonzero(_differs(kept, sample.values, 0, 1e-9)):
         raise Violation(
             f"a true {_name(sample.bound_model, position)} is {sample.values[position]:.4g}, which its bounds or its "

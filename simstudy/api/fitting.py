@@ -65,11 +65,14 @@ class Fitted(FitResults):
         """The share of the persons to whom an adaptive test gave each item."""
         return exposure_table(self)
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        """Write the parameters, scores, key and figures to a new folder, with a study of this test's sample size."""
+    def save(self, folder: str | PathLike[str], *, redraw: bool = False) -> None:
+        """Write the parameters, scores, key and figures to a new folder, with a study of this test's sample size.
+
+        With `redraw`, each replication of that study takes its true item parameters from this fit's uncertainty.
+        """
         from simstudy.api.saving import save_fit
 
-        save_fit(self, Path(folder))
+        save_fit(self, Path(folder), redraw)
 
     def __repr__(self) -> str:
         from simstudy.api.fit_summary import summary_text

@@ -11,8 +11,10 @@ import pandas as pd
 
 from simstudy.api.fit_results import FitResults
 from simstudy.api.population_tables import population_tables
+from simstudy.api.saved_draws import draws_table, plausible_tests
 from simstudy.api.saved_groups import fit_entry, person_conditions
 from simstudy.api.score_tables import score_tables
+from simstudy.arrays import Floats
 from simstudy.errors import InputError, listing
 from simstudy.files.keys import key_table
 from simstudy.files.text import path_from
@@ -32,13 +34,17 @@ from simstudy.settings import FREE
 from simstudy.spec.study import Study
 
 STUDY = """\
-# How well would this test's parameters be recovered, and by how many persons? `simstudy run` answers that.
+# How many persons does this test need? `simstudy run` answers that, with the fit's estimates as the truth.
 {remarks}name: {name}-sample-size
-replications: 100
 conditions:
 {conditions}
-{fit}"""
-SIZES = [250, 500, 1000, 2000]
+{fit}solve:
+  for: N
+  between: [100, 10000]
+  # Choose the precision that your purpose needs. Add `by: item` to ask it of every item, and not of their average.
+  target: {{metric: rmse, parameter: [{families}], at_most: 0.15}}
+"""
+DRAWS_FILE = "draws.csv"
 
 
 def require_empty(folder: Path) -> None:
@@ -46,11 +52,11 @@ def require_empty(folder: Path) -> None:
         raise InputError(f"{folder} exists already. Remove it or choose another name.")
 
 
-def save_fit(fitted: FitResults, folder: Path) -> None:
+def save_fit(fitted: FitResults, folder: Path, redraw: bool) -> None:
     from simstudy.api.fit_figures import save_fit_figures
 
     require_empty(folder)
-    scores = fitted.score_table
+    scores, draws = fitted.score_table, plausible_tests(fitted) if redraw else None
     folder.mkdir(parents=True, exist_ok=True)
     write_csv(scores, folder / "scores.csv")
     if fitted.dif_tests.columns:
@@ -61,7 +67,7 @@ def save_fit(fitted: FitResults, folder: Path) -> None:
     for name, table in (population_tables(fitted) | score_tables(fitted)).items():
         write_csv(table, folder / f"{name}.csv")
     _write_key(fitted, list(range(len(fitted.data.items))), folder / "key.csv")
-    for remark in _save_study(fitted, folder):
+    for remark in _save_study(fitted, folder, draws):
         print(remark, file=sys.stderr)
     save_fit_figures(fitted, folder / "figures")
 
@@ -71,7 +77,7 @@ def _write_key(fitted: FitResults, kept: list[int], path: Path) -> None:
         write_csv(pd.DataFrame(keys).convert_dtypes(), path)
 
 
-def _save_study(fitted: FitResults, folder: Path) -> list[str]:
+def _save_study(fitted: FitResults, folder: Path, draws: Floats | None) -> list[str]:
     """Write a spec whose truth is the items that have no runaway estimate. Return what the user should know of it."""
     table, names = fitted.parameters, fitted.data.item_names
     runaways = table[table["flag"] == "runaway"]
@@ -110,7 +116,13 @@ def _save_study(fitted: FitResults, folder: Path) -> list[str]:
         of_traits = ("correlation", fitted.estimates.bound_model.distribution.absolute_trait)
         conditions = {key: value for key, value in conditions.items() if key not in of_traits}
         conditions |= person_conditions(fitted, kept)
+    if draws is not None:
+        write_csv(draws_table(fitted, draws, [names[number] for number in kept]), folder / DRAWS_FILE)
+        conditions["parameter_draws"] = {"file": DRAWS_FILE}
+    of_items = fitted.parameters.dropna(subset="item")
+    estimated = of_items[of_items["flag"] != "fixed"]
     text = STUDY.format(
+        families=", ".join((estimated if len(estimated) else of_items)["parameter"].unique()),
         remarks="".join(f"# {' '.join(remark.split())}\n" for remark in remarks),
         name=re.sub(r"\W+", "-", folder.resolve().name).strip("-")[:80] or "test",
         conditions="\n".join(_lines(conditions, "  ")),
@@ -157,7 +169,7 @@ def _conditions(fitted: FitResults, kept: list[int], folder: Path, truth: str, k
         mean, variance = distribution.moment(f"{trait}_mean"), distribution.moment(f"{trait}_variance")
         if mean != FREE and variance != FREE:
             conditions[trait] = {"dist": "normal", "mean": mean, "sd": variance**0.5}
-    return conditions | {"parameters": {"file": truth}, "N": SIZES}
+    return conditions | {"parameters": {"file": truth}}
 
 
 def _structure(model: Model, folder: Path) -> dict[str, Any]:

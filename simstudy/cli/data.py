@@ -26,6 +26,7 @@ def fit(
     key: Annotated[Path | None, typer.Option(metavar="KEY.csv", help="Right options, or items' traits.")] = None,
     assignments: Assignments = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save all below, and a study of this test.")] = None,
+    redraw: Annotated[bool, typer.Option("--redraw", help="Let that study allow for this fit's uncertainty.")] = False,
     parameters: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save the estimates.")] = None,
     scores: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Save persons' scores.")] = None,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save curves and information as PDF.")] = None,
@@ -33,6 +34,8 @@ def fit(
 ) -> None:
     """Fit one model to a data file. Exits with 1 if it does not converge."""
     refuse_to_overwrite(parameters, scores, figures)
+    if redraw and not out:
+        raise InputError("--redraw is about the study that --out saves. Add --out DIR.")
     if out:
         from simstudy.api.saving import require_empty
 
@@ -43,18 +46,16 @@ def fit(
     if as_json:
         print(fitted.reading, file=sys.stderr)
     try:  # Saving comes first, since a pipe to head ends the command at its output.
-        _save(fitted, out, parameters, scores, figures)
+        if out:
+            fitted.save(out, redraw=redraw)
+            print(f"Saved in {out}.", file=sys.stderr)
+        _save(fitted, parameters, scores, figures)
     finally:
         print(json.dumps(_without_nan(_report(fitted)), indent=1) if as_json else fitted)
     raise typer.Exit(0 if fitted.converged else 1)
 
 
-def _save(
-    fitted: "simstudy.Fitted", out: Path | None, parameters: Path | None, scores: Path | None, figures: Path | None
-) -> None:
-    if out:
-        fitted.save(out)
-        print(f"Saved in {out}.", file=sys.stderr)
+def _save(fitted: "simstudy.Fitted", parameters: Path | None, scores: Path | None, figures: Path | None) -> None:
     for path, table in ((parameters, "parameters"), (scores, "score_table")):
         if path:
             from simstudy.report.csv_file import write_csv

@@ -168,6 +168,10 @@ class ParameterTable:
         value, slot, weight = self._backward
         return self.warp(sum_by(slot, values[value] * weight, self.count))
 
+    def nearest_allowed(self, values: Floats) -> Floats:
+        """Return the values with every constraint kept, and any coordinate beyond a bound moved onto it."""
+        return self.values(np.clip(self.free(values), self.lower, self.upper))
+
     def warp(self, linear: Floats) -> Floats:
         if not len(self.latent_sds):
             return linear

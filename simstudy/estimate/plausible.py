@@ -25,7 +25,7 @@ def with_plausible_values(result: Result, data: Dataset, count: int) -> Result:
     assert estimates.grid
     likelihood, rng = GridLikelihood(estimates.parameters, data), stream_of(data.responses, "plausible values")
     sets = []
-    for values in _parameter_draws(estimates, count, rng):
+    for values in parameter_draws(estimates, count, rng):
         by_group = zip(likelihood.groups, estimates.parameters.by_group(values), strict=True)
         sets.append(data.joined([_trait_draws(group, row, estimates.grid, rng) for group, row in by_group]))
     return replace(
@@ -33,7 +33,7 @@ def with_plausible_values(result: Result, data: Dataset, count: int) -> Result:
     )
 
 
-def _parameter_draws(estimates: Estimates, count: int, rng: Generator) -> Floats:
+def parameter_draws(estimates: Estimates, count: int, rng: Generator) -> Floats:
     """Each set has its own draw of the parameters, so that the sets differ by the uncertainty of those too.
 
     Under mml that is a normal draw around the estimates, unless there are no standard errors that describe it.
@@ -49,8 +49,7 @@ def _parameter_draws(estimates: Estimates, count: int, rng: Generator) -> Floats
     # The symmetric root gives the same draws with any LAPACK.
     root = axes * np.sqrt(np.maximum(spectrum, 0)) @ axes.T
     draws[:, moving] += rng.standard_normal((count, len(se))) @ root * se
-    inside = (np.clip(parameters.free(np.nan_to_num(draw)), parameters.lower, parameters.upper) for draw in draws)
-    return np.array([parameters.values(free) for free in inside])
+    return np.array([parameters.nearest_allowed(np.nan_to_num(draw)) for draw in draws])
 
 
 def _trait_draws(group: GroupLikelihood, values: Floats, grid: Grid, rng: Generator) -> Floats:

@@ -22,6 +22,7 @@ from simstudy.simulate.booklets import Booklets
 from simstudy.simulate.changes import Change
 from simstudy.simulate.covariates import Covariates
 from simstudy.simulate.omission_rate import DRAWS, solve_shift
+from simstudy.simulate.parameter_draws import ParameterDraws
 from simstudy.simulate.responses import Testlets, draw_responses
 from simstudy.simulate.spread import Spread
 from simstudy.simulate.true_traits import TrueTraits
@@ -156,6 +157,8 @@ class Condition:
     """The reference comes first. Their persons lie in this order."""
     items_per_person: int = 0
     """How many of their items persons are given, at random, or 0 for all."""
+    parameter_draws: ParameterDraws | None = None
+    """If there are any, one of them replaces the values of `sections` in each replication."""
 
     def with_groups(self, groups: tuple[Group, ...]) -> Condition:
         persons = sum(group.condition.persons for group in groups)
@@ -240,6 +243,9 @@ class Condition:
 
     def draw_items(self, replication: int) -> tuple[BoundModel, Floats, Spread | None]:
         bound_model, values, spread = self._draw_items(self._item_stream(replication))
+        if self.parameter_draws:
+            picked = self.parameter_draws.pick(self._item_stream(replication, "parameter draws"))
+            values[: len(picked)] = picked
         if self.omission_rate and self.omission_parameter:
             values[bound_model.labels.name == self.omission_parameter] += self.omission_shift
         return bound_model, values, spread
@@ -416,6 +422,8 @@ class Condition:
         given: dict[str, Any] = each[0] if len(each) == 1 else {"sections": each}
         if self.spread:
             given["spread"] = self.spread[1]
+        if self.parameter_draws:
+            given["parameter_draws"] = self.parameter_draws.content()
         if self.omission_parameter and self.omission_rate:
             given["omission_rate"] = self.omission_rate
         return {"seed": self.seed, "J": self.items} | self.model.content() | given

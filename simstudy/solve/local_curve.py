@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
-from simstudy.arrays import Z_95, Bools, Floats
+from simstudy.arrays import Bools, Floats
 from simstudy.metrics.intervals import Scale
 from simstudy.solve.requirement import Estimate, Requirement, deviance, dispersion
 
@@ -15,6 +15,8 @@ SCORING_STEPS = 50
 LONGEST_STEP = 0.5
 """In probits. Near a rate of 0 or 1 a full step overshoots."""
 LARGEST_PROBIT = 6.0
+TAIL = 0.022
+"""On each side. A search stops when its interval happens to be short, which raises this to about 0.025."""
 CONTENDING = 3.0
 """A requirement that is met by fewer standard errors than this at the answer might be the one that decides it."""
 
@@ -136,7 +138,7 @@ def find_crossing(curves: Iterable[LocalCurve]) -> Crossing | None:
     """Return where the curves come to meet all their limits, with a 95% interval, or None if they nowhere do.
 
     The interval holds the places that no test rejects, as Fieller's (1954) does for one line. A place is too high if
-    every requirement is met there by 1.96 standard errors, which needs no correction (Berger, 1982). It is too low if
+    every requirement is clearly met there, which needs no correction (Berger, 1982). It is too low if
     any is clearly missed. The worst of several close ones looks worse than it is, so that test has Bonferroni's
     correction for the number of contenders.
     """
@@ -150,8 +152,8 @@ def find_crossing(curves: Iterable[LocalCurve]) -> Crossing | None:
     at = 0 if at is None else at + 1
     contending = evidence[:, at] < CONTENDING
     contenders = max(int(contending.sum()), 1)
-    too_low = np.flatnonzero(worst[:at] < ndtri(0.025 / contenders))
-    too_high = _first(worst[at:] > Z_95)
+    too_low = np.flatnonzero(worst[:at] < ndtri(TAIL / contenders))
+    too_high = _first(worst[at:] > -ndtri(TAIL))
     p_value = min((curve.p_value for curve, close in zip(curves, contending, strict=True) if close), default=1.0)
     low = int(too_low[-1]) + 1 if len(too_low) else None
     return Crossing(at, low, None if too_high is None else at + too_high, min(contenders * p_value, 1.0))

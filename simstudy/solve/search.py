@@ -24,17 +24,21 @@ Observed = dict[float, dict[Requirement, Estimate]]
 """The rows at each value, in the order of the values."""
 
 SCAN_REPLICATIONS = 20
-USUAL_REACH, LEAST_REACH = 0.4, 0.025
+USUAL_REACH, LEAST_REACH = 0.5, 0.5 / 16
 """From the answer to the outer values, on the log scale. It is halved where the curve is steep or irregular."""
 INNER_REACH = 1 / 8
 """Of the reach, the distance to the two inner values."""
 OUTER_SHARE, MOST_OUTER_SHARE = 0.1, 0.25
 """Of a stage's replications, for each outer value. With a shorter reach they need more to give the slope."""
-LEAST_GROWTH, GROWTH_WHILE_LOOKING, MOST_GROWTH = 1.15, 2.0, 4.0
+LEAST_GROWTH, GROWTH_WHILE_LOOKING, MOST_GROWTH = 1.1, 2.0, 4.0
 """An interval from few replications is itself too uncertain to justify a longer step."""
+GROWTH_POWER = 1.6
+"""Halving an interval takes 2^2 times the replications. Aiming lower costs less, as too few can be made up for."""
 CLEAR_LEVEL = 0.001
 """Of the tests at single values. It is strict because they are repeated at every stage."""
 MISFIT_LEVEL = 0.005
+TRIALS_AT_THE_END = 10
+"""So many times the fewest replications are needed for an answer whose interval reaches beyond the range."""
 MOST_STAGES = 40
 GRID_POINTS = 1601
 
@@ -186,9 +190,13 @@ class Search:
             if self._reach > LEAST_REACH:
                 self._reach /= 2
                 self._lay_out(position, LEAST_GROWTH)
+            else:
+                # Each value now stands alone, so those that might be the answer need enough replications for that.
+                for at in (at for at in near if low <= at < high):
+                    self._raise_to(at, self._effort.fewest)
         elif excess > 1:
-            self._lay_out(position, min(max(1.05 * excess**2, LEAST_GROWTH), MOST_GROWTH))
-        elif self._is_steep(answer):
+            self._lay_out(position, min(max(1.03 * excess**GROWTH_POWER, LEAST_GROWTH), MOST_GROWTH))
+        elif self._is_steep(answer, evidence):
             self._reach /= 2
             self._lay_out(position, LEAST_GROWTH)
         elif is_off_centre:
@@ -216,15 +224,22 @@ class Search:
         # Rounding up can add a step to either side, which no number of replications need remove.
         if rounded == 0 or rounded > 1.5 * values.step:
             excess = rounded / (self._effort.within * values.size(value))
+        if math.isnan(high) and self.allocation[values.high] < TRIALS_AT_THE_END * self._effort.fewest:
+            # No value is shown to meet the requirements, so a little luck at the highest one could be all there is.
+            excess = max(excess, GROWTH_WHILE_LOOKING)
         return Answer(Finish.SOLVED, value, low, high, is_precise=excess <= 1), excess
 
-    def _is_steep(self, answer: Answer) -> bool:
-        """Whether the interval is so much shorter than the gap between the inner values that it rests on the model."""
-        low, value, high = map(self._range.position, (answer.low, answer.value, answer.high))
-        step = self._range.position(answer.value + self._range.step) - value
-        return (
-            self._reach > LEAST_REACH and answer.low > self._range.low and high - low + step < INNER_REACH * self._reach
-        )
+    def _is_steep(self, answer: Answer, evidence: _Evidence) -> bool:
+        """Whether the answer lies in a gap between values so far from the limit that only the parabola places it."""
+        below = max((at for at in evidence.values if at < answer.value), default=None)
+        if below is None or self._reach <= LEAST_REACH:
+            return False
+        above = min(at for at in evidence.values if at > below)
+        if self._range.neighbour(below, 1) == above:
+            return False
+        # The rise from one to the other, in standard deviations of a single replication.
+        low, high = (evidence.deviate[at] / math.sqrt(self.allocation[at]) for at in (below, above))
+        return high - low > 1 or (below in evidence.missing and above in evidence.meeting)
 
     def _found(self, answer: Answer) -> Answer:
         nearest = min(self.allocation, key=lambda at: abs(at - answer.value))

@@ -22,6 +22,7 @@ from simstudy.spec.groups import parse_groups
 from simstudy.spec.items import parse_booklets, parse_item_settings
 from simstudy.spec.keys import GENERAL_KEYS
 from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
+from simstudy.spec.parameter_draws import parse_parameter_draws
 from simstudy.spec.structure import with_true_structure
 from simstudy.spec.tables import table_name, table_rows
 from simstudy.spec.traits import parse_traits, trait_fields
@@ -82,7 +83,7 @@ def resolve_condition(settings: CellSettings, seed: int, truth: str) -> Conditio
         settings.take(key).fail(f"gives item {unused[0]} to nobody. Add it to a {part}.")
     condition = replace(condition, sources=digests(condition_codes(condition)))
     _check_by_drawing(condition, settings)
-    return condition
+    return replace(condition, parameter_draws=parse_parameter_draws(settings, condition))
 
 
 def check_size(persons: Field, items: Field) -> int:

@@ -56,6 +56,12 @@ TEST_KEYS = {
         "the model's",
     ),
     "parameters": Setting(None, Deferred(), "[One table](spec.md#a-table-as-the-truth) of every true item parameter."),
+    "parameter_draws": Setting(
+        None,
+        Deferred(),
+        "Beside `parameters`, a file of [plausible values](sample-size.md#allowing-for-the-pilots-uncertainty) of the "
+        "item parameters. Each replication picks one set as its truth.",
+    ),
     "booklets": Setting(
         None,
         Deferred(any_of(NUMBER, {"type": ["array", "object"]})),

@@ -42,6 +42,10 @@ def from_parameters(field: Field, take: Callable[[Parameters], Found]) -> Found:
     return _from_file(field, Parameters.of, lambda parameters: take(parameters.without(ignored).with_metric))
 
 
+def from_table(field: Field, take: Callable[[Table], Found]) -> Found:
+    return _from_file(field, Table.without_empty_rows, take)
+
+
 def _from_file(field: Field, parse: Callable[[Table], Any], take: Callable[[Any], Found]) -> Found:
     source = field.get("file")
     source = source.get("file") if source.has("file") else source  # As in {"file": frame, "column": "slope"}.

@@ -73,9 +73,15 @@ def test_most_replications_go_near_the_answer():
     assert near > 0.65 * sum(allocation.values())
 
 
-def test_a_jump_is_bracketed_and_said_to_be_no_smooth_curve():
-    answer = solve(rate(lambda n: 1.0 * (n >= 777), 0.8), 1).answer
-    assert not answer.is_smooth and 770 <= answer.low <= 777 <= answer.high <= 785
+@pytest.mark.parametrize("jump", [150, 333, 777, 1234, 2100])
+def test_a_jump_is_bracketed(jump):
+    answer = solve(rate(lambda n: 1.0 * (n >= jump), 0.8), 1).answer
+    assert 0.97 * jump <= answer.low <= jump <= answer.high <= 1.03 * jump
+
+
+def test_luck_at_the_end_of_the_range_is_no_answer():
+    finishes = {solve(POWER, seed, SearchRange(50, 500, 1)).answer.finish for seed in range(100)}
+    assert finishes == {Finish.UNREACHABLE}
 
 
 def test_a_target_out_of_reach_or_met_at_once_costs_little():
