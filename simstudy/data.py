@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints, Responses
+from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 
@@ -80,11 +80,14 @@ class Dataset:
         return Outline(self.items, self.item_names, self.group_names, forms, self.covariate_names)
 
     @cached_property
+    def has_responded(self) -> Bools:
+        """Which persons gave at least one response."""
+        to_first_item = self.responses[:, 0] != MISSING
+        return to_first_item if to_first_item.all() else self.responses.max(axis=1) != MISSING
+
+    @property
     def respondents(self) -> int:
-        """The number of persons with at least one response."""
-        if self.responses.min() != MISSING:
-            return len(self.responses)
-        return int((self.responses != MISSING).any(axis=1).sum())
+        return int(np.count_nonzero(self.has_responded))
 
     def coded(self, coding: Coding) -> Self:
         """Return the data after a fit's scoring."""

@@ -114,7 +114,7 @@ class Parameterised:
     @property
     def scalings(self) -> Floats:
         """What each of the values is multiplied by in the curves."""
-        return np.repeat([p.scaling for p in self.parameters], [p.size for p in self.parameters])
+        return np.array([parameter.scaling for parameter in self.parameters for _ in range(parameter.size)])
 
     def derive(self, values: Floats) -> dict[str, Floats]:
         """Return each of `derived` by name, shaped (items, size)."""

@@ -41,7 +41,7 @@ class Generated:
     def of(cls, sample: Sample) -> Generated:
         data = replace(sample.data, item_names=tuple(item_names(len(sample.data.items))))
         names, codes = encode(data.items, data.responses)
-        responses = pd.DataFrame(codes, columns=names)
+        responses = pd.DataFrame(codes, columns=names, copy=False)
         if data.covariates is not None:
             responses = pd.DataFrame(data.covariates, columns=list(data.covariate_names)).join(responses)
         if data.groups is not None:

@@ -61,15 +61,14 @@ class Reading:
     @cached_property
     def persons_per_row(self) -> Ints:
         """0 for a row with no response."""
-        answered = self.data.responses.max(axis=1) != MISSING
-        return answered * (1 if self.contents.counts is None else self.contents.counts[1])
+        return self.data.has_responded * (1 if self.contents.counts is None else self.contents.counts[1])
 
     def persons(self) -> FileData:
         """Return the data with a row for each person who gave a response."""
-        background = self.contents.background
+        background, is_one_each = self.contents.background, (self.persons_per_row == 1).all()
 
         def repeated(rows: Any) -> Any:
-            return rows if rows is None or (self.persons_per_row == 1).all() else rows.repeat(self.persons_per_row, 0)
+            return rows if rows is None or is_one_each else rows.repeat(self.persons_per_row, 0)
 
         return replace(
             self.data,
@@ -101,7 +100,7 @@ class Reading:
         contents, rows = self.contents, len(self.data.responses)
         return {
             "rows": rows,
-            "rows_without_responses": int((self.data.responses.max(axis=1) == MISSING).sum()),
+            "rows_without_responses": rows - self.data.respondents,
             "items": [
                 {"column": name, "lowest": low, "highest": high, "unused": unused}
                 for name, (low, high, unused) in zip(contents.codes.names, self._codes(), strict=True)
@@ -161,7 +160,7 @@ class Reading:
             text += " from a row for each response (person {}, item {}, response {})".format(*contents.long)
         if contents.counts:
             text += f", which stand for {contents.counts[1].sum():,} persons by the counts in {contents.counts[0]}"
-        if empty := int((self.data.responses.max(axis=1) == MISSING).sum()):
+        if empty := rows - self.data.respondents:
             text += f"; {empty:,} with no response, which no statistic counts"
         return text
 

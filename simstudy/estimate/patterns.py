@@ -8,11 +8,11 @@ import numpy as np
 from simstudy.arrays import Floats, Ints, Responses, sum_by
 from simstudy.compiled.lanes import aligned_empty
 from simstudy.estimate import table_kernels as kernels
+from simstudy.estimate.bundles import Bundles, cheapest_bundles, ways_to_bundle
+from simstudy.estimate.response_kernels import encode, list_responses
 from simstudy.model.bound import BoundModel
 
 _NOTHING = np.empty((0, 0))
-CACHES = ((100_000, 1.0), (1_500_000, 4.0))
-"""The floats that a processor's second and third caches hold, and the extra cost of tables and counts beyond each."""
 
 
 class Tilt(NamedTuple):
@@ -72,11 +72,15 @@ class Patterns:
     def __init__(self, bound_model: BoundModel | Rows, responses: Responses) -> None:
         self.responses = responses
         self.rows = bound_model if isinstance(bound_model, Rows) else rows_of(bound_model)
-        self.totals = np.zeros(self.rows.count)
-        kernels.count_categories(responses, self.rows.first, self.totals)
+        self.totals, self.starts = np.zeros(self.rows.count), np.empty(len(responses) + 1, np.int64)
+        # Memory that is never written costs nothing, so missing responses take none.
+        room = np.empty(responses.size + 1, np.uint16 if self.rows.count < 2**16 else np.int32)
+        list_responses(responses, self.rows.order, self.rows.first[self.rows.order], self.starts, room, self.totals)
+        self.chosen = room[: self.starts[-1]]
+        """The row of each response that was given. A person's begin at their entry of `starts`."""
         self.answered = self.rows.by_item(self.totals)
         self._nodes = 0
-        self._layout: Ints | None = None
+        self._bundles: Bundles | None = None
 
     def expected_counts(self, table: Floats, weights: Floats) -> tuple[float, Floats]:
         """Return the log-likelihood and the posterior counts, shaped like `table`."""
@@ -100,7 +104,9 @@ class Patterns:
         """Return each person's log-likelihood, and their posterior means of the rows of `powers`."""
         self._bundle(table)
         persons = np.zeros((len(self.responses), 1 + len(powers)))
-        kernels.visit_persons(self._encoded, self._tables, weights, *tilt, self._posterior, _NOTHING, powers, persons)
+        kernels.visit_persons(
+            self._encoded, self._lengths, self._tables, weights, *tilt, self._posterior, _NOTHING, powers, persons
+        )
         return persons[:, 0], persons[:, 1:]
 
     def posteriors(self, table: Floats, weights: Floats, tilt: Tilt = NO_TILT, persons: slice = slice(None)) -> Floats:
@@ -108,13 +114,23 @@ class Patterns:
         self._bundle(table)
         encoded, tilt = self._encoded[persons], tilt._replace(shifts=tilt.shifts[persons])
         posteriors = aligned_empty((len(encoded), len(weights)))
-        kernels.visit_persons(encoded, self._tables, weights, *tilt, posteriors, _NOTHING, _NOTHING, _NOTHING)
+        kernels.visit_persons(
+            encoded, self._lengths[persons], self._tables, weights, *tilt, posteriors, _NOTHING, _NOTHING, _NOTHING
+        )
         return posteriors
 
     def _count(self, table: Floats, weights: Floats, tilt: Tilt, persons: Floats) -> tuple[float, Floats]:
         layout = self._bundle(table)
         log_likelihood = kernels.visit_persons(
-            self._encoded, self._tables, weights, *tilt, self._posterior, self._counts, tilt.standard_nodes, persons
+            self._encoded,
+            self._lengths,
+            self._tables,
+            weights,
+            *tilt,
+            self._posterior,
+            self._counts,
+            tilt.standard_nodes,
+            persons,
         )
         counts = np.empty(table.shape)
         kernels.unbundle_counts(self._counts, layout, counts)
@@ -122,44 +138,27 @@ class Patterns:
 
     def _bundle(self, table: Floats) -> Ints:
         nodes = table.shape[1]
-        if self._layout is None or nodes != self._nodes:
+        if self._bundles is None or nodes != self._nodes:
             persons = len(self.responses)
-            incomplete = tuple((self.answered < persons).tolist())
-            layout, size = _plan_bundles(self.rows, incomplete, persons, nodes)
-            if self._layout is None or not np.array_equal(layout, self._layout):
-                self._encoded = np.empty((persons, layout[-1, kernels.BUNDLE] + 1), np.int32)
-                kernels.encode(self.responses, layout, self._encoded)
-            self._layout, self._nodes = layout, nodes
+            ways = _ways_to_bundle(self.rows, tuple((self.answered < persons).tolist()))
+            bundles = cheapest_bundles(ways, self.chosen, persons, nodes)
+            if bundles is not self._bundles:
+                self._encode(bundles)
+            self._bundles, self._nodes, size = bundles, nodes, bundles.size
             memory = aligned_empty((2 * size + 1, nodes))
             memory[size:] = 0.0
             self._tables, self._counts, self._posterior = memory[:size], memory[size:-1], memory[-1:]
-        kernels.bundle_tables(table, self._layout, self._tables)
-        return self._layout
+        kernels.bundle_tables(table, self._bundles.layout, self._tables)
+        return self._bundles.layout
+
+    def _encode(self, bundles: Bundles) -> None:
+        persons, width = len(self.responses), bundles.count
+        if len(self.chosen) < self.responses.size:
+            width = min(width, int(np.diff(self.starts).max()))
+        self._encoded, self._lengths = np.empty((persons, width), np.int32), np.empty(persons, np.int32)
+        encode(self.starts, self.chosen, bundles.places, self._encoded, self._lengths)
 
 
 @lru_cache(maxsize=64)
-def _plan_bundles(rows: Rows, incomplete: tuple[bool, ...], persons: int, nodes: int) -> tuple[Ints, int]:
-    """Choose the bundles that cost least: larger ones save work on persons and add work on tables."""
-    radices = (rows.categories + incomplete)[rows.order].tolist()
-    plans = [_fill_bundles(radices, limit) for limit in (1, 4, 9, 16, 27, 36, 64, 128, 256)]
-
-    def cost(plan: tuple[list[tuple[int, int, int]], int]) -> float:
-        places, size = plan
-        beyond_cache = sum(extra * max(0.0, 1 - floats / (2 * size * nodes)) for floats, extra in CACHES)
-        return (persons * (places[-1][0] + 3) + 3 * size) * (1 + beyond_cache)
-
-    places, size = min(plans, key=cost)
-    items = [rows.order, rows.first[rows.order], rows.categories[rows.order], radices]
-    return np.column_stack([*items, np.array(places)]), size
-
-
-def _fill_bundles(radices: list[int], limit: int) -> tuple[list[tuple[int, int, int]], int]:
-    """Return each item's bundle, that bundle's first row and the item's stride, then the number of rows."""
-    places = []
-    bundle, start, stride = 0, 0, 1
-    for radix in radices:
-        if stride > 1 and stride * radix > limit:
-            bundle, start, stride = bundle + 1, start + stride, 1
-        places.append((bundle, start, stride))
-        stride *= radix
-    return places, start + stride
+def _ways_to_bundle(rows: Rows, incomplete: tuple[bool, ...]) -> list[Bundles]:
+    return ways_to_bundle(rows.order, rows.categories[rows.order], np.array(incomplete)[rows.order])

@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.estimate.patterns import Patterns
-from simstudy.estimate.table_kernels import sum_trait_by_category
+from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.model.bound import BoundModel
 from simstudy.model.contract import MayBeUnidentified
 from simstudy.model.item_set import ItemSet, Margins
@@ -44,7 +44,7 @@ def _credits(bound_model: BoundModel) -> Floats:
 def _trends(patterns: Patterns, shares: Floats, scores: Floats) -> Floats:
     """Score persons by their categories, and return the standardised mean score in each category."""
     sums = np.zeros(len(scores))
-    variance = sum_trait_by_category(patterns.responses, patterns.rows.first, scores, sums)
+    variance = sum_trait_by_category(patterns.starts, patterns.chosen, scores, sums)
     # Shrunk, so that a rare category does not capture the provisional trait.
     trends = sums / ((patterns.totals + 2) * np.sqrt(variance + 1e-30))
     return trends - patterns.rows.by_item(shares * trends)[patterns.rows.item]

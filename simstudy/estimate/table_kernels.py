@@ -7,7 +7,7 @@ The number of nodes is a multiple of LANES.
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints, Responses
+from simstudy.arrays import Floats, Ints
 from simstudy.compiled import kernel
 from simstudy.compiled.lanes import LANES, any_above, exp, load, spread, store, total
 
@@ -15,47 +15,6 @@ COLUMN, FIRST_ROW, CATEGORIES, RADIX, BUNDLE, BUNDLE_ROW, STRIDE = range(7)
 RUN = 12
 """Bundles multiplied before rescaling against underflow."""
 NEGLIGIBLE = 1e-12
-
-
-@kernel
-def count_categories(responses: Responses, first_rows: Ints, counts: Floats) -> None:
-    for person in range(responses.shape[0]):
-        for item in range(responses.shape[1]):
-            if responses[person, item] >= 0:
-                counts[np.uint64(first_rows[item] + responses[person, item])] += 1
-
-
-@kernel
-def sum_trait_by_category(responses: Responses, first_rows: Ints, scores: Floats, sums: Floats) -> float:
-    """Add each person's mean category score to the sums of their categories; return its mean square."""
-    squares, persons = 0.0, 0
-    for person in range(responses.shape[0]):
-        trait, answered = 0.0, 0
-        for item in range(responses.shape[1]):
-            if responses[person, item] >= 0:
-                trait += scores[np.uint64(first_rows[item] + responses[person, item])]
-                answered += 1
-        if answered:
-            trait /= answered
-            squares += trait * trait
-            persons += 1
-            for item in range(responses.shape[1]):
-                if responses[person, item] >= 0:
-                    sums[np.uint64(first_rows[item] + responses[person, item])] += trait
-    return squares / max(persons, 1)
-
-
-@kernel
-def encode(responses: Responses, layout: Ints, rows: Ints) -> None:
-    """Find each person's row in each bundle's table. A missing response is one more category."""
-    for person in range(responses.shape[0]):
-        row = 0
-        for item in range(layout.shape[0]):
-            category = responses[person, np.uint64(layout[item, COLUMN])]
-            if layout[item, STRIDE] == 1:
-                row = layout[item, BUNDLE_ROW]
-            row += layout[item, STRIDE] * (category if category >= 0 else layout[item, CATEGORIES])
-            rows[person, np.uint64(layout[item, BUNDLE])] = row
 
 
 @kernel
@@ -100,6 +59,7 @@ def unbundle_counts(bundled: Floats, layout: Ints, counts: Floats) -> None:
 @kernel
 def visit_persons(
     rows: Ints,
+    lengths: Ints,
     bundled: Floats,
     weights: Floats,
     shifts: Floats,
@@ -111,15 +71,17 @@ def visit_persons(
 ) -> float:
     """Return the log-likelihood, and use each person's posterior over the nodes.
 
-    It is added to `counts` unless that is empty. Unless `persons` is empty, it gets each person's
+    A person has the first `lengths` of their `rows` of the bundled table.
+    Their posterior is added to `counts` unless that is empty. Unless `persons` is empty, it gets each person's
     log-likelihood followed by the posterior mean of each row of `powers`. `posteriors` has one row to work in, or a
     row for each person, which is left proportional to their posterior. Unless `shifts` is empty, it and the
     `standard_nodes` are a `patterns.Tilt`.
     """
-    nodes, bundles = len(weights), rows.shape[1]
+    nodes = len(weights)
     log_likelihood, product = 0.0, 1.0
     for person in range(rows.shape[0]):
         scale, at = 1.0, person * nodes if len(posteriors) > 1 else 0
+        bundles = lengths[person]
         if shifts.size:
             for node in range(0, nodes, LANES):
                 exponent = spread(0.0)
@@ -127,7 +89,7 @@ def visit_persons(
                     shift = shifts[person, trait]
                     exponent += spread(shift) * (load(standard_nodes, trait * nodes + node) - spread(shift / 2))
                 store(posteriors, at + node, load(weights, node) * exp(exponent))
-        for first in range(0, bundles, RUN):
+        for first in range(0, max(bundles, 1), RUN):
             mass = spread(0.0)
             for node in range(0, nodes, LANES):
                 value = load(posteriors, at + node) * spread(scale) if first or shifts.size else load(weights, node)

@@ -9,12 +9,14 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Ints, Responses
 from simstudy.errors import InputError
+from simstudy.files.code_kernels import tally_codes
 from simstudy.files.table import place
 
 LARGEST_CODE = 999
 INVALID = MISSING - 1
 """A cell that holds neither a code nor a missing response."""
-_CELLS_AT_ONCE = 100_000
+CELLS_AT_ONCE = 50_000
+"""These stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +35,8 @@ class Codes:
 
     @classmethod
     def of(cls, source: str, names: list[str], values: Responses, lines: Ints | None, lettered: bool) -> "Codes":
-        width = max(int(values.max()), 0) + 1 - INVALID
-        starts = np.arange(len(names)) * width - INVALID
-        step = max(_CELLS_AT_ONCE // len(names), width)
-        counts = np.zeros(len(names) * width, int)
-        for first in range(0, len(values), step):
-            counts += np.bincount((values[first : first + step] + starts).ravel(), minlength=len(counts))
-        by_column = counts.reshape(len(names), width)
+        by_column = np.zeros((len(names), max(int(values.max()), 0) + 1 - INVALID), np.int64)
+        tally_codes(values, INVALID, by_column)
         return cls(source, names, values, by_column[:, -INVALID:], by_column[:, 0], lines, lettered)
 
     @cached_property

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import compress
 
 import numpy as np
@@ -40,6 +41,7 @@ class Roles:
         self.items = [column for column in self.items if column not in self.left_out]
 
 
+@lru_cache(maxsize=4096)
 def names_persons(name: str) -> bool:
     return _ID.fullmatch(name) is not None
 

@@ -13,7 +13,8 @@ from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.errors import InputError, listing
 from simstudy.files.background import Background, Rows, background_columns, read_background
 from simstudy.files.choices import Choices
-from simstudy.files.codes import INVALID, LARGEST_CODE, Codes
+from simstudy.files.code_kernels import convert_floats
+from simstudy.files.codes import CELLS_AT_ONCE, INVALID, LARGEST_CODE, Codes
 from simstudy.files.columns import SAMPLE, Roles, find_items, stated_roles
 from simstudy.files.long import by_person, long_columns
 from simstudy.files.table import MOST_CELLS, Table, frame_table, has_row_names, read_number, read_table
@@ -115,8 +116,7 @@ def _as_table(data: Any, choices: Choices) -> Table:
         _check_shape(data.shape)
         names, values = [f"item{number + 1}" for number in range(data.shape[1])], _clean_codes(data)
     if values is not None:
-        # Each code is its own place among the words, and MISSING is the last.
-        return Table(IN_MEMORY, names, [*map(str, range(values.max() + 1)), ""], values)
+        return Table(IN_MEMORY, names, [*map(str, range(values.max() + 1)), ""], values, holds_codes=True)
     import pandas as pd
 
     return frame_table(IN_MEMORY, data if hasattr(data, "columns") else pd.DataFrame(data, columns=names))
@@ -133,15 +133,16 @@ def _clean_codes(array: np.ndarray) -> Responses | None:
     """Convert numbers that are all codes or NaN, without a second copy of a large array."""
     if array.dtype.kind not in "biuf":
         return None
-    values = np.empty(array.shape, np.int32)
-    for first in range(0, len(array), 10_000):
-        rows = array[first : first + 10_000]
-        if np.fmin.reduce(rows, axis=None) < 0 or np.fmax.reduce(rows, axis=None) > LARGEST_CODE:
+    values, step = np.empty(array.shape, np.int32), max(CELLS_AT_ONCE // array.shape[1], 1)
+    for first in range(0, len(array), step):
+        rows, codes = array[first : first + step], values[first : first + step]
+        if array.dtype.kind == "f":
+            if not convert_floats(np.ascontiguousarray(rows, float).ravel(), LARGEST_CODE, codes.ravel()):
+                return None
+        elif rows.min() < 0 or rows.max() > LARGEST_CODE:
             return None
-        rows = np.where(np.isnan(rows), MISSING, rows) if array.dtype.kind == "f" else rows
-        values[first : first + 10_000] = rows
-        if array.dtype.kind == "f" and (values[first : first + 10_000] != rows).any():
-            return None
+        else:
+            codes[:] = rows
     return values
 
 
@@ -155,6 +156,8 @@ def _missing_words(table: Table, declared: list[str]) -> Bools:
 
 def _all_codes(table: Table, missing: Bools, items: list[int]) -> Codes:
     """Read every column as codes. They are letters if more of the items' cells hold letters than numbers."""
+    if table.holds_codes and not missing[:-1].any():
+        return Codes.of(table.source, table.names, table.cells, table.lines, False)
     letters, lettered = letter_codes(table), False
     if np.isfinite(letters).any():
         cells = table.cells[:: 1 + len(table.cells) // SAMPLE, items]
@@ -163,10 +166,7 @@ def _all_codes(table: Table, missing: Bools, items: list[int]) -> Codes:
     numbers = letters if lettered else table.numbers
     valid = (numbers >= 0) & (numbers <= LARGEST_CODE) & (numbers == np.floor(numbers))
     of_word = np.where(missing, MISSING, np.where(valid, numbers, INVALID)).astype(np.int32)
-    # A large array of codes is not copied again.
-    unchanged = of_word.tolist() == [*range(len(of_word) - 1), MISSING] and table.cells.max() < len(of_word) - 1
-    values = table.cells.astype(np.int32, copy=False) if unchanged else of_word[table.cells]
-    return Codes.of(table.source, table.names, np.ascontiguousarray(values), table.lines, lettered)
+    return Codes.of(table.source, table.names, np.ascontiguousarray(of_word[table.cells]), table.lines, lettered)
 
 
 def letter_codes(table: Table) -> Floats:

@@ -11,7 +11,7 @@ from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.blocks import group_columns, match_items, read_blocks
-from simstudy.files.codes import Codes
+from simstudy.files.codes import CELLS_AT_ONCE, Codes
 from simstudy.files.keys import Key
 from simstudy.files.scales import first_codes, refuse_stray_codes, usual_first_code, zero_is_an_option
 from simstudy.model.contract import Model
@@ -218,13 +218,23 @@ def _check_last_codes(codes: Codes, model: Model, first: Ints, last: Ints, setti
 
 def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Floats | Ints]:
     """Return the column names and codes of a data file, with NaN for a missing response."""
-    names, columns = [], []
-    for name, item, categories in zip(item_names(len(items)), items, responses.T, strict=True):
-        forms = item.written()
-        columns.append(np.where(categories[:, None] == MISSING, MISSING, forms[categories]).astype(np.int32))
-        names += [name] if forms.shape[1] == 1 else [f"{name}_{number + 1}" for number in range(forms.shape[1])]
-    codes = np.hstack(columns)
-    return names, np.where(codes == MISSING, np.nan, codes) if codes.min() == MISSING else codes
+    written = {item: item.written() for item in set(items)}
+    names, sources, lookups = [], [], []
+    for number, (name, item) in enumerate(zip(item_names(len(items)), items, strict=True)):
+        width = written[item].shape[1]
+        names += [name] if width == 1 else [f"{name}_{column + 1}" for column in range(width)]
+        sources += [number] * width
+        lookups += [part for column in written[item].T for part in ([MISSING], column)]
+    # Each column's codes are preceded by an entry for MISSING, which is -1.
+    lookup, starts = np.concatenate(lookups), np.cumsum([len(part) for part in lookups])[::2]
+    may_lack = responses.min() == MISSING or any(codes.min() == MISSING for codes in written.values())
+    lookup = np.where(lookup == MISSING, np.nan, lookup) if may_lack else lookup.astype(np.int32)
+    codes, step = np.empty((len(responses), len(names)), lookup.dtype), max(CELLS_AT_ONCE // len(names), 1)
+    for first in range(0, len(codes), step):
+        rows = responses[first : first + step]
+        rows = rows if len(sources) == len(items) else rows[:, sources]
+        lookup.take(rows + starts, out=codes[first : first + step], mode="clip")
+    return names, codes.astype(np.int32) if may_lack and not np.isnan(codes.min()) else codes
 
 
 def item_names(count: int) -> list[str]:

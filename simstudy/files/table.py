@@ -43,6 +43,8 @@ class Table:
     lines: Ints | None = None
     declared_missing: dict[str, list[str]] = field(default_factory=dict)
     """The values that the file itself declares missing, by column. Their cells are empty already."""
+    holds_codes: bool = False
+    """Whether each cell is the code that its word spells, or else MISSING for the last word, which is empty."""
 
     @cached_property
     def numbers(self) -> Floats:
@@ -91,6 +93,8 @@ class Table:
 
     def refuse_summary(self) -> None:
         """Refuse the totals or means that a spreadsheet has below its rows."""
+        if self.holds_codes:
+            return
         for row in np.flatnonzero(~self.blank[self.cells[:, 0]])[-5:].tolist():
             if row and _SUMMARY.fullmatch(self.words[self.cells[row, 0]]):
                 self.fail(row, 0, "looks like a summary of the rows above. Remove that row.")

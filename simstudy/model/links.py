@@ -8,15 +8,17 @@ from numpy.random import Generator
 from simstudy.arrays import Floats, Ints
 from simstudy.model.item_set import Margins
 from simstudy.model.items import Item
+from simstudy.model.logistic_kernels import start_cumulative
 from simstudy.parameters import INTERCEPT_BOUNDS
 
 TINY = 1e-30
 """Stands for a share of zero, so that its logarithm lies beyond any bound."""
+LARGEST_LOGIT = 600.0
 
 
 def odds(logits: Floats) -> Floats:
     """Return exp(logits) without overflow, reusing the memory of `logits`."""
-    return np.exp(np.minimum(logits, 600.0, out=logits), out=logits)
+    return np.exp(np.minimum(logits, LARGEST_LOGIT, out=logits), out=logits)
 
 
 def logistic(logits: Floats) -> tuple[Floats, Floats]:
@@ -45,18 +47,11 @@ def cumulative_start(margins: Margins, floor: Floats | float = 0.0) -> tuple[Flo
 
     The slope is that of a linear discriminant on the provisional trait.
     """
-    shares, trends = margins
-    above = np.cumsum(shares[:, :0:-1], axis=1)[:, ::-1]
-    covariance = np.cumsum((shares * trends)[:, :0:-1], axis=1)[:, ::-1] / (1 - floor)
-    below = np.cumsum(shares[:, :-1], axis=1) / (1 - floor)
-    above = np.maximum((above - floor) / (1 - floor), above * floor / 2)
-    below = np.minimum(below, 1 - above * (floor > 0))
-    difference = covariance.sum(axis=1) / ((above * below).sum(axis=1) + TINY)
-    within = np.maximum(1 - difference * covariance.mean(axis=1), 0.4)
-    slope = np.copysign(np.clip(np.abs(difference) / within, 0.2, 2.5), difference)[:, None]
-    slope *= (shares.max(axis=1) < 1)[:, None]
-    intercepts = np.log((above + TINY) / (below + TINY)) * np.sqrt(1 + 0.35 * slope**2)
-    return slope, np.clip(intercepts, *INTERCEPT_BOUNDS)
+    shares, trends = map(np.ascontiguousarray, margins)
+    floors, slope = np.empty((2, len(shares), 1))
+    floors[:], intercepts = floor, np.empty((len(shares), shares.shape[1] - 1))
+    start_cumulative(shares, trends, floors.ravel(), TINY, slope, intercepts)
+    return slope, intercepts.clip(*INTERCEPT_BOUNDS)
 
 
 def discriminant_start(margins: Margins, reference: Ints | int = 0) -> tuple[Floats, Floats]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
+from simstudy.model import logistic_kernels as kernels
 from simstudy.model.abilities import (
     HasUtilities,
     Link,
@@ -22,7 +23,7 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
-from simstudy.model.links import TINY, cumulative_start, logistic
+from simstudy.model.links import LARGEST_LOGIT, TINY, cumulative_start
 from simstudy.model.loadings import Confirmatory, Loadings, consecutive_design
 from simstudy.model.scaling_constant import TakesScalingConstant
 from simstudy.model.testlets import NO_STRUCTURE, TakesTestlets
@@ -88,7 +89,7 @@ class SlopeInterceptItems(ItemSet):
 
     def start_in_logits(self, margins: Margins) -> Floats:
         slope, intercepts = cumulative_start(margins)
-        return np.hstack([self.start_slopes(slope), intercepts])
+        return np.concatenate([self.start_slopes(slope), intercepts], axis=1)
 
     def start_slopes(self, overall: Floats) -> Floats:
         """One provisional score says little about several traits, so those start from the key."""
@@ -137,17 +138,15 @@ class LogisticCurve(SlopeInterceptItems):
         super().__init__(items, dimensions, slope, INTERCEPT, DIFFICULTY)
 
     def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
-        slopes = values[:, self.slopes]
-        right, wrong = logistic(self.loadings.combine(slopes, theta) + values[:, self.columns["d"]])
-        table = np.empty((len(values), 2, theta.shape[1]))
-        table[:, 0], table[:, 1] = wrong, right
+        values, theta, traits = np.ascontiguousarray(values), np.ascontiguousarray(theta), self.loadings.traits
+        logits, table = np.empty((len(values), theta.shape[1])), np.empty((len(values), 2, theta.shape[1]))
+        kernels.find_logits(values, traits, theta, LARGEST_LOGIT, logits)
+        kernels.tabulate_odds(np.exp(logits, out=logits), table)
 
         def pullback(counts: Floats) -> Gradient:
-            residuals = counts[:, 1] * wrong - counts[:, 0] * right
-            gradient = np.empty((len(values), self.loadings.count + 1))
-            gradient[:, self.slopes] = self.loadings.pullback(theta, residuals)
-            gradient[:, -1] = residuals.sum(axis=1)
-            return Gradient(gradient, self.loadings.in_trait(slopes, residuals))
+            residuals, gradient = np.empty(logits.shape), np.empty((len(values), self.loadings.count + 1))
+            kernels.pull_back_logistic(np.ascontiguousarray(counts), table, traits, theta, residuals, gradient)
+            return Gradient(gradient, self.loadings.in_trait(values[:, self.slopes], residuals))
 
         return table, pullback
 

@@ -90,7 +90,8 @@ class Grid:
 def grid_with(spacing: Floats, reach: float | None = None) -> Grid:
     traits = len(spacing)
     reach, unit = reach or REACH[traits], LANES if traits == 1 else 1
-    wanted = (2 * reach / min(step, WIDEST_SPACING[traits]) for step in np.nan_to_num(spacing, nan=1.0).tolist())
+    widest = WIDEST_SPACING[traits]
+    wanted = (2 * reach / (step if step < widest else widest) for step in spacing.tolist())  # NaN gives the widest.
     return _grid(tuple(min(unit * math.ceil(points / unit - 1e-9), MOST_POINTS[traits]) for points in wanted), reach)
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 import simstudy
 from simstudy.api.generating import read_condition
 from simstudy.compiled import kernel, lanes
-from simstudy.estimate import table_kernels
+from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.estimate.hmc import Chains
 from simstudy.estimate.item_kernels import weigh_curves
 from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, propose
@@ -26,12 +26,13 @@ def rng():
     return np.random.default_rng(1)
 
 
-@pytest.fixture
-def answers(rng):
-    """Thirty items of two to four categories with gaps, which is enough for bundles and for rescaling."""
+@pytest.fixture(params=[0.0, 0.2, 0.9])
+def answers(rng, request):
+    """Thirty items of two to four categories, enough for bundles and for rescaling. Some persons may answer none."""
     categories = rng.integers(2, 5, 30)
     rows = Rows([(np.flatnonzero(categories == count), count) for count in (2, 3, 4)])
-    responses = np.where(rng.random((200, 30)) < 0.2, -1, rng.integers(categories, size=(200, 30))).astype(np.int32)
+    responses = np.where(rng.random((200, 30)) < request.param, -1, rng.integers(categories, size=(200, 30)))
+    responses = responses.astype(np.int32)
     marks = np.zeros((200, rows.count))
     for person, item in np.argwhere(responses >= 0):
         marks[person, rows.first[item] + responses[person, item]] = 1
@@ -48,18 +49,18 @@ def test_posteriors_and_expected_counts(answers, rng):
     assert_allclose(counts, marks.T @ posterior, atol=1e-9)
     assert_allclose(patterns.persons_at_nodes(table, weights, counts), posterior.sum(axis=0))
     by_person, means = patterns.posterior_means(table, weights, functions)
-    assert_allclose(by_person, np.log(joint.sum(axis=1)))
+    assert_allclose(by_person, np.log(joint.sum(axis=1)), atol=1e-12)
     assert_allclose(means, posterior @ functions.T)
 
 
 def test_category_counts_and_provisional_traits(answers, rng):
     patterns, marks = answers
     scores, sums = rng.standard_normal(marks.shape[1]), np.zeros(marks.shape[1])
-    traits = marks @ scores / marks.sum(axis=1)
-    mean_square = table_kernels.sum_trait_by_category(patterns.responses, patterns.rows.first, scores, sums)
+    traits = marks @ scores / np.maximum(marks.sum(axis=1), 1)
+    mean_square = sum_trait_by_category(patterns.starts, patterns.chosen, scores, sums)
     assert_allclose(patterns.totals, marks.sum(axis=0))
     assert_allclose(sums, marks.T @ traits)
-    assert mean_square == pytest.approx(np.mean(traits**2))
+    assert mean_square == pytest.approx(np.mean(traits[marks.any(axis=1)] ** 2))
 
 
 @pytest.mark.parametrize("complete", [True, False])
