@@ -10,12 +10,12 @@ from scipy.special import expit
 import simstudy
 from simstudy.api.generating import read_condition
 from simstudy.compiled import kernel, lanes
-from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.estimate.hmc import Chains
 from simstudy.estimate.item_kernels import weigh_curves
 from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, propose
 from simstudy.estimate.patterns import Patterns, Rows
 from simstudy.estimate.point_terms import CurveTerms, Placement
+from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.estimate.utility_terms import UtilityTerms
 from simstudy.model.formats import bits, masks
 from simstudy.model.mixture import Mixture, Runs
