@@ -5,18 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from simstudy.api.dif_table import DIF, NO_DIF, DifChoices
 from simstudy.api.fit_results import FitResults
 from simstudy.api.reading import DATA_KEYS, read_data
 from simstudy.api.score_tables import administered_table, exposure_table, person_fit_table
 from simstudy.fields import Field
-from simstudy.spec.fits import FIT_KEYS, FUNCTION, check_fit, parse_fit
+from simstudy.spec.fits import FIT_KEYS, FUNCTION, Fit, check_fit, parse_fit
 from simstudy.spec.keys import built_in_settings
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MOST_KEPT_REQUESTS = 100
 
 
 class Fitted(FitResults):
@@ -97,21 +99,45 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     >>> fitted.converged, fitted.n_parameters, fitted.scores.shape
     (True, 40, (500, 1))
     """
-    every = Field.of({"model": model} | settings, "fit")
-    if every.has(FUNCTION):
-        every.get(FUNCTION).fail("is for studies. Call your function on the data yourself.")
-    given = every.mapping(key for key in (*FIT_KEYS, *DATA_KEYS, *built_in_settings(), "dif") if key != FUNCTION)
-    asked = given.pop("dif", None)
+    entry, chosen, of_data, asked = _request({"model": model} | settings)
     dif = DifChoices() if asked is None else DIF.read(asked)
-    entry = every.holding({name: field for name, field in given.items() if name not in DATA_KEYS})
-    chosen = parse_fit(entry)
-    reading = read_data(data, key, chosen, {name: field for name, field in given.items() if name in DATA_KEYS})
+    reading = read_data(data, key, chosen, of_data)
     chosen = chosen.for_items(reading.data.items)
     persons = reading.persons()
-    chosen = replace(chosen, population=replace(chosen.population, covariates=persons.covariate_names))
+    if persons.covariate_names != chosen.population.covariates:
+        chosen = replace(chosen, population=replace(chosen.population, covariates=persons.covariate_names))
     check_fit(chosen, entry, persons.outline)
     if persons.covariate_names:
         chosen.check_covariates(persons.coded(chosen.coding(persons.items)))
     if asked is not None and dif.test != () and persons.group_count < 2:
         asked.fail("needs two or more groups. Name their column with group.")
     return Fitted(chosen, persons, se, reading=reading, dif=dif if se or asked is not None else NO_DIF)
+
+
+class _Request(NamedTuple):
+    entry: Field
+    fit: Fit
+    of_data: dict[str, Field]
+    dif: Field | None
+
+
+_REQUESTS: dict[tuple[tuple[str, str], ...], _Request] = {}
+
+
+def _request(settings: dict[str, Any]) -> _Request:
+    """Read the settings. Plain ones that name no file are kept, since reading them is a tenth of a small fit."""
+    is_plain = all(type(value) in (str, int, float, bool) for value in settings.values())
+    written = tuple((name, str(value)) for name, value in settings.items()) if is_plain else ()
+    if written in _REQUESTS:
+        return _REQUESTS[written]
+    every = Field.of(settings, "fit")
+    if every.has(FUNCTION):
+        every.get(FUNCTION).fail("is for studies. Call your function on the data yourself.")
+    given = every.mapping(key for key in (*FIT_KEYS, *DATA_KEYS, *built_in_settings(), "dif") if key != FUNCTION)
+    asked = given.pop("dif", None)
+    entry = every.holding({name: field for name, field in given.items() if name not in DATA_KEYS})
+    chosen = parse_fit(entry)
+    request = _Request(entry, chosen, {name: field for name, field in given.items() if name in DATA_KEYS}, asked)
+    if is_plain and not chosen.codes and not chosen.known and len(_REQUESTS) < MOST_KEPT_REQUESTS:
+        _REQUESTS[written] = request
+    return request

@@ -74,7 +74,7 @@ class Patterns:
         self.rows = bound_model if isinstance(bound_model, Rows) else rows_of(bound_model)
         self.totals, self.starts = np.zeros(self.rows.count), np.empty(len(responses) + 1, np.int64)
         # Memory that is never written costs nothing, so missing responses take none.
-        room = np.empty(responses.size + 1, np.uint16 if self.rows.count < 2**16 else np.int32)
+        room: Ints = np.empty(responses.size + 1, np.uint16 if self.rows.count < 2**16 else np.int32)
         list_responses(responses, self.rows.order, self.rows.first[self.rows.order], self.starts, room, self.totals)
         self.chosen = room[: self.starts[-1]]
         """The row of each response that was given. A person's begin at their entry of `starts`."""

@@ -157,7 +157,7 @@ def _missing_words(table: Table, declared: list[str]) -> Bools:
 def _all_codes(table: Table, missing: Bools, items: list[int]) -> Codes:
     """Read every column as codes. They are letters if more of the items' cells hold letters than numbers."""
     if table.holds_codes and not missing[:-1].any():
-        return Codes.of(table.source, table.names, table.cells, table.lines, False)
+        return Codes.of(table.source, table.names, table.cells.astype(np.int32, copy=False), table.lines, False)
     letters, lettered = letter_codes(table), False
     if np.isfinite(letters).any():
         cells = table.cells[:: 1 + len(table.cells) // SAMPLE, items]

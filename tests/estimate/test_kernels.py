@@ -17,7 +17,10 @@ from simstudy.estimate.patterns import Patterns, Rows
 from simstudy.estimate.point_terms import CurveTerms, Placement
 from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.estimate.utility_terms import UtilityTerms
+from simstudy.files.code_kernels import convert_floats
 from simstudy.model.formats import bits, masks
+from simstudy.model.item_set import Margins
+from simstudy.model.links import cumulative_start
 from simstudy.model.mixture import Mixture, Runs
 
 
@@ -61,6 +64,41 @@ def test_category_counts_and_provisional_traits(answers, rng):
     assert_allclose(patterns.totals, marks.sum(axis=0))
     assert_allclose(sums, marks.T @ traits)
     assert mean_square == pytest.approx(np.mean(traits[marks.any(axis=1)] ** 2))
+
+
+def test_a_person_visits_only_the_bundles_in_which_they_answered(rng):
+    responses = np.full((300, 400), -1, np.int32)
+    for person, row in enumerate(responses):
+        row[person % 20 * 20 :][:20] = rng.integers(2, size=20)
+    patterns = Patterns(Rows([(np.arange(400), 2)]), responses)
+    patterns.expected_counts(np.full((800, 16), 0.5), np.full(16, 1 / 16))
+    assert len(patterns.chosen) == 300 * 20
+    assert patterns._encoded.shape[1] <= 20
+
+
+@pytest.mark.parametrize(("categories", "floor"), [(2, 0.0), (2, 0.25), (5, 0.0)])
+def test_start_values_of_cumulative_curves(rng, categories, floor):
+    shares = rng.dirichlet(np.full(categories, 3.0), 30)
+    trends = np.sort(rng.normal(0, 0.4, shares.shape)) * rng.choice([-1, 1], (30, 1))
+    at_least = np.triu(np.ones((categories, categories)))[1:].T
+    above, covariance = shares @ at_least, shares * trends @ at_least / (1 - floor)
+    known = np.maximum((above - floor) / (1 - floor), above * floor / 2)
+    unknown = np.minimum((1 - above) / (1 - floor), 1 - known)
+    difference = covariance.sum(axis=1) / (known * unknown).sum(axis=1)
+    size = np.abs(difference) / np.maximum(1 - difference * covariance.mean(axis=1), 0.4)
+    expected = (np.sign(difference) * size.clip(0.2, 2.5))[:, None]
+    slopes, intercepts = cumulative_start(Margins(shares, trends), floor)
+    assert_allclose(slopes, expected)
+    assert_allclose(intercepts, np.log(known / unknown) * np.sqrt(1 + 0.35 * expected**2))
+
+
+@pytest.mark.parametrize("odd", [-1, 0.5, 1000, np.inf, -np.inf, 2**32 + 1])
+def test_floats_become_codes_only_if_all_are(odd):
+    numbers, codes = np.resize([0, 999, np.nan, 3.0], 100), np.empty(100, np.int32)
+    assert convert_floats(numbers, 999, codes)
+    assert codes.tolist() == [0, 999, -1, 3] * 25
+    numbers[41] = odd
+    assert not convert_floats(numbers, 999, codes)
 
 
 @pytest.mark.parametrize("complete", [True, False])
