@@ -17,10 +17,12 @@ from simstudy.model import MODELS
 from simstudy.runs.clusters.profile import Profile
 from simstudy.settings import REQUIRED, Choice, settings_of
 from simstudy.simulate.violations import Careless, NotReached, OmissionsByResponse
+from simstudy.spec.adaptive import ADAPTIVE_KEYS
 from simstudy.spec.execution import PrecisionKeys
 from simstudy.spec.fits import FIT_KEYS
 from simstudy.spec.groups import GROUP_KEYS
 from simstudy.spec.keys import ITEM_SETTINGS, TEST_KEYS, VIOLATIONS, model_settings
+from simstudy.spec.known import KNOWN_KEYS
 from simstudy.spec.presentation import FIGURE_KINDS, KIND, FigureSpec, TableSpec
 from simstudy.spec.query import QUERY_KEYS
 from simstudy.spec.solve import SolveKeys
@@ -127,6 +129,8 @@ TABLES = {
     "omissions": settings_table(settings_of(OmissionsByResponse)),
     "fit": settings_table(FIT_KEYS),
     "fit by model": models_table(only_in_fits=True),
+    "known": settings_table(KNOWN_KEYS),
+    "adaptive": settings_table(ADAPTIVE_KEYS),
     "reading": settings_table(DATA_KEYS),
     "choosing": settings_table(QUERY_KEYS),
     "tables": settings_table(settings_of(TableSpec)),

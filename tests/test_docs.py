@@ -34,7 +34,7 @@ def walk_through(page, command):
                 assert status == 0 and "error" not in errors, (line, errors)
 
 
-@pytest.mark.parametrize("page", WALKED_THROUGH)
+@pytest.mark.parametrize("page", [*WALKED_THROUGH, "scoring", "adaptive", "models"])
 def test_a_page_can_be_followed_from_top_to_bottom(page, command):
     walk_through(page, command)
 

@@ -17,13 +17,16 @@ if TYPE_CHECKING:
 
 
 def save_fit_figures(fitted: FitResults, folder: Path) -> None:
-    """Write each figure of a fit as a PDF, with the curves of a few items in each file."""
+    """Write each figure of a fit as a PDF, with the curves of a few items in each file.
+
+    An adaptive test gets no curves, since its bank is long and was given.
+    """
     names, traits = fitted.data.item_names, len(fitted.settings.model.traits)
     for name in ("information", "reliability"):
         save_figure(fit_figure(fitted, name, {}), folder / f"{name}.pdf")
     if isinstance(fitted.estimates.bound_model.distribution, Shaped):
         save_figure(fit_figure(fitted, "density", {}), folder / "density.pdf")
-    if step := ITEMS_IN_A_FIGURE.get(traits):
+    if not fitted.result.administered and (step := ITEMS_IN_A_FIGURE.get(traits)):
         for page, first in enumerate(range(0, len(names), step), 1):
             curves = fit_figure(fitted, "curves", {"items": names[first : first + step]})
             save_figure(curves, folder / f"curves-{page}.pdf")

@@ -141,6 +141,7 @@ def test_a_saved_fit_has_the_items_given_and_the_fit_of_each_row(tmp_path):
     assert given.query("position == 1")[["row", "item"]].to_numpy().tolist() == [[row, "x"] for row in (1, 3, 4, 5)]
     assert persons.dropna(subset="lz")["id"].tolist() == list("acde")
     assert simstudy.Study.read(tmp_path / "fit" / "study.yaml").cells
+    assert {path.stem for path in (tmp_path / "fit" / "figures").iterdir()} == {"information", "reliability"}
 
 
 def test_the_summary_says_which_items_were_known():
