@@ -114,6 +114,24 @@ class FitResults:
         """
         return values_frame(self.parameter_rows())
 
+    def derived_rows(self) -> list[dict[str, Any]]:
+        estimates = self.result.estimates
+        if estimates is None or not len(estimates.bound_model.derived_labels.name):
+            return []
+        values = estimates.parameters.derive(estimates.values)
+        se = estimates.derived_se if self.with_errors else np.full(len(values), np.nan)
+        flags = np.where(estimates.derived_runaway, "runaway", "")
+        outline = self.data.outline if self.group_names else self.data.outline.pooled()
+        return group_rows(estimates.bound_model.derived_labels, outline, estimate=values, se=se, flag=flags)
+
+    @cached_property
+    def derived(self) -> pd.DataFrame:
+        """What follows from `parameters`, in the same columns: mostly the difficulties b = -d / a.
+
+        Their standard errors come from the delta method.
+        """
+        return values_frame(self.derived_rows())
+
     def statistic(self, name: str, **settings: Any) -> float | pd.Series | pd.DataFrame:
         """Return a statistic of fit: a number, or one for each item, trait, person or pair of items."""
         import pandas as pd

@@ -19,6 +19,7 @@ from simstudy.traits.extended import Extended
 
 LABELS = ("item", "group", "index")
 ALL_GROUPS = "(all)"
+DIFFICULTY = "b"
 WIDEST = 8
 """With more values than this, an item gets a row for each option."""
 MOST_TESTED_ITEMS = 60
@@ -91,8 +92,9 @@ def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]
             head.append(", ".join(of_traits))
     if fitted.result.administered:  # The bank is long, and the user gave it.
         return head, [], absences
-    table = _by_item(_without_copies([row for row in rows if row["item"] is not None], fitted), found)
-    return head, table, _notes(fitted, rows) + absences
+    difficulties = [row for row in fitted.derived_rows() if row["parameter"] == DIFFICULTY]
+    of_items = [row for row in rows if row["item"] is not None] + difficulties
+    return head, _by_item(_without_copies(of_items, fitted), found), _notes(fitted, rows + difficulties) + absences
 
 
 def _statistics(fitted: FitResults) -> tuple[dict[str, Any], list[str]]:
@@ -202,13 +204,15 @@ def _notes(fitted: FitResults, rows: list[dict[str, Any]]) -> list[str]:
         notes.append("Every value was given, and none estimated.")
     elif estimates.posterior:
         notes.append("Posterior means, with their SDs in brackets.")
+        if DIFFICULTY in estimates.bound_model.derived_labels.name:
+            notes.append(f"{DIFFICULTY} follows from the other means.")
     elif fitted.with_errors and estimates.why_no_errors:
         notes.append(f"No standard errors: {estimates.why_no_errors}.")
     elif fitted.with_errors and fitted.converged and np.isnan(estimates.covariance).all():
         notes.append("The information matrix is singular, so these data do not identify the model.")
     elif fitted.with_errors:
         notes.append("Standard errors are in brackets.")
-    if estimates.runaway.any():
+    if any(row["flag"] == "runaway" for row in rows):
         notes.append("!: a runaway estimate, which these data do not determine.")
     if unanswered := np.array(fitted.data.item_names)[fitted.data.responses.max(axis=0) == MISSING].tolist():
         notes.append(f"Nobody answered {', '.join(unanswered)}.")

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from simstudy.arrays import Floats
 from simstudy.model.abilities import HasLocalPeaks, jitter
+from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel
 from simstudy.model.formats import (
     ATTEMPTS,
@@ -119,6 +120,12 @@ class AttemptsItems(HasLocalPeaks):
 class SirtMM(ItemModel):
     name = "sirt-mm"
     summary = "Sequential model for multiple-choice items with several attempts"
+    citation = Citation(
+        "sequential item response model for multiple-choice, multiple-attempt items",
+        "SIRT-MM",
+        "Lu et al., 2025",
+        options="options",
+    )
     format = ATTEMPTS
     item_settings: ClassVar = {"options": USUAL_OPTIONS, "attempts": None}
     gammas: int = setting(0, Whole(0, 98), "How many later attempts have a shift of their own (`gamma2`, ...).")

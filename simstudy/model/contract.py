@@ -12,6 +12,7 @@ from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.model.abilities import LatentResponses
+from simstudy.model.citation import Citation
 from simstudy.model.formats import ORDERED
 from simstudy.model.item_set import ItemSet
 from simstudy.model.items import Format, Item
@@ -25,6 +26,7 @@ class Model:
 
     name: ClassVar[str]
     summary: ClassVar[str]
+    citation: ClassVar[Citation | None] = None
     methods: ClassVar[tuple[str, ...]] = ("mml", "bayes")
     """The methods that can fit it, the default first."""
     format: ClassVar[Format] = ORDERED

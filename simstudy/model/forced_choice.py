@@ -16,6 +16,7 @@ from simstudy.model.abilities import (
     Utilities,
 )
 from simstudy.model.block_designs import balanced_design
+from simstudy.model.citation import Citation
 from simstudy.model.formats import (
     GRADED_PAIR,
     ITEM_TYPES,
@@ -236,6 +237,9 @@ class ForcedChoice(Confirmatory, ABC):
 class Mgppm(ForcedChoice):
     name = "mgppm"
     summary = "Multidimensional generalized partial preference model"
+    citation = Citation(
+        "multidimensional generalized partial preference model", "MGPPM", "Furr & Fu, 2025", options="statements"
+    )
     form: str = setting(
         "primary",
         Choice(("primary", "alternative")),
@@ -279,6 +283,7 @@ class Mgppm(ForcedChoice):
 class Rank2PL(ForcedChoice):
     name = "rank-2pl"
     summary = "Statements are picked in turn: MUPP-2PL for pairs, Triplet-2PL for triplets"
+    citation = Citation("Rank-2PL model", "", "Fu et al., 2025", options="statements")
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return SequentialRankItems(items, len(self.traits))

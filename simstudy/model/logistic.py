@@ -16,6 +16,7 @@ from simstudy.model.abilities import (
     Link,
     Utilities,
 )
+from simstudy.model.citation import Citation
 from simstudy.model.contract import NeedsRestarts, Nested
 from simstudy.model.formats import (
     NOMINAL,
@@ -272,6 +273,9 @@ class DesignOrStructure(TakesTestlets, SlopeInterceptModel, ABC):
 class OnePL(RightOrWrong, TakesScalingConstant):
     name = "1pl"
     summary = "One-parameter logistic model: one estimated slope for all items"
+    citation = Citation(
+        "one-parameter logistic model", "1PL", "Birnbaum, 1968", "logit P(X = 1) = aθ + d with one a for all items"
+    )
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
         return LogisticItems(items, dimensions, replace(SLOPE, shared=True)).scaled(self.scaling_constant)
@@ -284,6 +288,9 @@ class OnePL(RightOrWrong, TakesScalingConstant):
 class TwoPL(RightOrWrong, DesignOrStructure, TakesScalingConstant):
     name = "2pl"
     summary = "Two-parameter logistic model"
+    citation = Citation(
+        "two-parameter logistic model", "2PL", "Birnbaum, 1968", "logit P(X = 1) = aθ + d, and b = -d/a"
+    )
     item_settings: ClassVar = {"design": None}
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
@@ -294,6 +301,9 @@ class TwoPL(RightOrWrong, DesignOrStructure, TakesScalingConstant):
 class FixedGuessing(RightOrWrong, TakesScalingConstant):
     name = "2.5pl"
     summary = "Logistic model with guessing fixed at 1 / options"
+    citation = Citation(
+        "three-parameter logistic model with guessing fixed at chance", "2.5PL", "Birnbaum, 1968", options="options"
+    )
     item_settings: ClassVar = {"options": USUAL_OPTIONS}
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
@@ -304,6 +314,12 @@ class FixedGuessing(RightOrWrong, TakesScalingConstant):
 class ThreePL(RightOrWrong, DesignOrStructure, TakesScalingConstant):
     name = "3pl"
     summary = "Three-parameter logistic model"
+    citation = Citation(
+        "three-parameter logistic model",
+        "3PL",
+        "Birnbaum, 1968",
+        "P(X = 1) = g + (1 - g) logistic(aθ + d), and b = -d/a",
+    )
     item_settings: ClassVar = {"design": None}
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
@@ -320,6 +336,12 @@ class ThreePL(RightOrWrong, DesignOrStructure, TakesScalingConstant):
 class FourPL(ThreePL, NeedsRestarts):
     name = "4pl"
     summary = "Four-parameter logistic model: the 3PL with an upper asymptote"
+    citation = Citation(
+        "four-parameter logistic model",
+        "4PL",
+        "Barton & Lord, 1981",
+        "P(X = 1) = g + (u - g) logistic(aθ + d), and b = -d/a",
+    )
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
         return GuessingItems(items, dimensions, has_ceiling=True).scaled(self.scaling_constant)

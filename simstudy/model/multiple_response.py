@@ -12,6 +12,7 @@ from numpy.random import Generator
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import LANES, aligned_empty
 from simstudy.model.abilities import HasManyCategories, Samples
+from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel
 from simstudy.model.formats import (
     ITEM_TYPES,
@@ -166,6 +167,7 @@ class SelectionItems(HasManyCategories, Samples):
 class Mrm(ItemModel):
     name = "mrm"
     summary = "Multiple-response model"
+    citation = Citation("multiple response model", "MRM", "Zhou & Guo, 2025", options="options")
     methods = ("bayes", "mml")
     format = MTF
     item_settings: ClassVar = {"item_type": "mtf", "options": 5, "keyed": None, "key": None}
@@ -203,6 +205,9 @@ class Mrm(ItemModel):
 class MrmLD(Mrm):
     name = "mrm-ld"
     summary = "Multiple-response model with local dependence among an item's options"
+    citation = Citation(
+        "multiple response model with local dependence", "MRM-LD", "Zhou & Guo, 2025", options="options"
+    )
     violation_parameters: ClassVar = {"local_dependence": "a_star"}
 
     def defaults(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
 from simstudy.model.abilities import HasLocalPeaks
+from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel, MayBeUnidentified, Model, NeedsRestarts
 from simstudy.model.formats import (
     NOMINAL,
@@ -179,6 +180,7 @@ class WithEta(Model, NeedsRestarts):
 class Nominal(SingleAnswer):
     name = "nrm"
     summary = "Nominal response model"
+    citation = Citation("nominal response model", "NRM", "Bock, 1972", "P(X = k) is proportional to exp(a[k]θ + d[k])")
     item_settings: ClassVar = {"options": 4, "key": None}
     constraint: str = setting(
         "reference",
@@ -203,6 +205,7 @@ class Nominal(SingleAnswer):
 class NominalWithPull(WithEta, SingleAnswer, MayBeUnidentified):
     name = "nrm-2d"
     summary = "Nominal model with a second trait that draws persons away from the first option"
+    citation = Citation("two-trait nominal response model", "2D-NRM", "Deng & Bolt, 2016", options="options")
     usual_correlation = 0.0
     restarts = 6
     correlation: Moment = correlation_setting(0.0)

@@ -12,6 +12,7 @@ from simstudy.model.abilities import (
     HasLocalPeaks,
     trait_differences,
 )
+from simstudy.model.citation import Citation
 from simstudy.model.contract import (
     ItemModel,
     MayBeUnidentified,
@@ -212,6 +213,7 @@ class BetweenItemItems(ItemSet):
 class MultipleChoice(SingleAnswer, NeedsRestarts):
     name = "mcm"
     summary = "Multiple-choice model: those who do not know guess"
+    citation = Citation("multiple-choice model", "MCM", "Thissen & Steinberg, 1984", options="options")
     item_settings: ClassVar = {"options": 3, "key": None}
     restarts = 24
 
@@ -254,6 +256,7 @@ class WithXi(Model, MayBeUnidentified):
 class Mcmo(WithXi, MultipleChoice):
     name = "mcmo"
     summary = "Multiple-choice model in which those who do not know may omit"
+    citation = Citation("multiple-choice model for omissions", "MCMO", "Kreitchmann et al., 2018", options="options")
     violation_parameters: ClassVar = {"omission_rate": "c0"}
     restarts = 0
     correlation: Moment = correlation_setting(0.0)
@@ -282,6 +285,7 @@ class Mcmo(WithXi, MultipleChoice):
 class BMirt(WithXi, ItemModel):
     name = "b-mirt"
     summary = "One trait for omitting and another for the score of an answer; the 2PL form has 2 options"
+    citation = Citation("between-item two-trait model of omissions", "B-MIRT", "Holman & Glas, 2005", options="options")
     item_settings: ClassVar = {"options": 2}
     violation_parameters: ClassVar = {"omission_rate": "delta"}
     correlation: Moment = correlation_setting(FREE)

@@ -13,6 +13,7 @@ from simstudy.model.abilities import (
     Link,
     Utilities,
 )
+from simstudy.model.citation import Citation
 from simstudy.model.formats import (
     ATTEMPTS,
     NOMINAL,
@@ -155,6 +156,9 @@ class OrderedCategories(TakesTestlets, ABC):
 class Graded(OrderedCategories, DesignOrStructure, TakesScalingConstant):
     name = "grm"
     summary = "Graded response model"
+    citation = Citation(
+        "graded response model", "GRM", "Samejima, 1969", "logit P(X ≥ k) = aθ + d[k], and b[k] = -d[k]/a"
+    )
     item_settings: ClassVar = {"options": 5, "design": None}
     alternatives: ClassVar = {"b": "d"}
 
@@ -169,6 +173,9 @@ class Graded(OrderedCategories, DesignOrStructure, TakesScalingConstant):
 class PartialCredit(Graded):
     name = "gpcm"
     summary = "Generalized partial credit model"
+    citation = Citation(
+        "generalized partial credit model", "GPCM", "Muraki, 1992", "log P(X = k)/P(X = k - 1) = a(θ - b[k])"
+    )
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:
         return PartialCreditItems(items, dimensions).scaled(self.scaling_constant)

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.arrays import Floats
+from simstudy.model.citation import Citation
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.logistic import STANDARD_NORMAL, LogisticItems, RightOrWrong, SlopeInterceptItems
@@ -123,6 +124,7 @@ class InLogits(TakesTestlets, ABC):
 class Rasch(InLogits, RightOrWrong):
     name = "rasch"
     summary = "Rasch model: difficulties in logits, and a free variance"
+    citation = Citation("Rasch model", "", "Rasch, 1960", "logit P(X = 1) = θ - b")
 
     def item_defaults(self) -> dict[str, Any]:
         return {"b": STANDARD_NORMAL}
@@ -132,6 +134,7 @@ class Rasch(InLogits, RightOrWrong):
 class MastersPartialCredit(InLogits, OrderedCategories):
     name = "pcm"
     summary = "Partial credit model: steps in logits, and a free variance"
+    citation = Citation("partial credit model", "PCM", "Masters, 1982", "log P(X = k)/P(X = k - 1) = θ - b[k]")
 
     def item_defaults(self) -> dict[str, Any]:
         return {"b": USUAL_THRESHOLDS}
@@ -141,6 +144,7 @@ class MastersPartialCredit(InLogits, OrderedCategories):
 class RatingScale(InLogits, OrderedCategories):
     name = "rsm"
     summary = "Rating scale model: item locations and common thresholds in logits, and a free variance"
+    citation = Citation("rating scale model", "RSM", "Andrich, 1978", "log P(X = k)/P(X = k - 1) = θ - b - τ[k]")
     alternatives: ClassVar = {}
 
     def item_set_on(self, items: Sequence[Item], dimensions: int) -> ItemSet:

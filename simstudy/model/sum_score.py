@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import Floats, Responses
+from simstudy.model.citation import Citation
 from simstudy.model.contract import Model, ScoresDirectly
 from simstudy.model.formats import (
     ANY,
@@ -23,6 +24,7 @@ ATTEMPT_WEIGHTS = (1.0, 0.5, 0.1)
 class SumScore(Model, ScoresDirectly):
     name = "sum-score"
     summary = "Weighted sum of the responses; scores persons and cannot generate data"
+    citation = Citation("weighted sum score")
     methods = ("direct",)
     format = ANY
     counts_categories = True

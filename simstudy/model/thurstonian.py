@@ -14,6 +14,7 @@ from simstudy.model.abilities import (
     LatentResponses,
     Samples,
 )
+from simstudy.model.citation import Citation
 from simstudy.model.contract import HasStandIn, Model
 from simstudy.model.forced_choice import ForcedChoice, StatementItems
 from simstudy.model.formats import (
@@ -146,6 +147,9 @@ def _ranking_probabilities(means: Floats, sds: Floats) -> Floats:
 class Thurstonian(ForcedChoice, HasStandIn):
     name = "tirt"
     summary = "Thurstonian IRT, fitted to the pairs of statements by unweighted least squares"
+    citation = Citation(
+        "Thurstonian item response model", "TIRT model", "Brown & Maydeu-Olivares, 2011", options="statements"
+    )
     methods = ("uls",)
     grades_show_difference = True
     thresholds: str = setting(

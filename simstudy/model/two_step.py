@@ -12,6 +12,7 @@ from simstudy.model.abilities import (
     HasLocalPeaks,
     trait_differences,
 )
+from simstudy.model.citation import Citation
 from simstudy.model.contract import (
     NeedsRestarts,
     Nested,
@@ -171,6 +172,9 @@ class NestedLogitItems(TwoStepItems):
 class SrmMC(SingleAnswer, NeedsRestarts):
     name = "srm-mc"
     summary = "Sequential model: the first option is taken unless an error is suspected"
+    citation = Citation(
+        "sequential response model for multiple-choice items", "SRM-MC", "Deng & Bolt, 2016", options="options"
+    )
     restarts = 6
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
@@ -195,6 +199,12 @@ class SrmMC(SingleAnswer, NeedsRestarts):
 class SrmMCWithEta(WithEta, SrmMC):
     name = "srm-mc-2d"
     summary = "Sequential model in which a second trait decides whether an error is suspected"
+    citation = Citation(
+        "two-trait sequential response model for multiple-choice items",
+        "2D-SRM-MC",
+        "Deng & Bolt, 2016",
+        options="options",
+    )
     restarts = 12
 
     def nested(self) -> tuple[Nested, ...]:
@@ -205,6 +215,7 @@ class SrmMCWithEta(WithEta, SrmMC):
 class NestedLogit(SrmMC):
     name = "nlm"
     summary = "Nested logit model: right or wrong, and then which distractor"
+    citation = Citation("nested logit model", "NLM", "Suh & Bolt, 2010", options="options")
     restarts = 0
 
     def nested(self) -> tuple[Nested, ...]:
@@ -229,6 +240,7 @@ class NestedLogit(SrmMC):
 class NestedLogitWithEta(WithEta, NestedLogit):
     name = "nlm-2d"
     summary = "Nested logit model in which a second trait chooses the distractor"
+    citation = Citation("two-trait nested logit model", "2D-NLM", "Deng & Bolt, 2016", options="options")
 
     def nested(self) -> tuple[Nested, ...]:
         return (Nested(NestedLogit(), same_values, {CORRELATION: 1.0}),) if self.correlation == "free" else ()

@@ -64,7 +64,8 @@ def markdown(grid: Grid) -> str:
     header = grid.flat_header()
     rules = [":--" if place < len(grid.stub_names) else "--:" for place in range(len(header))]
     lines = [f"| {' | '.join(map(escaped, row))} |" for row in (header, rules, *grid.body())] if grid.entries else []
-    return "\n".join([f"**{escaped(grid.caption)}**", "", *lines, "", f"*Note.* {escaped(' '.join(grid.notes))}", ""])
+    note = ["", f"*Note.* {escaped(' '.join(grid.notes))}"] if grid.notes else []
+    return "\n".join([f"**{escaped(grid.caption)}**", "", *lines, *note, ""])
 
 
 def html(grid: Grid) -> str:
@@ -116,7 +117,7 @@ def _latex_table(grid: Grid) -> str:
     stubs = len(grid.stub_names)
     columns = "l" * stubs + "r" * (len(grid.flat_header()) - stubs) or "l"
     caption = f"\\caption{{{latex_escaped(grid.caption)}}}\\label{{tab:{grid.name}}}"
-    note = f"\\footnotesize\\textit{{Note.}} {latex_escaped(' '.join(grid.notes))}"
+    note = f"\\footnotesize\\textit{{Note.}} {latex_escaped(' '.join(grid.notes))}" if grid.notes else ""
     head = [r"\toprule", *_latex_header(grid), r"\midrule"]
     body = []
     for number, row in enumerate(grid.body()):

@@ -22,9 +22,10 @@ from simstudy.report.caveats import stamp, with_caveats
 from simstudy.report.check_figure import published
 from simstudy.report.csv_file import write_csv
 from simstudy.report.defaults import presentation_of
-from simstudy.report.design import ademp, methods_paragraph
+from simstudy.report.design import ademp
 from simstudy.report.figures import draw
 from simstudy.report.formats import Grid
+from simstudy.report.methods import methods
 from simstudy.report.metric_figures import Captioned
 from simstudy.report.solution import answers, solution_grid
 from simstudy.report.solution_figure import SOLUTION_FIGURE, solution_figure
@@ -57,6 +58,10 @@ def write_page(
         grids.append(table.grid())
         write_csv(table.frame(), folder / "tables" / f"{spec.name}.csv")
         _write_grid(grids[-1], folder / "tables")
+    described = methods(findings)
+    _write_text(described.text(), folder / "methods.txt")
+    for grid in described.tables:
+        _write_grid(grid, folder / "tables")
     anova = anova_frame(findings, presentation.anova)
     effects = sections.anova_grid(anova) if len(anova) else None
     if effects:
@@ -94,7 +99,7 @@ def write_page(
         caveats=caveats,
         counts=findings.status.reindex(columns=["done", "failed", "reflected"], fill_value=0).sum().astype(int),
         design=ademp(findings),
-        paragraph=methods_paragraph(findings),
+        methods=described,
         failures=sections.failures_grid(findings),
         answers=answers(solved) if solved else [],
         main_tables=grids[:main_tables],

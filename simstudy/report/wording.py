@@ -50,6 +50,7 @@ _ENDINGS = {"": "{}", "_df": "df of {}", "_p": "p-value of {}", "_rmsea": "RMSEA
 _PHRASES |= {
     name + ending: phrase.format(title) for name, title in _STATISTICS.items() for ending, phrase in _ENDINGS.items()
 }
+_PHRASES |= {"max_exposure": "largest exposure rate", "overlap": "test overlap"}
 _PHRASES |= {"false_positive_rate": "false-positive rate", "cramers_v": "Cramér's V", "rhat": "R-hat"}
 _SETTINGS = {
     "alpha": "\N{GREEK SMALL LETTER ALPHA} = {}",
@@ -66,6 +67,7 @@ _GREEK = {
     "gamma": "\N{GREEK SMALL LETTER GAMMA}",
     "lambda": "λ",
     "zeta": "ζ",
+    "tau": "τ",
     "rho": "\N{GREEK SMALL LETTER RHO}",
 }
 _QUANTITIES = {

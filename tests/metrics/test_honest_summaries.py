@@ -217,4 +217,4 @@ def test_default_figures_keep_generating_models_apart(run):
     default = presentation_of(simstudy.api.analysis.findings_of(results)).figures[0]
     assert {default.x, *default.facets} >= {"model", "local_dependence"}
     asked = simstudy.figure(results, metric="rejection_rate", x="N")
-    assert [axes.get_title() for axes in asked.axes[:3]] == ["model = 2pl", "model = 3pl", "model = 1pl"]
+    assert [axes.get_title() for axes in asked.axes[:3]] == ["2pl data", "3pl data", "1pl data"]
