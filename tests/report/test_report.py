@@ -77,7 +77,7 @@ def test_the_page_of_an_unfinished_run_with_failures(results, tmp_path, command)
 
 def test_the_design_spells_out_what_named_levels_set(awkward):
     text = text_of((awkward.folder / "report.html").read_text(encoding="utf-8"))
-    assert "N, by <i>. <b>: 200; 50%_a&b: 201;" in text and "a ~ lognormal(meanlog = 0.2, sdlog = 0.3)" in text
+    assert "N, by <i>. <b>: 200; 50%_a&b: 201;" in text and "a ~ Lognormal(0.2, 0.3²)" in text
 
 
 def test_a_report_rewrites_the_summary_that_the_run_wrote(awkward, tmp_path):
