@@ -197,7 +197,7 @@ def shortcuts(condition: Condition) -> int:
     for given, differenced in zip(found, by_differences(bound_model, values, responses)(persons, theta), strict=True):
         if _differs(given, differenced, 1e-3, 1e-3).any():
             raise Violation("its utilities give other derivatives in the traits than its curves do.")
-    gradient = terms.differentiate(terms.arranged(responses), values, np.repeat(theta[..., None], 8, axis=2))[2][0]
+    gradient = terms.differentiate(terms.arranged(responses), values, np.repeat(theta.T[..., None], 8, axis=2))[2][0]
     way = 1e-6 * np.random.default_rng(1).normal(size=bound_model.size)
     above, below = (bound_model.log_probabilities(values + sign * way, theta, responses).sum() for sign in (1, -1))
     if _differs(gradient @ way, (above - below) / 2, 1e-5, 1e-12):

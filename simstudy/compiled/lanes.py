@@ -1,24 +1,30 @@
-"""Eight floats as one value inside kernels.
+"""Eight doubles, or eight rows of eight single-precision floats, as one value inside kernels.
 
 Loops over a few dozen nodes are too short for LLVM to vectorise well by itself. It lowers these vectors to
 whatever the processor has. Offsets count floats from the start of a C-ordered array and are not checked.
+A vector has the precision of the array that it is read from, so one kernel can serve both.
 """
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numpy.typing import DTypeLike
 
 from simstudy.arrays import Floats
 from simstudy.compiled import kernel
 from simstudy.compiled.numba_private import array_address, llvm_function, no_result
 
 LANES = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+SINGLE_LANES = 64
+"""Several registers' worth, so that a kernel's branches and indexing cost little beside its arithmetic."""
+_SERIES = [1 / math.factorial(power) for power in range(12)]
+_SINGLE_SERIES = [1.000000076, 1.000000011, 0.499988638, 0.166665045, 0.041918126, 0.008369237]
+"""Interpolates the exponential at the Chebyshev points within +-log(2) / 2."""
 _extending: Any = extending
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _extending.intrinsic
 
@@ -31,36 +37,85 @@ def aligned(count: int) -> Floats:
     return memory[skip : skip + count]
 
 
-def aligned_empty(shape: tuple[int, ...]) -> Floats:
-    return aligned(math.prod(shape)).reshape(shape)
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike = float) -> Floats:
+    count = math.prod(shape)
+    return aligned(-(-count * np.dtype(dtype).itemsize // 8)).view(dtype)[:count].reshape(shape)
+
+
+def lanes_of(dtype: DTypeLike) -> int:
+    return SINGLE_LANES if dtype == np.float32 else LANES
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.is_single = dtype, dtype == types.float32
+        self.count = SINGLE_LANES if self.is_single else LANES
+        super().__init__(name=f"Lanes({dtype})")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(ir.FloatType() if self.is_single else ir.DoubleType(), self.count)
+
+    @property
+    def whole_numbers(self) -> Any:
+        """With as many bits."""
+        return ir.VectorType(ir.IntType(self.dtype.bitwidth), self.count)
 
 
 def _data_model(manager: Any, kind: Any) -> Any:
-    return _extending.models.PrimitiveModel(manager, kind, _VECTOR)
+    return _extending.models.PrimitiveModel(manager, kind, kind.vector)
 
 
-_lanes = _LanesType()
+_lanes = _LanesType(types.float64)
 _extending.register_model(_LanesType)(_data_model)
 
 
-def _access(step: int) -> tuple[Callable[..., Any], ...]:
-    """Define reading, writing and adding at a position that counts `step` floats."""
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, step: int, count: int) -> Any:
+    """Point at `count` floats of the array in the first argument. The second is a position that counts `step`."""
+    data = array_address(context, builder, signature.args[0], arguments[0])
+    pointer = builder.gep(data, [builder.mul(arguments[1], arguments[1].type(step))])
+    return builder.bitcast(
+        pointer, ir.VectorType(_LanesType(signature.args[0].dtype).vector.element, count).as_pointer()
+    )
+
+
+def _pick(builder: Any, vector: Any, places: Iterable[int]) -> Any:
+    places = list(places)
+    return builder.shuffle_vector(vector, vector, ir.VectorType(ir.IntType(32), len(places))(places))
+
+
+def _as_lanes(context: Any, builder: Any, kind: Any, signature: Any, arguments: Any) -> list[Any]:
+    """Return the arguments, with each plain number put in every lane."""
+
+    def everywhere(number: Any, given: Any) -> Any:
+        number = context.cast(builder, number, given, kind.dtype)
+        return _pick(
+            builder, builder.insert_element(kind.vector(ir.Undefined), number, ir.IntType(32)(0)), [0] * kind.count
+        )
+
+    each = zip(arguments, signature.args, strict=True)
+    return [everywhere(value, given) if isinstance(given, types.Number) else value for value, given in each]
+
+
+def _call(builder: Any, name: str, vector: Any) -> Any:
+    suffix = f"v{vector.type.count}{vector.type.element.intrinsic_name}"
+    return builder.call(
+        llvm_function(builder, ir.FunctionType(vector.type, [vector.type]), f"llvm.{name}.{suffix}"), [vector]
+    )
+
+
+def _access(counts_vectors: bool) -> tuple[Callable[..., Any], ...]:
+    """Define reading, writing and adding at a position."""
 
     def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = array_address(context, builder, signature.args[0], arguments[0])
-        offset = builder.mul(arguments[1], arguments[1].type(step))
-        return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
+        count = _LanesType(signature.args[0].dtype).count
+        return _address(context, builder, signature, arguments, count if counts_vectors else 1, count)
 
     def emit_read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(address(context, builder, signature, arguments), align=8)
+        return builder.load(address(context, builder, signature, arguments), align=4)
 
     def emit_write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        builder.store(arguments[2], address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[2], address(context, builder, signature, arguments), align=4)
         return no_result(context)
 
     def emit_add(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -68,15 +123,34 @@ def _access(step: int) -> tuple[Callable[..., Any], ...]:
         return emit_write(context, builder, signature, (*arguments[:2], added))
 
     return (
-        _intrinsic(lambda _, array, at: (_lanes(array, types.intp), emit_read)),
-        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, _lanes), emit_write)),
-        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, _lanes), emit_add)),
+        _intrinsic(lambda _, array, at: (_LanesType(array.dtype)(array, types.intp), emit_read)),
+        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, _LanesType(array.dtype)), emit_write)),
+        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, _LanesType(array.dtype)), emit_add)),
     )
 
 
-load, store, _ = _access(1)
-get, put, add = _access(LANES)
+load, store, _ = _access(counts_vectors=False)
+get, put, add = _access(counts_vectors=True)
 """For work arrays, at a position that counts vectors."""
+
+
+def _repeating(place: Callable[[int], int]) -> Callable[..., Any]:
+    """Define reading a run of floats, of which each lane gets one. The position counts such runs."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        places = list(map(place, range(signature.return_type.count)))
+        address = _address(context, builder, signature, arguments, max(places) + 1, max(places) + 1)
+        return _pick(builder, builder.load(address, align=4), places)
+
+    return _intrinsic(lambda _, array, at: (_LanesType(array.dtype)(array, types.intp), emit))
+
+
+get_one = _repeating(lambda lane: 0)
+"""Put one of an array's floats in every lane."""
+get_row = _repeating(lambda lane: lane % LANES)
+"""Put the same eight floats in every row."""
+get_column = _repeating(lambda lane: lane // LANES)
+"""Fill each row with a float of its own."""
 
 
 @_intrinsic
@@ -84,68 +158,145 @@ def spread(_: Any, value: Any) -> Any:
     """Put one number in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        return _as_lanes(context, builder, _lanes, signature, arguments)[0]
 
     return _lanes(types.float64), emit
 
 
 @_intrinsic
-def total(_: Any, value: Any) -> Any:
-    """Add up the lanes."""
+def spread_like(_: Any, model: Any, value: Any) -> Any:
+    """As `spread`, with the precision of an array or of a vector."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _VECTOR])
+        return _as_lanes(context, builder, signature.return_type, signature, arguments)[1]
+
+    return _LanesType(model.dtype)(model, value), emit
+
+
+@_intrinsic
+def lane_count(_: Any, array: Any) -> Any:
+    """Of the vectors that `get` reads from this array."""
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, _LanesType(array.dtype).count)
+
+
+@_intrinsic
+def fold(_: Any, value: Any) -> Any:
+    """Add up the rows, which gives eight doubles."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        rest = arguments[0]
+        while (half := rest.type.count // 2) >= LANES:
+            rest = builder.fadd(_pick(builder, rest, range(half)), _pick(builder, rest, range(half, 2 * half)))
+        return builder.fpext(rest, _lanes.vector) if value.is_single else rest
+
+    return _lanes(value), emit
+
+
+@_intrinsic
+def total(_: Any, value: Any) -> Any:
+    """Add up eight doubles."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _lanes.vector])
         reduce = llvm_function(builder, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
         return builder.call(reduce, [ir.DoubleType()(-0.0), arguments[0]], fastmath=("reassoc",))
 
     return types.float64(_lanes), emit
 
 
-@_intrinsic
-def any_above(_: Any, value: Any, limit: Any) -> Any:
+def _any(comparison: str) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">", *arguments), ir.IntType(LANES))
+        kind = signature.args[0]
+        holds = builder.fcmp_ordered(comparison, *_as_lanes(context, builder, kind, signature, arguments))
+        bits = builder.bitcast(holds, ir.IntType(kind.count))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return types.boolean(_lanes, _lanes), emit
+    return _intrinsic(lambda _, value, other: (types.boolean(value, other), emit))
+
+
+any_above, any_equal = _any(">"), _any("==")
+
+
+@_intrinsic
+def where_equal(_: Any, value: Any, other: Any, then: Any, otherwise: Any) -> Any:
+    """All but `value` may be plain numbers."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right, *choices = _as_lanes(context, builder, value, signature, arguments)
+        return builder.select(builder.fcmp_ordered("==", left, right), *choices)
+
+    return value(value, other, then, otherwise), emit
+
+
+@_intrinsic
+def maximum(_: Any, value: Any, least: Any) -> Any:
+    """A NaN in `value` gives `least`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        both = _as_lanes(context, builder, value, signature, arguments)
+        return builder.select(builder.fcmp_ordered(">", *both), *both)
+
+    return value(value, least), emit
+
+
+@_intrinsic
+def split_powers(_: Any, value: Any) -> Any:
+    """Return m and k such that each positive lane is m 2^k, with m from 1 to 2."""
+    format = np.finfo(value.dtype.name)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole, bias = value.whole_numbers, format.maxexp - 1
+        bits = builder.bitcast(arguments[0], whole)
+        twos = builder.sub(builder.lshr(bits, whole(format.nmant)), whole(bias))
+        rest = builder.or_(builder.and_(bits, whole(2**format.nmant - 1)), whole(bias << format.nmant))
+        parts = [builder.bitcast(rest, value.vector), builder.sitofp(twos, value.vector)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(value, 2)(value), emit
 
 
 @_intrinsic
 def exp(_: Any, value: Any) -> Any:
-    """Accurate to 1e-13, with the argument held within +-700. Numba's own does not vectorise."""
+    """Numba's own does not vectorise.
+
+    It is accurate to 1e-13, with the argument held within +-700, or in single precision to 2e-7, within +-60.
+    """
+    format = np.finfo(value.dtype.name)
+    largest, coefficients = (60.0, _SINGLE_SERIES) if value.is_single else (700.0, _SERIES)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def constant(number: float) -> Any:
-            return _VECTOR([number] * LANES)
-
-        x = arguments[0]
-        for comparison, limit in ((">", constant(700.0)), ("<", constant(-700.0))):
+        x, constant, whole = arguments[0], value.vector, value.whole_numbers
+        for comparison, limit in ((">", constant(largest)), ("<", constant(-largest))):
             x = builder.select(builder.fcmp_ordered(comparison, x, limit), limit, x)
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
-        rint = llvm_function(builder, kind, f"llvm.rint.v{LANES}f64")
-        twos = builder.call(rint, [builder.fmul(x, constant(1 / math.log(2)))])
+        twos = _call(builder, "rint", builder.fmul(x, constant(1 / math.log(2))))
         rest = builder.fsub(x, builder.fmul(twos, constant(math.log(2))))
-        series = constant(1 / math.factorial(11))
-        for power in range(10, -1, -1):
-            series = builder.fadd(builder.fmul(series, rest), constant(1 / math.factorial(power)))
-        narrow, wide = (ir.VectorType(ir.IntType(bits), LANES) for bits in (32, 64))
-        exponent = builder.add(builder.sext(builder.fptosi(twos, narrow), wide), wide([1023] * LANES))
-        return builder.fmul(series, builder.bitcast(builder.shl(exponent, wide([52] * LANES)), _VECTOR))
+        series = constant(coefficients[-1])
+        for coefficient in coefficients[-2::-1]:
+            series = builder.fadd(builder.fmul(series, rest), constant(coefficient))
+        narrow = builder.fptosi(twos, ir.VectorType(ir.IntType(32), value.count))
+        exponent = builder.add(builder.sext(narrow, whole), whole(format.maxexp - 1))
+        return builder.fmul(series, builder.bitcast(builder.shl(exponent, whole(format.nmant)), value.vector))
 
-    return _lanes(_lanes), emit
+    return value(value), emit
 
 
 def _define_arithmetic(instruction: str, *operators: Any) -> None:
+    """Either side may be a plain number."""
+
+    def result(*sides: Any) -> Any:
+        vectors = {side for side in sides if not isinstance(side, types.Number)}
+        return vectors.pop() if [type(vector) for vector in vectors] == [_LanesType] else None
+
     def typing(context: Any) -> Any:
-        return lambda left, right: _lanes if left == right == _lanes else None
+        return lambda left, right: result(left, right)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return getattr(builder, instruction)(*arguments)
+        return getattr(builder, instruction)(*_as_lanes(context, builder, signature.return_type, signature, arguments))
 
     for symbol in operators:
         _extending.type_callable(symbol)(typing)
-        _extending.lower_builtin(symbol, _LanesType, _LanesType)(emit)
+        for sides in ((_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType)):
+            _extending.lower_builtin(symbol, *sides)(emit)
 
 
 _define_arithmetic("fadd", operator.add, operator.iadd)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import DTypeLike
 
 from simstudy.arrays import Floats, Ints, Responses
-from simstudy.compiled.lanes import LANES, aligned_empty
+from simstudy.compiled.lanes import aligned_empty, lanes_of
 from simstudy.estimate.objective import Objective, Point
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.point_terms import Placement
@@ -25,6 +26,7 @@ from simstudy.score.scores import Scores
 from simstudy.simulate.responses import draw_like
 from simstudy.streams import sobol_normals
 
+FEWEST_POINTS = 64
 MOST_BLOCKS = 4096
 SKEWED_POINTS = 1024
 MOST_FLOATS = 2**24
@@ -49,8 +51,10 @@ class OverPersons(Objective):
     def __init__(self, parameters: ParameterTable, size: int, priors: tuple[Prior, ...], measure: str) -> None:
         super().__init__(parameters, priors, measure)
         self.size, self.traits, self.linear = size, self.bound_model.trait_count, parameters.linear_map()
-        self.points = 32
+        self.points = FEWEST_POINTS
         """For each person."""
+        self.precise = False
+        """Whether to work in double precision. Otherwise rounding moves the sum by about 1e-6 sqrt(persons)."""
 
     @abstractmethod
     def centre(self, values: Floats) -> None:
@@ -107,17 +111,20 @@ class AdaptiveQMC(OverPersons):
 
     def follow(self, linear: Floats) -> None:
         """Take the persons' gradients in coordinates in which the values have these slopes."""
-        self.linear, self._by_term = linear, self.terms.linear @ linear
+        from scipy.sparse import csr_array, vstack
 
-    def derivatives(self, values: Floats) -> Derivatives:
-        return partial(self.terms.derivatives, self.responses, values)
+        self.linear, sparse = linear, csr_array(linear)
+        self._to_coordinates = csr_array(vstack([self.terms.linear @ sparse, sparse[self.bound_model.trait_span]]).T)
+
+    def derivatives(self, values: Floats, rough: bool = False) -> Derivatives:
+        return partial(self.terms.derivatives, self.responses, values, rough=rough)
 
     def precision(self, values: Floats) -> Floats:
         return np.linalg.inv(self.bound_model.moments(values).correlation)
 
     def centre(self, values: Floats) -> None:
         self.modes, information = find_modes(
-            self.derivatives(values), self.modes, np.zeros(self.traits), self.precision(values), 0.1
+            self.derivatives(values, rough=True), self.modes, np.zeros(self.traits), self.precision(values), 0.1
         )
         self.factors = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(positive_definite(information))).mT)
         """Of each person's covariance by Laplace's approximation."""
@@ -129,14 +136,14 @@ class AdaptiveQMC(OverPersons):
             2 ** (MOST_FLOATS // (self.traits * self.points)).bit_length() // 2,
         )
         factors = self.factors * self._widening
-        return self.on_points(values, self.modes, factors, _blocks(self.traits, self.points, blocks), first_block)
+        return self.on_points(values, self.modes, factors, self._blocks(self.points, blocks), first_block)
 
     def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
         """Pool two sets of points. The persons with the most skewed posteriors get many more."""
         means, squares = (first.means + second.means) / 2, (first.squares + second.squares) / 2
         gaps = (np.abs(first.scores().se - second.scores().se) + np.abs(means - self.modes)).max(axis=1)
         some = np.argsort(gaps)[-len(gaps) // 4 :]
-        factors, points = self.factors[some] * min(1.5, 1 + 2 / self.traits), _blocks(self.traits, SKEWED_POINTS, 16)
+        factors, points = self.factors[some] * min(1.5, 1 + 2 / self.traits), self._blocks(SKEWED_POINTS, 16)
         means[some], squares[some] = self.on_points(values, means[some], factors, points, persons=some)[2:]
         return first._replace(means=means, squares=squares).scores()
 
@@ -152,20 +159,19 @@ class AdaptiveQMC(OverPersons):
         first_block: int = 0,
         persons: Ints | slice = slice(None),
     ) -> Persons:
-        precision, (rows, columns) = self.precision(values), np.triu_indices(self.traits)
-        placement = Placement(centres, factors, points, first_block)
+        precision, placement = self.precision(values), Placement(centres, factors, points, first_block)
         results = self.terms.integrate(self.responses[persons], values, precision, placement)
-        log_sums, by_term, means, products = np.split(results, np.cumsum([1, len(self._by_term), self.traits]), axis=1)
-        gradients = by_term @ self._by_term
+        sizes = [1, self.terms.linear.shape[0], self.traits, self.traits]
+        log_sums, by_term, means, squares, products = np.split(results, np.cumsum(sizes), axis=1)
         if self.bound_model.distribution.width:
             # The gradient in a correlation is that entry of P E[theta theta'] P - P.
-            first, second = np.triu_indices(self.traits, 1)
-            both = precision[rows][:, first] * precision[columns][:, second]
-            both += precision[columns][:, first] * precision[rows][:, second] * (rows != columns)[:, None]
-            gradients += (products @ both - precision[first, second]) @ self.linear[self.bound_model.trait_span]
-        volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(points.shape[1] * LANES)
+            by_term = np.hstack([by_term, products - precision[np.triu_indices(self.traits, 1)]])
+        volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(points[0, :, 0].size)
         log_likelihoods = log_sums[:, 0] + volumes + np.linalg.slogdet(precision)[1] / 2
-        return Persons(log_likelihoods, gradients, means, products[:, rows == columns])
+        return Persons(log_likelihoods, (self._to_coordinates @ by_term.T).T, means, squares)
+
+    def _blocks(self, points: int, blocks: int) -> Floats:
+        return _blocks(self.traits, points, blocks, np.dtype(float if self.precise else self.terms.fastest))
 
     def of_new_persons(self, values: Floats, rng: Generator) -> "AdaptiveQMC":
         return AdaptiveQMC(self.parameters, draw_like(self._as_given, self.bound_model, values, rng))
@@ -176,8 +182,9 @@ def _has_asymptotes(bound_model: BoundModel) -> bool:
     return any(isinstance(each, HasUtilities) and each.utilities().link == Link.ASYMPTOTES for each in item_sets)
 
 
-@lru_cache(maxsize=6)
-def _blocks(traits: int, points: int, blocks: int) -> Floats:
+@lru_cache(maxsize=8)
+def _blocks(traits: int, points: int, blocks: int, dtype: DTypeLike) -> Floats:
     """Shaped (blocks, vectors, traits, lanes)."""
-    half = sobol_normals(traits, blocks * points // 2).reshape(blocks, -1, LANES // 2, traits).swapaxes(2, 3)
-    return np.concatenate([half, -half], axis=3, out=aligned_empty((*half.shape[:3], LANES)))
+    lanes = lanes_of(dtype)
+    half = sobol_normals(traits, blocks * points // 2).reshape(blocks, -1, lanes // 2, traits).swapaxes(2, 3)
+    return np.concatenate([half, -half], axis=3, out=aligned_empty((*half.shape[:3], lanes), dtype))

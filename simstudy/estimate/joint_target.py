@@ -1,21 +1,25 @@
 """The joint posterior of items and persons, in coordinates that leave little dependence between the two.
 
 Let Q = L L' be an average person's posterior precision at the current item values and correlations, and K = L^-1.
-A person's traits are K'(K u + w), where u is linear in the values and w is whitened noise. Their centre and spread
-so follow the values. Otherwise a thousand persons would hold the correlations in place wherever the items say little.
+A person's traits are m + K' F (w + F' K g). Here w is noise, m is their posterior mean at the peak, and K' F is a root
+of their covariance. g is the change since the peak in their posterior's gradient, so that the traits take a Newton
+step. Their centre and spread so follow the values. Otherwise a thousand persons would hold the correlations in place
+wherever the items say little.
 """
 
 import numpy as np
 
-from simstudy.arrays import Floats
-from simstudy.compiled.lanes import LANES
+from simstudy.arrays import Floats, Ints
+from simstudy.compiled.lanes import LANES, aligned_empty, lanes_of
+from simstudy.estimate import joint_kernels as kernels
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.grouped_qmc import GroupedQMC, Standardiser
+from simstudy.estimate.point_terms import Placement, in_whole_vectors
 from simstudy.estimate.priors import LogPrior
 from simstudy.estimate.whitening import Whitening
 from simstudy.score.modes import positive_definite
 
-NUDGE = 1e-2
+NUDGE = 0.1
 SOME_PERSONS = 256
 
 
@@ -60,86 +64,133 @@ class StandardisedTarget:
 
 
 class GroupTarget:
-    """The joint density of one group's responses and noise, for standard traits. It is tuned at the `values`."""
+    """The joint density of one group's responses and noise, for standard traits. It is tuned at the `values`.
+
+    Arrays of persons are shaped (traits, persons, chains), and other arrays have the chains first.
+    """
 
     def __init__(self, objective: AdaptiveQMC, values: Floats) -> None:
-        self._objective, self._values = objective, values
+        self._objective, self._values, self._dtype = objective, values, objective.terms.fastest
+        self._pairs = np.triu_indices(objective.traits, 1)
+        self._correlation, self._inverse = (
+            objective.bound_model.moments(values).correlation,
+            objective.precision(values),
+        )
         objective.centre(values)
-        nudged = values + NUDGE * np.eye(len(values))
-        self._root = self._information_root(values)
-        self._root_slopes = np.array([self._information_root(row) - self._root for row in nudged]) / NUDGE
+        means = objective.persons(values).means
+        self._means = in_whole_vectors(means.T[..., None], self._dtype)
+        self._root, self._root_slopes = _information_root(objective, values)
 
-        def precision_at(values: Floats) -> Floats:
-            root = self._roots(values)
-            return root @ root.T + objective.precision(values)
-
-        means, precision = objective.persons(values).means, precision_at(values)
-        slopes = np.stack([precision_at(row) - precision for row in values + 1e-6 * np.eye(len(values))], axis=2) / 1e-6
-        self._centres = (means @ precision)[..., None]
-        self._factors = np.linalg.cholesky(precision).T @ objective.factors
-        regression = precision @ self._mean_slopes() + np.tensordot(means, slopes, 1)
-        self._regression = regression.reshape(-1, len(values))
+        factors = np.zeros((self._means.shape[1], objective.traits, objective.traits), self._dtype)
+        factors[: objective.size] = np.linalg.cholesky(self._root @ self._root.T + self._inverse).T @ objective.factors
+        by_vector = factors.reshape(-1, lanes_of(self._dtype) // LANES, *factors.shape[1:])
+        self._factors = np.ascontiguousarray(np.moveaxis(by_vector, 1, 3))
+        self._pulling, self._pulls = _pulls(objective, values, means, len(factors))
 
     def __call__(self, values: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each chain's log density, and its gradients in the values and the noise.
 
         `values` has a row for each chain, and `noise` a column.
         """
-        objective, bound_model = self._objective, self._objective.bound_model
-        persons, shape = len(objective.modes), (*objective.modes.shape, LANES)
-        correlations = np.nan_to_num([bound_model.moments(row).correlation for row in values])
-        spectrum, axes = np.linalg.eigh(correlations)
-        inverse, roots = (axes / np.maximum(spectrum, 1e-6)[:, None]) @ axes.mT, np.nan_to_num(self._roots(values))
-        shrink = np.linalg.inv(np.linalg.cholesky(positive_definite(roots @ roots.mT + inverse)))
+        objective, span = self._objective, self._objective.bound_model.trait_span
+        persons, traits, moved = objective.size, objective.traits, values - self._values
+        correlations = np.repeat(self._correlation[None], LANES, axis=0)
+        if span.stop > span.start:
+            correlations[:, *self._pairs] = correlations[:, *self._pairs[::-1]] = values[:, span]
+        whitener, prior_volume = kernels.inverse_roots(correlations)
+        inverse, root_change = whitener.mT @ whitener, (moved @ self._root_slopes).reshape(LANES, traits, traits)
+        roots = self._root + root_change
+        shrink, volume = kernels.inverse_roots(roots @ roots.mT + inverse)
 
-        centres = _by_chain(self._centres + (self._regression @ (values - self._values).T).reshape(shape))
-        whitened = shrink @ centres + _by_chain(self._factors @ noise.reshape(shape))
-        theta = shrink.mT @ whitened
-        log_likelihoods, by_theta, by_value = objective.terms.differentiate(
-            objective.responses, values, _by_chain(theta)
+        # The items' part of g is linear in the values, apart from the square of the change in the information's root.
+        pulled = np.matmul(self._pulls, moved.T.astype(self._dtype)[self._pulling], out=self._new())
+        pulled = self._by_chain(self._inverse - inverse - root_change @ root_change.mT, self._means, pulled)
+        noise = in_whole_vectors(noise.reshape(traits, persons, LANES), self._dtype)
+        whitened = self._by_person(self._by_person(self._by_chain(shrink, pulled), noise, transposed=True))
+        theta = self._by_chain(shrink.mT, whitened, self._means)
+        log_likelihoods, by_theta, by_value = objective.terms.differentiate(objective.responses, values, theta)
+        scatter = kernels.outer_products(theta, theta)
+        density = log_likelihoods.sum(axis=0, dtype=float) - (inverse * scatter).sum(axis=(1, 2)) / 2
+
+        by_theta = self._by_chain(-inverse, theta, by_theta)
+        by_noise = self._by_person(self._by_chain(shrink, by_theta), transposed=True)
+        by_shrunk = self._by_person(by_noise)
+        by_pulled = self._by_chain(shrink.mT, by_shrunk)
+        by_shrink = kernels.outer_products(whitened, by_theta) + kernels.outer_products(by_shrunk, pulled)
+        turned = by_shrink @ shrink.mT + persons * np.eye(traits)
+        turned[:, *self._pairs] = turned[:, *self._pairs[::-1]]
+        by_precision, by_change = -shrink.mT @ turned @ shrink, -kernels.outer_products(by_pulled, self._means)
+        by_change = by_change + by_change.mT  # Both are twice the gradient, as each entry has a mirror image.
+        if span.stop > span.start:
+            by_correlation = inverse @ (scatter - by_precision - by_change) @ inverse - persons * inverse
+            by_value[:, span] = by_correlation[:, *self._pairs]
+        by_value += (by_precision @ roots + by_change @ root_change).reshape(LANES, -1) @ self._root_slopes.T
+        kernels.add_to_values(by_value, self._pulling, self._pulls.mT @ by_pulled)
+        return density + persons * (volume + prior_volume), by_value, by_noise[:, :persons].reshape(-1, LANES)
+
+    def _new(self) -> Floats:
+        return aligned_empty(self._means.shape, self._dtype)
+
+    def _by_chain(self, matrices: Floats, x: Floats, added: Floats | None = None) -> Floats:
+        product, in_lanes = self._new(), np.ascontiguousarray(matrices.transpose(1, 2, 0), self._dtype)
+        kernels.multiply_by_chain(in_lanes, x, x[:0] if added is None else added, product)
+        return product
+
+    def _by_person(self, x: Floats, added: Floats | None = None, transposed: bool = False) -> Floats:
+        product = self._new()
+        kernels.multiply_by_person(self._factors, transposed, x, x[:0] if added is None else added, product)
+        return product
+
+
+def _information_root(objective: AdaptiveQMC, values: Floats) -> tuple[Floats, Floats]:
+    """Return a root R of what the items say about an average person's traits, and its slopes: (values, traits^2).
+
+    The information's slopes are second differences, in the traits, of the gradient in the values.
+    """
+    some, unit = np.arange(objective.size)[:: objective.size // SOME_PERSONS + 1], np.eye(objective.traits)
+    modes, responses = objective.modes[some], objective.responses[some]
+    information = objective.derivatives(values)(some, modes)[2].mean(axis=0)
+    root = np.linalg.cholesky(positive_definite(information) + 0.01 * unit)
+
+    rows, columns = np.triu_indices(objective.traits)
+    ways = NUDGE * np.maximum(unit[rows], unit[columns])
+    nudges = np.vstack([ways, -ways, np.zeros((LANES - 2 * len(ways) % LANES, objective.traits))])
+    thetas = (
+        np.ascontiguousarray(modes.T[..., None] + each.T[:, None]) for each in nudges.reshape(-1, LANES, len(unit))
+    )
+    gradients = np.vstack([objective.terms.differentiate(responses, values, theta)[2] for theta in thetas])
+    bends = (2 * gradients[-1] - gradients[: len(ways)] - gradients[len(ways) : 2 * len(ways)]).T
+    alone, slopes = bends[:, rows == columns], np.empty((len(values), *unit.shape))
+    across = (bends - alone[:, rows] - alone[:, columns]) / 2
+    slopes[:, rows, columns] = slopes[:, columns, rows] = (
+        np.where(rows == columns, bends, across) / NUDGE**2 / len(some)
+    )
+    # The derivative of a Cholesky factor (Murray, 2016).
+    inverse = np.linalg.inv(root)
+    return root, (root @ (inverse @ slopes @ inverse.T * (np.tri(len(unit)) - unit / 2))).reshape(len(values), -1)
+
+
+def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats, persons: int) -> tuple[Ints, Floats]:
+    """Return the values that pull on each trait, and each person's mixed derivatives: (traits, persons, those values).
+
+    An item pulls only on its own traits. The differences span the person's posterior.
+    """
+    terms, sds = objective.terms, np.linalg.norm(objective.factors, axis=2)
+    one_point, precision = np.zeros((1, 1, objective.traits, LANES)), objective.precision(values)
+
+    def by_term(theta: Floats) -> Floats:
+        results = terms.integrate(
+            objective.responses, values, precision, Placement(theta, objective.factors, one_point)
         )
-        pull = inverse @ theta
-        volume = np.log(np.diagonal(shrink, axis1=1, axis2=2) / np.sqrt(spectrum)).sum(axis=1)
-        density = log_likelihoods.sum(axis=0) - np.einsum("cdn,cdn->c", pull, theta) / 2 + persons * volume
+        return results[:, 1 : 1 + terms.linear.shape[0]]
 
-        by_theta = _by_chain(by_theta) - pull
-        by_whitened = shrink @ by_theta
-        turned = (whitened @ by_theta.mT + by_whitened @ centres.mT) @ shrink.mT + persons * np.eye(objective.traits)
-        by_precision = -shrink.mT @ (np.tril(turned) + np.tril(turned, -1).mT) @ shrink / 2
-        if bound_model.distribution.width:
-            by_correlation = pull @ pull.mT - persons * inverse - 2 * inverse @ by_precision @ inverse
-            by_value[:, objective.bound_model.trait_span] = by_correlation[:, *np.triu_indices(objective.traits, 1)]
-        by_value += np.tensordot(2 * by_precision @ roots, self._root_slopes, ((1, 2), (1, 2)))
-        by_value += _by_chain(shrink.mT @ by_whitened).reshape(-1, LANES).T @ self._regression
-        by_noise = self._factors.mT @ _by_chain(by_whitened)
-        return density, by_value, by_noise.reshape(-1, LANES)
-
-    def _roots(self, values: Floats) -> Floats:
-        return self._root + np.tensordot(values - self._values, self._root_slopes, 1)
-
-    def _information_root(self, values: Floats) -> Floats:
-        """Return a factor of what the items say about an average person's traits."""
-        modes = self._objective.modes
-        some = np.arange(len(modes))[:: len(modes) // SOME_PERSONS + 1]
-        information = self._objective.derivatives(values)(some, modes[some])[2].mean(axis=0)
-        return np.linalg.cholesky(positive_definite(information) + 0.01 * np.eye(len(information)))
-
-    def _mean_slopes(self) -> Floats:
-        """Return how each person's traits follow the values, shaped (persons, traits, values)."""
-        objective = self._objective
-
-        def gradients(theta: Floats) -> Floats:
-            return objective.on_points(
-                self._values, theta, objective.factors, np.zeros((1, 1, objective.traits, LANES))
-            )[1]
-
-        steps = objective.factors.transpose(2, 0, 1)
-        slopes = np.stack(
-            [gradients(objective.modes + step) - gradients(objective.modes - step) for step in steps], axis=1
-        )
-        return objective.factors @ slopes / 2 @ np.linalg.pinv(objective.linear)
-
-
-def _by_chain(array: Floats) -> Floats:
-    """Turn (persons, traits, chains) into (chains, traits, persons), or back."""
-    return np.ascontiguousarray(array.T)
+    found = []
+    for sd, way in zip(sds.T[..., None], np.eye(objective.traits), strict=True):
+        slopes = (by_term(means + sd * way) - by_term(means - sd * way)) / (2 * sd) @ terms.linear
+        columns = np.flatnonzero(np.abs(slopes).max(axis=0) > 1e-6)
+        found.append((columns, slopes[:, columns]))
+    pulling = np.zeros((objective.traits, max(len(columns) for columns, _ in found)), int)
+    pulls = np.zeros((objective.traits, persons, pulling.shape[1]), terms.fastest)
+    for trait, (columns, slopes) in enumerate(found):
+        pulling[trait, : len(columns)], pulls[trait, : len(slopes), : len(columns)] = columns, slopes
+    return pulling, pulls

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Responses
 from simstudy.compiled.lanes import LANES
-from simstudy.estimate.adaptive_qmc import AdaptiveQMC, OverPersons, Persons
+from simstudy.estimate.adaptive_qmc import FEWEST_POINTS, AdaptiveQMC, OverPersons, Persons
 from simstudy.estimate.grouped_qmc import has_standard_traits, qmc_objective
 from simstudy.estimate.integrator import USUAL_TOLERANCE, Effort, Integrator, Mode, SamplingTarget
 from simstudy.estimate.joint_target import JointTarget
@@ -33,6 +33,8 @@ LARGEST_SHIFT = 0.1
 """In standard errors: how far the error of integration may move an estimate."""
 LOOSEST_TOLERANCE = 1e-2
 """The last step gains the rest, down to the error of integration."""
+ROUNDING = 2e-5
+"""Times the root of the number of persons: the smallest gain that single precision shows clearly."""
 SPARE_BLOCK = 499
 FEW_PERSONS = 3
 """For each parameter. With fewer, the cross-product of their own gradients is close to singular."""
@@ -61,9 +63,10 @@ class OnPoints(Integrator):
         responses = self.data.responses
         objective = self._objective = qmc_objective(self.parameters, self.data, self.priors)
         optimizer = approach_peak(objective, self._start() if start is None else start, effort)
-        objective.points = USUAL_POINTS
+        tolerance = effort.tolerance / USUAL_TOLERANCE * LOOSEST_TOLERANCE
+        objective.points, objective.precise = USUAL_POINTS, tolerance < ROUNDING * np.sqrt(len(responses))
         while True:
-            converged = _climb_and_centre(optimizer, effort.tolerance / USUAL_TOLERANCE * LOOSEST_TOLERANCE, 8, effort)
+            converged = _climb_and_centre(optimizer, tolerance, 8, effort)
             values, held = objective.parameters.values(optimizer.point.free), at_bounds(optimizer)[0]
             if len(responses) < FEW_PERSONS * len(held):
                 information = _expected_information(objective, responses, values, FEW_PERSONS)[np.ix_(~held, ~held)]
@@ -110,7 +113,7 @@ class OnPoints(Integrator):
 
     def average_over(self, estimates: Estimates) -> float:
         objective = self._objective
-        objective.points, moments = 32, np.zeros((2, objective.size, objective.traits))
+        objective.points, moments = FEWEST_POINTS, np.zeros((2, objective.size, objective.traits))
         draws = [draw for draw in scoring_draws(objective, estimates, SCORING_DRAWS) if objective.is_proper(draw)]
         for number, draw in enumerate(draws):
             objective.centre(draw)

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from simstudy.arrays import Floats, Ints, Responses
-from simstudy.compiled.lanes import LANES
+from simstudy.compiled.lanes import LANES, aligned_empty, lanes_of
 from simstudy.model.bound import BoundModel
 from simstudy.score.modes import by_differences
 
@@ -20,16 +21,27 @@ class Placement(NamedTuple):
 
     centres: Floats
     factors: Floats
+    """Upper triangular."""
     points: Floats
-    """Standard normal, shaped (blocks, vectors, traits, lanes)."""
+    """Standard normal, shaped (blocks, vectors, traits, lanes). Their precision is that of the work."""
     first_block: int = 0
+
+
+def in_whole_vectors(array: Floats, dtype: DTypeLike) -> Floats:
+    """Copy what is shaped (traits, persons, 1 or 8), with zeros for as many more persons as fill the last vector."""
+    traits, persons, _ = array.shape
+    whole = aligned_empty((traits, persons + -persons % (lanes_of(dtype) // LANES), LANES), dtype)
+    whole[:, :persons], whole[:, persons:] = array, 0
+    return whole
 
 
 class PointTerms(ABC):
     """The items' likelihood depends on the values through some terms, such as slopes and intercepts."""
 
-    linear: Floats
-    """The slopes of the terms in the values, shaped (terms, values)."""
+    linear: Any
+    """The slopes of the terms in the values, as a sparse array shaped (terms, values)."""
+    fastest: DTypeLike = np.float64
+    """The precision to work in where an error of 1e-6 in a person's log-likelihood does no harm."""
 
     def arranged(self, responses: Responses) -> Responses:
         """Return the responses as the other methods take them."""
@@ -40,42 +52,46 @@ class PointTerms(ABC):
         """Sum L(theta) exp(z' z / 2 - theta' precision theta / 2) over each person's points.
 
         A person's row has the log of that sum, then the posterior means of the gradient in the terms, of the traits,
-        and of the traits' products, row by row through the upper triangle.
+        of their squares, and of the products of `precision` @ theta, row by row above the diagonal.
         """
 
     @abstractmethod
     def differentiate(self, responses: Responses, values: Floats, thetas: Floats) -> tuple[Floats, Floats, Floats]:
         """Return for each lane the persons' log-likelihoods, and the gradients in the traits and in the values.
 
-        `thetas` is shaped (persons, traits, lanes), and `values` has one row or one for each lane.
+        `thetas` is shaped (traits, persons, 8), as by `in_whole_vectors`, and the first two results follow it.
+        `values` has one row or one for each lane.
         """
 
     @abstractmethod
     def derivatives(
-        self, responses: Responses, values: Floats, persons: Ints, theta: Floats
+        self, responses: Responses, values: Floats, persons: Ints, theta: Floats, rough: bool = False
     ) -> tuple[Floats, Floats, Floats]:
-        """As `score.modes.Derivatives` describes."""
+        """As `score.modes.Derivatives` describes. `rough` ones may be off by a percent."""
 
 
 class CurveTerms(PointTerms):
     """For any item model, through its curves and finite differences. The terms are the values themselves."""
 
     def __init__(self, bound_model: BoundModel) -> None:
+        from scipy.sparse import eye_array
+
         self.bound_model = bound_model
-        self.linear = np.eye(bound_model.size)
+        self.linear = eye_array(bound_model.size, format="csr")
 
     def integrate(self, responses: Responses, values: Floats, precision: Floats, placement: Placement) -> Floats:
         centres, factors, points, first_block = placement
         traits = len(precision)
         standard = points.swapaxes(2, 3).reshape(len(points), -1, traits)
-        count, (rows, columns), results = standard.shape[1], np.triu_indices(traits), []
+        count, (rows, columns), results = standard.shape[1], np.triu_indices(traits, 1), []
         pieces = responses.size * count // RESPONSES_AT_ONCE + 1
         for persons in np.array_split(np.arange(len(responses)), min(pieces, len(responses))):
             z = standard[(persons + first_block) % len(standard)]
             theta = centres[persons, None] + z @ factors[persons].mT
             flat, repeated = theta.reshape(-1, traits), np.repeat(responses[persons], count, axis=0)
             by_item = self.bound_model.log_probabilities(values, flat, repeated)
-            log_weights = by_item.sum(axis=1).reshape(-1, count) + (z * z - theta @ precision * theta).sum(axis=2) / 2
+            pulls = theta @ precision
+            log_weights = by_item.sum(axis=1).reshape(-1, count) + (z * z - pulls * theta).sum(axis=2) / 2
             top = log_weights.max(axis=1, keepdims=True)
             weights = np.exp(log_weights - top)
             mass = weights.sum(axis=1, keepdims=True)
@@ -83,26 +99,26 @@ class CurveTerms(PointTerms):
             gradients = np.zeros((len(persons), len(values)))
             for positions, slopes in self._slopes(values, flat, repeated, by_item):
                 gradients[:, positions] = (posterior @ slopes.reshape(len(persons), count, -1))[:, 0]
-            moments = posterior @ np.dstack([theta, theta[..., rows] * theta[..., columns]])
+            moments = posterior @ np.dstack([theta, theta**2, pulls[..., rows] * pulls[..., columns]])
             results.append(np.hstack([top + np.log(mass), gradients, moments[:, 0]]))
         return np.vstack(results)
 
     def differentiate(self, responses: Responses, values: Floats, thetas: Floats) -> tuple[Floats, Floats, Floats]:
-        log_likelihoods, by_theta = np.empty((len(thetas), LANES)), np.empty(thetas.shape)
+        log_likelihoods, by_theta = np.empty(thetas.shape[1:]), np.empty(thetas.shape)
         by_value = np.zeros((LANES, self.bound_model.size))
         for lane, row in enumerate(np.broadcast_to(values, by_value.shape)):
-            theta = thetas[..., lane]
+            theta = thetas[..., lane].T
             by_item = self.bound_model.log_probabilities(row, theta, responses)
             log_likelihoods[:, lane] = by_item.sum(axis=1)
             for trait, nudge in enumerate(STEP * np.eye(theta.shape[1])):
                 moved = self.bound_model.log_probabilities(row, theta + nudge, responses)
-                by_theta[:, trait, lane] = (moved - by_item).sum(axis=1) / STEP
+                by_theta[trait, :, lane] = (moved - by_item).sum(axis=1) / STEP
             for positions, slopes in self._slopes(row, theta, responses, by_item):
                 by_value[lane, positions] = slopes.sum(axis=0)
         return log_likelihoods, by_theta, by_value
 
     def derivatives(
-        self, responses: Responses, values: Floats, persons: Ints, theta: Floats
+        self, responses: Responses, values: Floats, persons: Ints, theta: Floats, rough: bool = False
     ) -> tuple[Floats, Floats, Floats]:
         return by_differences(self.bound_model, values, responses)(persons, theta)
 

@@ -1,213 +1,233 @@
 """Likelihoods of items that are functions of utilities, at each person's own trait values.
 
-`layout` has a row for each item, with the columns named below. `terms` holds a vector of lanes for each utility's
-slope, then for each one's intercept, then for the exponential of each outcome's offset, or for an asymptote as it is.
-`outcomes` has a row for each outcome: its category, then for each utility the level of its score, or the order of
-choosing. `scores` has a row for each item with the score at each level, rising.
-Work arrays hold vectors of lanes.
+`layout` has a row for each item, with the columns named below. `terms` has a row of eight lanes for each utility's
+slope, then for each one's intercept, then for each outcome's offset; a threshold d is held as exp(-d).
+`categories` has each outcome's category. `scores` has a row for each outcome: each utility's score, or the order of
+choosing. `back` holds a vector for each utility and then each offset, and other work arrays hold vectors too.
+All floats that become vectors have one precision, which is single where speed matters.
 """
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints, Responses
+from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.compiled import inlined, kernel
-from simstudy.compiled.lanes import LANES, add, aligned, exp, get, put, spread, total
+from simstudy.compiled.lanes import (
+    LANES,
+    add,
+    aligned,
+    any_above,
+    any_equal,
+    exp,
+    fold,
+    get,
+    get_column,
+    get_one,
+    get_row,
+    lane_count,
+    maximum,
+    put,
+    split_powers,
+    spread,
+    spread_like,
+    total,
+    where_equal,
+)
 
-LINK, FIRST, UTILITIES, FIRST_OUTCOME, OUTCOMES, LEVELS, HAS_OFFSETS = range(7)
+LINK, FIRST, UTILITIES, FIRST_OUTCOME, OUTCOMES, HAS_OFFSETS = range(6)
 SOFTMAX, SEQUENTIAL, CUMULATIVE = range(3)
-RUN = 8
-"""Items multiplied before rescaling against underflow."""
+SMALLEST = 1e-30
+"""A probability that single precision can still divide by."""
+
+
+class Tables(NamedTuple):
+    layout: Ints
+    traits: Ints
+    """Of each utility."""
+    categories: Floats
+    scores: Floats
+    shifts: Ints
+    """The intercepts and offsets that depend on the values, as positions in `back`."""
 
 
 @inlined
-def _softmax(
-    layout: Ints,
-    outcomes: Ints,
-    scores: Floats,
-    terms: Floats,
-    offsets: int,
-    item: int,
-    seen: int,
-    work: Floats,
-    back: Floats,
-) -> None:
-    """Like the other links: turn the utilities, from work[1], into their gradients, and the probability in work[0]."""
-    size, levels, first, count = (
-        layout[item, UTILITIES],
-        layout[item, LEVELS],
-        layout[item, FIRST_OUTCOME],
-        layout[item, OUTCOMES],
-    )
-    powers = size + 1
-    weights = powers + size * levels
-    for k in range(size):
-        utility = get(work, 1 + k)
-        base, power, previous = exp(utility), spread(1.0), 0.0
-        for level in range(levels):
-            score = scores[item, level]
-            if score == previous + 1:
-                power *= base
-            elif score != previous:
-                power = exp(spread(score) * utility)
-            previous = score
-            put(work, powers + k * levels + level, power)
-    everything = chosen = spread(0.0)
+def _softmax(tables: Tables, terms: Floats, item: int, size: int, seen: Any, work: Floats, back: Floats) -> Any:
+    """Like the other links: turn the item's utilities in `back` into their gradients, and return the probability."""
+    layout, utilities, width = tables.layout, len(tables.traits), tables.scores.shape[1]
+    first, outcome, count = layout[item, FIRST], layout[item, FIRST_OUTCOME], layout[item, OUTCOMES]
+    top = spread_like(terms, -math.inf)
     for r in range(count):
-        weight = get(terms, offsets + first + r)
+        logit = get_row(terms, 2 * utilities + outcome + r)
         for k in range(size):
-            weight *= get(work, powers + k * levels + outcomes[np.uint64(first + r), 1 + k])
-        put(work, weights + r, weight)
-        everything += weight
-        chosen += weight * spread(1.0 if outcomes[np.uint64(first + r), 0] == seen else 0.0)
-    inverse = spread(1.0) / (everything * chosen)
-    put(work, 0, chosen * chosen * inverse)
-    per_chosen, per_everything = everything * inverse, chosen * inverse
+            logit += get_one(tables.scores, (outcome + r) * width + k) * get(back, first + k)
+        put(work, r, logit)
+        top = maximum(logit, top)
+    everything = chosen = spread_like(terms, 0.0)
     for r in range(count):
-        share = per_chosen * spread(1.0 if outcomes[np.uint64(first + r), 0] == seen else 0.0) - per_everything
-        put(work, weights + r, get(work, weights + r) * share)
+        weight = exp(get(work, r) - top)
+        put(work, r, weight)
+        everything += weight
+        chosen = where_equal(seen, get_one(tables.categories, outcome + r), chosen + weight, chosen)
+    per_other = -1.0 / everything
+    per_chosen = 1.0 / chosen + per_other
+    for r in range(count):
+        residual = get(work, r) * where_equal(seen, get_one(tables.categories, outcome + r), per_chosen, per_other)
+        put(work, r, residual)
         if layout[item, HAS_OFFSETS]:
-            put(back, offsets + first + r, get(work, weights + r))
+            put(back, utilities + outcome + r, residual)
     for k in range(size):
-        gradient = spread(0.0)
+        gradient = spread_like(terms, 0.0)
         for r in range(count):
-            gradient += get(work, weights + r) * spread(scores[item, np.uint64(outcomes[np.uint64(first + r), 1 + k])])
-        put(work, 1 + k, gradient)
+            gradient += get(work, r) * get_one(tables.scores, (outcome + r) * width + k)
+        put(back, first + k, gradient)
+    return chosen * (0.0 - per_other)
 
 
 @inlined
-def _sequential(layout: Ints, outcomes: Ints, item: int, seen: int, work: Floats) -> None:
-    size, first = layout[item, UTILITIES], layout[item, FIRST_OUTCOME]
-    appeals, inverses = size + 1, 2 * size + 1
+def _sequential(tables: Tables, item: int, size: int, seen: Any, work: Floats, back: Floats) -> Any:
+    first, outcome = tables.layout[item, FIRST], tables.layout[item, FIRST_OUTCOME]
+    top, zero = get(back, first), spread_like(back, 0.0)
+    for k in range(1, size):
+        top = maximum(get(back, first + k), top)
     for k in range(size):
-        put(work, appeals + k, exp(get(work, 1 + k)))
-        put(work, 1 + k, spread(0.0))
-    chosen = spread(0.0)
-    for r in range(first, first + layout[item, OUTCOMES]):
-        if outcomes[r, 0] == seen:
-            remaining, probability = get(work, appeals + outcomes[r, size]), spread(1.0)
+        put(work, k, exp(get(back, first + k) - top))
+        put(back, first + k, zero)
+    chosen = zero
+    for r in range(np.uint64(outcome), np.uint64(outcome + tables.layout[item, OUTCOMES])):
+        if any_equal(seen, tables.categories[r]):
+            remaining, probability = get(work, int(tables.scores[r, size - 1])), zero + 1.0
             for stage in range(size - 2, -1, -1):
-                appeal = get(work, appeals + outcomes[r, 1 + stage])
+                appeal = get(work, int(tables.scores[r, stage]))
                 remaining += appeal
-                put(work, inverses + stage, spread(1.0) / remaining)
-                probability *= appeal * get(work, inverses + stage)
-            exposure = spread(0.0)
+                put(work, size + stage, 1.0 / remaining)
+                probability *= appeal * get(work, size + stage)
+            probability = where_equal(seen, tables.categories[r], maximum(probability, SMALLEST), 0.0)
+            exposure = zero
             for stage in range(size):
-                k = outcomes[r, 1 + stage]
+                k = int(tables.scores[r, stage])
                 if stage < size - 1:
-                    exposure += get(work, inverses + stage)
-                add(work, 1 + k, probability * (spread(1.0 * (stage < size - 1)) - get(work, appeals + k) * exposure))
+                    exposure += get(work, size + stage)
+                add(back, first + k, probability * (1.0 * (stage < size - 1) - get(work, k) * exposure))
             chosen += probability
-    put(work, 0, chosen)
-    inverse = spread(1.0) / chosen
-    for k in range(size):
-        put(work, 1 + k, get(work, 1 + k) * inverse)
+    inverse = 1.0 / chosen
+    for k in range(first, first + size):
+        put(back, k, get(back, k) * inverse)
+    return chosen
 
 
 @inlined
-def _cumulative(layout: Ints, terms: Floats, offsets: int, item: int, seen: int, work: Floats, back: Floats) -> None:
-    at, last = offsets + layout[item, FIRST_OUTCOME], layout[item, OUTCOMES] - 1
-    utility, one = spread(0.0), spread(1.0)
-    for k in range(layout[item, UTILITIES]):
-        utility += get(work, 1 + k)
-    odds = exp(utility)
-    missed = one / (one + odds * get(terms, at + seen - 1)) if seen else spread(0.0)
-    reached = odds * get(terms, at + seen - 1) * missed if seen else one
-    stopped = one / (one + odds * get(terms, at + seen)) if seen < last else one
-    ratio = get(terms, at + seen) / get(terms, at + seen - 1) if 0 < seen < last else spread(0.0)
-    put(work, 0, reached * stopped * (one - ratio))
+def _odds(back: Floats, first: int, size: int) -> Any:
+    utility = get(back, first)
+    for k in range(first + 1, first + size):
+        utility += get(back, k)
+    return exp(utility)
+
+
+@inlined
+def _cumulative(tables: Tables, terms: Floats, item: int, size: int, seen: Any, back: Floats) -> Any:
+    """P = odds / (odds + below) - odds / (odds + above), for the thresholds on each side of the category."""
+    layout, utilities = tables.layout, len(tables.traits)
+    first, at, last = layout[item, FIRST], utilities + layout[item, FIRST_OUTCOME], layout[item, OUTCOMES] - 1
+    odds = _odds(back, first, size)
+    below = above = spread_like(terms, 0.0)
     for r in range(last):
-        put(back, at + r, spread(0.0))
-    if seen:
-        put(back, at + seen - 1, missed + ratio / (one - ratio))
-    if seen < last:
-        put(back, at + seen, stopped - one - ratio / (one - ratio))
-    for k in range(layout[item, UTILITIES]):
-        put(work, 1 + k, missed + stopped - one)
+        below = where_equal(seen, r + 1, get_row(terms, utilities + at + r), below)
+        above = where_equal(seen, r, get_row(terms, utilities + at + r), above)
+    per_below, per_above = 1.0 / (odds + below), 1.0 / (odds + above)
+    missed, passed = below * per_below, where_equal(seen, last, 0.0, odds * per_above)
+    narrowness = where_equal(seen, last, 0.0, below / (above - below))
+    for r in range(last):
+        by_above = where_equal(seen, r, 0.0 - passed - narrowness, 0.0)
+        put(back, at + r, where_equal(seen, r + 1, missed + narrowness, by_above))
+    for k in range(first, first + size):
+        put(back, k, missed - passed)
+    return odds * per_below * where_equal(seen, last, 1.0, (above - below) * per_above)
 
 
 @inlined
-def _asymptotes(layout: Ints, terms: Floats, offsets: int, item: int, seen: int, work: Floats, back: Floats) -> None:
-    at, has_ceiling = offsets + layout[item, FIRST_OUTCOME], layout[item, OUTCOMES] > 2
-    utility, one = spread(0.0), spread(1.0)
-    for k in range(layout[item, UTILITIES]):
-        utility += get(work, 1 + k)
-    odds = exp(utility) * get(terms, at)
-    unknown = one / (one + odds)
-    known = odds * unknown
-    floor, ceiling = get(terms, at + 1), get(terms, at + 2) if has_ceiling else one
-    probability = floor * unknown + ceiling * known if seen else (one - floor) * unknown + (one - ceiling) * known
-    per_right = spread(1.0 if seen else -1.0) / probability
+def _asymptotes(tables: Tables, terms: Floats, item: int, size: int, seen: Any, back: Floats) -> Any:
+    layout, utilities = tables.layout, len(tables.traits)
+    first, at, has_ceiling = layout[item, FIRST], utilities + layout[item, FIRST_OUTCOME], layout[item, OUTCOMES] > 2
+    odds, threshold, floor = (
+        _odds(back, first, size),
+        get_row(terms, utilities + at),
+        get_row(terms, utilities + at + 1),
+    )
+    ceiling = get_row(terms, utilities + at + 2) if has_ceiling else spread_like(terms, 1.0)
+    known, unknown = odds / (odds + threshold), threshold / (odds + threshold)
+    probability = (
+        where_equal(seen, 1, floor, 1.0 - floor) * unknown + where_equal(seen, 1, ceiling, 1.0 - ceiling) * known
+    )
+    per_right = where_equal(seen, 1, 1.0, -1.0) / maximum(probability, SMALLEST)
     by_utility = per_right * (ceiling - floor) * known * unknown
-    put(work, 0, probability)
     put(back, at, by_utility)
     put(back, at + 1, per_right * unknown)
     if has_ceiling:
         put(back, at + 2, per_right * known)
-    for k in range(layout[item, UTILITIES]):
-        put(work, 1 + k, by_utility)
+    for k in range(first, first + size):
+        put(back, k, by_utility)
+    return probability
 
 
 @kernel
-def _person(
-    responses: Responses,
-    person: int,
-    layout: Ints,
-    traits: Ints,
-    outcomes: Ints,
-    scores: Floats,
-    terms: Floats,
-    theta: Floats,
-    work: Floats,
-    back: Floats,
-) -> float:
-    """Put the likelihood in work[0], over a common factor whose logarithm is returned.
+def _likelihood(tables: Tables, terms: Floats, answers: Floats, theta: Floats, work: Floats, back: Floats) -> None:
+    """Put the likelihood in `work` as m 2^k, and its logarithm's gradient in `back`.
 
-    `back` gets the gradient in each intercept and offset.
+    `answers` has a row for each item, with the response for each row of lanes.
     """
-    utilities, likelihood, log_factor = len(traits), spread(1.0), 0.0
-    for item in range(len(layout)):
-        seen, first, size = responses[person, item], layout[item, FIRST], layout[item, UTILITIES]
-        if seen < 0:
+    layout, utilities = tables.layout, len(tables.traits)
+    likelihood, twos = spread_like(terms, 1.0), spread_like(terms, 0.0)
+    for item in range(np.uint64(len(layout))):
+        seen, first, size = get_column(answers, item), layout[item, FIRST], layout[item, UTILITIES]
+        if any_above(seen, MISSING):
             for k in range(first, first + size):
-                put(back, utilities + k, spread(0.0))
-            for r in range(layout[item, OUTCOMES]):
-                put(back, 2 * utilities + layout[item, FIRST_OUTCOME] + r, spread(0.0))
-        else:
-            for k in range(size):
-                at = first + k
-                put(work, 1 + k, get(terms, at) * get(theta, traits[np.uint64(at)]) + get(terms, utilities + at))
+                put(
+                    back, k, get_row(terms, k) * get(theta, tables.traits[np.uint64(k)]) + get_row(terms, utilities + k)
+                )
             if layout[item, LINK] == SOFTMAX:
-                _softmax(layout, outcomes, scores, terms, 2 * utilities, item, seen, work, back)
+                probability = _softmax(tables, terms, item, size, seen, work, back)
             elif layout[item, LINK] == SEQUENTIAL:
-                _sequential(layout, outcomes, item, seen, work)
+                probability = _sequential(tables, item, size, seen, work, back)
             elif layout[item, LINK] == CUMULATIVE:
-                _cumulative(layout, terms, 2 * utilities, item, seen, work, back)
+                probability = _cumulative(tables, terms, item, size, seen, back)
             else:
-                _asymptotes(layout, terms, 2 * utilities, item, seen, work, back)
-            likelihood *= get(work, 0)
-            for k in range(size):
-                put(back, utilities + first + k, get(work, 1 + k))
-        if item % RUN == RUN - 1 and total(likelihood) < 1e-60:
-            log_factor += np.log(total(likelihood))
-            likelihood = likelihood / spread(total(likelihood))
+                probability = _asymptotes(tables, terms, item, size, seen, back)
+            likelihood, more = split_powers(
+                likelihood * where_equal(seen, MISSING, 1.0, maximum(probability, SMALLEST))
+            )
+            twos += more
+        if any_equal(seen, MISSING):
+            for k in range(first, first + size):
+                put(back, k, where_equal(seen, MISSING, 0.0, get(back, k)))
+            at = utilities + layout[item, FIRST_OUTCOME]
+            for k in range(at, at + layout[item, OUTCOMES] * layout[item, HAS_OFFSETS]):
+                put(back, k, where_equal(seen, MISSING, 0.0, get(back, k)))
     put(work, 0, likelihood)
-    return log_factor
+    put(work, 1, twos)
 
 
 @kernel
-def _work_for(layout: Ints) -> Floats:
-    return aligned(LANES * (layout[:, UTILITIES] * (layout[:, LEVELS] + 3) + layout[:, OUTCOMES] + 1).max())
+def _vectors(count: int, like: Floats) -> Floats:
+    memory = aligned(count * lane_count(like) * like.itemsize // 8)
+    memory[:] = 0.0
+    return memory.view(like.dtype)
+
+
+@kernel
+def _work_arrays(tables: Tables, terms: Floats, dimensions: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return those that `_likelihood` takes."""
+    answers = np.empty((len(tables.layout), lane_count(terms) // LANES), terms.dtype)
+    work = _vectors(len(tables.scores.T) * 2 + tables.layout[:, OUTCOMES].max(), terms)
+    return answers, _vectors(dimensions, terms), work, _vectors(len(terms), terms)
 
 
 @kernel
 def integrate_persons(
     responses: Responses,
-    layout: Ints,
-    traits: Ints,
-    outcomes: Ints,
-    scores: Floats,
+    tables: Tables,
     terms: Floats,
-    active: int,
     precision: Floats,
     centres: Floats,
     factors: Floats,
@@ -215,81 +235,90 @@ def integrate_persons(
     first_block: int,
     results: Floats,
 ) -> None:
-    """Sum over each person's points, centre + factor z, weighting by the prior over the density of z.
-
-    `points` is shaped (blocks, vectors, traits, lanes). A row of `results` gets the log of the sum, then the
-    posterior means of the first `active` terms' gradients, of the traits, and of their products, row by row.
-    """
-    dimensions, utilities, vectors = centres.shape[1], len(traits), points.shape[1]
-    work, theta, back = _work_for(layout), aligned(dimensions * LANES), aligned(terms.size)
-    sums = aligned(results.shape[1] * LANES)
-    back[:] = 0.0
+    """Do what `PointTerms.integrate` describes. The terms are the slopes and then the `shifts`."""
+    dimensions, traits, vectors = centres.shape[1], tables.traits, points.shape[1]
+    answers, theta, work, back = _work_arrays(tables, terms, dimensions)
+    pulls, sums, zero = _vectors(dimensions, terms), aligned(results.shape[1] * LANES), spread_like(terms, 0.0)
+    moments = 1 + len(traits) + len(tables.shifts)
     for person in range(len(responses)):
+        for item in range(len(answers)):
+            for row in range(lane_count(terms) // LANES):
+                answers[item, row] = responses[person, item]
         for row in range(results.shape[1]):
             put(sums, row, spread(0.0))
         reference = 0.0
         for vector in range(vectors):
             z = (((person + first_block) % len(points)) * vectors + vector) * dimensions
-            exponent = spread(0.0)
             for row in range(dimensions):
-                value, pull = spread(centres[person, row]), spread(0.0)
-                for column in range(dimensions):
-                    value += spread(factors[person, row, column]) * get(points, z + column)
-                for column in range(row):
-                    pull += spread(precision[row, column]) * get(theta, column)
-                put(theta, row, value)
-                squares = get(points, z + row) * get(points, z + row) - spread(precision[row, row]) * value * value
-                exponent += spread(0.5) * squares - pull * value
-            log_factor = _person(responses, person, layout, traits, outcomes, scores, terms, theta, work, back)
-            if vector == 0:
-                reference = log_factor + total(exponent) / LANES
-            weight = get(work, 0) * exp(exponent + spread(log_factor - reference))
-            add(sums, 0, weight)
-            for k in range(utilities):
-                add(sums, 1 + k, weight * get(back, utilities + k) * get(theta, traits[k]))
-            for k in range(utilities, active):
-                add(sums, 1 + k, weight * get(back, k))
-            at = 1 + active + dimensions
-            for row in range(dimensions):
-                weighted = weight * get(theta, row)
-                add(sums, 1 + active + row, weighted)
+                at = person * dimensions + row
+                value = get_one(centres, at)
                 for column in range(row, dimensions):
-                    add(sums, at, weighted * get(theta, column))
+                    value += get_one(factors, at * dimensions + column) * get(points, z + column)
+                put(theta, row, value)
+            squares = zero
+            for row in range(dimensions):
+                pull = zero
+                for column in range(dimensions):
+                    pull += get_one(precision, row * dimensions + column) * get(theta, column)
+                put(pulls, row, pull)
+                squares += get(points, z + row) * get(points, z + row) - pull * get(theta, row)
+            _likelihood(tables, terms, answers, theta, work, back)
+            if vector == 0:
+                put(work, 2, 0.5 * squares + get(work, 1) * math.log(2))
+                reference = work[2 * lane_count(terms) : 3 * lane_count(terms)].max()
+            weight = get(work, 0) * exp(0.5 * squares + (get(work, 1) * math.log(2) - reference))
+            add(sums, 0, fold(weight))
+            at = moments + 2 * dimensions
+            for row in range(dimensions):
+                weighted, pull = weight * get(theta, row), weight * get(pulls, row)
+                add(sums, moments + row, fold(weighted))
+                add(sums, moments + dimensions + row, fold(weighted * get(theta, row)))
+                put(theta, row, weighted)
+                for column in range(row + 1, dimensions):
+                    add(sums, at, fold(pull * get(pulls, column)))
                     at += 1
+            for k in range(len(traits)):
+                add(sums, 1 + k, fold(get(back, k) * get(theta, traits[k])))
+            for k in range(len(tables.shifts)):
+                add(sums, 1 + len(traits) + k, fold(weight * get(back, tables.shifts[k])))
         mass = total(get(sums, 0))
-        results[person, 0] = np.log(mass) + reference
+        results[person, 0], per_mass = np.log(mass) + reference, 1 / mass
         for row in range(1, results.shape[1]):
-            results[person, row] = total(get(sums, row)) / mass
+            results[person, row] = total(get(sums, row)) * per_mass
 
 
 @kernel
 def differentiate_persons(
     responses: Responses,
-    layout: Ints,
-    traits: Ints,
-    outcomes: Ints,
-    scores: Floats,
+    tables: Tables,
     terms: Floats,
     thetas: Floats,
-    log_likelihoods: Floats,
+    likelihoods: Floats,
     by_theta: Floats,
     by_term: Floats,
 ) -> None:
-    """Each lane has its own terms and traits. `thetas` and `by_theta` are shaped (persons, traits, lanes).
+    """Do what `PointTerms.differentiate` describes, with a person in each row of lanes.
 
-    `by_theta` and `by_term` start at zero, and the second is summed over persons.
+    `likelihoods` gets m and then k of each m 2^k. `by_term` starts at zero, and is summed over persons.
     """
-    dimensions, utilities = thetas.shape[1], len(traits)
-    work, theta, back = _work_for(layout), aligned(dimensions * LANES), aligned(terms.size)
-    back[:] = 0.0
-    for person in range(len(responses)):
-        for row in range(dimensions):
-            put(theta, row, get(thetas, person * dimensions + row))
-        log_factor = _person(responses, person, layout, traits, outcomes, scores, terms, theta, work, back)
-        for lane in range(LANES):
-            log_likelihoods[person, lane] = np.log(work[lane]) + log_factor
-        for k in range(utilities):
-            add(by_term, k, get(back, utilities + k) * get(theta, traits[k]))
-            add(by_theta, person * dimensions + traits[k], get(back, utilities + k) * get(terms, k))
-        for k in range(utilities, len(by_term)):
-            add(by_term, k, get(back, k))
+    dimensions, traits, rows = len(thetas), tables.traits, lane_count(terms) // LANES
+    answers, theta, work, back = _work_arrays(tables, terms, dimensions)
+    gradient, vectors = _vectors(dimensions, terms), thetas.shape[1] // rows
+    for vector in range(vectors):
+        for row in range(rows):
+            person = vector * rows + row
+            for item in range(len(answers)):
+                answers[item, row] = responses[np.uint64(person), item] if person < len(responses) else MISSING
+        for trait in range(dimensions):
+            put(theta, trait, get(thetas, trait * vectors + vector))
+            put(gradient, trait, spread_like(terms, 0.0))
+        _likelihood(tables, terms, answers, theta, work, back)
+        put(likelihoods, vector, get(work, 0))
+        put(likelihoods, vectors + vector, get(work, 1))
+        for k in range(len(traits)):
+            add(by_term, k, fold(get(back, k) * get(theta, traits[k])))
+            add(gradient, traits[k], get(back, k) * get_row(terms, k))
+        for k in range(len(tables.shifts)):
+            add(by_term, len(traits) + k, fold(get(back, tables.shifts[k])))
+        for trait in range(dimensions):
+            put(by_theta, trait * vectors + vector, get(gradient, trait))

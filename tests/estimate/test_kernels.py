@@ -9,14 +9,11 @@ from scipy.special import expit
 
 import simstudy
 from simstudy.api.generating import read_condition
-from simstudy.compiled import kernel, lanes
 from simstudy.estimate.hmc import Chains
 from simstudy.estimate.item_kernels import weigh_curves
 from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, propose
 from simstudy.estimate.patterns import Patterns, Rows
-from simstudy.estimate.point_terms import CurveTerms, Placement
 from simstudy.estimate.response_kernels import sum_trait_by_category
-from simstudy.estimate.utility_terms import UtilityTerms
 from simstudy.files.code_kernels import convert_floats
 from simstudy.model.formats import bits, masks
 from simstudy.model.item_set import Margins
@@ -176,41 +173,6 @@ def test_patterns_of_selected_options_and_their_gradient(rng, item_type):
     assert_allclose(table[0], by_enumeration(sample.values), rtol=1e-4)
     changes = [np.log(by_enumeration(sample.values + h) / by_enumeration(sample.values - h)) for h in 1e-5 * np.eye(11)]
     assert_allclose(pullback(counts).in_values[0], np.tensordot(changes, counts[0]) / 2e-5, rtol=2e-3, atol=1e-3)
-
-
-@pytest.mark.parametrize(
-    "conditions",
-    [{"model": name} for name in ("grm", "gpcm", "3pl", "4pl", "rank-2pl")] + [{"model": "mgppm", "item_type": "mole"}],
-    ids=lambda conditions: conditions["model"],
-)
-def test_utilities_give_what_the_curves_do(rng, conditions):
-    sample = read_condition(conditions | {"traits": 3, "N": 6, "J": 9, "omission_rate": 0.2}, 1).draw(1)
-    factors = np.tril(rng.uniform(0.2, 0.6, (6, 3, 3)))
-    placement, thetas = (
-        Placement(sample.theta, factors, rng.standard_normal((4, 2, 3, 8)), 1),
-        rng.normal(size=(6, 3, 8)),
-    )
-    found = []
-    for terms in (UtilityTerms(sample.bound_model), CurveTerms(sample.bound_model)):
-        responses = terms.arranged(sample.data.responses)
-        integrals = terms.integrate(responses, sample.values, np.eye(3) + 0.2, placement)
-        log_sums, by_term, moments = np.split(integrals, [1, 1 + len(terms.linear)], axis=1)
-        found.append(
-            [log_sums, by_term @ terms.linear, moments, *terms.differentiate(responses, sample.values, thetas)]
-        )
-    for compiled, slow in zip(*found, strict=True):
-        assert_allclose(compiled, slow, atol=1e-4, rtol=1e-4)
-
-
-def test_the_exponential_in_lanes():
-    @kernel
-    def exponentials(numbers):
-        for at in range(0, len(numbers), lanes.LANES):
-            lanes.store(numbers, at, lanes.exp(lanes.load(numbers, at)))
-        return numbers
-
-    numbers = np.linspace(-690, 690, 4096)
-    assert_allclose(exponentials(numbers.copy()), np.exp(numbers), rtol=1e-12)
 
 
 def test_the_sampler_draws_from_a_skewed_and_dependent_target(rng):

@@ -1,0 +1,81 @@
+"""Products of small matrices with every person's traits, for all chains at once.
+
+Arrays of persons are shaped (traits, persons, chains), with persons that fill whole vectors.
+"""
+
+import numpy as np
+
+from simstudy.arrays import Floats, Ints
+from simstudy.compiled import kernel
+from simstudy.compiled.lanes import LANES, add, fold, get, get_column, get_row, lane_count, put, spread_like
+
+
+@kernel
+def multiply_by_chain(matrices: Floats, x: Floats, added: Floats, product: Floats) -> None:
+    """product = added + matrices @ x. The matrices are shaped (traits, traits, chains). `added` may be empty."""
+    traits, vectors = len(x), x[0].size // lane_count(x)
+    for vector in range(vectors):
+        for row in range(traits):
+            value = get(added, row * vectors + vector) if len(added) else spread_like(x, 0.0)
+            for column in range(traits):
+                value += get_row(matrices, row * traits + column) * get(x, column * vectors + vector)
+            put(product, row * vectors + vector, value)
+
+
+@kernel
+def multiply_by_person(matrices: Floats, transposed: bool, x: Floats, added: Floats, product: Floats) -> None:
+    """The same with an upper triangular matrix for each person, shaped (vectors, traits, traits, persons in each)."""
+    traits, vectors = len(x), len(matrices)
+    for vector in range(vectors):
+        for row in range(traits):
+            value = get(added, row * vectors + vector) if len(added) else spread_like(x, 0.0)
+            for column in range(0 if transposed else row, row + 1 if transposed else traits):
+                entry = column * traits + row if transposed else row * traits + column
+                value += get_column(matrices, vector * traits * traits + entry) * get(x, column * vectors + vector)
+            put(product, row * vectors + vector, value)
+
+
+@kernel
+def outer_products(x: Floats, y: Floats) -> Floats:
+    """Return the sum of x y' over persons, shaped (chains, traits, traits)."""
+    traits, vectors, run = len(x), x[0].size // lane_count(x), 16
+    sums = np.zeros((traits, traits, LANES))
+    # Short runs stay in the cache, and gather little rounding before they are added in double precision.
+    for first in range(0, vectors, run):
+        for row in range(traits):
+            for column in range(traits):
+                value = spread_like(x, 0.0)
+                for vector in range(first, min(first + run, vectors)):
+                    value += get(x, row * vectors + vector) * get(y, column * vectors + vector)
+                add(sums, row * traits + column, fold(value))
+    return np.ascontiguousarray(sums.transpose(2, 0, 1))
+
+
+@kernel
+def add_to_values(by_value: Floats, positions: Ints, parts: Floats) -> None:
+    """`by_value` is shaped (chains, values), and `parts` like `positions` with the chains last."""
+    for row, column in np.ndindex(positions.shape):
+        for chain in range(LANES):
+            by_value[chain, positions[row, column]] += parts[row, column, chain]
+
+
+@kernel
+def inverse_roots(matrices: Floats) -> tuple[Floats, Floats]:
+    """Return L^-1 and log |L^-1| for each matrix L L' with a lower triangular L. They have NaN if there is no L."""
+    size = matrices.shape[1]
+    inverses, volumes, row = np.zeros(matrices.shape), np.zeros(len(matrices)), np.empty(size)
+    for number in range(len(matrices)):
+        matrix, inverse = matrices[number], inverses[number]
+        for i in range(size):
+            rest = matrix[i, i]
+            for j in range(i):
+                row[j] = 0.0
+                for k in range(j + 1):
+                    row[j] += matrix[i, k] * inverse[j, k]
+                rest -= row[j] ** 2
+            inverse[i, i] = 1 / np.sqrt(rest)
+            for j in range(i):
+                for k in range(j + 1):
+                    inverse[i, k] -= inverse[i, i] * row[j] * inverse[j, k]
+            volumes[number] += np.log(inverse[i, i])
+    return inverses, volumes
