@@ -55,6 +55,8 @@ class OverPersons(Objective):
         """For each person."""
         self.precise = False
         """Whether to work in double precision. Otherwise rounding moves the sum by about 1e-6 sqrt(persons)."""
+        self.wide = False
+        """Whether to spread the points further, for the sake of long tails."""
 
     @abstractmethod
     def centre(self, values: Floats) -> None:
@@ -105,8 +107,7 @@ class AdaptiveQMC(OverPersons):
         self._as_given, self.responses = responses, self.terms.arranged(responses)
         self.modes: Floats = np.zeros((len(responses), self.traits))
         # Above a floor of guessing, the posterior keeps a tail as wide as the prior's.
-        wide = _has_asymptotes(self.bound_model)
-        self._widening = min(1.6, 1 + 2 / self.traits) if wide else min(1.25, 1 + 1.25 / self.traits)
+        self._has_floor = _has_asymptotes(self.bound_model)
         self.follow(self.linear)
 
     def follow(self, linear: Floats) -> None:
@@ -135,7 +136,8 @@ class AdaptiveQMC(OverPersons):
             MOST_BLOCKS,
             2 ** (MOST_FLOATS // (self.traits * self.points)).bit_length() // 2,
         )
-        factors = self.factors * self._widening
+        wide = self.wide or self._has_floor
+        factors = self.factors * (min(1.6, 1 + 2 / self.traits) if wide else min(1.25, 1 + 1.25 / self.traits))
         return self.on_points(values, self.modes, factors, self._blocks(self.points, blocks), first_block)
 
     def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:

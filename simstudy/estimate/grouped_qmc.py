@@ -69,7 +69,7 @@ class GroupedQMC(OverPersons):
     def persons(self, values: Floats, first_block: int = 0) -> Persons:
         by_group, linears = [], np.split(self.linear, len(self.groups))
         for group, row, linear in zip(self.groups, self.parameters.by_group(values), linears, strict=True):
-            group.points, group.precise = self.points, self.precise
+            group.points, group.precise, group.wide = self.points, self.precise, self.wide
             group.follow(self.standardiser.jacobian(row) @ linear)
             standard = group.persons(self.standardiser.values(row), first_block)
             by_group.append(_stretched(standard, *self.bound_model.moments(row)[:2]))

@@ -113,12 +113,12 @@ class OnPoints(Integrator):
 
     def average_over(self, estimates: Estimates) -> float:
         objective = self._objective
-        objective.points, moments = FEWEST_POINTS, np.zeros((2, objective.size, objective.traits))
+        objective.points, objective.wide, moments = FEWEST_POINTS, True, np.zeros((2, objective.size, objective.traits))
         draws = [draw for draw in scoring_draws(objective, estimates, SCORING_DRAWS) if objective.is_proper(draw)]
         for number, draw in enumerate(draws):
             objective.centre(draw)
             moments += objective.persons(draw, 17 * number)[2:]
-        objective.points = 4 * USUAL_POINTS
+        objective.points, objective.wide = 4 * USUAL_POINTS, False
         objective.centre(estimates.values)
         persons = Persons(*objective.persons(estimates.values)[:2], *moments / len(draws))
         self._posterior_means = partial(persons.scores)
