@@ -130,9 +130,12 @@ def _save_study(fitted: FitResults, folder: Path, draws: Floats | None) -> list[
     )
     (folder / "study.yaml").write_text(text, encoding="utf-8")
     try:
-        Study.read(folder / "study.yaml")
+        method = Study.read(folder / "study.yaml").cells[0].fits[0].fit.method.content()
     except InputError as error:
-        remarks.append(f"The study needs a change before it can run: {error}")
+        return [*remarks, f"The study needs a change before it can run: {error}"]
+    used = fitted.settings.method.content()
+    if differing := [key for key in ("method", "priors") if used.get(key) != method.get(key)]:
+        remarks.append(f"The study's fit has the default {listing(differing)}. To study yours, set that under fit.")
     return remarks
 
 

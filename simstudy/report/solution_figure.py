@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from simstudy.errors import InputError
@@ -13,6 +14,7 @@ from simstudy.runs.store.solutions import Finish, Solution, Solved, TargetCurve
 
 SOLUTION_FIGURE = "solution"
 ESTIMATES, ANSWER, TARGET = COLOURS[0], COLOURS[1], "0.2"
+WIDE_SPAN = 5
 
 
 @styled
@@ -48,7 +50,7 @@ def _draw_target(axes: Axes, target: TargetCurve) -> None:
     at, estimate, low, high, replications = np.array(target.points, float).T
     axes.vlines(at, low, high, ESTIMATES, linewidth=0.6, alpha=0.6)
     sizes = 4 + 22 * np.sqrt(replications / replications.max())
-    axes.scatter(at, estimate, sizes, ESTIMATES, linewidths=0, zorder=3, label="Estimate with 95% interval")
+    axes.scatter(at, estimate, sizes, ESTIMATES, linewidths=0, zorder=3, label="Estimate, 95% interval")
     if target.fitted:
         axes.plot(*np.transpose(target.fitted), color=ESTIMATES, label="Local fit")
     for limit in (target.at_least, target.at_most):
@@ -57,14 +59,19 @@ def _draw_target(axes: Axes, target: TargetCurve) -> None:
     name, which = sentence_case(quantity(target)), which_row(target)
     if which:
         name += f", {which} (the worst)" if target.worst_of else f", {which}"
-    axes.set_ylabel(literal(name, 32))
+    if low.min() > 0 and target.at_most and high.max() > WIDE_SPAN * target.at_most:
+        # The errors of a tiny sample would otherwise flatten the curve where it meets the target.
+        axes.set_yscale("log")
+        _mark_log_axis(axes.yaxis, (1, 2, 5) if high.max() < 1000 * low.min() else (1,))
+        name += ", log scale"
+    axes.set_ylabel(literal(name, 44))
 
 
 def _draw_answer(axes: Axes, solved: Solved, solution: Solution) -> None:
     if solution.value is not None and solution.low is not None:
         high = solved.high if solution.high is None else solution.high
         axes.axvspan(solution.low, high, color=ANSWER, alpha=0.2, linewidth=0)
-        axes.axvline(solution.value, color=ANSWER, linewidth=0.9, label="Answer with 95% interval")
+        axes.axvline(solution.value, color=ANSWER, linewidth=0.9, label="Answer, 95% interval")
 
 
 def _lay_out_x(axes: Axes, solved: Solved) -> None:
@@ -72,6 +79,10 @@ def _lay_out_x(axes: Axes, solved: Solved) -> None:
         axes.set_xlabel(literal(axis_name(solved.unknown)))
         return
     axes.set(xscale="log", xlabel=literal(f"{axis_name(solved.unknown)}, log scale"))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if solved.high < 1000 * solved.low else (1,)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    _mark_log_axis(axes.xaxis, (1, 3) if solved.high < 1000 * solved.low else (1,))
+
+
+def _mark_log_axis(axis: Axis, digits: tuple[int, ...]) -> None:
+    axis.set_major_locator(LogLocator(subs=digits))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_minor_formatter(NullFormatter())

@@ -126,6 +126,10 @@ def plan_question(
         return make_planner(given | {"conditions": conditions.holding(conditions.named() | {written: levels})})
 
     values = _read_range(keys, planner_for)
+    # The ends come first, so that an impossible one is named as it was written.
+    planner_for([values.low, values.high]).cells()
+    if keys.step and not _is_possible(planner_for, second := values.neighbour(values.low, 1)):
+        keys.between.fail(f"in steps of {keys.step:g} comes to {written} = {second}, which is impossible. Change step.")
     planner = planner_for(values.first_values())
     cells = planner.cells()
     unknown = next(name for name in cells[0].levels if name.lower() == written.lower())

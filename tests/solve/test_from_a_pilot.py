@@ -44,6 +44,12 @@ def test_a_redrawn_truth_varies_as_the_pilots_estimates_do(tmp_path, model, cond
     assert (np.abs(truths.mean(axis=0) - estimates) <= 0.3 * errors + 1e-9).all()
 
 
+@pytest.mark.parametrize("settings", [{}, {"priors": {"d": {"dist": "normal"}}}])
+def test_a_pilots_priors_are_not_dropped_in_silence(tmp_path, capsys, settings):
+    simstudy.fit(simstudy.generate(model="2pl", N=500, J=6).responses, "2pl", **settings).save(tmp_path / "pilot")
+    assert ("has the default priors" in capsys.readouterr().err) == bool(settings)
+
+
 @pytest.fixture(scope="module")
 def pilot(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pilot")

@@ -212,6 +212,8 @@ def test_the_report_has_the_answer_and_the_curve(solved, tmp_path):
         (solving(target=RMSE | {"at_least": 0.3}), "above at_least"),
         (solving(target={"metric": "convergence_rate", "at_least": 95}), "above 0 and below 1"),
         (solving(target={"metric": "time", "at_most": 1}), "cannot be time"),
+        (solving(between=[100, 10**9]), "solve.between is 1000000000, but"),
+        (solving(step=0.5), "comes to N = 60.5, which is impossible"),
         (solving(step=5000), "shorter than one step"),
         (ONE_CELL | {"precision": {"mcse": 0.01, "max_replications": 100}}, "does not go with solve"),
         (ONE_CELL | {"exclude": {"N": 60}}, "has no levels to choose"),
