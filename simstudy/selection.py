@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from simstudy.errors import suggest
 from simstudy.fields import Field
@@ -29,8 +30,7 @@ class ItemSelection:
         >>> ItemSelection(("anx*", "4")).numbers(["anx1", "dep1", "anx2", "dep2"])
         (0, 2, 3)
         """
-        names = [f"item{number + 1}" for number in range(items)] if isinstance(items, int) else list(items)
-        by_lower_case = {name.lower(): number for number, name in enumerate(names)}
+        names, by_lower_case = _named(items if isinstance(items, int) else tuple(items))
         chosen: set[int] = set()
         for entry in self.entries:
             found = positions(entry, names, lambda name: by_lower_case.get(name.lower()))
@@ -43,6 +43,13 @@ class ItemSelection:
 
     def content(self) -> list[str]:
         return list(self.entries)
+
+
+@lru_cache(maxsize=16)
+def _named(items: int | tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, int]]:
+    """Return the items' names, and each one's position by its name in lower case. Many booklets ask for the same."""
+    names = tuple(f"item{number + 1}" for number in range(items)) if isinstance(items, int) else items
+    return names, {name.lower(): number for number, name in enumerate(names)}
 
 
 @dataclass(frozen=True)

@@ -24,3 +24,11 @@ def tally_codes(values: Responses, lowest: int, counts: Ints) -> None:
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             counts[column, np.uint64(values[row, column] - lowest)] += 1
+
+
+@kernel
+def look_up_codes(responses: Responses, items: Ints, starts: Ints, lookup: Floats | Ints, codes: Floats | Ints) -> None:
+    """Each column of `codes` spells one of the `items`, by the part of `lookup` that begins at one of `starts`."""
+    for row in range(codes.shape[0]):
+        for column in range(codes.shape[1]):
+            codes[row, column] = lookup[np.uint64(starts[column] + responses[row, np.uint64(items[column])])]

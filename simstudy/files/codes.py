@@ -15,8 +15,6 @@ from simstudy.files.table import place
 LARGEST_CODE = 999
 INVALID = MISSING - 1
 """A cell that holds neither a code nor a missing response."""
-CELLS_AT_ONCE = 50_000
-"""These stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +32,11 @@ class Codes:
     """Whether the file has A for 1, B for 2 and so on."""
 
     @classmethod
-    def of(cls, source: str, names: list[str], values: Responses, lines: Ints | None, lettered: bool) -> "Codes":
-        by_column = np.zeros((len(names), max(int(values.max()), 0) + 1 - INVALID), np.int64)
+    def of(
+        cls, source: str, names: list[str], values: Responses, highest: int, lines: Ints | None, lettered: bool
+    ) -> "Codes":
+        """No value may lie above `highest`."""
+        by_column = np.zeros((len(names), max(highest, 0) + 1 - INVALID), np.int64)
         tally_codes(values, INVALID, by_column)
         return cls(source, names, values, by_column[:, -INVALID:], by_column[:, 0], lines, lettered)
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
+from simstudy.arrays import MISSING, Bools, Floats, Ints
 from simstudy.errors import InputError, listing
 from simstudy.files.background import Background, Rows, background_columns, read_background
 from simstudy.files.choices import Choices
 from simstudy.files.code_kernels import convert_floats
-from simstudy.files.codes import CELLS_AT_ONCE, INVALID, LARGEST_CODE, Codes
+from simstudy.files.codes import INVALID, LARGEST_CODE, Codes
 from simstudy.files.columns import SAMPLE, Roles, find_items, stated_roles
 from simstudy.files.long import by_person, long_columns
 from simstudy.files.table import MOST_CELLS, Table, frame_table, has_row_names, read_number, read_table
@@ -22,6 +22,8 @@ from simstudy.selection import words
 
 MOST_RESPONSES = MOST_CELLS
 IN_MEMORY = "the data"
+CELLS_AT_ONCE = 50_000
+"""These stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,17 +108,18 @@ def _as_table(data: Any, choices: Choices) -> Table:
         _check_shape(data.shape)
         # One column of text would make a large array of objects, and asking for the types is slow for a small one.
         plain = data.size < 100_000 or all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in data.dtypes)
-        plain = plain and not has_row_names(data)
-        names, values = [str(name) for name in data.columns.tolist()], _clean_codes(data.to_numpy()) if plain else None
+        names = [str(name) for name in data.columns.tolist()]
+        table = _table_of_codes(names, data.to_numpy()) if plain and not has_row_names(data) else None
     else:
         try:
             data = np.ma.filled(data.astype(float), np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
         except ValueError:
             raise InputError("the data have rows of different lengths. Give each person every item.") from None
         _check_shape(data.shape)
-        names, values = [f"item{number + 1}" for number in range(data.shape[1])], _clean_codes(data)
-    if values is not None:
-        return Table(IN_MEMORY, names, [*map(str, range(values.max() + 1)), ""], values, holds_codes=True)
+        names = [f"item{number + 1}" for number in range(data.shape[1])]
+        table = _table_of_codes(names, data)
+    if table:
+        return table
     import pandas as pd
 
     return frame_table(IN_MEMORY, data if hasattr(data, "columns") else pd.DataFrame(data, columns=names))
@@ -129,21 +132,24 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise InputError(f"the data hold more than the limit of {MOST_RESPONSES:,} responses.")
 
 
-def _clean_codes(array: np.ndarray) -> Responses | None:
+def _table_of_codes(names: list[str], array: np.ndarray) -> Table | None:
     """Convert numbers that are all codes or NaN, without a second copy of a large array."""
     if array.dtype.kind not in "biuf":
         return None
     values, step = np.empty(array.shape, np.int32), max(CELLS_AT_ONCE // array.shape[1], 1)
+    highest = MISSING
     for first in range(0, len(array), step):
         rows, codes = array[first : first + step], values[first : first + step]
         if array.dtype.kind == "f":
             if not convert_floats(np.ascontiguousarray(rows, float).ravel(), LARGEST_CODE, codes.ravel()):
                 return None
-        elif rows.min() < 0 or rows.max() > LARGEST_CODE:
-            return None
+            highest = max(highest, int(codes.max()))
         else:
+            highest = max(highest, int(rows.max()))
+            if rows.min() < 0 or highest > LARGEST_CODE:
+                return None
             codes[:] = rows
-    return values
+    return Table(IN_MEMORY, names, [*map(str, range(highest + 1)), ""], values, holds_codes=True)
 
 
 def _missing_words(table: Table, declared: list[str]) -> Bools:
@@ -157,7 +163,8 @@ def _missing_words(table: Table, declared: list[str]) -> Bools:
 def _all_codes(table: Table, missing: Bools, items: list[int]) -> Codes:
     """Read every column as codes. They are letters if more of the items' cells hold letters than numbers."""
     if table.holds_codes and not missing[:-1].any():
-        return Codes.of(table.source, table.names, table.cells.astype(np.int32, copy=False), table.lines, False)
+        values = table.cells.astype(np.int32, copy=False)
+        return Codes.of(table.source, table.names, values, len(table.words) - 2, table.lines, False)
     letters, lettered = letter_codes(table), False
     if np.isfinite(letters).any():
         cells = table.cells[:: 1 + len(table.cells) // SAMPLE, items]
@@ -166,7 +173,8 @@ def _all_codes(table: Table, missing: Bools, items: list[int]) -> Codes:
     numbers = letters if lettered else table.numbers
     valid = (numbers >= 0) & (numbers <= LARGEST_CODE) & (numbers == np.floor(numbers))
     of_word = np.where(missing, MISSING, np.where(valid, numbers, INVALID)).astype(np.int32)
-    return Codes.of(table.source, table.names, np.ascontiguousarray(of_word[table.cells]), table.lines, lettered)
+    values = np.ascontiguousarray(of_word[table.cells])
+    return Codes.of(table.source, table.names, values, int(values.max()), table.lines, lettered)
 
 
 def letter_codes(table: Table) -> Floats:

@@ -11,7 +11,8 @@ from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.blocks import group_columns, match_items, read_blocks
-from simstudy.files.codes import CELLS_AT_ONCE, Codes
+from simstudy.files.code_kernels import look_up_codes
+from simstudy.files.codes import Codes
 from simstudy.files.keys import Key
 from simstudy.files.scales import first_codes, refuse_stray_codes, usual_first_code, zero_is_an_option
 from simstudy.model.contract import Model
@@ -227,14 +228,12 @@ def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Fl
         lookups += [part for column in written[item].T for part in ([MISSING], column)]
     # Each column's codes are preceded by an entry for MISSING, which is -1.
     lookup, starts = np.concatenate(lookups), np.cumsum([len(part) for part in lookups])[::2]
-    may_lack = responses.min() == MISSING or any(codes.min() == MISSING for codes in written.values())
-    lookup = np.where(lookup == MISSING, np.nan, lookup) if may_lack else lookup.astype(np.int32)
-    codes, step = np.empty((len(responses), len(names)), lookup.dtype), max(CELLS_AT_ONCE // len(names), 1)
-    for first in range(0, len(codes), step):
-        rows = responses[first : first + step]
-        rows = rows if len(sources) == len(items) else rows[:, sources]
-        lookup.take(rows + starts, out=codes[first : first + step], mode="clip")
-    return names, codes.astype(np.int32) if may_lack and not np.isnan(codes.min()) else codes
+    has_gaps = responses.min() == MISSING
+    may_have_gaps = has_gaps or any(codes.min() == MISSING for codes in written.values())
+    lookup = np.where(lookup == MISSING, np.nan, lookup) if may_have_gaps else lookup.astype(np.int32)
+    codes = np.empty((len(responses), len(names)), lookup.dtype)
+    look_up_codes(responses, np.array(sources), starts, lookup, codes)
+    return names, codes if has_gaps or np.isnan(codes.min()) else codes.astype(np.int32, copy=False)
 
 
 def item_names(count: int) -> list[str]:

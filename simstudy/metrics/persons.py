@@ -64,10 +64,14 @@ def tallies_table(trial: Trial, bands: Sequence[Bands]) -> Columns:
     labels, sums, subsets = [], [], _subsets(trial, bands)
     for trait, pairs, runaway in _compared_traits(trial):
         terms = np.array([term(pairs) for term in TALLIED.values()])
+        versions = (False, True) if runaway.any() else (False,)
         for subset, chosen in subsets.items():
-            for with_runaways in (False, True) if runaway.any() else (False,):
+            its_terms, its_runaway = (
+                each if chosen is None else each.compress(chosen, -1) for each in (terms, runaway)
+            )
+            for with_runaways in versions:
                 labels.append((trait, *subset, with_runaways))
-                sums.append(_tally(terms[:, chosen], runaway[chosen] & (not with_runaways)))
+                sums.append(_tally(its_terms, its_runaway & (not with_runaways)))
     if not labels:
         return {}
     columns = [*np.array(labels, dtype=object).T, *np.array(sums).T]
@@ -99,8 +103,8 @@ def _compared_traits(trial: Trial) -> Iterable[tuple[str, Pairs, Bools]]:
             yield trait, Pairs(true, estimate, error, scores.se[:, number]), scores.runaway[:, number]
 
 
-def _subsets(trial: Trial, bands: Sequence[Bands]) -> dict[tuple[int, str, int], Bools | slice]:
-    """Return the persons of each tally, by its group, its bands' key and its band."""
+def _subsets(trial: Trial, bands: Sequence[Bands]) -> dict[tuple[int, str, int], Bools | None]:
+    """Return the persons of each tally, by its group, its bands' key and its band. None stands for all."""
     truth, data = trial.truth, trial.truth.sample.data
     in_band: dict[tuple[str, int], Bools] = {}
     for each in bands:
@@ -109,7 +113,7 @@ def _subsets(trial: Trial, bands: Sequence[Bands]) -> dict[tuple[int, str, int],
                 truth.traits[each.trait]
             )
             in_band |= {(each.key, band): assigned == band for band in range(assigned.max() + 1)}
-    subsets: dict[tuple[int, str, int], Bools | slice] = {(ALL_GROUPS, "", 0): slice(None)}
+    subsets: dict[tuple[int, str, int], Bools | None] = {(ALL_GROUPS, "", 0): None}
     subsets |= {(ALL_GROUPS, *band): persons for band, persons in in_band.items()}
     if data.groups is None:
         return subsets

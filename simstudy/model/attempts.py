@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
+from simstudy.model import attempts_kernels as kernels
 from simstudy.model.abilities import HasLocalPeaks, jitter
 from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel
@@ -17,7 +18,7 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
-from simstudy.model.links import TINY, cumulative_start, odds
+from simstudy.model.links import LARGEST_LOGIT, TINY, cumulative_start
 from simstudy.model.logistic import DIFFICULTY, GUESSING, INTERCEPT, SLOPE, USUAL_GUESSING, USUAL_OPTIONS
 from simstudy.parameters import Parameter
 from simstudy.settings import Choice, Whole, setting
@@ -39,47 +40,28 @@ class AttemptsItems(HasLocalPeaks):
         super().__init__(items)
         self.options, self.guessing = items[0].options, guessing
         self.gammas, self.deltas = slice(2, 2 + gammas), slice(2 + gammas, 2 + gammas + deltas)
-        self.shifted, self.tilted = slice(1, gammas + 1), slice(1, deltas + 1)
+        self.free_attempts = (gammas, deltas)
         shifts = (Parameter(f"gamma{u}", f"{SHIFT} {u}", DIFFICULTY.bounds) for u in range(2, gammas + 2))
         tilts = (Parameter(f"delta{u}", f"{TILT} {u}", SLOPE.bounds) for u in range(2, deltas + 2))
         self.parameters = (SLOPE, DIFFICULTY, *shifts, *tilts, *[replace(GUESSING, name="c")] * guessing)
         self.other_starts = 16 if deltas else 0
-        self.distractors = (self.options - np.arange(1.0, self.categories))[:, None]
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        slopes = np.repeat(values[:, :1], self.categories - 1, axis=1)
-        shifts = np.repeat(-values[:, 1:2], self.categories - 1, axis=1)
-        slopes[:, self.tilted] += values[:, self.deltas]
-        shifts[:, self.shifted] += values[:, self.gammas]
-        # All weights are K times those of the formula, so that a distractor's is 1 when c is 1 / K.
-        appeal = odds(slopes[..., None] * theta[0] + (slopes * shifts + np.log(self.options))[..., None])
-        luck = self.options * values[:, -1:, None] if self.guessing else 1.0
-        distractors = self.distractors[None] * ((self.options - luck) / (self.options - 1))
-        key = luck + appeal
-        per_option = 1 / (key + distractors)
-        table = np.empty((len(values), self.categories, theta.shape[1]))
-        reached: Floats | float = 1.0
-        for attempt in range(self.categories - 1):
-            share = reached * per_option[:, attempt]
-            np.multiply(share, key[:, attempt], out=table[:, attempt])
-            reached = share * distractors[:, attempt]
-        table[:, -1] = reached
+        values, trait = np.ascontiguousarray(values), np.ascontiguousarray(theta[0])
+        structure = (*self.free_attempts, self.options, trait)
+        appeal = np.empty((len(values), 1 + max(self.free_attempts), len(trait)))
+        kernels.find_log_appeal(values, *structure, LARGEST_LOGIT, appeal)
+        np.exp(appeal, out=appeal)
+        luck = self.options * values[:, -1] if self.guessing else np.ones(len(values))
+        table = np.empty((len(values), self.categories, len(trait)))
+        kernels.tabulate_attempts(appeal, luck, self.options, table)
 
         def pullback(counts: Floats) -> Gradient:
-            tried = counts.copy()
-            for attempt in range(self.categories - 2, -1, -1):
-                tried[:, attempt] += tried[:, attempt + 1]
-            by_key = counts[:, :-1] / key - tried[:, :-1] * per_option
-            residuals = appeal * by_key
-            by_attempt = residuals.sum(axis=2)
-            by_slope, by_shift = residuals @ theta[0] + by_attempt * shifts, by_attempt * slopes
-            gradient = np.empty_like(values)
-            gradient[:, 0], gradient[:, 1] = by_slope.sum(axis=1), -by_shift.sum(axis=1)
-            gradient[:, self.gammas], gradient[:, self.deltas] = by_shift[:, self.shifted], by_slope[:, self.tilted]
-            if self.guessing:
-                by_distractors = (tried[:, 1:] / distractors - tried[:, :-1] * per_option) * self.distractors
-                gradient[:, -1] = self.options * (by_key - by_distractors / (self.options - 1)).sum(axis=(1, 2))
-            return Gradient(gradient, lambda _: np.tensordot(slopes, residuals, 2))
+            gradient, in_trait = np.zeros(values.shape), np.zeros(len(trait))
+            kernels.pull_back_attempts(
+                np.ascontiguousarray(counts), appeal, luck, values, *structure, gradient, in_trait
+            )
+            return Gradient(gradient, lambda _: in_trait)
 
         return table, pullback
 

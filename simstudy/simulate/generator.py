@@ -18,7 +18,7 @@ from simstudy.model.bound import NO_ITEM, BoundModel, bind, by_name
 from simstudy.model.contract import Model
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
-from simstudy.simulate.booklets import Booklets
+from simstudy.simulate.booklets import Assignment, Booklet, Booklets
 from simstudy.simulate.changes import Change
 from simstudy.simulate.covariates import Covariates
 from simstudy.simulate.omission_rate import DRAWS, solve_shift
@@ -306,19 +306,18 @@ class Condition:
 
     def _withhold(self, responses: Responses) -> None:
         """Blank the items that one group's persons were not given."""
-        if self.booklets:
-            self.booklets.blank(responses)
-        if self.items_per_person:
-            responses[self._not_sampled] = MISSING
+        if self._assignment:
+            self._assignment.blank(responses)
 
     @cached_property
-    def _not_sampled(self) -> Bools:
+    def _assignment(self) -> Assignment | None:
         """Like booklets, each person's items are part of the design, and the same in every replication."""
-        given = np.zeros((self.persons, self.items), np.int32)
-        if self.booklets:
-            self.booklets.blank(given)
-        lots = stream(self._stream_key, 0, "items per person").random(given.shape) + (given == MISSING)
-        return lots.argsort(axis=1).argsort(axis=1) >= self.items_per_person
+        everything = [Booklet(slice(0, self.persons), np.arange(self.items))]
+        booklets = self.booklets.handed_out(self.persons) if self.booklets else everything
+        if self.items_per_person:
+            rng = stream(self._stream_key, 0, "items per person")
+            return Assignment.at_random(booklets, self.items, self.items_per_person, rng)
+        return Assignment.of_booklets(booklets, self.items) if self.booklets else None
 
     @property
     def _covariate_names(self) -> tuple[str, ...]:
@@ -343,7 +342,8 @@ class Condition:
         rng = stream_for("responses")
         items, is_large = bound_model.items, self.persons * self.items > COMPACT_ABOVE
         is_compact = is_large and not spread and max(item.categories for item in items) <= np.iinfo(np.int8).max
-        responses = draw_responses(bound_model, values, theta, rng, group.testlets, np.int8 if is_compact else np.int32)
+        dtype, assignment = np.int8 if is_compact else np.int32, None if spread else group._assignment
+        responses = draw_responses(bound_model, values, theta, rng, group.testlets, dtype, assignment)
         if spread:
             responses, items = spread.responses(responses, rng), spread.items
         data = Dataset(responses, items, covariates=covariates, covariate_names=self._covariate_names)
@@ -366,7 +366,8 @@ class Condition:
         trait = (sample.theta[:, 0] - mean[0]) / sd[0]
         if self.careless:
             sample.careless[:] = self.careless.apply(responses, sample.data.items, trait, stream_for("careless"))
-        self._withhold(responses)
+        if self.careless or sample.spread:
+            self._withhold(responses)
         if self.not_reached:
             self.not_reached.apply(responses, trait, stream_for("not reached"))
         if self.omission_rate and not self.omission_parameter:

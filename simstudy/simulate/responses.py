@@ -1,17 +1,26 @@
 """Responses drawn from a model's probabilities."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
-from numpy.random import PCG64, Generator
+from numpy.random import Generator
 from numpy.typing import DTypeLike
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.model.abilities import Samples
 from simstudy.model.bound import BoundModel, Part, table_pieces
+from simstudy.model.contract import ItemModel
+from simstudy.model.item_set import ItemSet
+from simstudy.model.items import Item
+from simstudy.simulate.booklets import Assignment
+from simstudy.simulate.draw_kernels import choose_categories
+from simstudy.simulate.uniforms import Uniforms
 from simstudy.traits.distribution import trait_family
 
-UNIFORMS_AT_ONCE = 4_000_000
+RESPONSES_A_SET = 4000
+"""To begin on a set of items takes as long as to draw this many responses."""
 
 
 @dataclass(frozen=True)
@@ -23,33 +32,6 @@ class Testlets:
     """Each item's testlet, or 0 if it stands alone."""
 
 
-class Uniforms:
-    """The numbers of `rng.random((items, persons))`. If they are many, only those of a few items are held at a time."""
-
-    def __init__(self, rng: Generator, persons: int, items: int) -> None:
-        self._persons, self._all = persons, None
-        self.items_at_once = max(UNIFORMS_AT_ONCE // persons, 1)
-        if items <= self.items_at_once:
-            self._all = rng.random((items, persons))
-        else:
-            assert isinstance(rng.bit_generator, PCG64)
-            self._start = rng.bit_generator.state
-            # Each uniform takes one step. Advancing would also drop the unused half of a step of earlier integers.
-            advanced = rng.bit_generator.advance(items * persons).state
-            advanced["has_uint32"], advanced["uinteger"] = self._start["has_uint32"], self._start["uinteger"]
-            rng.bit_generator.state = advanced
-
-    def of(self, items: Ints) -> Floats:
-        """Return a new array with a row for each of `items`."""
-        if self._all is not None:
-            return self._all[items]
-        uniforms, bits = np.empty((len(items), self._persons)), PCG64(0)
-        for item, row in zip(items.tolist(), uniforms, strict=True):
-            bits.state = self._start
-            Generator(bits.advance(item * self._persons)).random(out=row)
-        return uniforms
-
-
 def draw_responses(
     bound_model: BoundModel,
     values: Floats,
@@ -57,13 +39,42 @@ def draw_responses(
     rng: Generator,
     testlets: Testlets | None = None,
     dtype: DTypeLike = np.int32,
+    assignment: Assignment | None = None,
 ) -> Responses:
-    shape = len(theta), len(bound_model.items)
-    responses, uniforms = np.empty(shape, dtype), Uniforms(rng, *shape)
+    """What the `assignment` leaves out is missing. It changes none of the other responses."""
+    shape, samples = (
+        (len(theta), len(bound_model.items)),
+        any(isinstance(p.item_set, Samples) for p in bound_model.parts),
+    )
+    # An item set that samples by itself takes random numbers for everyone.
+    sparse = assignment if assignment and not samples and _is_sparse(assignment, *shape) else None
+    responses = np.full(shape, MISSING, dtype) if sparse else np.empty(shape, dtype)
+    uniforms, everyone = Uniforms(rng, *shape, is_sparse=sparse is not None), np.arange(len(theta))
+    for part, its_values, traits in _parts_with_traits(bound_model, values, theta, rng, testlets):
+        if isinstance(part.item_set, Samples):
+            responses[:, part.items] = part.item_set.sample(part.of(its_values), traits.T, rng).T
+        elif sparse:
+            for rows, persons in sparse.among(part.items):
+                _draw_part(*_some_of(part, its_values, rows), traits[persons], persons, uniforms, responses)
+        else:
+            _draw_part(part, its_values, traits, everyone, uniforms, responses)
+    if assignment and not sparse:
+        assignment.blank(responses)
+    return responses
+
+
+def _is_sparse(assignment: Assignment, persons: int, items: int) -> bool:
+    """Whether to draw set by set costs less than to draw every response."""
+    return 2 * assignment.responses + RESPONSES_A_SET * len(assignment.takers) < persons * items
+
+
+def _parts_with_traits(
+    bound_model: BoundModel, values: Floats, theta: Floats, rng: Generator, testlets: Testlets | None
+) -> Iterator[tuple[Part, Floats, Floats]]:
+    """Yield items that are answered with the same traits, then their values and those traits."""
     if testlets is None:
-        for part in bound_model.parts:
-            _draw_part(part, values, theta, uniforms, rng, responses)
-        return responses
+        yield from ((part, values, theta) for part in bound_model.parts)
+        return
     labels = np.array(testlets.labels)
     traits = bound_model.model.traits
     sd = testlets.sd * np.array([trait_family(trait) == trait_family(traits[0]) for trait in traits])
@@ -71,8 +82,7 @@ def draw_responses(
         shifted = theta + sd * rng.standard_normal(theta.shape) if label else theta
         for part in bound_model.parts:
             if (rows := labels[part.items] == label).any():
-                _draw_part(*_some_of(part, values, np.flatnonzero(rows)), shifted, uniforms, rng, responses)
-    return responses
+                yield *_some_of(part, values, np.flatnonzero(rows)), shifted
 
 
 def draw_like(
@@ -85,25 +95,25 @@ def draw_like(
 
 
 def _draw_part(
-    part: Part, values: Floats, theta: Floats, uniforms: Uniforms, rng: Generator, responses: Responses
+    part: Part, values: Floats, theta: Floats, persons: Ints, uniforms: Uniforms, responses: Responses
 ) -> None:
-    if isinstance(part.item_set, Samples):
-        responses[:, part.items] = part.item_set.sample(part.of(values), theta.T, rng).T
-        return
+    """`theta` has a row for each of the `persons`."""
     if len(part.items) > uniforms.items_at_once:
         for first in range(0, len(part.items), uniforms.items_at_once):
             rows = np.arange(len(part.items))[first : first + uniforms.items_at_once]
-            _draw_part(*_some_of(part, values, rows), theta, uniforms, rng, responses)
+            _draw_part(*_some_of(part, values, rows), theta, persons, uniforms, responses)
         return
-    remaining = uniforms.of(part.items)
-    chosen = np.zeros(remaining.shape, np.min_scalar_type(part.item_set.categories))
-    for persons, table in table_pieces(part, values, theta.T):
-        for category in range(part.item_set.categories - 1):
-            remaining[:, persons] -= table[:, category]
-            chosen[:, persons] += remaining[:, persons] >= 0
-    responses[:, part.items] = chosen.T
+    numbers = uniforms.of(part.items, persons)
+    for points, table in table_pieces(part, values, theta.T):
+        choose_categories(np.ascontiguousarray(table), numbers, points.start, persons, part.items, responses)
 
 
 def _some_of(part: Part, values: Floats, rows: Ints) -> tuple[Part, Floats]:
     """Return some of a part's items as a part of their own, with their values."""
-    return Part(part.subset(rows), part.items[rows], slice(None), part.model), part.of(values)[rows].ravel()
+    item_set = _item_set(part.model, tuple(part.item_set.items[row] for row in rows.tolist()))
+    return Part(item_set, part.items[rows], slice(None), part.model), part.of(values)[rows].ravel()
+
+
+@lru_cache(maxsize=64)
+def _item_set(model: ItemModel, items: tuple[Item, ...]) -> ItemSet:
+    return model.item_set(items)
