@@ -67,7 +67,7 @@ def tallies_table(trial: Trial, bands: Sequence[Bands]) -> Columns:
         versions = (False, True) if runaway.any() else (False,)
         for subset, chosen in subsets.items():
             its_terms, its_runaway = (
-                each if chosen is None else each.compress(chosen, -1) for each in (terms, runaway)
+                (terms, runaway) if chosen is None else (terms.compress(chosen, 1), runaway[chosen])
             )
             for with_runaways in versions:
                 labels.append((trait, *subset, with_runaways))

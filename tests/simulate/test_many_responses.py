@@ -26,7 +26,7 @@ def test_drawing_a_few_items_at_a_time_gives_the_same_data(conditions, monkeypat
 @pytest.mark.parametrize(
     "conditions",
     [
-        {"model": {"each": ["3pl", "grm"]}, "booklets": {"items": [["1-8"], ["5-12", 30], ["20-25"]]}},
+        {"model": {"each": ["3pl", "grm"]}, "booklets": {"items": [["1-8"], ["5-19", 30], ["20-29"]]}},
         {"model": "sirt-mm", "booklets": 6, "careless": 0.2, "omission_rate": 0.1},
         {"model": "gpcm", "local_dependence": 1, "items_per_person": 4},
         {"model": "2pl", "traits": 2, "booklets": 3, "items_per_person": 4},
