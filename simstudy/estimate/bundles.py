@@ -10,8 +10,8 @@ from simstudy.estimate.table_kernels import BUNDLE, BUNDLE_ROW, CATEGORIES, FIRS
 
 MOST_ROWS = (1, 4, 9, 16, 27, 36, 64, 81, 128, 256)
 """Of one bundle, in each of the ways that are compared."""
-CACHES = ((100_000, 1.0), (1_500_000, 4.0))
-"""The floats that a processor's second and third caches hold, and the extra cost of tables and counts beyond each."""
+CACHED_ROWS = 4000
+"""Of all bundles. With more, a tile of their tables outgrows a processor's second cache."""
 SAMPLED_RESPONSES = 1009
 
 
@@ -47,19 +47,16 @@ def ways_to_bundle(columns: Ints, categories: Ints, incomplete: Bools) -> list[B
     return ways
 
 
-def cheapest_bundles(ways: list[Bundles], chosen: Ints, persons: int, nodes: int) -> Bundles:
+def cheapest_bundles(ways: list[Bundles], chosen: Ints, persons: int) -> Bundles:
     """`chosen` lists the responses as `Patterns` does. A person visits the bundles in which they answered."""
     visits = [float(persons * way.count) for way in ways]
     if 2 <= len(chosen) < persons * len(ways[0].layout) / 2:
         sample = np.linspace(1, len(chosen) - 1, SAMPLED_RESPONSES).astype(int)
         before, after = chosen[sample - 1], chosen[sample]
         visits = [len(chosen) * float(np.mean(way.places[before, 0] != way.places[after, 0])) for way in ways]
-    costs = []
-    for way, count in zip(ways, visits, strict=True):
-        factor, floats = 1.0, 2 * way.size * nodes
-        for held, extra in CACHES:
-            factor += extra * (1 - held / floats) if floats > held else 0.0
-        costs.append((count + 2 * persons + 3 * way.size) * factor)
+    costs = [
+        (count + 3 * way.size) * (2 - min(CACHED_ROWS / way.size, 1)) for way, count in zip(ways, visits, strict=True)
+    ]
     return ways[costs.index(min(costs))]
 
 

@@ -85,7 +85,6 @@ class GroupLikelihood:
         table, tilt, step = self.table(values, nodes), self.tilt(values, grid), POSTERIOR_FLOATS // len(weights)
         for first in range(0, len(self.patterns.responses), step):
             posteriors = self.patterns.posteriors(table, weights, tilt, slice(first, first + step))
-            posteriors /= posteriors.sum(axis=1, keepdims=True)
             yield slice(first, first + step), posteriors
 
     def posterior_moments(self, values: Floats, grid: Grid, table: Floats | None = None) -> tuple[Floats, Floats]:

@@ -1,18 +1,17 @@
 """One data set, prepared for repeated passes over tables of probabilities."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints, Responses, sum_by
-from simstudy.compiled.lanes import aligned_empty
+from simstudy.arrays import Bools, Floats, Ints, Responses, sum_by
 from simstudy.estimate import table_kernels as kernels
 from simstudy.estimate.bundles import Bundles, cheapest_bundles, ways_to_bundle
 from simstudy.estimate.response_kernels import encode, list_responses
 from simstudy.model.bound import BoundModel
 
-_NOTHING = np.empty((0, 0))
+_NOTHING, _NOWHERE = np.empty((0, 0)), np.empty((0, 0), bool)
 
 
 class Tilt(NamedTuple):
@@ -27,6 +26,18 @@ class Tilt(NamedTuple):
 
 
 NO_TILT = Tilt(_NOTHING, _NOTHING)
+
+
+class Focus(NamedTuple):
+    """The part of a grid in which each person's posterior lies. It holds for tables like the one it was found with."""
+
+    near: Bools
+    """Shaped (tiles of nodes, persons), or empty for the whole grid."""
+    negligible: float
+    """A tile with less of a person's posterior adds nothing to the counts."""
+
+
+NO_FOCUS, _EVERYWHERE = Focus(_NOWHERE, 1e-12), Focus(_NOWHERE, 0.0)
 
 
 class Rows:
@@ -79,17 +90,22 @@ class Patterns:
         self.chosen = room[: self.starts[-1]]
         """The row of each response that was given. A person's begin at their entry of `starts`."""
         self.answered = self.rows.by_item(self.totals)
-        self._nodes = 0
-        self._bundles: Bundles | None = None
 
-    def expected_counts(self, table: Floats, weights: Floats) -> tuple[float, Floats]:
+    def expected_counts(self, table: Floats, weights: Floats, focus: Focus = NO_FOCUS) -> tuple[float, Floats]:
         """Return the log-likelihood and the posterior counts, shaped like `table`."""
-        return self._count(table, weights, NO_TILT, _NOTHING)
+        counts = np.zeros(table.shape)
+        return self._visit(table, weights, NO_TILT, focus, counts), counts
 
     def tilted_counts(self, table: Floats, weights: Floats, tilt: Tilt) -> tuple[float, Floats, Floats]:
         """As `expected_counts`, followed by each person's posterior means of the tilt's nodes."""
-        persons = np.zeros((len(self.responses), 1 + len(tilt.standard_nodes)))
-        return *self._count(table, weights, tilt, persons), persons[:, 1:]
+        counts, persons = np.zeros(table.shape), np.zeros((len(self.responses), 1 + len(tilt.standard_nodes)))
+        return self._visit(table, weights, tilt, NO_FOCUS, counts, tilt.standard_nodes, persons), counts, persons[:, 1:]
+
+    def focus(self, table: Floats, weights: Floats, negligible: float) -> Focus:
+        """Return where each person's posterior is more than `negligible`."""
+        matters = np.zeros((-(-len(weights) // kernels.TILE), len(self.responses)), bool)
+        self._visit(table, weights, NO_TILT, Focus(_NOWHERE, negligible), matters=matters)
+        return Focus(matters, negligible)
 
     def persons_at_nodes(self, table: Floats, weights: Floats, counts: Floats) -> Floats:
         """Return the sum of all persons' posteriors. An item that everyone answered has it in its `counts`."""
@@ -102,61 +118,58 @@ class Patterns:
         self, table: Floats, weights: Floats, powers: Floats, tilt: Tilt = NO_TILT
     ) -> tuple[Floats, Floats]:
         """Return each person's log-likelihood, and their posterior means of the rows of `powers`."""
-        self._bundle(table)
         persons = np.zeros((len(self.responses), 1 + len(powers)))
-        kernels.visit_persons(
-            self._encoded, self._lengths, self._tables, weights, *tilt, self._posterior, _NOTHING, powers, persons
-        )
+        self._visit(table, weights, tilt, _EVERYWHERE, powers=powers, persons=persons)
         return persons[:, 0], persons[:, 1:]
 
     def posteriors(self, table: Floats, weights: Floats, tilt: Tilt = NO_TILT, persons: slice = slice(None)) -> Floats:
-        """Return a row for each of the `persons` that is proportional to their posterior over the nodes."""
-        self._bundle(table)
-        encoded, tilt = self._encoded[persons], tilt._replace(shifts=tilt.shifts[persons])
-        posteriors = aligned_empty((len(encoded), len(weights)))
-        kernels.visit_persons(
-            encoded, self._lengths[persons], self._tables, weights, *tilt, posteriors, _NOTHING, _NOTHING, _NOTHING
-        )
+        """Return a row for each of the `persons`, with their posterior over the nodes."""
+        posteriors = np.zeros((len(self.responses[persons]), len(weights)))
+        tilt = tilt._replace(shifts=tilt.shifts[persons])
+        self._visit(table, weights, tilt, _EVERYWHERE, posteriors=posteriors, some=persons)
         return posteriors
 
-    def _count(self, table: Floats, weights: Floats, tilt: Tilt, persons: Floats) -> tuple[float, Floats]:
-        layout = self._bundle(table)
-        log_likelihood = kernels.visit_persons(
-            self._encoded,
-            self._lengths,
-            self._tables,
+    def _visit(
+        self,
+        table: Floats,
+        weights: Floats,
+        tilt: Tilt,
+        focus: Focus,
+        counts: Floats = _NOTHING,
+        powers: Floats = _NOTHING,
+        persons: Floats = _NOTHING,
+        posteriors: Floats = _NOTHING,
+        matters: Bools = _NOWHERE,
+        some: slice = slice(None),
+    ) -> float:
+        rows, lengths, layout = self._encoded
+        return kernels.visit_persons(
+            rows[some],
+            lengths[some],
+            layout,
+            table,
             weights,
             *tilt,
-            self._posterior,
-            self._counts,
-            tilt.standard_nodes,
+            *focus,
+            counts,
+            powers,
             persons,
+            posteriors,
+            matters,
         )
-        counts = np.empty(table.shape)
-        kernels.unbundle_counts(self._counts, layout, counts)
-        return log_likelihood, counts
 
-    def _bundle(self, table: Floats) -> Ints:
-        nodes = table.shape[1]
-        if self._bundles is None or nodes != self._nodes:
-            persons = len(self.responses)
-            ways = _ways_to_bundle(self.rows, tuple((self.answered < persons).tolist()))
-            bundles = cheapest_bundles(ways, self.chosen, persons, nodes)
-            if bundles is not self._bundles:
-                self._encode(bundles)
-            self._bundles, self._nodes, size = bundles, nodes, bundles.size
-            memory = aligned_empty((2 * size + 1, nodes))
-            memory[size:] = 0.0
-            self._tables, self._counts, self._posterior = memory[:size], memory[size:-1], memory[-1:]
-        kernels.bundle_tables(table, self._bundles.layout, self._tables)
-        return self._bundles.layout
-
-    def _encode(self, bundles: Bundles) -> None:
-        persons, width = len(self.responses), bundles.count
+    @cached_property
+    def _encoded(self) -> tuple[Ints, Ints, Ints]:
+        """Each person's rows of the bundles' tables, their number, and the bundles' layout."""
+        persons = len(self.responses)
+        ways = _ways_to_bundle(self.rows, tuple((self.answered < persons).tolist()))
+        bundles = cheapest_bundles(ways, self.chosen, persons)
+        width = bundles.count
         if len(self.chosen) < self.responses.size:
             width = min(width, int(np.diff(self.starts).max()))
-        self._encoded, self._lengths = np.empty((persons, width), np.int32), np.empty(persons, np.int32)
-        encode(self.starts, self.chosen, bundles.places, self._encoded, self._lengths)
+        rows, lengths = np.empty((persons, width), np.uint32), np.empty(persons, np.uint32)
+        encode(self.starts, self.chosen, bundles.places, rows, lengths)
+        return rows, lengths, bundles.layout
 
 
 @lru_cache(maxsize=64)

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
+from scipy.special import expit, logsumexp, softmax
 
 import simstudy
 from simstudy.api.generating import read_condition
@@ -39,10 +39,11 @@ def answers(rng, request):
     return Patterns(rows, responses), marks
 
 
-def test_posteriors_and_expected_counts(answers, rng):
+@pytest.mark.parametrize("nodes", [8, 40, 4000])  # Half a tile, and so many that the persons are taken in turns.
+def test_posteriors_and_expected_counts(answers, rng, nodes):
     patterns, marks = answers
-    table, weights = rng.uniform(1e-4, 1, (marks.shape[1], 16)), rng.dirichlet(np.ones(16))
-    joint, functions = np.exp(marks @ np.log(table)) * weights, rng.random((3, 16))
+    table, weights = rng.uniform(1e-4, 1, (marks.shape[1], nodes)), rng.dirichlet(np.ones(nodes))
+    joint, functions = np.exp(marks @ np.log(table)) * weights, rng.random((3, nodes))
     posterior = joint / joint.sum(axis=1, keepdims=True)
     log_likelihood, counts = patterns.expected_counts(table, weights)
     assert log_likelihood == pytest.approx(np.log(joint.sum(axis=1)).sum())
@@ -51,6 +52,22 @@ def test_posteriors_and_expected_counts(answers, rng):
     by_person, means = patterns.posterior_means(table, weights, functions)
     assert_allclose(by_person, np.log(joint.sum(axis=1)), atol=1e-12)
     assert_allclose(means, posterior @ functions.T)
+    assert_allclose(patterns.posteriors(table, weights, persons=slice(50, 70)), posterior[50:70])
+
+
+def test_a_long_test_does_not_underflow_and_a_focus_loses_nothing(rng):
+    nodes, weights = np.linspace(-4, 4, 120), np.full(120, 1 / 120)
+    right = expit(2 * (nodes - rng.standard_normal((3000, 1))))
+    table = np.stack([1 - right, right], axis=1).reshape(-1, 120)
+    responses = (rng.random((40, 3000)) < right[:, rng.integers(120, size=40)].T).astype(np.int32)
+    patterns, marks = Patterns(Rows([(np.arange(3000), 2)]), responses), np.eye(2)[responses].reshape(40, -1)
+    joint = marks @ np.log(table) + np.log(weights)
+    focus = patterns.focus(table, weights, 1e-12)
+    assert logsumexp(joint, axis=1).min() < -1000
+    assert focus.near.mean() < 0.3
+    for log_likelihood, counts in (patterns.expected_counts(table, weights, *each) for each in ([], [focus])):
+        assert log_likelihood == pytest.approx(logsumexp(joint, axis=1).sum(), abs=1e-7)
+        assert_allclose(counts, marks.T @ softmax(joint, axis=1), atol=1e-9)
 
 
 def test_category_counts_and_provisional_traits(answers, rng):
@@ -70,7 +87,7 @@ def test_a_person_visits_only_the_bundles_in_which_they_answered(rng):
     patterns = Patterns(Rows([(np.arange(400), 2)]), responses)
     patterns.expected_counts(np.full((800, 16), 0.5), np.full(16, 1 / 16))
     assert len(patterns.chosen) == 300 * 20
-    assert patterns._encoded.shape[1] <= 20
+    assert patterns._encoded[0].shape[1] <= 20
 
 
 @pytest.mark.parametrize(("categories", "floor"), [(2, 0.0), (2, 0.25), (5, 0.0)])
