@@ -1,0 +1,95 @@
+"""The one- and two-way margins of one group, as the model implies them and as its persons show them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Bools, Floats, Ints
+from simstudy.diagnose.context import GroupContext, Undefined
+from simstudy.estimate.objective import STEP
+from simstudy.estimate.parameter_table import FIXED
+
+LARGEST_MATRIX = 6000
+"""The rows of any matrix that has to be factored."""
+
+
+class Moments:
+    """The means of the items' features, and of the products of two items' features.
+
+    Features are the indicators of an item's categories but the likeliest, or if `collapsed` its score. A constant
+    feature comes last, so that a mean is a product too. The others are centred, which changes nothing in complete
+    data. With gaps it keeps the noise of a pair's own means out of its product.
+    """
+
+    def __init__(self, group: GroupContext, collapsed: bool) -> None:
+        self.group, self.weights = group, group.rule[1]
+        given = group.responses != MISSING
+        answered, self.respondents = given.any(axis=0), int(given.any(axis=1).sum())
+        self.has_gaps = bool(given.sum() < self.respondents * answered.sum())
+        """Whether somebody lacks an item that others answered."""
+        self.sizes = np.array([1 if collapsed else item.categories - 1 for item in group.bound_model.items] + [1])
+        """Each item's number of features, and then the constant's."""
+        if (self.sizes**2).sum() > LARGEST_MATRIX:
+            require_few((self.sizes.sum() ** 2 - (self.sizes**2).sum()) // 2)
+
+        self.features = []
+        for item, table in zip(group.bound_model.items, group.tables, strict=True):
+            shares = table @ self.weights
+            features = item.credit()[None] if collapsed else np.delete(np.eye(len(shares)), shares.argmax(), axis=0)
+            self.features.append(features - (features @ shares)[:, None])
+        self.owners = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        self.means = self._given_traits(group.tables)
+        """Shaped (features, nodes)."""
+        self.implied = (self.means * self.weights) @ self.means.T
+        """Shaped (features, features). It means nothing for two features of one item."""
+
+        self.siblings = np.nonzero(self.owners[:, None] == self.owners)
+        """Every two features of one item, in both orders, and each with itself."""
+        squares = [
+            (features[:, None] * features).reshape(-1, len(table)) @ table
+            for features, table in zip(self.features, group.tables, strict=True)
+        ]
+        products = np.vstack([*squares, self.means[-1]])
+        self.within = products - self.means[self.siblings[0]] * self.means[self.siblings[1]]
+        """The covariances of the `siblings` at each node."""
+        squared = products[self.siblings[0] == self.siblings[1]]
+        self.variances = (squared * self.weights) @ squared.T - self.implied**2
+        informed = np.append(answered, self.respondents > 0)[self.owners]
+        self.used: Bools = (
+            (self.owners[:, None] != self.owners) & (self.variances > 1e-8) & informed & informed[:, None]
+        )
+        """The moments that vary, of items that somebody answered."""
+
+    def _given_traits(self, tables: list[Floats]) -> Floats:
+        means = (of_item @ table for of_item, table in zip(self.features, tables, strict=True))
+        return np.vstack([*means, np.ones(len(self.weights))])
+
+    @cached_property
+    def within_both(self) -> Floats:
+        """The population's mean of the product of every two rows of `within`."""
+        weighted = self.within * np.sqrt(self.weights)
+        return weighted @ weighted.T
+
+    def of_persons(self, persons: slice) -> tuple[Floats, Bools]:
+        """Return their features, with 0 for a missing item, and which are given. Both are (features, persons)."""
+        responses = self.group.responses[persons].T
+        given = np.vstack([responses != MISSING, (responses != MISSING).any(axis=0)])[self.owners]
+        features = [of_item[:, row] for of_item, row in zip(self.features, responses, strict=True)]
+        return np.ascontiguousarray(np.vstack([*features, given[-1]]) * given), np.ascontiguousarray(given)
+
+    def slopes(self) -> Iterator[tuple[Ints, Floats]]:
+        """Yield a coordinate for each feature, which may be FIXED, and the slopes in it of `means` times `weights`."""
+        group, parameters = self.group, self.group.fit.estimates.parameters
+        free = parameters.free(group.fit.estimates.values)
+        for chart in group.charts:
+            for column, values in parameters.nudges(chart, free, STEP):
+                slots = np.full(len(self.sizes), FIXED)
+                slots[chart.part.items if chart.part.items[0] >= 0 else slice(None)] = chart.slots[:, column]
+                change = self._given_traits(group.tables_at(values)) - self.means
+                yield slots[self.owners], change * (self.weights / STEP)
+
+
+def require_few(count: int, circumstance: str = "") -> None:
+    if count > LARGEST_MATRIX:
+        raise Undefined(f"it needs {count:,} moments, and {circumstance}the limit is {LARGEST_MATRIX:,}")
