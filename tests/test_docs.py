@@ -1,6 +1,7 @@
 """The manual's examples work. A block whose first line is `# NAME.ext` is that file."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -54,3 +55,9 @@ def test_the_regression_check_can_be_followed(command, tmp_path):
 @pytest.mark.parametrize("name", SPECS)
 def test_a_spec_in_the_reference_is_valid(name):
     assert simstudy.Study.read(yaml.safe_load(SPECS[name])).cells
+
+
+def test_the_python_reference_is_current_and_complete():
+    script = runpy.run_path(str(DOCS / "python_reference.py"))
+    assert script["page"]() == (DOCS / "python.md").read_text(encoding="utf-8"), "Run python docs/python_reference.py."
+    assert {name for names in script["SECTIONS"].values() for name in names} >= set(simstudy.__all__)

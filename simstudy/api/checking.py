@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
-    """It is true unless it failed, so that a test can assert it."""
+    """What `check` found, with a row of `verdicts` for each number. It is true unless it failed."""
 
     verdicts: pd.DataFrame
     factors: list[str]

@@ -51,7 +51,7 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelCheck:
-    """True if no check failed."""
+    """What `check_model` found, with one of `verdicts` for each check. It is true if no check failed."""
 
     model: str
     verdicts: list[Verdict]

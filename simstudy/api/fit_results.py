@@ -68,7 +68,7 @@ class FitResults:
 
     @cached_property
     def n_persons(self) -> int:
-        """Those with at least one response."""
+        """The number of persons with at least one response."""
         return self.data.respondents
 
     @property
@@ -79,15 +79,17 @@ class FitResults:
 
     @cached_property
     def group_sizes(self) -> dict[str, int]:
-        """The number of persons with at least one response."""
+        """The number of each group's persons with at least one response."""
         return {name: self.data.of_group(group).respondents for group, name in enumerate(self.group_names)}
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion."""
         return self._criterion("aic")
 
     @property
     def bic(self) -> float:
+        """The Bayesian information criterion, with the number of persons who have a response."""
         return self._criterion("bic")
 
     def parameter_rows(self) -> list[dict[str, Any]]:
@@ -237,7 +239,7 @@ class FitResults:
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """A row for each row of the data, and a column for each trait."""
+        """Persons' scores, with a row for each row of the data and a column for each trait."""
         return self._by_person(0)
 
     @cached_property

@@ -22,7 +22,11 @@ MOST_KEPT_REQUESTS = 100
 
 
 class Fitted(FitResults):
-    """A fitted model."""
+    """A fitted model, which `fit` returns. `print` shows it as a table with a row for each item.
+
+    `converged`, `status` and `message` say how the fit ended. `log_likelihood` is marginal and without priors, and
+    `n_parameters` counts the free parameters. `reading` says how the data were read.
+    """
 
     @property
     def effects(self) -> pd.DataFrame:

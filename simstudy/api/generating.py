@@ -28,6 +28,12 @@ WHOLE_LISTS = ("correlation", "covariate_correlation", "booklets", "rank_scores"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Generated:
+    """A data set with its true values, which `generate` returns.
+
+    `responses` are coded as in a data file, and `key` is the key file that goes with them, if they need one.
+    `truth` has each parameter and trait by name, and `parameters` has the items' values laid out like a fit's.
+    """
+
     responses: pd.DataFrame
     """Coded as in a data file. Any `group` and covariates come before the items."""
     truth: dict[str, Floats]

@@ -22,7 +22,11 @@ USUAL_SEARCH, USUAL_WITHIN = 3000, 0.05
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The estimates are for the fits that are due."""
+    """What a run would cost, which `plan` returns.
+
+    `due` counts the fits that are still to run, and `done` those that are stored. `cpu_seconds`, `wall_seconds`,
+    `worker_bytes` and `disk_bytes` are estimates for those that are due. `cells` has a row for each cell and fit.
+    """
 
     name: str
     cells: pd.DataFrame

@@ -29,6 +29,12 @@ MISSING = "missing"
 
 
 class Replay:
+    """One replication of a study, drawn and fitted again, which `replay` returns.
+
+    `cell`, `label` and `replication` say which it is. `status` and `message` are as the run recorded them.
+    `changed` is true if the code has changed since, so that the fit may differ from the run's.
+    """
+
     def __init__(self, results: Results, cell: StoredCell, fit: StoredFit, number: int, spec: Spec | None) -> None:
         self.cell, self.label, self.replication = cell.levels, fit.label, number
         self._series = _series(results, cell, fit, spec)

@@ -46,7 +46,7 @@ WIDTH = 110
 
 
 class Results:
-    """A results folder. Each table is read when it is first used."""
+    """A results folder, which `run` and `load` return. Each table is read when it is first used."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder = folder

@@ -24,7 +24,7 @@ MARKED = f"{MARK} counts runaway estimates at their bounds. The value after the 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
-    """`print` shows it as plain text, and a notebook as a table."""
+    """What `table` returns. `print` shows it as plain text, and a notebook as a table."""
 
     spec: TableSpec
     caption: str
@@ -50,12 +50,15 @@ class Table:
         return with_caveats(pd.DataFrame(list(zip(*columns, strict=True)), columns=headers), self.caveats)
 
     def csv(self) -> str:
+        """Return the unrounded values as the text of a CSV file."""
         return csv_text(self.frame())
 
     def markdown(self) -> str:
+        """Return it as Markdown."""
         return formats.markdown(self.grid())
 
     def latex(self) -> str:
+        """Return it as LaTeX, for the packages booktabs, graphicx and longtable."""
         return formats.latex(self.grid())
 
     def __repr__(self) -> str:

@@ -130,6 +130,8 @@ KEYS = settings_of(StudyKeys)
 
 @dataclass(frozen=True, repr=False)
 class Study:
+    """A spec that has been read and checked. `run` and `plan` take one in place of a file."""
+
     name: str
     description: str
     replications: int
