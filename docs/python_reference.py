@@ -11,11 +11,12 @@ from simstudy.report.tables import Table
 PAGE = Path(__file__).with_name("python.md")
 OPENING = """# Python reference
 
-Everything that the command line does is also a function of the package `simstudy`. [Commands and Python](usage.md#python) is a
-short tour, and this page lists it all. It is made from the docstrings, so `help(simstudy.fit)` shows the same text.
+Everything that the command line does is also a function of the package `simstudy`.
+[Commands and Python](usage.md#python) is a short tour, and this page lists it all. It is made from the docstrings, so
+`help(simstudy.fit)` shows the same text.
 
-Tables are pandas DataFrames. Where a function takes `results`, you can give what `run` returned or the path of its folder. The
-examples that read `results/recovery` follow `simstudy run recovery`.
+Tables are pandas DataFrames. Where a function takes `results`, you can give what `run` returned or the path of its
+folder. The examples that read `results/recovery` follow `simstudy run recovery`.
 """
 SECTIONS = {
     "Running a study": ("run", "plan", "load", "status", "replay", "Study", "Results", "Plan", "Replay"),

@@ -9,7 +9,8 @@ from simstudy.report.metric_figures import generating_factors, main_factor
 from simstudy.spec.presentation import AnovaSpec, FigureSpec, Presentation, TableSpec, parse_presentation
 from simstudy.spec.query import Query
 
-MOST_METRIC_FIGURES = 2
+MAIN_METRICS = 2
+MOST_METRIC_FIGURES = 4
 FEWEST_CELLS_TO_LOOP = 9
 
 
@@ -34,7 +35,7 @@ def _tables(findings: StudyFindings) -> list[TableSpec]:
             if any(result.labels[key] != "" for result in results):
                 rows = (*varying(results, findings.factors), key)
                 tables.append(TableSpec(f"{metric}-by-{key}", query, rows, digits=digits))
-    leading = _leading_metrics(findings)[:MOST_METRIC_FIGURES]
+    leading = _leading_metrics(findings)[:MAIN_METRICS]
     return sorted(tables, key=lambda table: leading.index(table.name) if table.name in leading else len(leading))
 
 
@@ -51,7 +52,7 @@ def _figures(findings: StudyFindings) -> list[FigureSpec]:
     metrics, figures = _leading_metrics(findings)[:MOST_METRIC_FIGURES], []
     looped = metrics[:1] if len(findings.manifest.cells) >= FEWEST_CELLS_TO_LOOP else []
     for metric in metrics:
-        query = Query({"metric": (metric,)})
+        query = _where_defined(findings, Query({"metric": (metric,)}))
         lines = None if varying(findings.select(query), ["detail"]) else _lines(findings)
         free = [name for name in varying(findings.select(query), findings.factors) if name not in (lines or ())]
         along = main_factor(findings, free)
@@ -76,6 +77,14 @@ def _figures(findings: StudyFindings) -> list[FigureSpec]:
     return figures
 
 
+def _where_defined(findings: StudyFindings, query: Query) -> Query:
+    """Narrow a choice to the one level of a factor at which it has values, as power has only where there is DIF."""
+    results = findings.select(query)
+    defined = [result for result in results if not result.blank]
+    narrowing = set(varying(results, findings.factors)) - set(varying(defined, findings.factors))
+    return query.narrowed({name: defined[0].labels[name] for name in narrowing})
+
+
 def _facets(findings: StudyFindings, query: Query, placed: list[str | None]) -> tuple[str, ...] | None:
     """Give each way of generating the data its own panel, or return None if those would be too many."""
     results = [result for result in at_breakdown(findings.select(query), query.where) if not result.blank]
@@ -98,5 +107,5 @@ def _lines(findings: StudyFindings) -> tuple[str, ...] | None:
 
 
 def _anova(findings: StudyFindings) -> list[AnovaSpec]:
-    metrics = tuple(_leading_metrics(findings)[:MOST_METRIC_FIGURES])
+    metrics = tuple(_leading_metrics(findings)[:MAIN_METRICS])
     return [AnovaSpec(Query({"metric": metrics}), 2 if len(findings.factors) <= 4 else 1)] * bool(findings.factors)

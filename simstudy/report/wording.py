@@ -165,7 +165,14 @@ def heading(key: str, label: Scalar) -> str:
 
 def column_heading(key: str, label: Scalar) -> str:
     """Beside other groups, an empty heading would not say that it stands for all of them."""
-    return "All groups" if key == "group" and label == "" else heading(key, label)
+    if key == "group" and label == "":
+        return "All groups"
+    return _capitalised(heading(key, label)) if key == "detail" else heading(key, label)
+
+
+def _capitalised(title: str) -> str:
+    """A symbol, such as lz or alpha, keeps its case."""
+    return sentence_case(title) if re.match(r"[a-z]{4,}[ -](?!=)", title) else title
 
 
 def headings(keys: Iterable[str], labels: Iterable[Scalar]) -> str:
@@ -175,6 +182,8 @@ def headings(keys: Iterable[str], labels: Iterable[Scalar]) -> str:
 def panel_title(keys: Sequence[str], labels: Sequence[Scalar]) -> str:
     """A lone letter would not say that it is a parameter."""
     title = headings(keys, labels)
+    if list(keys[:1]) == ["detail"]:
+        return _capitalised(title)
     return f"Parameter {title}" if list(keys[:1]) == ["parameter"] and len(str(labels[0])) == 1 else title
 
 
@@ -229,7 +238,7 @@ def notes(findings: Sequence[Finding], averaged: Sequence[str]) -> list[str]:
         said.append(f"Replications used in a cell: {span(min(used), max(used))} of {span(min(run), max(run))}.")
         counts = {
             "Runaway estimates counted in a value": [finding.n_runaway for finding in defined],
-            "Estimates or tests left out of a value": [finding.n_dropped for finding in defined],
+            "Estimates left out of a value, or items with no test": [finding.n_dropped for finding in defined],
         }
         said += [f"{what}: {span(min(found), max(found))}." for what, found in counts.items() if any(found)]
         if not any(finding.n_dropped for finding in defined) and distinct(defined, "parameter"):

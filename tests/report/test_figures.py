@@ -95,3 +95,11 @@ def test_the_page_opens_with_the_main_results(results):
     assert opening.count("<h2") == 1
     assert '<p class="caption">RMSE' in opening
     assert "<img" in opening
+
+
+def test_the_default_figure_of_power_shows_the_cells_that_have_an_effect(tmp_path):
+    groups = {"reference": {}, "focal": {"shift": {"items": [6], "b": {"by": "dif"}}}}
+    conditions = {"model": "2pl", "N": [300, 600], "J": 6, "dif": [0, 1], "groups": groups}
+    spec = {"replications": 2, "conditions": conditions, "metrics": {"metric": "power", "test": "dif_mh"}}
+    figure = simstudy.figure(simstudy.run(spec, tmp_path, workers=1, quiet=True), "power")
+    assert "dif = 1" in figure.get_supxlabel()

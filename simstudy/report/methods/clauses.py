@@ -46,7 +46,7 @@ def _alternatives(frame: str, cells: list[StoredCell], values: list[str | None])
         pairs = dict.fromkeys(zip((written(cell.levels[factor]) for cell in cells), values, strict=True))
         if len(pairs) > len({level for level, _ in pairs}):
             continue  # This factor does not decide the value.
-        if all(value in (level, None) for level, value in pairs):
+        if len(distinct) > 1 and all(value in (level, None) for level, value in pairs):
             break  # The values are its levels, and speak for themselves.
         at = {value: either(level for level, other in pairs if other == value) for value in distinct}
         if len(at) == 1:

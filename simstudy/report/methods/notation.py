@@ -9,7 +9,7 @@ from simstudy.report.formats import MINUS
 from simstudy.report.wording import listing, parameter_name
 
 DASH = "\N{EN DASH}"
-CONVENTION = "N and Lognormal are given by their mean and variance, the latter on the log scale."
+CONVENTION = "Normal distributions are written with their mean and variance, and lognormal ones with those of the log."
 _FORMS = {
     "normal": "N({mean}, {sd}²)",
     "truncated-normal": "N({mean}, {sd}²)",
