@@ -4,9 +4,13 @@ Pattern p of a cluster's responses has the rows entries[starts[p] : starts[p + 1
 trait's nodes, whose number is a multiple of LANES, once for each of the specific trait's `weights`.
 """
 
+import numpy as np
+
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled import kernel
-from simstudy.compiled.lanes import LANES, any_above, load, spread, store
+from simstudy.compiled.lanes import LANES, any_above, load, spread, store, total
+
+NEGLIGIBLE = 1e-12
 
 
 @kernel
@@ -43,3 +47,22 @@ def share_counts(
                     for entry in range(len(rows)):
                         target = rows[entry] * nodes + at
                         store(counts, target, load(counts, target) + value)
+
+
+@kernel
+def average_functions(patterns: Ints, widths: Ints, functions: Floats, weights: Floats, averages: Floats) -> None:
+    """Fill in what `average_by_pattern` returns. A person costs work only at the nodes where they have weight."""
+    most, nodes = functions.shape[1], functions.shape[2]
+    for person in range(len(patterns)):
+        first, last, column = nodes, 0, 0
+        for node in range(0, nodes, LANES):
+            weight = load(weights, person * nodes + node)
+            if any_above(weight * weight, spread(NEGLIGIBLE**2)):
+                first, last = min(first, node), node + LANES
+        for cluster in range(len(widths)):
+            for function in range(widths[cluster]):
+                start, average = (patterns[person, cluster] * most + function) * nodes, spread(0.0)
+                for node in range(first, last, LANES):
+                    average += load(weights, person * nodes + node) * load(functions, start + node)
+                averages[person, np.uint64(column)] = total(average)
+                column += 1

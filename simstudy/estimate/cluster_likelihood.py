@@ -1,6 +1,8 @@
 """The log marginal posterior of a bifactor or testlet model, at a cost that is linear in its testlets."""
 
+from copy import copy
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
@@ -26,12 +28,22 @@ class ClusterGroup(GroupLikelihood):
         for part in bound_model.parts:
             testlets[part.items] = _clustered(part).testlets
         self.clusters = ClusterPatterns(self.patterns.rows, testlets, responses)
+        self._outer_gradient: Floats | None = None
+
+    def holding(self, outer_gradient: Floats) -> Self:
+        """Return the same group, with this derivative of its log-likelihood in M at all values."""
+        held = copy(self)
+        held._outer_gradient = outer_gradient
+        return held
 
     def count(
         self, values: Floats, grid: Grid, table: Floats, weights: Floats, gradient: Floats
     ) -> tuple[float, Floats]:
         assert isinstance(grid, ProductGrid)
-        return self.clusters.expected_counts(table, grid)
+        log_likelihood, outer_gradient = np.nan, self._outer_gradient
+        if outer_gradient is None:
+            log_likelihood, outer_gradient = self.clusters.outer_gradient(table, grid)
+        return log_likelihood, self.clusters.expected_counts(table, grid, outer_gradient)
 
     def log_likelihoods(self, values: Floats, grid: ProductGrid) -> Floats:
         return self.clusters.log_likelihoods(self.table(values, self.bound_model.quadrature(values, grid).nodes), grid)
@@ -50,15 +62,17 @@ class ClusterLikelihood(GridLikelihood):
     def group_likelihoods(self, data: Dataset) -> list[GroupLikelihood]:
         return [ClusterGroup(self.bound_model, data.responses[rows]) for rows in data.members]
 
+    @property
+    def cluster_groups(self) -> list[ClusterGroup]:
+        return [group for group in self.groups if isinstance(group, ClusterGroup)]
+
     def coarsest_grid(self) -> ProductGrid:
         return COARSEST_PRODUCT
 
     def log_likelihoods(self, values: Floats, grid: ProductGrid) -> Floats:
         """Return each person's, group after group."""
-        each = zip(self.groups, self.parameters.by_group(values), strict=True)
-        return np.concatenate(
-            [group.log_likelihoods(row, grid) for group, row in each if isinstance(group, ClusterGroup)]
-        )
+        each = zip(self.cluster_groups, self.parameters.by_group(values), strict=True)
+        return np.concatenate([group.log_likelihoods(row, grid) for group, row in each])
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
         """A testlet's variance v gets the information N / (2 (v + 1 / I)^2), where I is that of its items.

@@ -1,5 +1,8 @@
 """One data set, prepared for passes over a general trait and a specific trait for each cluster of items."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
@@ -23,11 +26,11 @@ class ClusterPatterns:
     def __init__(self, rows: Rows, testlets: Ints, responses: Responses) -> None:
         """`testlets` has each item's, from 1. An item with 0 forms a cluster by itself, after the others."""
         self.testlets = int(testlets.max())
-        clusters = [np.flatnonzero(testlets == label) for label in range(1, self.testlets + 1)]
-        clusters += list(np.flatnonzero(testlets == 0)[:, None])
-        numbers = np.empty((len(responses), len(clusters)), np.int32)
+        self.members = [np.flatnonzero(testlets == label) for label in range(1, self.testlets + 1)]
+        self.members += list(np.flatnonzero(testlets == 0)[:, None])
+        numbers = np.empty((len(responses), len(self.members)), np.int32)
         entries, lengths = [], []
-        for cluster, items in enumerate(clusters):
+        for cluster, items in enumerate(self.members):
             distinct, numbers[:, cluster] = distinct_rows(responses[:, items])
             entries.append((distinct + rows.first[items])[distinct != MISSING])
             lengths.append((distinct != MISSING).sum(axis=1))
@@ -36,52 +39,83 @@ class ClusterPatterns:
             Rows([(np.array([cluster]), len(each)) for cluster, each in enumerate(lengths)]), numbers
         )
 
-    def expected_counts(self, table: Floats, grid: ProductGrid) -> tuple[float, Floats]:
-        """Return the log-likelihood, and the posterior counts over the general trait and each item's specific one."""
-        table = _aligned(table)
-        scaled, sums = self._scaled_integrals(table, grid)
-        log_likelihood, per_integral = self._outer.expected_counts(scaled, grid.general.weights)
-        per_integral /= scaled * sums[:, None] + SMALLEST
-        counts = aligned_empty(table.shape)
-        counts[:] = 0.0
-        kernels.share_counts(self._starts, self._entries, table, grid.specific.weights, per_integral, counts)
-        return log_likelihood + float(self._outer.totals @ np.log(sums)), counts
+    @property
+    def count(self) -> int:
+        """The patterns of all clusters."""
+        return self._outer.rows.count
 
-    def log_likelihoods(self, table: Floats, grid: ProductGrid) -> Floats:
-        """Return each person's."""
-        scaled, sums = self._scaled_integrals(_aligned(table), grid)
-        of_scaled = self._outer.posterior_means(scaled, grid.general.weights, scaled[:0])[0]
-        return of_scaled + np.log(sums)[self._outer.responses + self._outer.rows.first].sum(axis=1)
+    @cached_property
+    def of_persons(self) -> Ints:
+        """Each person's pattern in each cluster, as a row of the `integrals`."""
+        return self._outer.responses + self._outer.rows.first
 
-    def posterior_moments(self, table: Floats, grid: ProductGrid, general: Floats) -> Floats:
-        """Return each person's posterior means of the traits and then of their squares. `general` has its nodes."""
-        table, weights, specific = _aligned(table), grid.specific.weights, grid.specific.nodes[0]
-        scaled, sums = self._scaled_integrals(table, grid)
-        weighted = [self._integrals(table, weights * specific**power) for power in (1, 2)]
-        given_general = np.stack(weighted, axis=1) / (scaled * sums[:, None] + SMALLEST)[:, None]
-        patterns = self._outer.responses + self._outer.rows.first
-        moments = np.empty((len(patterns), 2, 1 + self.testlets))
-        for first in range(0, len(patterns), PERSONS_AT_ONCE):
-            persons = slice(first, first + PERSONS_AT_ONCE)
-            posterior = self._outer.posteriors(scaled, grid.general.weights, persons=persons)
-            posterior /= posterior.sum(axis=1, keepdims=True)
-            moments[persons, :, 0] = posterior @ np.column_stack([general, general**2])
-            for testlet in range(self.testlets):
-                theirs = given_general[patterns[persons, testlet]]
-                moments[persons, :, 1 + testlet] = np.einsum("ipq,iq->ip", theirs, posterior)
-        return moments.reshape(len(patterns), -1)
-
-    def _integrals(self, table: Floats, weights: Floats) -> Floats:
-        integrals = aligned_empty((len(self._starts) - 1, table.shape[1] // len(weights)))
+    def integrals(self, table: Floats, weights: Floats) -> Floats:
+        """Return M under these weights of the specific trait, shaped (patterns, nodes of the general trait)."""
+        integrals = aligned_empty((self.count, table.shape[1] // len(weights)))
         kernels.integrate_specific(self._starts, self._entries, table, weights, integrals)
         return integrals
 
+    def outer_gradient(self, table: Floats, grid: ProductGrid) -> tuple[float, Floats]:
+        """Return the log-likelihood, and its derivative in each M."""
+        scaled, sums = self._scaled_integrals(table, grid)
+        log_likelihood, counts = self._outer.expected_counts(scaled, grid.general.weights)
+        counts /= scaled * sums[:, None] + SMALLEST
+        return log_likelihood + float(self._outer.totals @ np.log(sums)), counts
+
+    def expected_counts(self, table: Floats, grid: ProductGrid, outer_gradient: Floats) -> Floats:
+        """Return the posterior counts over the general trait and each item's specific one."""
+        counts = aligned_empty(table.shape)
+        counts[:] = 0.0
+        kernels.share_counts(self._starts, self._entries, table, grid.specific.weights, outer_gradient, counts)
+        return counts
+
+    def log_likelihoods(self, table: Floats, grid: ProductGrid) -> Floats:
+        """Return each person's."""
+        scaled, sums = self._scaled_integrals(table, grid)
+        of_scaled = self._outer.posterior_means(scaled, grid.general.weights, scaled[:0])[0]
+        return of_scaled + np.log(sums)[self.of_persons].sum(axis=1)
+
+    def posteriors(self, table: Floats, grid: ProductGrid) -> Iterator[tuple[Ints, Floats]]:
+        """Yield for some persons at a time their patterns, and their posteriors over the general trait."""
+        scaled = self._scaled_integrals(table, grid)[0]
+        for first in range(0, len(self.of_persons), PERSONS_AT_ONCE):
+            persons = slice(first, first + PERSONS_AT_ONCE)
+            posteriors = self._outer.posteriors(scaled, grid.general.weights, persons=persons)
+            yield self.of_persons[persons], posteriors / posteriors.sum(axis=1, keepdims=True)
+
+    def posterior_moments(self, table: Floats, grid: ProductGrid, general: Floats) -> Floats:
+        """Return each person's posterior means of the traits and then of their squares. `general` has its nodes."""
+        weights, specific = grid.specific.weights, grid.specific.nodes[0]
+        plain, *weighted = (self.integrals(table, weights * specific**power) for power in (0, 1, 2))
+        given_general = np.stack(weighted, axis=1) / (plain + SMALLEST)[:, None]
+        pieces = []
+        for patterns, posteriors in self.posteriors(table, grid):
+            moments = np.empty((len(patterns), 2, 1 + self.testlets))
+            moments[:, :, 0] = posteriors @ np.column_stack([general, general**2])
+            of_specific = average_by_pattern(
+                patterns[:, : self.testlets], np.full(self.testlets, 2), given_general, posteriors
+            )
+            moments[:, :, 1:] = of_specific.reshape(len(patterns), -1, 2).mT
+            pieces.append(moments.reshape(len(patterns), -1))
+        return np.concatenate(pieces)
+
     def _scaled_integrals(self, table: Floats, grid: ProductGrid) -> tuple[Floats, Floats]:
         """Return each pattern's M over its sum, which keeps their products in range, and those sums."""
-        integrals = self._integrals(table, grid.specific.weights)
+        integrals = self.integrals(table, grid.specific.weights)
         sums = integrals @ np.ones(integrals.shape[1]) + SMALLEST
         integrals *= 1 / sums[:, None]
         return integrals, sums
+
+
+def average_by_pattern(patterns: Ints, widths: Ints, functions: Floats, weights: Floats) -> Floats:
+    """Return the sums over nodes of each person's `weights` times the `functions` of their `patterns`.
+
+    The functions are shaped (patterns, functions, nodes), and each cluster has as many as its entry of `widths`.
+    The result has a row for each person, with the clusters' sums side by side.
+    """
+    averages = np.empty((len(patterns), widths.sum()))
+    kernels.average_functions(np.ascontiguousarray(patterns), widths, functions, weights, averages)
+    return averages
 
 
 def distinct_rows(responses: Responses) -> tuple[Responses, Ints]:
@@ -94,9 +128,3 @@ def distinct_rows(responses: Responses) -> tuple[Responses, Ints]:
         numbers, bound = numbers * radix + column + 1, bound * radix
     _, firsts, inverse = np.unique(numbers, return_index=True, return_inverse=True)
     return responses[firsts], inverse
-
-
-def _aligned(table: Floats) -> Floats:
-    copy = aligned_empty(table.shape)
-    copy[:] = table
-    return copy

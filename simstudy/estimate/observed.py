@@ -3,6 +3,8 @@
 import numpy as np
 
 from simstudy.arrays import Z_95, Bools, Floats, Ints
+from simstudy.estimate.cluster_information import cluster_information
+from simstudy.estimate.cluster_likelihood import ClusterLikelihood
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.louis import item_information
 from simstudy.estimate.objective import STEP, Objective, Point
@@ -44,11 +46,15 @@ def _errors_on_limits(objective: Objective, point: Point, information: Floats, m
 
 def observed_information(objective: Objective, point: Point) -> Floats:
     """Return minus the Hessian in the free coordinates. Where it can, Louis's formula gives the items' part."""
-    of_items = item_information(objective, point) if isinstance(objective, GridLikelihood) else None
+    of_items, others = None, trait_slots(objective.parameters)
+    if isinstance(objective, ClusterLikelihood):
+        of_items, others = cluster_information(objective, point.free)
+    elif isinstance(objective, GridLikelihood):
+        of_items = item_information(objective, point)
     if of_items is None:
         return information_by_differences(objective, point)
     information = of_items + prior_information(objective, point.free)
-    for slot in trait_slots(objective.parameters):
+    for slot in others:
         information[slot] = information[:, slot] = _differenced_row(objective, point, slot)
     return information
 

@@ -7,11 +7,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 import simstudy
 from simstudy.api.generating import read_condition
 from simstudy.errors import InputError
+from simstudy.estimate import cluster_information
 from simstudy.estimate.cluster_likelihood import ClusterLikelihood
 from simstudy.estimate.cluster_patterns import distinct_rows
 from simstudy.estimate.integration import integrate, start_grid
+from simstudy.estimate.observed import information_by_differences, observed_information
 from simstudy.estimate.on_clusters import cluster_derivatives
 from simstudy.estimate.parameter_table import parameter_table
+from simstudy.estimate.start import start_values
 from simstudy.score.modes import by_differences
 from simstudy.traits.clustered import COARSEST_PRODUCT, product_of
 from simstudy.traits.grid import Grid
@@ -71,6 +74,27 @@ def test_two_nested_sums_give_what_a_grid_over_all_traits_does(variant):
     above, below = (by_brute_force(table.values(free + sign * way))[0].sum() for sign in (1, -1))
     assert likelihood.at(free).log_posterior == pytest.approx(by_brute_force(sample.values)[0].sum())
     assert likelihood.at(free).gradient @ way == pytest.approx((above - below) / 2, rel=1e-6)
+
+
+TWO_GROUPS = {"groups": {"first": {}, "second": {"theta": {"dist": "normal", "mean": 0.5}}}}
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [*VARIANTS, {"model": "1pl", "structure": "testlet"}, {"model": "2pl", "structure": "bifactor"} | TWO_GROUPS],
+    ids=lambda variant: variant["model"],
+)
+@pytest.mark.parametrize("most_floats", [cluster_information.MOST_FLOATS, 1], ids=["at once", "in pieces"])
+def test_the_information_agrees_with_differences_of_the_gradient(variant, most_floats, monkeypatch):
+    monkeypatch.setattr(cluster_information, "MOST_FLOATS", most_floats)
+    sample = read_condition(SMALL | variant | {"N": 150}, 1).draw(1)
+    table = parameter_table(sample.bound_model, len(sample.data.members))
+    likelihood, items = ClusterLikelihood(table, sample.data), slice(sample.bound_model.trait_span.start)
+    values = np.tile(start_values(table.bound_model, likelihood.all_patterns()), (table.groups, 1))
+    values[:, items] = sample.values[items]
+    point = likelihood.at(table.free(values.ravel()))
+    expected = information_by_differences(likelihood, point)
+    assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())
 
 
 def test_patterns_too_long_for_one_integer_are_told_apart():
