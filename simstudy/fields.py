@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -53,6 +54,8 @@ class Field:
         """Wrap a Python value. In a mapping, None stands for a key that was left out."""
         if isinstance(value, Field):
             return value
+        if type(value) in (str, int, float):
+            return cls(str(value), path, place, folder)
         if callable(value) or isinstance(value, ModuleType) or hasattr(type(value), "probabilities"):
             return cls(getattr(value, "__name__", type(value).__name__), path, place, folder, value)
         if depth > DEEPEST:
@@ -91,6 +94,11 @@ class Field:
         if isinstance(self.value, list):
             return [entry.plain() for entry in self.value]
         return read_scalar(self.value)
+
+    @cached_property
+    def rows(self) -> tuple[tuple[str, ...], ...]:
+        """The text of a list of lists, such as the header and the rows of a DataFrame."""
+        return tuple(tuple(map(str, row.entries())) for row in self.entries())
 
     def text(self) -> str:
         if not isinstance(self.value, str) or not self.value.strip():

@@ -235,6 +235,8 @@ def read_data(data: Any, key: Any, chosen: Fit, given: dict[str, Field]) -> Read
     )
     contents = read_contents(data, choices)
     codes = contents.codes
+    if chosen.known and chosen.known.table and not chosen.known.items and not contents.has_names:
+        chosen.known.table.check_in_order(codes.names)
     if read and choices.items:
         read = read.without(_item_names(list(contents.left_out)) - _item_names(codes.names))
     reader = _model_of_data(chosen, read, codes)

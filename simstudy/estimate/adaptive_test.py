@@ -42,11 +42,9 @@ class Adaptive(Estimator):
         check_size(bound_model, USUAL_CELLS)
 
     def estimate(self, parameters: ParameterTable, data: Dataset) -> Result:
-        values = parameters.held[0]
+        estimates = Estimates.known(parameters)
         scores, tests, problem = administer(
-            self.test, parameters.bound_model, values, data.responses, self.scores, data.item_names
+            self.test, parameters.bound_model, estimates.values, data.responses, self.scores, data.item_names
         )
-        no_errors = np.broadcast_to(0.0, (len(values), len(values)))
-        estimates = Estimates(parameters, values, np.zeros(len(values), bool), lambda: no_errors)
         message = "; ".join(filter(None, [problem, *tests.shortfalls()]))
         return Result(Status.after(problem), message, estimates, scores, administered=tests)

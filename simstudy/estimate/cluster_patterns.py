@@ -52,7 +52,7 @@ class ClusterPatterns:
     def integrals(self, table: Floats, weights: Floats) -> Floats:
         """Return M under these weights of the specific trait, shaped (patterns, nodes of the general trait)."""
         integrals = aligned_empty((self.count, table.shape[1] // len(weights)))
-        kernels.integrate_specific(self._starts, self._entries, table, weights, integrals)
+        kernels.integrate_specific(self._starts, self._entries, _aligned(table), weights, integrals)
         return integrals
 
     def outer_gradient(self, table: Floats, grid: ProductGrid) -> tuple[float, Floats]:
@@ -66,7 +66,9 @@ class ClusterPatterns:
         """Return the posterior counts over the general trait and each item's specific one."""
         counts = aligned_empty(table.shape)
         counts[:] = 0.0
-        kernels.share_counts(self._starts, self._entries, table, grid.specific.weights, outer_gradient, counts)
+        kernels.share_counts(
+            self._starts, self._entries, _aligned(table), grid.specific.weights, outer_gradient, counts
+        )
         return counts
 
     def log_likelihoods(self, table: Floats, grid: ProductGrid) -> Floats:
@@ -128,3 +130,10 @@ def distinct_rows(responses: Responses) -> tuple[Responses, Ints]:
         numbers, bound = numbers * radix + column + 1, bound * radix
     _, firsts, inverse = np.unique(numbers, return_index=True, return_inverse=True)
     return responses[firsts], inverse
+
+
+def _aligned(table: Floats) -> Floats:
+    """The kernels read an aligned table a third faster."""
+    copy = aligned_empty(table.shape)
+    copy[:] = table
+    return copy

@@ -11,6 +11,8 @@ from simstudy.score.scores import Scores
 from simstudy.traits.clustered import ProductGrid
 from simstudy.traits.grid import Grid, grid_with, spacing_for
 
+INACCURATE = "the finest grid does not integrate these items accurately"
+
 
 class Integral(NamedTuple):
     log_likelihood: float

@@ -9,7 +9,7 @@ from simstudy.arrays import Floats, Ints
 from simstudy.data import Dataset
 from simstudy.estimate.grid_likelihood import GridLikelihood, RegressionLikelihood
 from simstudy.estimate.hmc import Target
-from simstudy.estimate.integration import integrate, scores_from
+from simstudy.estimate.integration import INACCURATE, integrate, integrate_accurately, scores_from, start_grid
 from simstudy.estimate.integrator import Effort, Integrator, Mode, SamplingTarget
 from simstudy.estimate.observed import covariance_at_peak, information_by_differences
 from simstudy.estimate.parameter_table import ParameterTable
@@ -51,11 +51,20 @@ class OnGrid(Integrator):
         return self.likelihood.all_patterns()
 
     def find_mode(self, effort: Effort, start: Floats | None = None) -> Mode:
+        if not self.parameters.count:
+            return self._at_known_values()
         peak = self.highest_peak(effort, start)
         runaway, self._means = flag_runaways(peak.optimizer), peak.integral.scores
         covariance = partial(covariance_at_peak, peak.optimizer, runaway)
         estimates = Estimates(self.parameters, peak.values, runaway, covariance, self.likelihood.grid)
         return Mode(estimates, peak.integral.log_likelihood, peak.optimizer.iterations, peak.problem)
+
+    def _at_known_values(self) -> Mode:
+        estimates = Estimates.known(self.parameters)
+        start_grid(self.likelihood, estimates.values)
+        integral = integrate_accurately(self.likelihood, estimates.values)
+        self._means, estimates.grid = integral.scores, self.likelihood.grid
+        return Mode(estimates, integral.log_likelihood, 0, INACCURATE if integral.better_grid else "")
 
     def highest_peak(self, effort: Effort, start: Floats | None) -> Peak:
         return find_peak(self.likelihood, effort, start)

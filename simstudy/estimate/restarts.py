@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from simstudy.arrays import Floats
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.integration import Integral, integrate, start_grid
+from simstudy.estimate.integration import INACCURATE, Integral, integrate, start_grid
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.item_search import item_moves
 from simstudy.estimate.optimizer import STALE_AFTER, Optimizer
@@ -272,7 +272,7 @@ def climb_to_peak(objective: GridLikelihood, free: Floats, effort: Effort, stale
                 optimizer,
                 objective,
                 integral,
-                "the finest grid does not integrate these items accurately",
+                INACCURATE,
                 log_posterior,
             )
         if integral.better_grid is not None:

@@ -63,6 +63,14 @@ class Estimates:
     why_no_errors: str = ""
     """Why the method gives no standard errors for these items, if it gives none."""
 
+    @classmethod
+    def known(cls, parameters: ParameterTable) -> "Estimates":
+        """Return those of a table that holds every value."""
+        size = parameters.size
+        return cls(
+            parameters, parameters.offset.copy(), np.zeros(size, bool), lambda: np.broadcast_to(0.0, (size, size))
+        )
+
     @property
     def bound_model(self) -> BoundModel:
         return self.parameters.bound_model

@@ -33,6 +33,8 @@ class Contents:
     source: str
     codes: Codes
     """Of the items alone."""
+    has_names: bool
+    """Whether the columns came with names. Otherwise the items are called item1, item2 and so on."""
     ids: dict[str, list[str]]
     counts: tuple[str, Ints] | None
     """The column that says how many persons each row stands for."""
@@ -90,6 +92,7 @@ def read_contents(data: Any, choices: Choices) -> Contents:
     return Contents(
         source,
         codes if names == codes.names else replace(codes, names=names),
+        any(table.names) and (isinstance(data, str | PathLike) or hasattr(data, "columns")),
         _ids(table, roles.ids),
         counts,
         long_names,

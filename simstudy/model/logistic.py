@@ -218,9 +218,9 @@ def _between_asymptotes(
     The pullback gives the gradient of the logistic curve, and that in both asymptotes, shaped (items, 2).
     """
     knowing, pull_knowing = logistic_curves
-    table = np.empty_like(knowing)
-    table[:, 1] = floor * knowing[:, 0] + ceiling * knowing[:, 1]
-    table[:, 0] = (1 - floor) * knowing[:, 0] + (1 - ceiling) * knowing[:, 1]
+    table, asymptotes = np.empty_like(knowing), np.empty((2, len(knowing), 1))
+    asymptotes[0], asymptotes[1] = floor, ceiling
+    kernels.mix_asymptotes(knowing, asymptotes[0].ravel(), asymptotes[1].ravel(), table)
 
     def pullback(counts: Floats) -> tuple[Gradient, Floats]:
         # Share each answer between those who know and those who do not.

@@ -34,6 +34,17 @@ def tabulate_odds(odds: Floats, table: Floats) -> None:
 
 
 @kernel
+def mix_asymptotes(knowing: Floats, floors: Floats, ceilings: Floats, table: Floats) -> None:
+    """Write the table in which those who do not know are right at the `floors`, and the others at the `ceilings`."""
+    for item in range(len(table)):
+        floor, ceiling = floors[item], ceilings[item]
+        for point in range(table.shape[2]):
+            does_not, does = knowing[item, 0, point], knowing[item, 1, point]
+            table[item, 0, point] = (1 - floor) * does_not + (1 - ceiling) * does
+            table[item, 1, point] = floor * does_not + ceiling * does
+
+
+@kernel
 def pull_back_logistic(
     counts: Floats, table: Floats, traits: Ints, theta: Floats, residuals: Floats, gradient: Floats
 ) -> None:

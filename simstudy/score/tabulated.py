@@ -73,6 +73,10 @@ class TabulatedItems:
         return first
 
     @cached_property
+    def item_of_row(self) -> Ints:
+        return np.concatenate([part.items.repeat(part.item_set.categories) for part in self.bound_model.parts])
+
+    @cached_property
     def probabilities(self) -> Floats:
         tables = [table for _, table in self.bound_model.tables(self.values, self.nodes[None])]
         return np.maximum(self._by_category(tables), SMALLEST_PROBABILITY)

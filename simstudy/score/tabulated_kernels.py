@@ -38,17 +38,17 @@ def interpolate(table: Floats, rows: Ints, positions: Floats) -> Floats:
 
 
 @kernel
-def add_responses(responses: Responses, first_rows: Ints, table: Floats, sums: Floats) -> None:
-    """Add to each person's row of `sums` the table's row for each of their responses."""
+def sum_responses(responses: Responses, first_rows: Ints, table: Floats, offsets: Floats, sums: Floats) -> None:
+    """Write for each person their row of `offsets`, which recur, plus the table's row for each response above 0."""
     nodes, starts = table.shape[1], np.empty(responses.shape[1], np.int64)
     for person in range(responses.shape[0]):
-        answered = 0
+        count, offset = 0, person % len(offsets) * nodes
         for item in range(responses.shape[1]):
-            starts[answered] = (first_rows[item] + responses[person, item]) * nodes
-            answered += responses[person, item] >= 0
+            starts[np.uint64(count)] = (first_rows[item] + responses[person, item]) * nodes
+            count += responses[person, item] > 0
         for node in range(0, nodes, LANES):
-            added = load(sums, person * nodes + node)
-            for answer in range(answered):
+            added = load(offsets, offset + node)
+            for answer in range(count):
                 added += load(table, starts[np.uint64(answer)] + node)
             store(sums, person * nodes + node, added)
 

@@ -3,18 +3,19 @@
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Responses
+from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.bound import BoundModel
 from simstudy.score.modes import SCORE_BOUND
 from simstudy.score.scores import Scores
 from simstudy.score.tabulated import TabulatedItems
-from simstudy.score.tabulated_kernels import add_responses, highest_peaks, interpolate
+from simstudy.score.tabulated_kernels import highest_peaks, interpolate, sum_responses
 
 USUAL_CELLS = 56
 LOGITS_A_CELL = 0.6
 """Of the steepest item. Interpolation then moves a score by less than 1e-5."""
 NO_INFORMATION = 1e-14
 """Below this, the derivatives of the curves are lost in rounding, so Warm's term fades out."""
-PERSONS_AT_ONCE = 512
+PERSONS_AT_ONCE = 2048
 
 
 def wle_scores(bound_model: BoundModel, values: Floats, responses: Responses) -> Scores:
@@ -33,15 +34,18 @@ def wle_scores(bound_model: BoundModel, values: Floats, responses: Responses) ->
     """
     items = TabulatedItems(bound_model, values, bound_model.moments(values).mean[0], SCORE_BOUND, USUAL_CELLS)
     items = items.finer(LOGITS_A_CELL / items.steepness)
+    # With the gradients of category 0 summed beforehand, only the other responses cost work.
+    of_lowest, beyond_lowest = items.gradients[items.first_rows], aligned_empty(items.gradients.shape)
+    np.subtract(items.gradients, of_lowest[items.item_of_row], out=beyond_lowest)
     pieces = []
     for first in range(0, len(responses), PERSONS_AT_ONCE):
         theirs = responses[first : first + PERSONS_AT_ONCE]
         # Persons who answered every item share one row of I and of J.
         given = np.ones((1, theirs.shape[1])) if theirs.min() != MISSING else 1.0 * (theirs != MISSING)
         information = given @ items.information
-        gradients = np.empty((len(theirs), len(items.nodes)))
-        gradients[:] = warm_gradient(information, given @ items.warm_terms)
-        add_responses(theirs, items.first_rows, items.gradients, gradients)
+        offsets = given @ of_lowest + warm_gradient(information, given @ items.warm_terms)
+        gradients = aligned_empty((len(theirs), len(items.nodes)))
+        sum_responses(theirs, items.first_rows, beyond_lowest, offsets, gradients)
         pieces.append(peak_scores(items, gradients, information))
     return Scores(*map(np.concatenate, zip(*pieces, strict=True)))
 

@@ -55,6 +55,11 @@ class ItemTable:
     def match(self, items: Sequence[str], chosen: Sequence[int] | None) -> dict[int, int]:
         return match_rows(table_name(self.origin), self.names, items, chosen)
 
+    def check_in_order(self, items: Sequence[str]) -> None:
+        """Refuse data without names and with another number of items, even if the table's are item1 and so on."""
+        if not isinstance(self.names, int) and not all(name.isdecimal() for name in self.names):
+            match_rows(table_name(self.origin), len(self.names), items)
+
     def check(self, model: Model, items: tuple[Item, ...], matched: dict[int, int]) -> None:
         """Refuse values that the model would drop, or would take for something else."""
         table, owners = from_parameters(self.origin, lambda table: table), item_models(model, len(items))

@@ -65,7 +65,7 @@ def _from_file(field: Field, parse: Callable[[Table], Any], take: Callable[[Any]
 
 def _rows(field: Field) -> tuple[tuple[str, ...], ...]:
     """A DataFrame comes as its header and its rows."""
-    rows = tuple(tuple(map(str, row.entries())) for row in field.entries())
+    rows = field.rows
     if len(rows) < 2 or len(set(map(len, rows))) > 1:
         field.refuse("the name of a file, or a DataFrame with rows")
     return rows

@@ -116,6 +116,13 @@ def test_known_items_that_do_not_suit_the_data_are_refused(known, columns, messa
         simstudy.fit(DATA.set_axis(list(columns), axis=1), "2pl", known=known)
 
 
+def test_columns_without_names_are_not_taken_for_the_first_items_of_a_longer_table():
+    data = simstudy.generate(model="2pl", N=50, J=8)
+    with pytest.raises(simstudy.InputError, match="has 8 items and the data have 4, and no names"):
+        simstudy.fit(data.responses.to_numpy()[:, 4:], "2pl", known=data.parameters)
+    assert simstudy.fit(data.responses.to_numpy(), "2pl", known=data.parameters).n_parameters == 0
+
+
 def test_thresholds_out_of_order_and_slopes_that_should_be_equal_are_refused():
     with pytest.raises(simstudy.InputError, match="d of w must be in the order of the categories"):
         simstudy.fit(DATA, "grm", known=ITEMS[["item", "a"]].assign(d1=-1, d2=1))
