@@ -51,4 +51,4 @@ def _faults(checked: pd.DataFrame, missing: int, strict: bool) -> list[str]:
 
 
 def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

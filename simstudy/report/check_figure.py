@@ -20,13 +20,13 @@ _MARKS = {
 
 @styled
 def published(verdicts: pd.DataFrame) -> Captioned:
-    rows = verdicts[verdicts["difference"].notna()]
-    if rows.empty:
+    drawn = verdicts[verdicts["difference"].notna()]
+    if drawn.empty:
         raise InputError("the check has nothing to draw, since no row has a value on both sides.")
-    ends = rows[["low", "high"]].to_numpy(float)
-    nearest = np.nanargmin(np.abs(ends - rows[["value"]].to_numpy(float)), axis=1)
-    rows = rows.assign(x=rows["reference"].fillna(pd.Series(ends[np.arange(len(rows)), nearest], rows.index)))
-    groups = list(rows.groupby([_title(row) for _, row in rows.iterrows()], sort=False))[:MOST_PANELS]
+    ends = drawn[["low", "high"]].to_numpy(float)
+    nearest = np.nanargmin(np.abs(ends - drawn[["value"]].to_numpy(float)), axis=1)
+    drawn = drawn.assign(x=drawn["reference"].fillna(pd.Series(ends[np.arange(len(drawn)), nearest], drawn.index)))
+    groups = list(drawn.groupby([_title(row) for _, row in drawn.iterrows()], sort=False))[:MOST_PANELS]
     figure, grid = panels([str(title) for title, _ in groups], shape=1)
     for axes, (_, rows) in zip(grid, groups, strict=True):
         reach = 1.96 * rows["difference_mcse"].fillna(0)
@@ -42,15 +42,15 @@ def published(verdicts: pd.DataFrame) -> Captioned:
         axes.set(xlim=limits, ylim=limits, box_aspect=1)
         axes.locator_params(nbins=4)
     label_axes(figure, "Published", "Reproduced")
-    found = {verdict: marks for verdict, marks in _MARKS.items() if (rows["verdict"] == verdict).any()}
+    found = {verdict: marks for verdict, marks in _MARKS.items() if (drawn["verdict"] == verdict).any()}
     handles = [
         Line2D([], [], marker=marker, mec=edge, mfc=face, ls="none", ms=4) for marker, edge, face in found.values()
     ]
     add_legend(figure, handles, map(wording.sentence_case, found))
     caption = "Published against reproduced values. Bars are 95% Monte Carlo intervals of the difference."
-    return figure, caption + " A dotted line is a published range, marked at its nearer end." * bool(
-        rows["reference"].isna().any()
-    )
+    if drawn["reference"].isna().any():
+        caption += " A dotted line is a published range, marked at its nearer end."
+    return figure, caption
 
 
 def _title(row: "pd.Series[str]") -> str:

@@ -107,5 +107,7 @@ def _lines(findings: StudyFindings) -> tuple[str, ...] | None:
 
 
 def _anova(findings: StudyFindings) -> list[AnovaSpec]:
+    if not findings.factors:
+        return []
     metrics = tuple(_leading_metrics(findings)[:MAIN_METRICS])
-    return [AnovaSpec(Query({"metric": metrics}), 2 if len(findings.factors) <= 4 else 1)] * bool(findings.factors)
+    return [AnovaSpec(Query({"metric": metrics}), 2 if len(findings.factors) <= 4 else 1)]

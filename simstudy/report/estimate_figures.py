@@ -82,14 +82,14 @@ def _gather(
         if all(level in where.get(name, [level]) for name, level in cell.levels.items())
         and any(fit.label in where.get("fit", [fit.label]) for fit in cell.fits)
     ]
-    tables = ["estimates", *["scores"] * ("parameter" in where)]
+    tables = ["estimates", "scores"] if "parameter" in where else ["estimates"]
     shown: list[Panel] = []
     fits: list[str] = []
     for outcome in read_cell(findings.folder, findings.manifest, cells[0], tables) if cells else []:
-        if outcome.fit.label in where.get("fit", [outcome.fit.label] * (not shown)):
-            of_fit = list(_panels(outcome, spec, needs_errors))
-            if of_fit:
-                shown, fits = shown + of_fit, [*fits, outcome.fit.label]
+        is_wanted = outcome.fit.label in where["fit"] if "fit" in where else not shown
+        if is_wanted and (of_fit := list(_panels(outcome, spec, needs_errors))):
+            shown += of_fit
+            fits.append(outcome.fit.label)
     if not shown:
         advice = "Intervals need coverage among the metrics, and traits" if needs_errors else "Traits"
         raise InputError(
@@ -123,7 +123,9 @@ def _panels(outcome: Outcome, spec: FigureSpec, needs_errors: bool) -> Iterator[
             pairs = Pairs(true, estimate, estimate - true, table["se"][rows])
             if not traits and not np.isnan(table["lower"][rows]).any():
                 pairs = pairs._replace(posterior_interval=(table["lower"][rows], table["upper"][rows]))
-            title = f"{fit.label}, " * (len(where.get("fit", ())) > 1) + wording.parameter_name(name)
+            title = wording.parameter_name(name)
+            if len(where.get("fit", ())) > 1:
+                title = f"{fit.label}, {title}"
             yield Panel(
                 title, pairs, int(wanted.sum() - rows.sum()), int((wanted if outcome.keeps_runaways else rows).sum())
             )

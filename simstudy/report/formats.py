@@ -100,7 +100,8 @@ def latex(grid: Grid) -> str:
     starts = [0]
     for first, end in pairwise(accumulate((span for _, span in grid.header[0]), initial=0)):
         for place, reach in [(first, end)] if sum(widths[first:end]) <= room else pairwise(range(first, end + 1)):
-            starts += [place] * (place > starts[-1] and sum(widths[starts[-1] : reach]) > room)
+            if place > starts[-1] and sum(widths[starts[-1] : reach]) > room:
+                starts.append(place)
     pieces = [grid.columns(first, end) for first, end in pairwise([*starts, len(widths)])]
     for number, piece in enumerate(pieces[1:], 1):
         pieces[number] = replace(piece, name=f"{grid.name}:{number + 1}", caption=f"{grid.caption} (continued)")
@@ -122,7 +123,8 @@ def _latex_table(grid: Grid) -> str:
     body = []
     for number, row in enumerate(grid.body()):
         entries = (latex_escaped(entry.replace("-", MINUS)) for entry in row[stubs:])
-        body += [r"\addlinespace"] * bool(number and stubs > 1 and row[0])
+        if number and stubs > 1 and row[0]:
+            body.append(r"\addlinespace")
         body.append(" & ".join([*map(latex_escaped, row[:stubs]), *entries]) + r" \\")
     if len(grid.entries) > MOST_ROWS_ON_A_PAGE:
         lines = [r"% Needs \usepackage{booktabs,longtable}", r"{\scriptsize\setlength{\tabcolsep}{3pt}"]
@@ -140,7 +142,7 @@ def _latex_header(grid: Grid) -> list[str]:
     lines = []
     for row in grid.header:
         last = row is grid.header[-1]
-        cells = [latex_escaped(name) * last for name in grid.stub_names]
+        cells = [latex_escaped(name) if last else "" for name in grid.stub_names]
         cells += [f"\\multicolumn{{{span}}}{{c}}{{{latex_escaped(text)}}}" for text, span in row]
         lines.append(" & ".join(cells) + r" \\")
         if not last:

@@ -57,9 +57,9 @@ def policy_grids(findings: StudyFindings, sensitivity: Sensitivity) -> list[Grid
     ]
     columns = ["Policy", "Result", "Reported", "Under the policy", "Monte Carlo error"]
     grids = [_grid("policies", "Results that change under another policy", names, 1, counts)]
-    return grids + [
-        _grid("shifts", f"The {MOST_SHIFTS} largest changes under each policy", columns, 2, largest)
-    ] * bool(largest)
+    if largest:
+        grids.append(_grid("shifts", f"The {MOST_SHIFTS} largest changes under each policy", columns, 2, largest))
+    return grids
 
 
 def _subject(findings: StudyFindings, shift: Shift) -> str:

@@ -25,7 +25,7 @@ class Section(NamedTuple):
 
 def summary_text(summary: pd.DataFrame, factors: list[str]) -> str:
     tables = [
-        text_table(section.header, section.rows, section.labels) + f"\n{section.more}" * bool(section.more)
+        "\n".join(filter(None, [text_table(section.header, section.rows, section.labels), section.more]))
         for section in summary_sections(summary, factors)
     ]
     return "\n\n".join([*tables, "\n".join(summary_notes(summary))])
@@ -54,7 +54,8 @@ def summary_notes(summary: pd.DataFrame) -> list[str]:
     for (fit, note), rows in blank.groupby(["fit", "note"], sort=False):
         names = ", ".join(filter(None, rows["parameter"].unique()))
         metrics = ", ".join(dict.fromkeys(map(_title, rows.to_dict("records"))))
-        notes.append(f"Blank for {fit}: {metrics}{' of ' * bool(names)}{names}; {note}.")
+        subject = f"{metrics} of {names}" if names else metrics
+        notes.append(f"Blank for {fit}: {subject}; {note}.")
     return notes
 
 
@@ -105,7 +106,7 @@ def _value(row: Record, most_used: int) -> str:
         text = with_interval(row["value"], row["ci_low"], row["ci_high"])
     if not math.isnan(row["value"]) and row["n_used"] < most_used:
         text = f"{text} n={row['n_used']}"
-    return MARK * bool(row["n_runaway"]) + text
+    return MARK + text if row["n_runaway"] else text
 
 
 def _needs_interval(row: Record) -> bool:

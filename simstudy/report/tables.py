@@ -44,7 +44,8 @@ class Table:
             name = " ".join(filter(None, map(_plain, self.column_keys, column))) or "value"
             entries = [self.entries.get((row, column)) for row in self.rows]
             without = [entry and entry.without_runaways for entry in entries]
-            for title, results in [(name, entries), *[(f"{name} without runaways", without)] * any(without)]:
+            shown = {name: entries, f"{name} without runaways": without} if any(without) else {name: entries}
+            for title, results in shown.items():
                 headers += [title + suffix for suffix in suffixes.values()]
                 columns += [[getattr(result, field, math.nan) for result in results] for field in suffixes]
         return with_caveats(pd.DataFrame(list(zip(*columns, strict=True)), columns=headers), self.caveats)
@@ -103,8 +104,9 @@ class Table:
             return text
         if finding.needs_interval:
             return with_interval(finding.value, finding.ci_low, finding.ci_high, digits)
-        unseen = 0 < finding.mcse < 0.5 * 10**-digits
-        return f"{text} ({'<' * unseen}{10**-digits if unseen else finding.mcse:.{digits}f})"
+        if 0 < finding.mcse < 0.5 * 10**-digits:
+            return f"{text} (<{10**-digits:.{digits}f})"
+        return f"{text} ({finding.mcse:.{digits}f})"
 
 
 def lay_out(findings: StudyFindings, spec: TableSpec) -> Table:
@@ -121,14 +123,18 @@ def lay_out(findings: StudyFindings, spec: TableSpec) -> Table:
     rows += [key for key in unplaced if key not in columns]
     entries = {(labels_of(result, rows), labels_of(result, columns)): result for result in defined}
     averaged = [name for name in factors if name not in (*rows, *columns)]
+    notes = caveat(findings)
+    if spec.errors and defined:
+        notes.append("Monte Carlo errors are in brackets.")
+    if spec.errors and any(result.needs_interval for result in defined):
+        notes.append(INTERVALS)
+    if any(result.without_runaways for result in defined):
+        notes.append(MARKED)
+    notes += wording.notes(results, averaged) or ["No result matches this choice."]
     return Table(
         spec,
         spec.caption or wording.title(defined or results, spec.query, findings.factors),
-        caveat(findings)
-        + ["Monte Carlo errors are in brackets."] * (spec.errors and bool(defined))
-        + [INTERVALS] * (spec.errors and any(result.needs_interval for result in defined))
-        + [MARKED] * any(result.without_runaways for result in defined)
-        + (wording.notes(results, averaged) or ["No result matches this choice."]),
+        notes,
         rows,
         columns,
         in_order(findings, rows, (row for row, _ in entries)),

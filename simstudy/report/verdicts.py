@@ -24,7 +24,8 @@ def tally(verdicts: pd.DataFrame) -> str:
 
 def _tally_sentences(verdicts: pd.DataFrame) -> list[str]:
     paired = int(verdicts["paired"].sum())
-    sentences = [f"{len(verdicts):,} comparisons{f', {paired:,} of them paired' * bool(paired)}: {_counts(verdicts)}."]
+    of_them = f", {paired:,} of them paired" if paired else ""
+    sentences = [f"{len(verdicts):,} comparisons{of_them}: {_counts(verdicts)}."]
     checked = verdicts[verdicts["verdict"] != Verdict.NOT_CHECKED]
     for statement, plural in PLURALS.items():
         if len(rows := checked[checked["statement"] == statement]):
@@ -69,21 +70,23 @@ def verdicts_text(verdicts: pd.DataFrame, factors: Sequence[str]) -> str:
     inconclusive = verdicts["verdict"] == Verdict.INCONCLUSIVE
     hidden = inconclusive & (inconclusive.cumsum() > MOST_LISTED) & (verdicts["known"] == "") & ~verdicts["looks_gross"]
     listed = verdicts[~hidden & ((verdicts["verdict"] != Verdict.PASS) | (verdicts["known"] != ""))]
-    parts = [text_table(HEADER, verdict_rows(listed, factors), len(HEADER))] * bool(len(listed))
-    parts += [f"... and {hidden.sum():,} more inconclusive rows; --out saves them all."] * bool(hidden.any())
+    parts = [text_table(HEADER, verdict_rows(listed, factors), len(HEADER))] if len(listed) else []
+    if hidden.any():
+        parts.append(f"... and {hidden.sum():,} more inconclusive rows; --out saves them all.")
     return "\n\n".join([*parts, "\n".join(_tally_sentences(verdicts))])
 
 
 def _subject(row: dict[Any, Any], factors: Sequence[str]) -> str:
     what = [str(row[key]) for key in ("fit", "parameter", "metric", "detail", "band") if row.get(key, "") != ""]
     named = dict.fromkeys([*factors, "item", "index", "group", "anova", "versus", "contrast"])
-    said = ["versus"] * (row.get("detail") == f"versus={row.get('versus')}")
-    where = [f"{key}={row[key]}" for key in dict.fromkeys(named) if row.get(key, "") != "" and key not in said]
+    if row.get("detail") == f"versus={row.get('versus')}":
+        del named["versus"]  # The detail has said it.
+    where = [f"{key}={row[key]}" for key in named if row.get(key, "") != ""]
     if row["over"] == "replications":
         where.append("share of replications in range")
     elif row["cells"] > 1 and not row.get("anova") and row.get("contrast") != "correlation":
         where.append(f"{'worst' if row['over'] == 'each' else row['over']} of {row['cells']} cells")
-    return " ".join(what) + f" ({', '.join(where)})" * bool(where)
+    return f"{' '.join(what)} ({', '.join(where)})" if where else " ".join(what)
 
 
 def _reference(row: dict[Any, Any]) -> str:

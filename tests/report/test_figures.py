@@ -103,3 +103,11 @@ def test_the_default_figure_of_power_shows_the_cells_that_have_an_effect(tmp_pat
     spec = {"replications": 2, "conditions": conditions, "metrics": {"metric": "power", "test": "dif_mh"}}
     figure = simstudy.figure(simstudy.run(spec, tmp_path, workers=1, quiet=True), "power")
     assert "dif = 1" in figure.get_supxlabel()
+
+
+def test_the_legend_of_a_check_has_the_verdicts_of_every_panel(tmp_path):
+    spec = {"replications": 20, "conditions": {"model": "2pl", "N": 300, "J": 6}, "metrics": ["rmse", "bias"]}
+    published = tmp_path / "published.csv"
+    published.write_text("metric,parameter,value,tolerance\nrmse,d,5,0.01\nbias,d,0,1\n")
+    check = simstudy.check(simstudy.run(spec, tmp_path / "run", workers=1, quiet=True), published)
+    assert {text.get_text() for text in check.figure().legends[0].texts} == {"Pass", "Differs"}

@@ -70,7 +70,7 @@ def test_the_page_of_an_unfinished_run_with_failures(results, tmp_path, command)
     assert re.search(r"failures: drop-all [1-9]\d* ", text) and "boundary: fail 0 0" in text
     assert all(address.startswith(("#", "data:")) for address in re.findall(r'(?:src|href)="([^"]*)', page))
     drawn = {path.stem for path in (partial.folder / "figures").glob("*.pdf")}
-    assert drawn == {"rmse", "bias", "rmse-by-theta", "selection", "recovery", "zip"}
+    assert drawn == {"rmse", "bias", "coverage", "correlation", "rmse-by-theta", "selection", "recovery", "zip"}
     assert "unfinished" in (partial.folder / "tables" / "rmse.tex").read_text(encoding="utf-8")
     assert set(pd.read_csv(partial.folder / "summary.csv")["n_attempted"]) == {9}
 
