@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
+from simstudy.compiled.lanes import LANES
 from simstudy.model.item_set import Margins
 from simstudy.model.items import Item
 from simstudy.model.logistic_kernels import start_cumulative
@@ -14,6 +15,15 @@ from simstudy.parameters import INTERCEPT_BOUNDS
 TINY = 1e-30
 """Stands for a share of zero, so that its logarithm lies beyond any bound."""
 LARGEST_LOGIT = 600.0
+
+
+def whole_lanes(array: Floats) -> Floats:
+    """Return an array in C order whose last axis is filled up with zeros to a multiple of LANES, as kernels need."""
+    if not array.shape[-1] % LANES:
+        return np.ascontiguousarray(array, float)
+    padded = np.zeros((*array.shape[:-1], array.shape[-1] + -array.shape[-1] % LANES))
+    padded[..., : array.shape[-1]] = array
+    return padded
 
 
 def odds(logits: Floats) -> Floats:

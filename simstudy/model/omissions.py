@@ -1,6 +1,6 @@
 """Not knowing and omitting: the MCM, the MCMO (Kreitchmann et al., 2018) and B-MIRT (Holman and Glas, 2005)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints, Responses
+from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import (
     HasLocalPeaks,
     trait_differences,
@@ -27,11 +28,12 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Format, Item
-from simstudy.model.links import TINY, redraw_state, rescale_linear, softmax, softmax_residuals
+from simstudy.model.links import TINY, logistic, redraw_state, rescale_linear, softmax, whole_lanes
 from simstudy.model.logistic import STANDARD_NORMAL, USUAL_SLOPES
 from simstudy.model.mixture import Mixture, Runs
-from simstudy.model.nominal import Nominal, SingleAnswer, nominal_curves, nominal_gradient
+from simstudy.model.nominal import Nominal, SingleAnswer
 from simstudy.model.ordinal import PartialCreditItems
+from simstudy.model.state_kernels import guessing_gradient, guessing_table
 from simstudy.parameters import INTERCEPT_BOUNDS, SLOPE_BOUNDS, Parameter
 from simstudy.settings import FREE
 from simstudy.traits.normal import (
@@ -70,23 +72,21 @@ class MultipleChoiceItems(HasLocalPeaks):
         self.slopes, self.intercepts = slice(self.options + 1), slice(self.options + 1, 2 * self.options + 2)
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        _, answers, pullback = self.states(values, theta[0])
-        return answers, lambda counts: Gradient(pullback(0.0, counts))
+        points, values, theta = theta.shape[1], np.array(values, order="C"), whole_lanes(theta)
+        described = values, softmax(values[:, self.columns["d_prime"]].copy()), theta, self.omitting(theta)
+        table = aligned_empty((len(values), self.categories, theta.shape[1]))
+        guessing_table(*described, table)
 
-    def states(self, values: Floats, trait: Floats) -> tuple[Floats, Floats, Callable[[Any, Floats], Floats]]:
-        """Return the tables of states and of answers, and a pullback from counts of both."""
-        states = nominal_curves(values[:, self.slopes], values[:, self.intercepts], trait)
-        shares = softmax(values[:, self.columns["d_prime"]].copy())
-        guessed = states[:, :1] * shares[..., None]
-        answers = states[:, 1:] + guessed
+        def pullback(counts: Floats) -> Gradient:
+            in_values, in_traits = np.empty(values.shape), np.zeros(theta.shape)
+            guessing_gradient(*described, whole_lanes(counts), in_values, in_traits)
+            return Gradient(in_values, lambda trait: in_traits[trait, :points])
 
-        def pullback(in_states: Any, in_answers: Floats) -> Floats:
-            guesses = in_answers * guessed / answers
-            in_states = in_states + np.concatenate([guesses.sum(axis=1, keepdims=True), in_answers - guesses], axis=1)
-            by_state = nominal_gradient(softmax_residuals(in_states, states), trait)
-            return np.hstack([by_state, softmax_residuals(guesses.sum(axis=2), shares)])
+        return table[..., :points], pullback
 
-        return states, answers, pullback
+    def omitting(self, theta: Floats) -> Floats:
+        """Return the chances that those who do not know answer, and that they omit, shaped (2, points)."""
+        return np.array([[1.0], [0.0]]).repeat(theta.shape[1], axis=1)
 
     def start(self, margins: Margins) -> Floats:
         shares = margins.shares[:, -self.options :]
@@ -133,22 +133,8 @@ class OmittingItems(MultipleChoiceItems):
     def __init__(self, items: Sequence[Item]) -> None:
         super().__init__(items, first_option=1)
 
-    def curves(self, values: Floats, theta: Floats) -> Curves:
-        runs = Runs(theta[0])
-        states, answers, pull_states = self.states(values, runs.trait)
-        components = np.zeros((2, *states.shape))
-        components[0, :, 1:], components[1] = answers, states
-        mixture = Mixture(components, theta[1:].copy(), runs)
-
-        def pullback(counts: Floats) -> Gradient:
-            (if_guessing, if_omitting), by_logit = mixture.pullback(counts)
-
-            def in_trait(trait: int) -> Floats:
-                return by_logit.sum(axis=0) if trait == 1 else trait_differences(self, values, theta, counts, 0)
-
-            return Gradient(pull_states(if_omitting, if_guessing[:, 1:]), in_trait)
-
-        return mixture.table, pullback
+    def omitting(self, theta: Floats) -> Floats:
+        return np.array(logistic(-theta[1]))
 
     def start(self, margins: Margins) -> Floats:
         omitted = margins.shares[:, :1]

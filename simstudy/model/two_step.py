@@ -8,10 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Bools, Floats
-from simstudy.model.abilities import (
-    HasLocalPeaks,
-    trait_differences,
-)
+from simstudy.compiled.lanes import aligned_empty
+from simstudy.model.abilities import HasLocalPeaks
 from simstudy.model.citation import Citation
 from simstudy.model.contract import (
     NeedsRestarts,
@@ -28,25 +26,23 @@ from simstudy.model.links import (
     random_tail,
     redraw_state,
     rescale_linear,
-    softmax_residuals,
+    whole_lanes,
 )
 from simstudy.model.logistic import INTERCEPT, SLOPE, STANDARD_NORMAL, USUAL_SLOPES
-from simstudy.model.mixture import Mixture, Runs
 from simstudy.model.nominal import (
     Nominal,
     SingleAnswer,
     WithEta,
     centred_pair,
     centred_start,
-    nominal_curves,
-    nominal_gradient,
 )
+from simstudy.model.state_kernels import two_step_gradient, two_step_table
 from simstudy.parameters import INTERCEPT_BOUNDS
 from simstudy.traits.normal import CORRELATION
 
 
 class TwoStepItems(ItemSet):
-    """A logistic step, a theta + d, decides between one sure option and a nominal choice among `offered`.
+    """A logistic step, a theta + d, decides between one sure option and a nominal choice.
 
     P(option k) = (1 - w) [k is sure] + w softmax(lambda theta + zeta)_k, where w is the chance of going on to choose.
     """
@@ -55,43 +51,31 @@ class TwoStepItems(ItemSet):
     choice_trait: int
     step_leads_to_choice: bool
     sure: Bools
-    offered: Bools
 
     def __init__(self, items: Sequence[Item], dimensions: int) -> None:
         super().__init__(items)
         self.dimensions = dimensions
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        slopes, intercepts = values[:, self.columns["lambda"]], values[:, self.columns["zeta"]]
-        step, runs = theta[self.step_trait], Runs(theta[self.choice_trait])
-        choice = nominal_curves(slopes, intercepts, runs.trait)
-        chooses = int(self.step_leads_to_choice)
-        components = np.zeros((2, *self.sure.shape, len(runs.trait)))
-        components[1 - chooses][self.sure] = 1.0
-        components[chooses][self.offered] = choice.reshape(-1, len(runs.trait))
-        mixture = Mixture(components, values[:, :1] * step + values[:, 1:2], runs)
+        points, sign = theta.shape[1], 1.0 if self.step_leads_to_choice else -1.0
+        values, theta = np.array(values, order="C"), whole_lanes(theta)
+        described = (
+            values,
+            np.resize(self.sure.argmax(axis=1), len(values)),
+            sign,
+            self.step_trait,
+            self.choice_trait,
+            theta,
+        )
+        table = aligned_empty((len(values), self.categories, theta.shape[1]))
+        two_step_table(*described, table)
 
         def pullback(counts: Floats) -> Gradient:
-            in_components, by_step = mixture.pullback(counts)
-            residuals = softmax_residuals(in_components[chooses][self.offered].reshape(choice.shape), choice)
-            in_values = np.column_stack([by_step @ step, by_step.sum(axis=1), nominal_gradient(residuals, runs.trait)])
+            in_values, in_traits = np.empty(values.shape), np.zeros(theta.shape)
+            two_step_gradient(*described, whole_lanes(counts), in_values, in_traits)
+            return Gradient(in_values, lambda trait: in_traits[trait, :points])
 
-            def in_trait(trait: int) -> Floats:
-                if trait == 0:
-                    return trait_differences(self, values, theta, counts, 0)
-                if self.step_trait == 1:
-                    return values[:, 0] @ by_step
-                return self._by_choice_trait(counts, slopes, choice, runs)
-
-            return Gradient(in_values, in_trait)
-
-        return mixture.table, pullback
-
-    def _by_choice_trait(self, counts: Floats, slopes: Floats, choice: Floats, runs: Runs) -> Floats:
-        """Holds where the sure option is not offered again, so that every count of an offered one is a choice."""
-        leads = slopes[..., None] - (slopes[:, None] @ choice)
-        at_points = np.repeat(leads.reshape(-1, leads.shape[2]), np.diff(runs.edges), axis=1)
-        return np.einsum("cq,cq->q", counts[self.offered], at_points)
+        return table[..., :points], pullback
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         values = rescale_linear(values, slice(1), slice(1, 2), mean[self.step_trait], sd[self.step_trait])
@@ -108,8 +92,7 @@ class SequentialItems(TwoStepItems, HasLocalPeaks):
     def __init__(self, items: Sequence[Item], dimensions: int) -> None:
         super().__init__(items, dimensions)
         self.step_trait, self.choice_trait = dimensions - 1, 0
-        self.offered = np.ones((len(items), self.categories), bool)
-        self.sure = self.offered & (np.arange(self.categories) == 0)
+        self.sure = np.tile(np.arange(self.categories) == 0, (len(items), 1))
         self.parameters = (
             replace(SLOPE, meaning=f"recognition slope on trait {dimensions}"),
             replace(INTERCEPT, meaning="recognition intercept"),
@@ -153,13 +136,12 @@ class NestedLogitItems(TwoStepItems):
         super().__init__(items, dimensions)
         self.step_trait, self.choice_trait = 0, dimensions - 1
         self.sure = np.array([item.key for item in items]) == np.arange(self.categories)
-        self.offered = ~self.sure
         self.parameters = (SLOPE, INTERCEPT, *centred_pair(f"trait {dimensions} distractor", range(1, self.categories)))
 
     def start(self, margins: Margins) -> Floats:
         right, trend = (each[self.sure][:, None] for each in margins)
         scored = Margins(np.hstack([1 - right, right]), np.hstack([-right * trend / (1 - right + TINY), trend]))
-        shares, trends = (each[self.offered].reshape(len(right), -1) for each in margins)
+        shares, trends = (each[~self.sure].reshape(len(right), -1) for each in margins)
         shares = shares / (1 - right + TINY)
         trends = trends - (shares * trends).sum(axis=1, keepdims=True)
         return np.hstack([*cumulative_start(scored), centred_start(Margins(shares, trends))])
