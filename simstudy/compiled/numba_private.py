@@ -1,11 +1,13 @@
 """Every use of a part of Numba that its documentation does not promise. If an upgrade breaks something, look here."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
 from numba.core import cgutils, event
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 _config: Any = numba.config
 
@@ -28,6 +30,7 @@ def cache_in(compiled: Any, folder: str) -> None:
     earlier, _config.CACHE_DIR = _config.CACHE_DIR, folder
     try:
         compiled.enable_caching()
+        compiled._cache.load_overload = partial(_load_without_compiler, compiled._cache)
     except RuntimeError:
         pass  # No folder is writable, so each process compiles for itself.
     finally:
@@ -36,7 +39,15 @@ def cache_in(compiled: Any, folder: str) -> None:
 
 def set_up_numba() -> None:
     """Do now the slow part of loading the first kernel, which processes would otherwise take turns at."""
-    cpu_target.target_context.refresh()
+    rtsys.initialize(cpu_target.target_context)
+
+
+def _load_without_compiler(cache: Any, signature: Any, context: Any) -> Any:
+    """Numba would first import all that it can compile, and SciPy too. Machine code needs only its runtime."""
+    set_up_numba()
+    with cache._guard_against_spurious_io_errors():
+        return cache._load_overload(signature, context)
+    return None
 
 
 def around_compiling(before: Callable[[], None], after: Callable[[], None]) -> None:
