@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from simstudy.errors import InputError
 
 
@@ -32,6 +30,10 @@ def read_text(path: Path, most_bytes: int) -> str:
     with _opening(path), path.open("rb") as file:
         content = file.read((size or most_bytes) + 1)
     check_size(path, most_bytes, len(content))
+    if content.isascii() and b"\0" not in content:
+        return content.decode("ascii")
+    from charset_normalizer import from_bytes
+
     decoded = from_bytes(content, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=1).best()
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path} is not a text file. Save it as UTF-8 text, such as CSV.")

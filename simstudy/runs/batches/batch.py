@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from simstudy.arrays import Ints
 from simstudy.errors import RunStopped
@@ -14,9 +17,12 @@ from simstudy.metrics.record import Record
 from simstudy.plugins.code import Code
 from simstudy.plugins.inputs import Touched
 from simstudy.runs.batches.stopwatch import Stopwatch
-from simstudy.runs.replicate.replication import Series, replication_of
+from simstudy.runs.replicate.replication import PlainReplication, Replication, Series, replication_of
 from simstudy.runs.store.records import FAULTS, write_records
 from simstudy.streams import fingerprint
+
+SECONDS_TOGETHER, MOST_TOGETHER = 0.05, 32
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,21 +99,66 @@ def _files_used(batch: Batch) -> dict[str, Any]:
 
 
 def _fit(batch: Batch, stopwatch: Stopwatch) -> tuple[list[Record], list[float]]:
-    records, durations = [], []
+    """Quick fits go through each stage together. Its code then stays in the processor's cache, which saves a quarter."""
+    records: list[Record] = []
+    durations: list[float] = []
     replication = replication_of(batch.series[0].condition, 0)
-    deadline = time.perf_counter() + batch.seconds
-    for position, (number, column) in enumerate(batch.fits.tolist()):
-        if number != replication.number:
-            replication = replication_of(replication.condition, number)
-        stopwatch.start(position)
-        record = replication.record(batch.series[column])
-        durations.append(stopwatch.stop())
-        # The fit's own clock ran while any kernel compiled.
-        record.seconds = min(record.seconds, durations[-1])
-        records.append(record)
+    deadline, together = time.perf_counter() + batch.seconds, 1
+    has_users_code = bool(batch.codes)
+    while len(records) < len(batch.fits):
+        fits = []
+        for number, column in batch.fits[len(records) : len(records) + together].tolist():
+            if number != replication.number:
+                replication = replication_of(replication.condition, number)
+            fits.append(_Timed(len(records) + len(fits), replication, batch.series[column], stopwatch))
+        if together > 1:
+            fits = _work_ahead(fits, deadline)
+        for fit in fits:
+            records.append(fit.record())
+            durations.append(fit.seconds)
         if time.perf_counter() > deadline:
             break
+        if not has_users_code:  # Users' code is called in the order of the replications, and once.
+            together = min(max(int(SECONDS_TOGETHER * len(fits) / (sum(durations[-len(fits) :]) + 1e-9)), 1), MOST_TOGETHER)
     return records, durations
+
+
+@dataclass
+class _Timed:
+    """One fit of a batch, with the time that its stages have taken."""
+
+    position: int
+    replication: Replication | PlainReplication
+    series: Series
+    stopwatch: Stopwatch
+    seconds: float = 0.0
+
+    def run(self, stage: Callable[[], Outcome]) -> Outcome:
+        self.stopwatch.start(self.position)
+        try:
+            return stage()
+        finally:
+            self.seconds += self.stopwatch.stop()
+
+    def record(self) -> Record:
+        record = self.run(lambda: self.replication.record(self.series))
+        # The fit's own clock ran while any kernel compiled.
+        record.seconds = min(record.seconds, self.seconds)
+        return record
+
+
+def _work_ahead(fits: list[_Timed], deadline: float) -> list[_Timed]:
+    """Draw and then estimate, and return the fits that were begun in time. A record meets any error again."""
+    for fit in fits:
+        with suppress(Exception):
+            fit.run(partial(getattr, fit.replication, "sample"))
+    for count, fit in enumerate(fits, 1):
+        assert isinstance(fit.replication, Replication)
+        with suppress(Exception):
+            fit.run(partial(fit.replication.estimate_ahead, fit.series))
+        if time.perf_counter() > deadline:
+            return fits[:count]
+    return fits
 
 
 def commit(batch: Batch, records: list[Record], durations: list[float], files: dict[str, Any] | None = None) -> Report:

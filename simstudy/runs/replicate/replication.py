@@ -140,14 +140,22 @@ class Replication(_Recording):
     def __init__(self, condition: Condition, number: int) -> None:
         self.condition, self.number = condition, number
         self._rivals: dict[str, _Fitted] = {}
+        self._ahead: dict[Series, _Fitted] = {}
 
     @cached_property
     def sample(self) -> Sample:
         return self.condition.draw(self.number)
 
-    def fit(self, series: Series) -> tuple[Record, Result]:
+    def estimate_ahead(self, series: Series) -> None:
+        """Do now the part of `fit` that comes before the metrics."""
+        self._ahead[series] = self._estimate(series)
+
+    def _estimate(self, series: Series) -> _Fitted:
         label = next((label for label, fit in series.rivals.items() if fit == series.fit), None)
-        trial, seconds, returned = self._fit(series, series.fit) if label is None else self._rival(series, label)
+        return self._fit(series, series.fit) if label is None else self._rival(series, label)
+
+    def fit(self, series: Series) -> tuple[Record, Result]:
+        trial, seconds, returned = self._ahead.pop(series, None) or self._estimate(series)
         result, tables = trial.result, record_tables(trial, series.needs)
         if tables and returned:
             tables["statistics"] = join_rows([tables["statistics"], returned])
