@@ -260,17 +260,19 @@ class GridLikelihood(Objective):
 
         EM is slowest along them. Adding them to its step is parameter expansion (Liu, Rubin and Wu, 1998).
         """
-        each = np.eye(self.bound_model.trait_count, dtype=bool)[self.bound_model.distribution.movable]
-        return np.vstack([np.empty((0, len(free))), *(self.scale_directions(values, free, trait) for trait in each)])
+        movable = self.bound_model.distribution.movable
+        numbers = np.arange(len(movable))
+        each = [self.scale_directions(values, free, numbers == trait) for trait in numbers[movable].tolist()]
+        return np.concatenate([np.empty((0, len(free))), *each])
 
     def scale_directions(self, values: Floats, free: Floats, traits: Bools) -> Floats:
         """Return the shift and the stretch of these traits, as far as the parameters can follow them."""
         parameters, held_items, nudge = self.parameters, self.parameters.held_item_values, STEP * traits
-        persons, directions = len(self.groups[0].patterns.responses), []
-        for mean, sd, information in ((nudge, 1 + 0 * nudge, persons), (0 * nudge, 1 + nudge, 2 * persons)):
+        persons, directions, still = len(self.groups[0].patterns.responses), [], np.zeros(len(nudge))
+        for mean, sd, information in ((nudge, still + 1, persons), (still, nudge + 1, 2 * persons)):
             moved = parameters.rescale(values, mean, sd)
             # An item that is held gives the trait its scale.
             if not len(held_items) or np.abs(moved - values)[held_items].max() < STEP**2:
-                directions.append((parameters.free(moved) - free) / (STEP * np.sqrt(information)))
+                directions.append((parameters.free(moved) - free) / (STEP * information**0.5))
         found = np.array(directions).reshape(len(directions), len(free))
-        return found[:0] if np.isnan(found).any() else found
+        return found[:0] if np.count_nonzero(np.isnan(found)) else found

@@ -1,5 +1,6 @@
 """Persons' posterior moments on a grid, and a check of that grid's error."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ def needed_spacing(likelihood: GridLikelihood, tables: list[Floats]) -> Floats:
         patterns = group.patterns
         response_rates = patterns.answered[patterns.rows.item] / len(patterns.responses)
         spacings.append(spacing_for(table, response_rates, likelihood.grid))
-    return np.min(spacings, axis=0)
+    return reduce(np.minimum, spacings)
 
 
 def start_grid(likelihood: GridLikelihood, values: Floats) -> None:

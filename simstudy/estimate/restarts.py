@@ -134,8 +134,10 @@ class Search:
         """Let each item in turn lead its testlet's specific trait. Testlets hardly interact, so they share climbs."""
         objective, parameters = self.objective, self.objective.parameters
         weak = weak_testlets(parameters, self.best.values, len(objective.data.responses))
+        if not weak:
+            return
         rough = self.effort._replace(tolerance=ROUGH_TOLERANCE, max_iterations=TESTLET_ITERATIONS)
-        for lead in range(min(max((testlet.specific_slopes.shape[1] for testlet in weak), default=0), MOST_LEADS)):
+        for lead in range(min(max(testlet.specific_slopes.shape[1] for testlet in weak), MOST_LEADS)):
             start = self.best.values.copy()
             for positions, slopes in weak:
                 start[positions] = self.start[positions]

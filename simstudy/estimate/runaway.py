@@ -5,6 +5,7 @@ import numpy as np
 from simstudy.arrays import Bools, Floats
 from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import FIXED
+from simstudy.estimate.runaway_kernels import is_ample
 
 LARGEST_SE = 100.0
 """Beyond this, with the traits taken as known, the data are silent about a value."""
@@ -33,16 +34,12 @@ def _inverse_information(optimizer: Optimizer, held: Bools) -> Floats:
 
 def any_runaway(optimizer: Optimizer) -> bool:
     held, stopped = at_bounds(optimizer)
-    if stopped.any():
+    if np.count_nonzero(stopped):
         return True
     smallest = 100 / LARGEST_SE**2
-    try:
-        # Most fits have ample information in every direction, which one factorisation shows.
-        padding = np.where(optimizer.objective.blocks == FIXED, 1.0, -smallest)
-        np.linalg.cholesky(optimizer.information + padding[..., None] * np.eye(padding.shape[1]))
-    except np.linalg.LinAlgError:
-        return bool(_inverse_information(optimizer, held).max() > 1 / smallest)
-    return False
+    if is_ample(optimizer.information, optimizer.objective.blocks, smallest):
+        return False
+    return bool(_inverse_information(optimizer, held).max() > 1 / smallest)
 
 
 def hasten_to_bounds(optimizer: Optimizer) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -113,7 +113,7 @@ class BoundModel:
     def derive(self, values: Floats) -> Floats:
         """Return the values that `derived_labels` describes."""
         by_part = [list(part.item_set.derive(part.of(values)).values()) for part in self.parts]
-        return np.concatenate([np.hstack(arrays).ravel() if arrays else [] for arrays in by_part])
+        return np.concatenate([np.concatenate(arrays, axis=1).ravel() if arrays else [] for arrays in by_part])
 
     def moments(self, values: Floats) -> Moments:
         return self.distribution.moments(values[self.trait_span])
@@ -128,7 +128,12 @@ class BoundModel:
     def item_tables(self, values: Floats, theta: Floats) -> list[Floats]:
         """Return each item's table, shaped (categories, points), in item order."""
         tables = [of_item for _, table in self.tables(values, theta) for of_item in table]
-        return [tables[row] for row in np.argsort(np.concatenate([part.items for part in self.parts])).tolist()]
+        return [tables[row] for row in self._places]
+
+    @cached_property
+    def _places(self) -> list[int]:
+        """Where each item stands when the parts follow one another."""
+        return np.argsort(np.concatenate([part.items for part in self.parts])).tolist()
 
     def log_probabilities(self, values: Floats, theta: Floats, responses: Responses) -> Floats:
         """Return the log probability of each response at that person's row of `theta`, and 0 if missing."""
@@ -155,7 +160,7 @@ class BoundModel:
 
     def direction(self, values: Floats) -> Floats:
         """Return -1 for each trait that must be reflected to point the conventional way, and otherwise 1."""
-        lean = np.sum([part.item_set.direction(part.of(values)) for part in self.parts], axis=0)
+        lean = reduce(np.add, [part.item_set.direction(part.of(values)) for part in self.parts])
         if len(lean) > 1:
             # A trait that the items leave open follows the first.
             lean = np.where(lean == 0, lean[0] * self.moments(values).correlation[0], lean)

@@ -119,7 +119,9 @@ def _fit(batch: Batch, stopwatch: Stopwatch) -> tuple[list[Record], list[float]]
         if time.perf_counter() > deadline:
             break
         if not has_users_code:  # Users' code is called in the order of the replications, and once.
-            together = min(max(int(SECONDS_TOGETHER * len(fits) / (sum(durations[-len(fits) :]) + 1e-9)), 1), MOST_TOGETHER)
+            together = min(
+                max(int(SECONDS_TOGETHER * len(fits) / (sum(durations[-len(fits) :]) + 1e-9)), 1), MOST_TOGETHER
+            )
     return records, durations
 
 
