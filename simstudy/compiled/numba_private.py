@@ -7,7 +7,7 @@ from typing import Any
 import numba
 from numba.core import cgutils, event
 from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 _config: Any = numba.config
 

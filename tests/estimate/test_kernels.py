@@ -14,6 +14,7 @@ from simstudy.estimate.item_kernels import weigh_curves
 from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, propose
 from simstudy.estimate.patterns import Patterns, Rows
 from simstudy.estimate.response_kernels import sum_trait_by_category
+from simstudy.estimate.runaway_kernels import is_ample
 from simstudy.files.code_kernels import convert_floats
 from simstudy.model.formats import bits, masks
 from simstudy.model.item_set import Margins
@@ -113,6 +114,15 @@ def test_floats_become_codes_only_if_all_are(odd):
     assert codes.tolist() == [0, 999, -1, 3] * 25
     numbers[41] = odd
     assert not convert_floats(numbers, 999, codes)
+
+
+def test_information_is_ample_if_its_smallest_eigenvalue_is(rng):
+    roots, blocks = rng.standard_normal((2, 4, 6)), np.array([[0, 1, 2, 3], [4, 5, -1, -1]])
+    information = roots @ roots.mT
+    information[1, 2:] = information[1, :, 2:] = 0
+    smallest = min(np.linalg.eigvalsh(block).min() for block in (information[0], information[1, :2, :2]))
+    assert is_ample(information, blocks, 0.999 * smallest)
+    assert not is_ample(information, blocks, 1.001 * smallest)
 
 
 @pytest.mark.parametrize("complete", [True, False])

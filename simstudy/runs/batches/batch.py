@@ -99,14 +99,14 @@ def _files_used(batch: Batch) -> dict[str, Any]:
 
 
 def _fit(batch: Batch, stopwatch: Stopwatch) -> tuple[list[Record], list[float]]:
-    """Quick fits go through each stage together. Its code then stays in the processor's cache, which saves a quarter."""
+    """Quick fits go through each stage together. Its code stays in the processor's cache, which saves a quarter."""
     records: list[Record] = []
     durations: list[float] = []
     replication = replication_of(batch.series[0].condition, 0)
     deadline, together = time.perf_counter() + batch.seconds, 1
     has_users_code = bool(batch.codes)
     while len(records) < len(batch.fits):
-        fits = []
+        fits: list[_Timed] = []
         for number, column in batch.fits[len(records) : len(records) + together].tolist():
             if number != replication.number:
                 replication = replication_of(replication.condition, number)

@@ -155,7 +155,7 @@ class Replication(_Recording):
         return self._fit(series, series.fit) if label is None else self._rival(series, label)
 
     def fit(self, series: Series) -> tuple[Record, Result]:
-        trial, seconds, returned = self._ahead.pop(series, None) or self._estimate(series)
+        trial, seconds, returned = self._ahead.pop(series) if series in self._ahead else self._estimate(series)
         result, tables = trial.result, record_tables(trial, series.needs)
         if tables and returned:
             tables["statistics"] = join_rows([tables["statistics"], returned])
