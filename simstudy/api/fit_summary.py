@@ -20,6 +20,15 @@ from simstudy.traits.extended import Extended
 LABELS = ("item", "group", "index")
 ALL_GROUPS = "(all)"
 DIFFICULTY = "b"
+USUAL_FOR_RASCH = {"infit": "infit", "outfit": "outfit", "q3_star": "Q3*"}
+ITEM_STATISTICS = (
+    ("infit", "infit", 2),
+    ("outfit", "outfit", 2),
+    ("S-X2", "s_x2", 2),
+    ("df", "s_x2_df", 1),
+    ("p", "s_x2_p", 3),
+)
+"""Each has its title, its name and its decimals."""
 WIDEST = 8
 """With more values than this, an item gets a row for each option."""
 MOST_TESTED_ITEMS = 60
@@ -52,9 +61,9 @@ def _html_row(cells: list[str], tag: str) -> str:
 def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]:
     model, estimates = fitted.settings.model, fitted.result.estimates
     settings = {k: v for k, v in model.content().items() if k not in ("model", "members", "pattern")}
-    if "testlets" in settings:
-        settings["testlets"] = max(settings["testlets"])
+    testlets = settings.pop("testlets", None)
     structure = "".join(f", {key} {value}" for key, value in settings.items())
+    structure += f", {max(testlets)} testlets" if testlets else ""
     head = [f"{model.name}{structure}: {fitted.n_persons:,} persons, {len(fitted.data.items)} items; {fitted.status}"]
     if fitted.message:
         head[0] += f": {fitted.message}"
@@ -74,6 +83,7 @@ def _summary(fitted: FitResults) -> tuple[list[str], list[list[str]], list[str]]
         p = f", p {found['m2star_p']:.3f}" if "m2star_p" in found else ""
         overall.append(f"{_m2_title(fitted)} {found['m2star']:.2f} on {found['m2star_df']:.0f} df{p}")
     overall += [f"{name.upper()} {found[name]:.3f}" for name in ("rmsea", "srmsr", "cfi", "tli") if name in found]
+    overall += [f"Q3* {found['q3_star']:.3f}"] if "q3_star" in found else []
     if overall:
         head.append(", ".join(overall))
     if "reliability" in found:
@@ -108,7 +118,10 @@ def _statistics(fitted: FitResults) -> tuple[dict[str, Any], list[str]]:
     if fitted.result.administered:
         titles = {}
     slow = _too_slow(fitted) if titles else ""
-    for name, title in ({"reliability": "reliability"} | ({} if slow else titles)).items():
+    quick, model = {"reliability": "reliability"}, fitted.settings.model
+    if titles and model.in_logits and len(model.traits) == 1:
+        quick |= USUAL_FOR_RASCH
+    for name, title in (quick | ({} if slow else titles)).items():
         if name.endswith("_p") and name.removesuffix("_p") not in found:
             continue
         try:
@@ -187,7 +200,7 @@ def _by_item(rows: list[dict[str, Any]], found: dict[str, Any]) -> list[list[str
         key = tuple(str(index) if label == "index" else row[label] for label in labels)
         lines.setdefault(key, {})[row["parameter"] if by_option else _title(row)] = _cell(row)
     titles = list(dict.fromkeys(title for cells in lines.values() for title in cells))
-    for title, name, digits in (("S-X2", "s_x2", 2), ("df", "s_x2_df", 1), ("p", "s_x2_p", 3)):
+    for title, name, digits in ITEM_STATISTICS:
         if name in found:
             titles.append(title)
             whole = (found[name].dropna() % 1 == 0).all() and title == "df"

@@ -76,8 +76,11 @@ def known_lines(fitted: FitResults) -> list[str]:
         return []
     estimated = np.unique(labels.item[~labels.fixed & (labels.item != NO_ITEM)]).tolist()
     lines = [f"{len(names) - len(estimated)} of the {len(names)} items are known"]
-    if estimated:
-        lines[0] += f"; estimated: {listing((names[item] for item in estimated), most=6)}"
+    given = labels.fixed & ~np.resize(fitted.estimates.bound_model.labels.fixed, len(labels.fixed))
+    in_part = set(labels.item[given].tolist())
+    for title, is_in_part in (("known in part", True), ("estimated", False)):
+        if listed := [names[item] for item in estimated if (item in in_part) == is_in_part]:
+            lines[0] += f"; {title}: {listing(listed, most=6)}"
     if known.table and not known.items and not isinstance(known.table.names, int):
         used = set(known.rows_by_item(names).values())
         if unused := [name for row, name in enumerate(known.table.names) if row not in used]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled import kernel
+from simstudy.compiled.lanes import LANES, exp, load, spread, store, total
 
 
 @kernel
@@ -11,11 +12,11 @@ def sum_rows(responses: Responses, first_rows: Ints, by_row: Floats) -> Floats:
     """Return the sum of `by_row` over each person's responses."""
     sums = np.empty(len(responses))
     for person in range(len(responses)):
-        total = 0.0
+        added = 0.0
         for item in range(responses.shape[1]):
             if responses[person, item] >= 0:
-                total += by_row[np.uint64(first_rows[item] + responses[person, item])]
-        sums[person] = total
+                added += by_row[np.uint64(first_rows[item] + responses[person, item])]
+        sums[person] = added
     return sums
 
 
@@ -27,3 +28,24 @@ def count_by_group(responses: Responses, first_rows: Ints, groups: Ints, counts:
         for item in range(responses.shape[1]):
             if responses[person, item] >= 0:
                 of_group[np.uint64(first_rows[item] + responses[person, item])] += 1
+
+
+@kernel
+def to_posteriors(rows: Floats, weights: Floats) -> Floats:
+    """Turn each row of log-likelihoods at the nodes into its posterior, and return the logarithms of the integrals.
+
+    The number of nodes is a multiple of LANES.
+    """
+    nodes, log_integrals = len(weights), np.empty(len(rows))
+    for row in range(len(rows)):
+        highest, mass = rows[row, 0], spread(0.0)
+        for node in range(nodes):
+            highest = max(highest, rows[row, node])
+        for node in range(0, nodes, LANES):
+            joint = exp(load(rows, row * nodes + node) - spread(highest)) * load(weights, node)
+            store(rows, row * nodes + node, joint)
+            mass += joint
+        for node in range(0, nodes, LANES):
+            store(rows, row * nodes + node, load(rows, row * nodes + node) * spread(1 / total(mass)))
+        log_integrals[row] = highest + np.log(total(mass))
+    return log_integrals

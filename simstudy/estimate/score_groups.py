@@ -52,8 +52,5 @@ class ScoreGroups:
 
     def _posteriors(self, logs: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """Return each group's mean log-likelihood, and its posterior over the nodes."""
-        heights = self._shares @ logs
-        highest = heights.max(axis=1)
-        joint = np.exp(heights - highest[:, None])
-        masses = joint @ weights
-        return highest + np.log(masses), joint * weights / masses[:, None]
+        posteriors = self._shares @ logs
+        return kernels.to_posteriors(posteriors, weights), posteriors

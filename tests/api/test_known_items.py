@@ -157,6 +157,7 @@ def test_the_summary_says_which_items_were_known():
     assert "6 of the 8 items are known; estimated: item7 and item8" in repr(
         simstudy.fit(data.responses, "2pl", known=table[:12])
     )
+    assert "0 of the 8 items are known; known in part: item1" in repr(simstudy.fit(data.responses, "3pl", known=table))
     assert "7 of the 7 items are known; not in the data: item8" in repr(
         simstudy.fit(data.responses.iloc[:, :7], "2pl", known=table)
     )

@@ -114,3 +114,10 @@ def test_slopes_cannot_be_fixed_anew_and_a_held_variance_needs_no_prior():
     with pytest.raises(InputError, match="rasch itself fixes a"):
         simstudy.fit(responses, "rasch", fix={"a": 2})
     assert simstudy.fit(responses, "rasch", method="bayes", theta_variance=1).n_parameters == 5
+
+
+def test_a_printed_fit_has_the_mean_squares_and_q3_even_if_the_test_is_long():
+    fit = simstudy.fit(simstudy.generate(model="rasch", N=200, J=70).responses, "rasch")
+    first = next(line for line in repr(fit).splitlines() if line.startswith("item1 "))
+    assert first.split()[-2:] == [f"{fit.statistic(name)['item1']:.2f}" for name in ("infit", "outfit")]
+    assert f"Q3* {fit.statistic('q3_star'):.3f}" in repr(fit)
