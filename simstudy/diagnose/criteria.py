@@ -6,7 +6,8 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.diagnose.context import FitContext, GroupContext, Undefined
-from simstudy.estimate.on_grid import posterior_scores
+from simstudy.estimate.batches import Batches
+from simstudy.estimate.grid_target import posterior_scores
 from simstudy.estimate.patterns import Patterns, Rows
 from simstudy.model.scoring import RULES, Coding, scored
 
@@ -99,9 +100,8 @@ def dic(context: FitContext) -> dict[str, Floats]:
     The mean deviance over persons' posteriors is exact at each draw: it is that of the expected counts.
     """
     draws, weights = context.posterior.thinned(DIC_DRAWS), context.grid.weights
-    scores = (
-        context.scores if context.method.scores == "eap" else posterior_scores(context.objective, context.estimates)
-    )
+    is_eap = context.method.scores == "eap"
+    scores = context.scores if is_eap else posterior_scores(Batches(context.objective), context.estimates)
     deviance = at_means = np.zeros(())
     for group in context.groups:
         for draw in group.part_of(draws):

@@ -12,11 +12,15 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
+from simstudy.estimate.sampler_kernels import kick_and_rotate, kinetic_energy
 
 Target = Callable[[Floats], tuple[Floats, Floats]]
 """From positions shaped (coordinates, chains) to log densities and their gradients."""
 MOST_STEPS = 64
+LONGEST_STEP = 0.8
 DIVERGENCE = 1000.0
+QUARTER_TURN = (1.25, 1.9)
+"""The range of a trajectory's usual length."""
 
 
 class Trace(NamedTuple):
@@ -28,44 +32,71 @@ class Trace(NamedTuple):
     """How many in each iteration."""
 
 
+class Stretch:
+    """The symmetric map that multiplies by a factor along each of some orthonormal axes, which are columns."""
+
+    def __init__(self, axes: Floats, factors: Floats) -> None:
+        self.axes, self.factors, self._added = axes, factors, axes * (factors - 1)
+
+    def __call__(self, columns: Floats) -> Floats:
+        return columns + self._added @ (self.axes.T @ columns)
+
+    def inverse(self) -> "Stretch":
+        return Stretch(self.axes, 1 / self.factors)
+
+
+class State(NamedTuple):
+    """Each array has a column for each chain."""
+
+    position: Floats
+    density: Floats
+    gradient: Floats
+    watched_position: Floats
+    """This and the next are on the target's scale."""
+    watched_gradient: Floats
+
+
 class Chains:
     """Only the first `watched` coordinates are recorded and have their centre and scale adapted."""
 
     def __init__(self, target: Target, size: int, watched: int, count: int, rng: Generator) -> None:
         self._target, self._watched, self._rng = target, watched, rng
         self._centre = np.zeros((watched, 1))
-        self._scale: Floats | None = None
-        self.step, self.acceptance = 0.6 if size == watched else 0.25, 0.75
+        self._scale: Stretch | None = None
+        self.step, self.acceptance = LONGEST_STEP if size == watched else 0.25, 0.75
         self.length = 1.0
         """Of a trajectory, relative to the quarter turn that gives independent draws from a normal target."""
         start = rng.standard_normal((size, count))
         start[:watched] /= 2
         self._state = self._at(start)
         for _ in range(30):
-            if np.isfinite(self._state[1]).all():
+            if np.isfinite(self._state.density).all():
                 break
-            start[:, ~np.isfinite(self._state[1])] /= 2
+            start[:, ~np.isfinite(self._state.density)] /= 2
             self._state = self._at(start)
 
     def warm_up(self) -> None:
         """A target that proves easy gets little."""
-        self.adapt(self.run(10, tuning=True), rescale=False)
-        self.run(5, tuning=True)
+        self.adapt(self.run(4, tuning=True), rescale=False)
+        self.run(3, tuning=True)
+        if self.step < 0.7:
+            self.adapt(self.run(5, tuning=True), rescale=False)
+            self.run(5, tuning=True)
         for iterations in (25, 50):
             if self.step < 0.4:
                 self.adapt(self.run(iterations, tuning=True), rescale=True)
                 self.run(10, tuning=True)
 
     def run(self, iterations: int, tuning: bool = False) -> Trace:
-        positions, gradients = np.empty((2, iterations, self._state[0].shape[1], self._watched))
+        positions, gradients = np.empty((2, iterations, self._state.position.shape[1], self._watched))
         divergences, log_steps = np.zeros(iterations), []
         for iteration in range(iterations):
             errors = self._move()
             divergences[iteration] = (errors > DIVERGENCE).sum()
-            positions[iteration], gradients[iteration] = self._state[3].T, self._state[4].T
+            positions[iteration], gradients[iteration] = self._state.watched_position.T, self._state.watched_gradient.T
             if tuning:
                 gap = np.exp(-np.maximum(errors, 0)).mean() - self.acceptance
-                self.step = min(max(self.step * math.exp(gap / (1 + iteration / 8)), 1 / MOST_STEPS), 0.8)
+                self.step = min(max(self.step * math.exp(gap / (1 + iteration / 8)), 1 / MOST_STEPS), LONGEST_STEP)
                 log_steps.append(math.log(self.step))
         if tuning:
             self.step = math.exp(np.mean(log_steps[iterations // 2 :]))
@@ -77,53 +108,72 @@ class Chains:
         moved, pulled = draws - draws.mean(axis=0), gradients - gradients.mean(axis=0)
         shrunk = (moved * pulled).sum(axis=0) / ((pulled * pulled).sum(axis=0) + 1e-9)
         self._centre = (draws.mean(axis=0) - shrunk * gradients.mean(axis=0))[:, None]
-        position = self._state[0].copy()
-        position[: self._watched] = self._state[3] - self._centre
+        position = self._state.position.copy()
+        position[: self._watched] = self._state.watched_position - self._centre
         if rescale:
-            spread, pull = ((each.T @ each + 10 * np.eye(self._watched)) for each in (moved, pulled))
-            root, inverse = _power(pull, 0.5), _power(pull, -0.5)
-            self._scale = np.linalg.cholesky(inverse @ _power(root @ spread @ root, 0.5) @ inverse)
+            self._scale = _matching_stretch(moved, pulled)
         if self._scale is not None:
-            position[: self._watched] = np.linalg.solve(self._scale, position[: self._watched])
+            position[: self._watched] = self._scale.inverse()(position[: self._watched])
         self._state = self._at(position)
 
-    def _at(self, position: Floats) -> list[Floats]:
-        """Return the position, log density and kick, then the watched position and gradient on the target's scale."""
-        watched, placed = self._watched, position.copy()
-        placed[:watched] = self._centre + (
-            position[:watched] if self._scale is None else self._scale @ position[:watched]
+    def _at(self, position: Floats) -> State:
+        watched, scale = self._watched, self._scale
+        placed = self._centre + (scale(position[:watched]) if scale else position[:watched])
+        density, gradient = self._target(
+            placed if watched == len(position) else np.vstack([placed, position[watched:]])
         )
-        density, gradient = self._target(placed)
-        kick = gradient + position
-        if self._scale is not None:
-            kick[:watched] = self._scale.T @ gradient[:watched] + position[:watched]
-        return [position, density, kick, placed[:watched], gradient[:watched]]
+        gradient = np.ascontiguousarray(gradient)
+        of_watched = gradient[:watched].copy() if scale else gradient[:watched]
+        if scale:
+            gradient[:watched] = scale(of_watched)
+        return State(position, density, gradient, placed, of_watched)
 
     def _move(self) -> Floats:
         """Make one transition, and return each chain's error in energy."""
         state = self._state
-        length = self._rng.uniform(1.25, 1.9 * self.length)
-        steps = math.ceil(length / self.step - 0.3)
-        step = length / steps
-        cos, sin = math.cos(step), math.sin(step)
-        momentum = self._rng.standard_normal(state[0].shape)
-        energy = 0.5 * np.einsum("pc,pc->c", momentum, momentum) - state[1]
+        length = self._rng.uniform(QUARTER_TURN[0], QUARTER_TURN[1] * self.length)
+        steps = math.ceil(length / self.step - 0.4)
+        outer, inner = _kick_weights(length / steps, steps)
+        momentum = self._rng.standard_normal(state.position.shape)
+        energy = kinetic_energy(state.position, state.gradient, momentum, 0.0) - state.density
         for number in range(steps):
-            momentum += (step if number else step / 2) * state[2]
-            position = state[0]
-            state = self._at(cos * position + sin * momentum)
-            momentum *= cos
-            momentum -= sin * position
-        momentum += step / 2 * state[2]
-        errors = 0.5 * np.einsum("pc,pc->c", momentum, momentum) - state[1] - energy
+            kick = inner if number else outer
+            state = self._at(kick_and_rotate(state.position, state.gradient, momentum, kick, length / steps))
+        errors = kinetic_energy(state.position, state.gradient, momentum, outer) - state.density - energy
         errors[~np.isfinite(errors)] = np.inf
-        accepted = errors < self._rng.standard_exponential(len(errors))
-        self._state = (
-            state if accepted.all() else [np.where(accepted, *both) for both in zip(state, self._state, strict=True)]
-        )
+        for chain in np.flatnonzero(errors >= self._rng.standard_exponential(len(errors))).tolist():
+            for proposed, kept in zip(state, self._state, strict=True):
+                proposed[..., chain] = kept[..., chain]
+        self._state = state
         return errors
 
 
-def _power(matrix: Floats, power: float) -> Floats:
-    spectrum, axes = np.linalg.eigh(matrix)
-    return (axes * spectrum**power) @ axes.T
+def _matching_stretch(draws: Floats, gradients: Floats) -> Stretch:
+    """Return the stretch under which centred draws and gradients, in rows, have equal covariances.
+
+    Outside the space that they span nothing is known, so nothing is stretched.
+    """
+    size = draws.shape[1]
+    basis = np.linalg.qr(np.vstack([draws, gradients]).T)[0] if 2 * len(draws) < size else np.eye(size)
+    spread, pull = (each.T @ each + 10 * np.eye(basis.shape[1]) for each in (draws @ basis, gradients @ basis))
+    root = np.linalg.cholesky(pull)
+    spectrum, axes = np.linalg.eigh(root.T @ spread @ root)
+    half = np.linalg.solve(root.T, axes * spectrum**0.25)
+    variances, axes = np.linalg.eigh(half @ half.T)
+    return Stretch(basis @ axes, np.sqrt(variances))
+
+
+def _kick_weights(step: float, steps: int) -> tuple[float, float]:
+    """Return the lengths of the first and last kick, and of those between.
+
+    Along the rotation, a cubic term of the log density has the frequencies 1 and 3. With two or three steps the
+    weights are those that integrate both exactly. Any weights keep the trajectory reversible and its volume.
+    """
+    half = step * steps / 2
+    if steps not in (2, 3) or 2 * half > QUARTER_TURN[1]:
+        return step / 2, step
+    outer_1, outer_3 = 2 * math.cos(half), 2 * math.cos(3 * half)
+    inner_1, inner_3 = ((steps - 1) * math.cos(frequency * (half - step)) for frequency in (1, 3))
+    exact_1, exact_3 = 2 * math.sin(half), 2 * math.sin(3 * half) / 3
+    determinant = outer_1 * inner_3 - outer_3 * inner_1
+    return (exact_1 * inner_3 - exact_3 * inner_1) / determinant, (outer_1 * exact_3 - outer_3 * exact_1) / determinant

@@ -1,38 +1,28 @@
 """The integrator for one or two traits: all persons of a group share the nodes of one grid."""
 
-import copy
 from functools import cached_property, partial
-
-import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.data import Dataset
+from simstudy.estimate.batches import Batches
 from simstudy.estimate.grid_likelihood import GridLikelihood, RegressionLikelihood
-from simstudy.estimate.hmc import Target
-from simstudy.estimate.integration import INACCURATE, integrate, integrate_accurately, scores_from, start_grid
+from simstudy.estimate.grid_target import grid_target, posterior_scores
+from simstudy.estimate.integration import INACCURATE, integrate, integrate_accurately, start_grid
 from simstudy.estimate.integrator import Effort, Integrator, Mode, SamplingTarget
-from simstudy.estimate.observed import covariance_at_peak, information_by_differences
+from simstudy.estimate.observed import covariance_at_peak
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.priors import LogPrior, Prior
 from simstudy.estimate.restarts import Peak, find_peak
 from simstudy.estimate.result import Estimates
 from simstudy.estimate.runaway import flag_runaways
-from simstudy.estimate.sampling import scoring_draws
-from simstudy.estimate.whitening import Whitening
 from simstudy.score.modes import Derivatives, by_differences, modal_scores
 from simstudy.score.scores import PLAUSIBLE, Scores
 from simstudy.score.sum_scores import sum_eap_scores
 from simstudy.score.weighted import wle_scores
-from simstudy.streams import stream_of
 from simstudy.traits.distribution import Moments
 
 MOST_GRID_TRAITS = 2
-CHAINS = 4
-SCORING_DRAWS = 64
-LARGEST_SHIFT = 0.03
-LARGEST_VALUE = 1e3
-"""A trajectory that goes beyond this has diverged."""
 
 
 class OnGrid(Integrator):
@@ -74,30 +64,12 @@ class OnGrid(Integrator):
         likelihood = self.likelihood
         likelihood.prior = LogPrior(self.priors, self.parameters, "unbounded")
         mode = find_peak(likelihood, effort._replace(tolerance=1e-3)).optimizer.point.free
-        smooth = copy.copy(likelihood)
-        smooth.prior = LogPrior(tuple(prior for prior in self.priors if not prior.bounded), self.parameters)
-        point = smooth.at(mode)
-        information = information_by_differences(smooth, point)
-        whitening = Whitening(likelihood, mode, point.gradient, information)
-        prior = LogPrior(self.priors, self.parameters, "value")
-
-        def target(z: Floats) -> tuple[Floats, Floats]:
-            values, log_jacobian, pullback = whitening(z.T)
-            gradients, log_likelihoods = np.zeros_like(values), np.full(len(values), np.nan)
-            for chain, row in enumerate(values):
-                if np.abs(row).max() < LARGEST_VALUE:
-                    log_likelihoods[chain] = sum(
-                        each.log_likelihood for each in likelihood.expect(row, gradients[chain])
-                    )
-            return log_jacobian + log_likelihoods + prior.add_to(gradients, values), pullback(gradients).T
-
-        self._accurate_grid = likelihood.grid
-        _coarsen(likelihood, target, stream_of(self.data.responses, "grid").standard_normal((len(mode), CHAINS)))
-        return SamplingTarget(likelihood, whitening, target, (len(mode), CHAINS))
+        self._accurate_grid, self._batches = likelihood.grid, Batches(likelihood)
+        return grid_target(self._batches, mode)
 
     def average_over(self, estimates: Estimates) -> float:
         estimates.grid = self.likelihood.grid = self._accurate_grid
-        self._means = posterior_scores(self.likelihood, estimates)
+        self._means = posterior_scores(self._batches, estimates)
         return integrate(self.likelihood, estimates.values).log_likelihood
 
     def scores(self, values: Floats, kind: str) -> Scores:
@@ -130,21 +102,3 @@ def _modes_around(predicted: Floats, residual: Moments, derivatives: Derivatives
 
     modes = modal_scores(residual, in_residuals, start - predicted, "map")
     return modes._replace(estimate=predicted + modes.estimate)
-
-
-def _coarsen(likelihood: GridLikelihood, target: Target, z: Floats) -> None:
-    """Take the fewest nodes that leave the posterior where it is. A gradient's error at `z` is a shift in SDs."""
-    accepted, exact = likelihood.grid, target(z)[1]
-    while (coarser := accepted.coarser()) != accepted:
-        likelihood.grid = coarser
-        if not np.abs(target(z)[1] - exact).max() < LARGEST_SHIFT:
-            break
-        accepted = coarser
-    likelihood.grid = accepted
-
-
-def posterior_scores(likelihood: GridLikelihood, estimates: Estimates) -> Scores:
-    """Return persons' posterior means and SDs, which include the uncertainty of the items."""
-    draws = scoring_draws(likelihood, estimates, SCORING_DRAWS)
-    total = sum(likelihood.posterior_moments(draw, likelihood.grid)[1] for draw in draws)
-    return scores_from(total / np.array(len(draws)))

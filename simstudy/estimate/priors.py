@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -111,12 +112,29 @@ class LogPrior:
 
     def add_to(self, gradient: Floats, values: Floats) -> Any:
         """Add the prior's gradient to `gradient`, and return the log prior. There may be a row for each chain."""
-        log_prior = 0.0
-        for prior, positions, signs, _ in self.terms:
-            density, slope = prior.log_density(values[..., positions] * signs, self.measure)
+        if not self.terms:
+            return 0.0
+        means, precisions, others = self._normal_and_others
+        offsets = means - values
+        slopes = offsets * precisions
+        log_prior = -0.5 * np.vecdot(offsets, slopes)
+        for prior, positions, signs, _ in others:
+            density, slope = prior.log_density(values.take(positions, axis=-1) * signs, self.measure)
             log_prior += density.sum(axis=-1)
-            gradient[..., positions] += slope * signs
+            slopes[..., positions] = slope * signs
+        gradient += slopes
         return log_prior
+
+    @cached_property
+    def _normal_and_others(self) -> tuple[Floats, Floats, list[Term]]:
+        """The means and precisions of all plain normal priors, which are taken together, and the other terms."""
+        means, precisions, others = np.zeros(self._size), np.zeros(self._size), []
+        for term in self.terms:
+            if type(density := term.prior.density) is Normal and not term.prior.scale:
+                means[term.positions], precisions[term.positions] = density.mean * term.signs, density.sd**-2
+            else:
+                others.append(term)
+        return means, precisions, others
 
     def add_by_row(self, gradient: Floats, values: Floats, positions: Ints) -> Floats:
         """As `add_to`, for rows of values that stand at `positions` in the table. Return each row's log prior."""

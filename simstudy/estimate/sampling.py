@@ -59,7 +59,10 @@ def sample_posterior(prepared: SamplingTarget, rng: Generator, options: Mixing) 
         # Chains that clearly disagree may have been stuck in their older draws, so those are dropped.
         dropped = done // 2 if diverging or np.nanmax(rhat) > APART else 0
         kept = Trace(*(each[dropped:] for each in trace))
-        traces = [kept, chains.run(min(done * 3 // 2, -(-options.max_draws // shape[1])) - done + dropped)]
+        # R-hat less 1 falls, and the ESS grows, about in step with the draws.
+        shortfall = np.max([1, (np.nanmax(rhat) - 1) / (options.rhat - 1), options.ess / np.nanmin(ess)])
+        wanted = int(done * min(1.5, 1.15 * shortfall))
+        traces = [kept, chains.run(min(wanted, -(-options.max_draws // shape[1])) - done + dropped)]
 
     mean, sd = (draws.mean(axis=0), draws.std(axis=0, ddof=1)) if reflected else _moments(whitening, trace, draws)
     lower, upper = credible_interval(draws)

@@ -5,69 +5,95 @@ times a normal likelihood. The others are normal given those. The Jacobian is ke
 """
 
 from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import Bools, Floats
+from simstudy.estimate.hmc import Stretch
 from simstudy.estimate.objective import Objective
+from simstudy.estimate.parameter_table import FIXED
+from simstudy.estimate.sampler_kernels import follow_splines, pull_through_splines
 from simstudy.score.modes import positive_definite
 
 KNOTS = np.linspace(-4, 4, 17)
 _KNOT_SPACING = 0.5
+_MIDDLE = 2 - KNOTS[0] / _KNOT_SPACING
+"""The place of 0 among the pieces."""
 _B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
 class Whitening:
     def __init__(self, objective: Objective, free: Floats, gradient: Floats, information: Floats) -> None:
-        """`gradient` and `information` are those at the mode `free`, without the priors of bounded support."""
+        """`gradient` and `information` are those at the mode `free`, without the priors of bounded support.
+
+        The information is one matrix, or for a long test one for each of the objective's blocks.
+        """
         parameters = objective.parameters
         self._terms = [term for term in objective.prior.terms if term.prior.bounded]
-        bounded = parameters.natural_lower | parameters.natural_upper
-        for term in self._terms:
-            bounded[term.slots] = True
-        self.size, self._slots = len(free), np.flatnonzero(bounded)
-        self._is_sd = np.isin(self._slots, parameters.latent_sds)
-        self._low = parameters.unwarp(objective.lower)[bounded]
-        self._range = parameters.unwarp(objective.upper)[bounded] - self._low
-        self._mode = free[bounded]
+        has_prior = np.isin(np.arange(len(free)), [slot for term in self._terms for slot in term.slots])
+        bounded = parameters.natural_lower | parameters.natural_upper | has_prior
+        self.size = len(free)
+        self.stretch: Stretch | None = None
+        """It is applied first, and stands for what the blocks leave out."""
 
-        linear = parameters.linear_map()
-        covariance = np.linalg.inv(positive_definite(information[np.ix_(~bounded, ~bounded)]))
-        regression = -covariance @ information[np.ix_(~bounded, bounded)]
-        remaining = information[np.ix_(bounded, bounded)] + information[np.ix_(bounded, ~bounded)] @ regression
+        linear: Any = parameters.linear_map()
+        diagonal: Callable[..., Any]
+        if information.ndim == 2:
+            blocks, diagonal, beside = [(np.arange(self.size), information)], itemgetter(0), np.hstack
+        else:
+            from scipy import sparse
+
+            each = zip(objective.blocks, objective.blocks != FIXED, information, strict=True)
+            blocks = [(slots[used], block[np.ix_(used, used)]) for slots, used, block in each]
+            linear, diagonal, beside = sparse.csr_array(linear), partial(sparse.block_diag, format="csr"), sparse.hstack
+        order = np.concatenate([slots for slots, _ in blocks])
+        plain, self._slots = order[~bounded[order]], order[bounded[order]]
         from_prior = (objective.prior.curvature(parameters.values(free)) @ linear**2) * parameters.stretch(free) ** 2
-        has_prior = np.isin(self._slots, [slot for term in self._terms for slot in term.slots])
-        from_prior = from_prior[bounded] * has_prior + 12 / (objective.upper - objective.lower)[bounded] ** 2
-        spread = np.linalg.inv(positive_definite(remaining + np.diag(from_prior)))
-        sd = np.sqrt(np.diag(spread))
-        self._copula = np.linalg.cholesky(spread / np.outer(sd, sd)).T
-        self._pieces = self._fit_splines(gradient[bounded], np.maximum(1 / sd**2 - from_prior, 0), sd)
-        self._base = parameters.offset + linear[:, ~bounded] @ free[~bounded]
-        others = linear[:, ~bounded] @ np.hstack([np.linalg.cholesky((covariance + covariance.T) / 2), regression])
-        self._matrix = np.hstack([others, linear[:, bounded]])
+        from_prior = from_prior * has_prior + 12 / (objective.upper - objective.lower) ** 2
+        factors = (_factors(block, bounded[slots], from_prior[slots]) for slots, block in blocks)
+        roots, regressions, copulas, sds = zip(*factors, strict=True)
+
+        self._is_sd = np.isin(self._slots, parameters.latent_sds)
+        self._low = parameters.unwarp(objective.lower)[self._slots]
+        self._range = parameters.unwarp(objective.upper)[self._slots] - self._low
+        self._mode, sd = free[self._slots], np.concatenate(sds)
+        self._ranges = np.column_stack([self._low, self._range, self._mode])
+        if len(sd):
+            precision = np.maximum(1 / sd**2 - from_prior[self._slots], 0)
+            self._pieces = self._fit_splines(gradient[self._slots], precision, sd)
+        self._copula = diagonal(copulas) / _KNOT_SPACING
+        self._base = parameters.offset + linear[:, plain] @ free[plain]
+        others = linear[:, plain] @ beside([diagonal(roots), diagonal(regressions)])
+        self._matrix = beside([others, linear[:, self._slots]])
 
     def __call__(self, z: Floats) -> tuple[Floats, Floats | float, Callable[[Floats], Floats]]:
         """For a row of `z` for each chain: the values, the log Jacobian, and the pullback that includes it."""
-        plain = self.size - len(self._slots)
-        if plain == self.size:
-            return self._base + z @ self._matrix.T, 0.0, lambda by_value: by_value @ self._matrix
-        position = (z[:, plain:] @ self._copula - KNOTS[0]) / _KNOT_SPACING + 2
-        piece = np.minimum(np.maximum(position.astype(int), 0), self._pieces.shape[2] - 1)
-        t = position - piece
-        c0, c1, c2, c3 = self._pieces[:, np.arange(len(self._slots)), piece]
-        slope = c1 + t * (2 * c2 + 3 * t * c3)
-        share = 1 / (1 + np.exp(-(c0 + t * (c1 + t * (c2 + t * c3)))))
-        natural, growth = self._low + self._range * share, share * (1 - share) * slope
-        values = self._base + np.hstack([z[:, :plain], self._warp(natural) - self._mode, natural]) @ self._matrix.T
+        if (stretch := self.stretch) is None:
+            return self._map(z)
+        values, log_jacobian, pullback = self._map(stretch(z.T).T)
+        return values, log_jacobian, lambda by_value: stretch(pullback(by_value).T).T
+
+    def _map(self, z: Floats) -> tuple[Floats, Floats | float, Callable[[Floats], Floats]]:
+        count, plain = len(self._slots), self.size - len(self._slots)
+        if not count:
+            return self._values(z), 0.0, lambda by_value: by_value @ self._matrix
+        places = np.add(z[:, plain:] @ self._copula, _MIDDLE, order="C")
+        mapped, slopes = np.empty((len(z), self.size + count)), np.empty((3, len(z), count))
+        mapped[:, :plain] = z[:, :plain]
+        log_jacobian = follow_splines(places, self._pieces, self._ranges, self._is_sd, mapped, slopes)
 
         def pullback(by_value: Floats) -> Floats:
-            by_part = by_value @ self._matrix
-            by_natural = by_part[:, self.size :] + by_part[:, plain : self.size] * self._warp_slope(natural)
-            by_position = by_natural * self._range * growth + (1 - 2 * share) * slope + (2 * c2 + 6 * t * c3) / slope
-            by_part[:, plain : self.size] = by_position @ self._copula.T / _KNOT_SPACING
-            return by_part[:, : self.size]
+            by_mapped = np.ascontiguousarray(by_value @ self._matrix)
+            by_mapped[:, plain : self.size] = pull_through_splines(by_mapped, slopes) @ self._copula.T
+            return by_mapped[:, : self.size]
 
-        return values, np.log(growth).sum(axis=1), pullback
+        return self._values(mapped), log_jacobian, pullback
+
+    def _values(self, mapped: Floats) -> Floats:
+        return np.add(mapped @ self._matrix.T, self._base, order="C")
 
     def _warp(self, natural: Floats) -> Floats:
         return np.where(self._is_sd, np.log1p(natural * natural), natural)
@@ -76,7 +102,7 @@ class Whitening:
         return np.where(self._is_sd, 2 * natural / (1 + natural * natural), 1.0)
 
     def _fit_splines(self, slope: Floats, precision: Floats, sd: Floats) -> Floats:
-        """Return the cubic pieces of the logit of each coordinate's place in its range: (4, coordinates, pieces)."""
+        """Return the cubic pieces of the logit of each coordinate's place in its range: (coordinates, pieces, 4)."""
         from scipy.special import ndtri
 
         low, high = self._warp(self._low), self._warp(self._low + self._range)
@@ -91,8 +117,9 @@ class Whitening:
         natural = self._low + self._range * shares
         moved = self._warp(natural) - self._mode
         log_density = moved * (slope - precision * moved / 2) + np.log(shares * (1 - shares) * np.cosh(steps))
+        order = np.argsort(self._slots)
         for prior, _, signs, slots in self._terms:
-            columns = np.searchsorted(self._slots, slots)
+            columns = order[np.searchsorted(self._slots, slots, sorter=order)]
             log_density[:, columns] += prior.log_density(natural[:, columns] * signs, "value")[0]
         mass = np.exp(log_density - log_density.max(axis=0))
         quantiles = ndtri(np.clip((np.cumsum(mass, axis=0) - mass / 2) / mass.sum(axis=0), 1e-12, 1 - 1e-12))
@@ -102,6 +129,24 @@ class Whitening:
         rises = np.pad(rises, ((0, 0), (3, 3)), "edge")
         first = controls.reshape(-1, len(KNOTS))[:, :1] - 3 * rises[:, :1]
         windows = np.lib.stride_tricks.sliding_window_view(np.cumsum(np.hstack([first, rises]), axis=1), 4, axis=1)
-        pieces = np.einsum("pk,cik->pci", _B_SPLINE, windows)
-        pieces[2:, :, [0, -1]] = 0.0
-        return pieces
+        pieces = windows @ _B_SPLINE.T
+        pieces[:, [0, -1], 2:] = 0.0
+        return np.ascontiguousarray(pieces)
+
+
+def _factors(information: Floats, bounded: Bools, from_prior: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return how the plain coordinates vary given the bounded ones, and how those vary by themselves.
+
+    The four are a root of the plain ones' covariance, their regression, a root of the others' correlations, and SDs.
+    """
+    covariance = np.linalg.inv(positive_definite(information[np.ix_(~bounded, ~bounded)]))
+    regression = -covariance @ information[np.ix_(~bounded, bounded)]
+    remaining = information[np.ix_(bounded, bounded)] + information[np.ix_(bounded, ~bounded)] @ regression
+    spread = np.linalg.inv(positive_definite(remaining + np.diag(from_prior[bounded])))
+    sd = np.sqrt(np.diag(spread))
+    return (
+        np.linalg.cholesky((covariance + covariance.T) / 2),
+        regression,
+        np.linalg.cholesky(spread / np.outer(sd, sd)).T,
+        sd,
+    )

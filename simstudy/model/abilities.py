@@ -5,6 +5,7 @@
 | a pullback, and its gradient in the traits | finite differences |
 | `Samples` | responses are drawn from the whole table |
 | `HasManyCategories` | the whole table is computed |
+| `HasLinearTerms` | the sampler makes a row of the table for each category |
 | `HasUtilities` | three or more traits are integrated through the curves, in NumPy |
 | `HasLocalPeaks` | a restart moves every value by a normal draw |
 | `HasLatentResponses` | the method `uls` is not offered |
@@ -20,7 +21,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.model.item_set import ItemSet, Pullback
+from simstudy.model.item_set import Curves, ItemSet, Pullback
 
 STEP = 1e-5
 
@@ -83,6 +84,22 @@ class HasManyCategories(ItemSet):
     @abstractmethod
     def chosen(self, values: Floats, theta: Floats, responses: Ints) -> Floats:
         """Return the probability of one category at each point, both shaped (items, points)."""
+
+
+class HasLinearTerms(ItemSet):
+    """P(x | theta) = M_class(x)(theta) exp(sum over f of feature_f(x) (slope_f theta + intercept_f)), for one trait."""
+
+    classes: int
+    slopes: slice
+    intercepts: slice
+
+    @abstractmethod
+    def statistics(self, responses: Ints) -> tuple[Ints, Ints]:
+        """For responses shaped (persons, items), return their classes, and their features along a third axis."""
+
+    @abstractmethod
+    def class_curves(self, values: Floats, theta: Floats) -> Curves:
+        """As `curves`, with M of each class in place of the probability of each category."""
 
 
 class HasUtilities(ItemSet):

@@ -9,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Floats, Ints
-from simstudy.compiled.lanes import LANES, aligned_empty
-from simstudy.model.abilities import HasManyCategories, Samples
+from simstudy.arrays import Floats, Ints, sum_by
+from simstudy.compiled.lanes import aligned_empty
+from simstudy.model.abilities import HasLinearTerms, HasManyCategories, Samples
 from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel
 from simstudy.model.formats import (
@@ -28,7 +28,7 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
-from simstudy.model.links import TINY, centred, cumulative_start, odds, rescale_linear
+from simstudy.model.links import TINY, centred, cumulative_start, odds, rescale_linear, whole_lanes
 from simstudy.model.logistic import STANDARD_NORMAL
 from simstudy.model.selection_kernels import GROUP, GROUP_ROWS, pattern_gradient, pattern_table
 from simstudy.parameters import SLOPE_BOUNDS, Parameter
@@ -36,7 +36,7 @@ from simstudy.parameters import SLOPE_BOUNDS, Parameter
 DEPENDENCE = "dependence of options"
 
 
-class SelectionItems(HasManyCategories, Samples):
+class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
     """P(pattern) is proportional to exp(sum over its options of a theta + d + sign a_star gamma).
 
     The sign is that of the key, and gamma is standard normal for each person and item.
@@ -51,6 +51,8 @@ class SelectionItems(HasManyCategories, Samples):
         self.layout = np.column_stack([key.sum(axis=1), counts, np.argsort(-key, axis=1, kind="stable")])
         self.key_masks = np.array([key_mask(item) for item in items])[:, None]
         self.slopes, self.intercepts = slice(self.options), slice(self.options, 2 * self.options)
+
+        self.classes = self.options + 1 if dependent else 1
 
         self.fixed_count = items[0].format is SELECT_N
         constraint: Any = "sum-zero" if self.fixed_count else "none"
@@ -75,24 +77,40 @@ class SelectionItems(HasManyCategories, Samples):
         rows = (self.masks[..., None] >> GROUP * groups) % GROUP_ROWS + GROUP_ROWS * groups
         return np.dstack([self._matches(self.masks), rows]).astype(np.int16)
 
+    @cached_property
+    def _class_patterns(self) -> Ints:
+        return np.tile(np.arange(self.classes, dtype=np.int16)[:, None], (len(self.items), 1, 1))
+
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        points, spare = theta.shape[1], -theta.shape[1] % LANES
-        trait, values = np.ascontiguousarray(np.pad(theta[0], (0, spare)) if spare else theta[0]), values.copy()
-        table = aligned_empty((*self.masks.shape, points + spare))
-        pattern_table(values, self.layout, self.patterns, trait, table)
+        return self._curves(values, theta, self.patterns)
+
+    def class_curves(self, values: Floats, theta: Floats) -> Curves:
+        return self._curves(values, theta, self._class_patterns)
+
+    def statistics(self, responses: Ints) -> tuple[Ints, Ints]:
+        """The features are the selected options. With dependence, a class is a number of matches with the key."""
+        given = np.take_along_axis(self.masks, responses.T, axis=1)
+        return np.minimum(self._matches(given), self.classes - 1).T, bits(given.T, self.options)
+
+    def _curves(self, values: Floats, theta: Floats, patterns: Ints) -> Curves:
+        trait, values = whole_lanes(theta[0]), values.copy()
+        table = aligned_empty((*patterns.shape[:2], len(trait)))
+        pattern_table(values, self.layout, patterns, trait, table)
 
         def pullback(counts: Floats) -> Gradient:
-            counts = np.pad(counts, ((0, 0), (0, 0), (0, spare))) if spare else np.ascontiguousarray(counts)
             gradient = np.empty_like(values)
-            pattern_gradient(values, self.layout, self.patterns, trait, counts, gradient)
+            pattern_gradient(values, self.layout, patterns, trait, whole_lanes(counts), gradient)
             return Gradient(gradient)
 
-        return table[..., :points], pullback
+        return table[..., : theta.shape[1]], pullback
 
     def start(self, margins: Margins) -> Floats:
-        selected = bits(self.masks, self.options)
+        occurring = np.nonzero(margins.shares)
+        selected = bits(self.masks[occurring], self.options) * margins.shares[occurring][:, None]
+        cells = (occurring[0][:, None] * self.options + np.arange(self.options)).ravel()
         share, moment = (
-            (each[:, None] @ selected).reshape(-1, 1) for each in (margins.shares, np.prod(margins, axis=0))
+            sum_by(cells, each.ravel(), self.signs.size)[:, None]
+            for each in (selected, selected * margins.trends[occurring][:, None])
         )
         share = np.clip(share, 0, 1)
         options = Margins(
@@ -116,15 +134,9 @@ class SelectionItems(HasManyCategories, Samples):
         return self._with_masks(np.take_along_axis(self.masks, categories, axis=1))
 
     def chosen(self, values: Floats, theta: Floats, responses: Ints) -> Floats:
-        # Patterns that match the key equally often differ only by their own options' terms.
-        given = np.take_along_axis(self.masks, responses, axis=1)
-        matches = self._matches(given)
-        examples = np.zeros((len(given), self.options + 1), int)
-        np.put_along_axis(examples, matches, given, axis=1)
-        table = self._with_masks(examples).curves(values, theta)[0]
-        differing = bits(given, self.options) - bits(np.take_along_axis(examples, matches, axis=1), self.options)
-        logits = np.einsum("jqo,joq->jq", differing, self._logits(values, theta))
-        return np.take_along_axis(table, matches[:, None], axis=1)[:, 0] * np.exp(logits)
+        classes, selected = self.statistics(responses.T)
+        means = np.take_along_axis(self.class_curves(values, theta)[0], classes.T[:, None], axis=1)[:, 0]
+        return means * np.exp(np.einsum("qjo,joq->jq", selected, self._logits(values, theta)))
 
     def sample(self, values: Floats, theta: Floats, rng: Generator) -> Ints:
         step = max(1, 20_000 // len(values))

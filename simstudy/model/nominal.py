@@ -9,7 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
+from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import HasLocalPeaks
+from simstudy.model.category_kernels import nominal_pullback, nominal_table
 from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel, MayBeUnidentified, Model, NeedsRestarts
 from simstudy.model.formats import (
@@ -27,6 +29,7 @@ from simstudy.model.links import (
     rescale_linear,
     softmax,
     softmax_residuals,
+    whole_lanes,
 )
 from simstudy.model.logistic import STANDARD_NORMAL
 from simstudy.model.ordinal import best_last
@@ -41,7 +44,10 @@ from simstudy.traits.normal import (
 
 
 def nominal_curves(slopes: Floats, intercepts: Floats, trait: Floats) -> Floats:
-    return softmax(slopes[..., None] * trait + intercepts[..., None])
+    padded = whole_lanes(trait)
+    table = aligned_empty((*slopes.shape, len(padded)))
+    nominal_table(slopes.copy(), intercepts.copy(), padded, table)
+    return table[..., : len(trait)]
 
 
 def nominal_gradient(residuals: Floats, trait: Floats) -> Floats:
@@ -81,8 +87,10 @@ class NominalItems(ItemSet):
         table = nominal_curves(values[:, self.slopes], values[:, self.intercepts], theta[0])
 
         def pullback(counts: Floats) -> Gradient:
-            residuals = softmax_residuals(counts, table)
-            in_values = nominal_gradient(residuals, theta[0])
+            padded = whole_lanes(table)
+            in_logits, in_values = np.empty(padded.shape), np.empty(values.shape)
+            nominal_pullback(whole_lanes(theta[0]), padded, whole_lanes(counts), in_logits, in_values)
+            residuals = in_logits[..., : theta.shape[1]]
             return Gradient(in_values, lambda _: np.einsum("jc,jcq->q", values[:, self.slopes], residuals))
 
         return table, pullback

@@ -8,11 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
+from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import (
     HasUtilities,
     Link,
     Utilities,
 )
+from simstudy.model.category_kernels import graded_gradient, graded_table
 from simstudy.model.citation import Citation
 from simstudy.model.formats import (
     ATTEMPTS,
@@ -21,7 +23,7 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
-from simstudy.model.links import TINY, discriminant_start, logistic, softmax, softmax_residuals
+from simstudy.model.links import TINY, discriminant_start, softmax, softmax_residuals, whole_lanes
 from simstudy.model.logistic import (
     DIFFICULTY,
     INTERCEPT,
@@ -59,24 +61,21 @@ class GradedItems(CumulativeItems):
 
     def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         slopes, intercepts = values[:, self.slopes], values[:, self.columns["d"]]
-        above, below = logistic(self.loadings.combine(slopes, theta)[:, None] + intercepts[..., None])
-        # A difference of two logistic curves, written as a product so that it keeps its precision.
-        opening = -np.expm1(intercepts[:, 1:] - intercepts[:, :-1])
-        table = np.empty((len(values), self.categories, theta.shape[1]))
-        table[:, 0], table[:, -1] = below[:, 0], above[:, -1]
-        np.multiply(above[:, :-1] * opening[..., None], below[:, 1:], out=table[:, 1:-1])
+        logits, intercepts, points = (
+            whole_lanes(self.loadings.combine(slopes, theta)),
+            intercepts.copy(),
+            theta.shape[1],
+        )
+        table = aligned_empty((len(values), self.categories, logits.shape[1]))
+        graded_table(logits, intercepts, table)
 
         def pullback(counts: Floats) -> Gradient:
-            residuals = counts[:, 1:] * below - counts[:, :-1] * above
-            by_gap = counts[:, 1:-1].sum(axis=2) * (1 - opening) / opening
-            by_intercept = residuals.sum(axis=2)
-            by_intercept[:, :-1] += by_gap
-            by_intercept[:, 1:] -= by_gap
-            by_logit = residuals.sum(axis=1)
-            gradient = np.concatenate([self.loadings.pullback(theta, by_logit), by_intercept], axis=1)
-            return Gradient(gradient, self.loadings.in_trait(slopes, by_logit))
+            by_logit, gradient = np.zeros(logits.shape), np.empty(values.shape)
+            graded_gradient(intercepts, table, whole_lanes(counts), by_logit, gradient)
+            gradient[:, self.slopes] = self.loadings.pullback(theta, by_logit[:, :points])
+            return Gradient(gradient, self.loadings.in_trait(slopes, by_logit[:, :points]))
 
-        return table, pullback
+        return table[..., :points], pullback
 
 
 class PartialCreditItems(SlopeInterceptItems, HasUtilities):
