@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.compiled.lanes import LANES
@@ -58,11 +57,11 @@ class OneByOne:
     def __init__(self, group: GroupLikelihood, moves_traits: bool) -> None:
         self.group, self.bound_model, self.moves_traits = group, group.bound_model, moves_traits
 
-    def expect(self, values: Floats, grid: Grid, dtype: DTypeLike, gradients: Floats) -> Floats:
+    def expect(self, values: Floats, grid: Grid, dtype: type, gradients: Floats) -> Floats:
         each = zip(values, gradients, strict=True)
         return np.array([self.group.expect(row, grid, out, self.moves_traits).log_likelihood for row, out in each])
 
-    def summed_moments(self, values: Floats, grid: Grid, dtype: DTypeLike) -> Floats:
+    def summed_moments(self, values: Floats, grid: Grid, dtype: type) -> Floats:
         return np.sum([self.group.posterior_moments(row, grid)[1] for row in values], axis=0)
 
 
@@ -86,17 +85,17 @@ class Together(OneByOne):
     def curves(self, item_set: ItemSet, values: Floats, nodes: Floats) -> Curves:
         return item_set.curves(values, nodes)
 
-    def slopes(self, values: Floats, dtype: DTypeLike) -> Floats:
+    def slopes(self, values: Floats, dtype: type) -> Floats:
         """Return what the trait is multiplied by in each person's log-likelihood, besides the tables."""
         return _NO_SLOPES
 
-    def expect(self, values: Floats, grid: Grid, dtype: DTypeLike, gradients: Floats) -> Floats:
+    def expect(self, values: Floats, grid: Grid, dtype: type, gradients: Floats) -> Floats:
         return self.visit(values, grid, dtype, gradients, 0).log_likelihoods
 
-    def summed_moments(self, values: Floats, grid: Grid, dtype: DTypeLike) -> Floats:
+    def summed_moments(self, values: Floats, grid: Grid, dtype: type) -> Floats:
         return self.visit(values, grid, dtype, None, 2).means.sum(axis=2).T
 
-    def visit(self, values: Floats, grid: Grid, dtype: DTypeLike, gradients: Floats | None, moments: int) -> Visit:
+    def visit(self, values: Floats, grid: Grid, dtype: type, gradients: Floats | None, moments: int) -> Visit:
         """Fill in any `gradients`, and find persons' posterior means of this many powers of the traits."""
         shares = [slice(row, row + 1) for row in range(len(values))] if self.moves_traits else [slice(None)]
         nodes = [self.bound_model.quadrature(values[rows][0], grid).nodes for rows in shares]
@@ -159,10 +158,10 @@ class WithLinearTerms(Together):
         assert isinstance(item_set, HasLinearTerms)
         return item_set.class_curves(values, nodes)
 
-    def slopes(self, values: Floats, dtype: DTypeLike) -> Floats:
+    def slopes(self, values: Floats, dtype: type) -> Floats:
         return self._features(dtype) @ values.T[self._slopes].astype(dtype)
 
-    def expect(self, values: Floats, grid: Grid, dtype: DTypeLike, gradients: Floats) -> Floats:
+    def expect(self, values: Floats, grid: Grid, dtype: type, gradients: Floats) -> Floats:
         visit = self.visit(values, grid, dtype, gradients, 1)
         gradients.T[self._slopes] += self._features(dtype).T @ visit.means[0].astype(dtype)
         gradients.T[self._intercepts] += self._totals[:, None]

@@ -75,7 +75,7 @@ def visit_persons(
     log_weights: Floats,
     slopes: Floats,
     powers: Floats,
-    memory: tuple[Floats, Floats, Floats, Floats],
+    memory: tuple[Floats, ...],
     counts: Floats,
     means: Floats,
 ) -> Floats:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from simstudy.arrays import MISSING, Floats, Ints
 from simstudy.compiled.lanes import LANES, aligned_empty, lanes_of
@@ -25,13 +24,13 @@ class ChainPass:
     def __init__(self, rows: Ints, count: int) -> None:
         """`rows` has each response's row among the `count` of a table, or MISSING."""
         bundles, members = _bundles(np.where(rows == MISSING, count, rows), count)
-        answered = (members < count).any(axis=1)[bundles]
+        answered = members.min(axis=1)[bundles] < count
         self._starts, self._rows = np.append(0, answered.sum(axis=1).cumsum()), bundles[answered].astype(np.int32)
         self._members, self._count = np.ascontiguousarray(members, np.int32), count
-        self._prepared_for: tuple[bytes, DTypeLike] | None = None
+        self._prepared_for: tuple[bytes, type] | None = None
 
     def visit(
-        self, tables: Floats, weights: Floats, powers: Floats, slopes: Floats, dtype: DTypeLike, counting: bool
+        self, tables: Floats, weights: Floats, powers: Floats, slopes: Floats, dtype: type, counting: bool
     ) -> Visit:
         """`tables` are shaped (chains, rows, nodes) and are overwritten. For the rest see `visit_persons`."""
         if self._prepared_for != (weights.tobytes(), dtype):
@@ -42,7 +41,7 @@ class ChainPass:
         found = visit_persons(*persons, logs, self._log_weights, _lanes(slopes, dtype), *lanes, counts, means)
         return Visit(found, counts, means[..., : len(tables)])
 
-    def _prepare(self, weights: Floats, dtype: DTypeLike) -> None:
+    def _prepare(self, weights: Floats, dtype: type) -> None:
         depth = lanes_of(dtype) // LANES
         tiles, bundles = len(weights) // depth, len(self._members)
         sizes = np.cumsum([self._count + 1, tiles * bundles, tiles * bundles, (tiles + 1) * BLOCK])
@@ -52,7 +51,7 @@ class ChainPass:
         self._log_weights, self._prepared_for = _lanes(np.log(weights)[:, None], dtype), (weights.tobytes(), dtype)
 
 
-def _lanes(array: Floats, dtype: DTypeLike) -> Floats:
+def _lanes(array: Floats, dtype: type) -> Floats:
     """Fill the lanes beyond the last axis with its last entry."""
     full = array if array.shape[-1] == LANES else array.take(np.arange(LANES), axis=-1, mode="clip")
     return np.ascontiguousarray(full, dtype)
@@ -65,7 +64,7 @@ def _bundles(rows: Ints, count: int) -> tuple[Ints, Ints]:
     """
 
     def cost(rows: Ints, members: Ints) -> float:
-        return (members < count).any(axis=1)[rows].sum() * (1 + (len(members) > CACHED_ROWS) / 2) + 2 * members.size
+        return (members.min(axis=1)[rows] < count).sum() * (1 + (len(members) > CACHED_ROWS) / 2) + 2 * members.size
 
     members = np.arange(count + 1)[:, None]
     while rows.shape[1] > 1:

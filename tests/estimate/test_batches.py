@@ -1,0 +1,59 @@
+"""The pass that serves several chains at once agrees with the likelihood that marginal ML maximises."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import simstudy
+from simstudy.estimate import on_grid
+from simstudy.estimate.batches import Together, WithLinearTerms
+
+CASES = {
+    "grm": ({"model": "grm"}, Together),
+    "nrm with many persons": ({"model": "nrm", "N": 4500}, Together),
+    "two traits": ({"model": "2pl", "traits": 2}, Together),
+    "groups": ({"model": "3pl", "groups": {"first": {}, "second": {}}}, Together),
+    "mrm": ({"model": "mrm", "item_type": "cms"}, WithLinearTerms),
+    "mrm-ld": ({"model": "mrm-ld", "item_type": {"each": ["mtf", "select-n", "cms"]}}, WithLinearTerms),
+    "many options": ({"model": "mrm-ld", "options": 9}, WithLinearTerms),
+}
+
+
+class Prepared(BaseException):
+    pass
+
+
+def batches_of(monkeypatch, model, **conditions):
+    """Return the batches and the mode of a fit to data with missing responses."""
+
+    def stop(*arguments):
+        raise Prepared(*arguments)
+
+    monkeypatch.setattr(on_grid, "grid_target", stop)
+    data = simstudy.generate(**{"model": model, "N": 300, "J": 9, "omission_rate": 0.2} | conditions)
+    settings = {"group": "group"} if "groups" in conditions else {"traits": conditions.get("traits")}
+    settings = {name: value for name, value in settings.items() if value}
+    with pytest.raises(Prepared) as stopped:
+        simstudy.fit(data.responses, model, key=data.key, method="bayes", **settings)
+    return stopped.value.args
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("count", [3, 8])
+def test_a_batch_gives_what_its_rows_give_alone(monkeypatch, name, count):
+    conditions, kind = CASES[name]
+    batches, mode = batches_of(monkeypatch, **conditions)
+    likelihood = batches.likelihood
+    assert {type(group) for group in batches._groups} == {kind}
+    points = mode * np.random.default_rng(1).uniform(0.8, 1.2, (count, len(mode)))
+    values = np.array([likelihood.parameters.values(likelihood.clip(free)) for free in points])
+    gradients = np.zeros(values.shape)
+    expected = [
+        sum(each.log_likelihood for each in likelihood.expect(*row)) for row in zip(values, gradients, strict=True)
+    ]
+    for exact, tolerance in ((True, 1e-5), (False, 0.01)):
+        found = batches.expect(values, exact)
+        assert_allclose(found[0], expected, rtol=0, atol=tolerance)
+        assert_allclose(found[1], gradients, rtol=1e-4, atol=tolerance)
+    moments = sum(likelihood.posterior_moments(row, likelihood.grid)[1] for row in values)
+    assert_allclose(batches.summed_moments(values), moments[:, :-1], atol=1e-3)
