@@ -125,14 +125,12 @@ class Lkj(Density):
         return 0.0, 1 / math.sqrt(2 * self.eta + 1)
 
     def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        from simstudy.distributions.matrix_kernels import correlation_matrices, inverse_roots
+
         size = math.isqrt(2 * x.shape[-1]) + 1
-        rows, columns = np.triu_indices(size, 1)
-        matrix = np.ones((*x.shape[:-1], size, size))
-        matrix[..., rows, columns] = matrix[..., columns, rows] = np.nan_to_num(x)
-        spectrum, axes = np.linalg.eigh(matrix)
-        inverse = (axes / spectrum[..., None, :]) @ axes.swapaxes(-1, -2)
-        density = np.log(spectrum).sum(axis=-1, keepdims=True)
-        return (self.eta - 1) * density, 2 * (self.eta - 1) * inverse[..., rows, columns]
+        roots, volumes = inverse_roots(correlation_matrices(np.array(x, float, order="C", ndmin=2), size))
+        inverse = (roots.mT @ roots)[:, ~np.tri(size, dtype=bool)].reshape(x.shape)
+        return -2 * (self.eta - 1) * volumes.reshape(*x.shape[:-1], 1), 2 * (self.eta - 1) * inverse
 
 
 def parse_covariance(field: Field, size: int) -> Floats:

@@ -14,13 +14,14 @@ from numpy.typing import DTypeLike
 
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled.lanes import aligned_empty, lanes_of
+from simstudy.distributions.matrix_kernels import inverse_roots
 from simstudy.estimate.objective import Objective, Point
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.point_terms import Placement
 from simstudy.estimate.priors import Prior
 from simstudy.estimate.utility_terms import point_terms
 from simstudy.model.abilities import HasUtilities, Link
-from simstudy.model.bound import BoundModel
+from simstudy.model.bound import NO_ITEM, BoundModel
 from simstudy.score.modes import Derivatives, find_modes, modal_scores, positive_definite
 from simstudy.score.scores import Scores
 from simstudy.simulate.responses import draw_like
@@ -30,6 +31,8 @@ FEWEST_POINTS = 64
 MOST_BLOCKS = 4096
 SKEWED_POINTS = 1024
 MOST_FLOATS = 2**24
+MOST_COORDINATES = 0.36
+"""For each person. With more, the noise in the information passes for flat directions."""
 
 
 class Persons(NamedTuple):
@@ -93,7 +96,12 @@ class OverPersons(Objective):
         return self.linear.T @ (self.prior.curvature(values)[:, None] * self.linear)
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
-        return self.split_curvature(self.information(point), np.sqrt(len(point.free) / self.size))
+        """With few persons for each coordinate, only the traits' moments are searched for flat directions, if any."""
+        among = np.ones(len(point.free), bool)
+        if among.sum() > MOST_COORDINATES * self.size:
+            among = self.linear[self.parameters.labels.item == NO_ITEM].any(axis=0)
+            among &= among.sum() < self.size / 2
+        return self.split_curvature(self.information(point), np.sqrt(among.sum() / self.size), among)
 
 
 class AdaptiveQMC(OverPersons):
@@ -127,7 +135,10 @@ class AdaptiveQMC(OverPersons):
         self.modes, information = find_modes(
             self.derivatives(values, rough=True), self.modes, np.zeros(self.traits), self.precision(values), 0.1
         )
-        self.factors = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(positive_definite(information))).mT)
+        roots, volumes = inverse_roots(information)
+        convex = ~np.isfinite(volumes)
+        roots[convex] = inverse_roots(positive_definite(information[convex]))[0]
+        self.factors = roots.mT
         """Of each person's covariance by Laplace's approximation."""
 
     def persons(self, values: Floats, first_block: int = 0) -> Persons:

@@ -57,25 +57,3 @@ def add_to_values(by_value: Floats, positions: Ints, parts: Floats) -> None:
     for row, column in np.ndindex(positions.shape):
         for chain in range(LANES):
             by_value[chain, positions[row, column]] += parts[row, column, chain]
-
-
-@kernel
-def inverse_roots(matrices: Floats) -> tuple[Floats, Floats]:
-    """Return L^-1 and log |L^-1| for each matrix L L' with a lower triangular L. They have NaN if there is no L."""
-    size = matrices.shape[1]
-    inverses, volumes, row = np.zeros(matrices.shape), np.zeros(len(matrices)), np.empty(size)
-    for number in range(len(matrices)):
-        matrix, inverse = matrices[number], inverses[number]
-        for i in range(size):
-            rest = matrix[i, i]
-            for j in range(i):
-                row[j] = 0.0
-                for k in range(j + 1):
-                    row[j] += matrix[i, k] * inverse[j, k]
-                rest -= row[j] ** 2
-            inverse[i, i] = 1 / np.sqrt(rest)
-            for j in range(i):
-                for k in range(j + 1):
-                    inverse[i, k] -= inverse[i, i] * row[j] * inverse[j, k]
-            volumes[number] += np.log(inverse[i, i])
-    return inverses, volumes

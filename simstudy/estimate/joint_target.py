@@ -11,6 +11,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import LANES, aligned_empty, lanes_of
+from simstudy.distributions.matrix_kernels import correlation_matrices, inverse_roots
 from simstudy.estimate import joint_kernels as kernels
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.grouped_qmc import GroupedQMC, Standardiser
@@ -94,13 +95,12 @@ class GroupTarget:
         """
         objective, span = self._objective, self._objective.bound_model.trait_span
         persons, traits, moved = objective.size, objective.traits, values - self._values
-        correlations = np.repeat(self._correlation[None], LANES, axis=0)
-        if span.stop > span.start:
-            correlations[:, *self._pairs] = correlations[:, *self._pairs[::-1]] = values[:, span]
-        whitener, prior_volume = kernels.inverse_roots(correlations)
+        estimated = span.stop > span.start
+        correlations = correlation_matrices(values[:, span].copy(), traits) if estimated else self._correlation[None]
+        whitener, prior_volume = inverse_roots(correlations)
         inverse, root_change = whitener.mT @ whitener, (moved @ self._root_slopes).reshape(LANES, traits, traits)
         roots = self._root + root_change
-        shrink, volume = kernels.inverse_roots(roots @ roots.mT + inverse)
+        shrink, volume = inverse_roots(roots @ roots.mT + inverse)
 
         # The items' part of g is linear in the values, apart from the square of the change in the information's root.
         pulled = np.matmul(self._pulls, moved.T.astype(self._dtype)[self._pulling], out=self._new())
@@ -121,7 +121,7 @@ class GroupTarget:
         turned[:, *self._pairs] = turned[:, *self._pairs[::-1]]
         by_precision, by_change = -shrink.mT @ turned @ shrink, -kernels.outer_products(by_pulled, self._means)
         by_change = by_change + by_change.mT  # Both are twice the gradient, as each entry has a mirror image.
-        if span.stop > span.start:
+        if estimated:
             by_correlation = inverse @ (scatter - by_precision - by_change) @ inverse - persons * inverse
             by_value[:, span] = by_correlation[:, *self._pairs]
         by_value += (by_precision @ roots + by_change @ root_change).reshape(LANES, -1) @ self._root_slopes.T

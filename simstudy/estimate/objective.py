@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import Bools, Floats
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.priors import LogPrior, Prior
 
@@ -56,16 +56,21 @@ class Objective(ABC):
         correlations = [self.bound_model.moments(row).correlation for row in self.parameters.by_group(values)]
         return bool(np.linalg.eigvalsh(correlations).min() > margin)
 
-    def split_curvature(self, information: Floats, noise: float = 0.0) -> tuple[Floats, Floats]:
-        """Return `curvature` from a whole matrix, whose eigenvalues may be too low by the factor (1 - noise)^2."""
-        used = self.blocks != FIXED
-        blocks = information[self.blocks[:, :, None], self.blocks[:, None]] * (used[:, :, None] & used[:, None])
-        whitener = np.zeros_like(information)
-        for slots in (row[row != FIXED] for row in self.blocks):
-            spectrum, axes = np.linalg.eigh(information[np.ix_(slots, slots)])
-            whitener[np.ix_(slots, slots)] = axes / np.sqrt(np.maximum(spectrum, 0.1))
+    def split_curvature(
+        self, information: Floats, noise: float = 0.0, among: Bools | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return `curvature` from a whole matrix, whose eigenvalues may be too low by the factor (1 - noise)^2.
+
+        The directions lie `among` some coordinates, which make up whole blocks, or else among all.
+        """
+        used, (rows, columns) = self.blocks != FIXED, (self.blocks[:, :, None], self.blocks[:, None])
+        blocks = information[rows, columns] * (used[:, :, None] & used[:, None])
+        spectrum, axes = np.linalg.eigh(blocks)
+        whitener = np.zeros(np.add(information.shape, 1))  # FIXED slots write to the last row and column.
+        whitener[rows, columns] = axes / np.sqrt(np.maximum(spectrum, 0.1))[:, None] @ axes.mT
+        whitener = whitener[:-1, :-1] if among is None else whitener[:-1, :-1][:, among]
         spectrum, axes = np.linalg.eigh(whitener.T @ information @ whitener)
-        flat = (spectrum < 0.8 * (1 - noise) ** 2) & (noise < 0.6)
+        flat = spectrum < 0.8 * (1 - noise) ** 2
         return blocks, np.ascontiguousarray(
             (whitener @ axes[:, flat] * np.sqrt(1 / np.maximum(spectrum[flat], 0.003) - 1)).T
         )

@@ -14,8 +14,11 @@ from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.model.bound import NO_ITEM, BoundModel, Labels, Span, bind
 from simstudy.parameters import Parameterised
+from simstudy.traits.normal import NormalTraits
 
 FIXED = -1
+MOST_TRAITS_IN_A_BLOCK = 8
+"""With more, each of their moments is solved by itself, since every block is padded to the widest."""
 
 
 class Columns(NamedTuple):
@@ -248,7 +251,9 @@ class InformationBlocks:
         # A block is named by its first coordinate, which an item that is partly equal in two groups has in both.
         first = np.arange(count + 1)
         for chart in charts:
-            slots = np.where(chart.columns.shared, FIXED, chart.slots)
+            holder = chart.part.holder
+            too_wide = type(holder) is NormalTraits and len(holder.traits) > MOST_TRAITS_IN_A_BLOCK
+            slots = np.where(chart.columns.shared | too_wide, FIXED, chart.slots)
             first[slots] = np.where(slots == FIXED, count, first[slots]).min(axis=1, keepdims=True, initial=count)
         _, block, sizes = np.unique(first[:count], return_inverse=True, return_counts=True)
         order = np.argsort(block, kind="stable")
