@@ -1,7 +1,7 @@
 """The log marginal posterior with many traits, integrated on points that each person has to themselves.
 
-Each gets another block of one Sobol sequence, mirrored, centred on their mode and a little wider than their
-posterior. Errors then cancel across persons. Those of a shared rule add up, and move estimates far along ridges.
+Each gets another block of one Sobol sequence, mirrored, centred on their posterior and a little wider than
+it. Errors then cancel across persons. Those of a shared rule add up, and move estimates far along ridges.
 """
 
 from abc import abstractmethod
@@ -14,7 +14,6 @@ from numpy.typing import DTypeLike
 
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled.lanes import aligned_empty, lanes_of
-from simstudy.distributions.matrix_kernels import inverse_roots
 from simstudy.estimate.objective import Objective, Point
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.point_terms import Placement
@@ -22,7 +21,7 @@ from simstudy.estimate.priors import Prior
 from simstudy.estimate.utility_terms import point_terms
 from simstudy.model.abilities import HasUtilities, Link
 from simstudy.model.bound import NO_ITEM, BoundModel
-from simstudy.score.modes import Derivatives, find_modes, modal_scores, positive_definite
+from simstudy.score.modes import Derivatives, covariance_roots, find_modes, modal_scores
 from simstudy.score.scores import Scores
 from simstudy.simulate.responses import draw_like
 from simstudy.streams import sobol_normals
@@ -31,6 +30,8 @@ FEWEST_POINTS = 64
 MOST_BLOCKS = 4096
 SKEWED_POINTS = 1024
 MOST_FLOATS = 2**24
+LARGEST_SKEW = 0.7
+"""In posterior SDs along each axis: how far the points may be centred from the mode."""
 MOST_COORDINATES = 0.36
 """For each person. With more, the noise in the information passes for flat directions."""
 
@@ -135,11 +136,18 @@ class AdaptiveQMC(OverPersons):
         self.modes, information = find_modes(
             self.derivatives(values, rough=True), self.modes, np.zeros(self.traits), self.precision(values), 0.1
         )
-        roots, volumes = inverse_roots(information)
-        convex = ~np.isfinite(volumes)
-        roots[convex] = inverse_roots(positive_definite(information[convex]))[0]
-        self.factors = roots.mT
+        self.factors = covariance_roots(information)
         """Of each person's covariance by Laplace's approximation."""
+        # At a posterior's mean the average gradient is 0. Second differences along each axis give that average.
+        steps = np.sqrt(3) * self.factors.swapaxes(0, 1)
+        thetas = self.modes.T[..., None] + np.concatenate(
+            [np.zeros((self.traits, self.size, 1)), steps, -steps], axis=2
+        )
+        gradients = self.terms.at_points(self.responses, values, thetas, self.terms.fastest)[1]
+        average = gradients @ np.r_[-2 * self.traits, np.ones(2 * self.traits)] / 6
+        skew = np.clip(np.einsum("nji,jn->ni", self.factors, average), -LARGEST_SKEW, LARGEST_SKEW)
+        self.centres = self.modes + np.einsum("nij,nj->ni", self.factors, skew)
+        """Close to the posterior means."""
 
     def persons(self, values: Floats, first_block: int = 0) -> Persons:
         blocks = min(
@@ -149,7 +157,7 @@ class AdaptiveQMC(OverPersons):
         )
         wide = self.wide or self._has_floor
         factors = self.factors * (min(1.6, 1 + 2 / self.traits) if wide else min(1.25, 1 + 1.25 / self.traits))
-        return self.on_points(values, self.modes, factors, self._blocks(self.points, blocks), first_block)
+        return self.on_points(values, self.centres, factors, self._blocks(self.points, blocks), first_block)
 
     def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
         """Pool two sets of points. The persons with the most skewed posteriors get many more."""

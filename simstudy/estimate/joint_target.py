@@ -79,7 +79,7 @@ class GroupTarget:
         )
         objective.centre(values)
         means = objective.persons(values).means
-        self._means = in_whole_vectors(means.T[..., None], self._dtype)
+        self._means = in_whole_vectors(np.repeat(means.T[..., None], LANES, axis=2), self._dtype)
         self._root, self._root_slopes = _information_root(objective, values)
 
         factors = np.zeros((self._means.shape[1], objective.traits, objective.traits), self._dtype)

@@ -35,6 +35,8 @@ LOOSEST_TOLERANCE = 1e-2
 """The last step gains the rest, down to the error of integration."""
 ROUNDING = 2e-5
 """Times the root of the number of persons: the smallest gain that single precision shows clearly."""
+NEAR = 2.0
+"""A gain in the log posterior after which the points are still well placed."""
 SPARE_BLOCK = 499
 FEW_PERSONS = 3
 """For each parameter. With fewer, the cross-product of their own gradients is close to singular."""
@@ -64,7 +66,8 @@ class OnPoints(Integrator):
         objective = self._objective = qmc_objective(self.parameters, self.data, self.priors)
         optimizer = approach_peak(objective, self._start() if start is None else start, effort)
         tolerance = effort.tolerance / USUAL_TOLERANCE * LOOSEST_TOLERANCE
-        objective.points, objective.precise = USUAL_POINTS, tolerance < ROUNDING * np.sqrt(len(responses))
+        objective.points = max(objective.points, USUAL_POINTS)
+        objective.precise = tolerance < ROUNDING * np.sqrt(len(responses))
         while True:
             converged = _climb_and_centre(optimizer, tolerance, 8, effort)
             values, held = objective.parameters.values(optimizer.point.free), at_bounds(optimizer)[0]
@@ -78,7 +81,9 @@ class OnPoints(Integrator):
             shift = _shift(covariance, differences)
             if shift < LARGEST_SHIFT or objective.points >= MOST_POINTS or not converged:
                 break
-            objective.points *= 2
+            # At best, the error falls in proportion to the points.
+            doublings = np.clip(np.round(np.log2(shift / LARGEST_SHIFT)), 1, 3) if np.isfinite(shift) else 1
+            objective.points = min(objective.points * 2 ** int(doublings), MOST_POINTS)
         problem = "" if converged else unfinished(optimizer)
         if converged and not shift < 2 * LARGEST_SHIFT:
             problem = f"even with {objective.points} points for each person, an estimate may be off by {shift:.1f} SE"
@@ -163,12 +168,18 @@ def _climb_and_centre(optimizer: Optimizer, tolerance: float, between: int, effo
     """Climb until the peak lies near enough to where the points were placed."""
     objective = optimizer.objective
     assert isinstance(objective, OverPersons)
+    gain = 0.0
     while True:
         objective.centre(objective.parameters.values(optimizer.point.free))
-        optimizer.point = before = objective.at(optimizer.point.free)
+        before = objective.at(optimizer.point.free)
+        if NEAR < gain < 3 * (optimizer.point.log_posterior - before.log_posterior) and objective.points < MOST_POINTS:
+            objective.points *= 2  # Much of the gain came from fitting the points, as happens with very many traits.
+            before = objective.at(optimizer.point.free)
+        optimizer.point = before
         iterations = optimizer.iterations
         converged = settle(optimizer, tolerance, min(iterations + between, effort.max_iterations))
-        if converged and optimizer.point.log_posterior - before.log_posterior < 2:
+        gain = optimizer.point.log_posterior - before.log_posterior
+        if converged and gain < NEAR:
             return True
         if iterations == optimizer.iterations or optimizer.iterations >= min(effort.max_iterations, 300):
             return converged

@@ -70,7 +70,7 @@ class Optimizer:
             if rise > 1e-4 * length * slope - 1e-13 * abs(start.log_posterior):
                 self._accept(point)
                 return True
-            parabola = slope * length / (2 * (slope * length - rise)) if np.isfinite(rise) else 0.0
+            parabola = slope * length / (2 * (slope * length - rise)) if np.isfinite(rise) else 0.3
             length *= max(parabola, 0.1)
         return False
 

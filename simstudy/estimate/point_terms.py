@@ -28,10 +28,10 @@ class Placement(NamedTuple):
 
 
 def in_whole_vectors(array: Floats, dtype: DTypeLike) -> Floats:
-    """Copy what is shaped (traits, persons, 1 or 8), with zeros for as many more persons as fill the last vector."""
-    traits, persons, _ = array.shape
+    """Copy what is shaped (traits, persons, points), with zeros that fill eight points and the last vector."""
+    traits, persons, points = array.shape
     whole = aligned_empty((traits, persons + -persons % (lanes_of(dtype) // LANES), LANES), dtype)
-    whole[:, :persons], whole[:, persons:] = array, 0
+    whole[:, :persons, :points], whole[:, persons:], whole[..., points:] = array, 0, 0
     return whole
 
 
@@ -62,6 +62,18 @@ class PointTerms(ABC):
         `thetas` is shaped (traits, persons, 8), as by `in_whole_vectors`, and the first two results follow it.
         `values` has one row or one for each lane.
         """
+
+    def at_points(
+        self, responses: Responses, values: Floats, thetas: Floats, dtype: DTypeLike
+    ) -> tuple[Floats, Floats]:
+        """Return the first two results of `differentiate` for any number of persons, and of points for each."""
+        _, persons, count = thetas.shape
+        levels, gradients = np.empty(thetas.shape[1:]), np.empty(thetas.shape)
+        for first in range(0, count, LANES):
+            points, used = slice(first, first + LANES), min(LANES, count - first)
+            level, gradient, _ = self.differentiate(responses, values, in_whole_vectors(thetas[..., points], dtype))
+            levels[:, points], gradients[..., points] = level[:persons, :used], gradient[:, :persons, :used]
+        return levels, gradients
 
     @abstractmethod
     def derivatives(

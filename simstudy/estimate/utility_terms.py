@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled.lanes import LANES, aligned_empty
 from simstudy.estimate import utility_kernels as kernels
-from simstudy.estimate.point_terms import CurveTerms, Placement, PointTerms, in_whole_vectors
+from simstudy.estimate.point_terms import CurveTerms, Placement, PointTerms
 from simstudy.model.abilities import HasUtilities, Link
 from simstudy.model.bound import BoundModel
 
@@ -82,17 +82,11 @@ class UtilityTerms(PointTerms):
         self, responses: Responses, values: Floats, persons: Ints, theta: Floats, rough: bool = False
     ) -> tuple[Floats, Floats, Floats]:
         """The lanes hold the traits and their nudged copies."""
-        count, traits = theta.shape
         nudge, dtype = (ROUGH_NUDGE, self.fastest) if rough else (NUDGE, np.float64)
-        nudges, theirs = nudge * np.eye(traits, LANES * (traits // LANES + 1), 1), responses[persons]
-        thetas = in_whole_vectors(theta.T[..., None], dtype)
-        found = [
-            self.differentiate(theirs, values, thetas + nudges[:, None, at : at + LANES].astype(dtype))
-            for at in range(0, nudges.shape[1], LANES)
-        ]
-        gradients = np.concatenate([each[1][:, :count].swapaxes(0, 1) for each in found], axis=2, dtype=float)
-        information = (gradients[..., :1] - gradients[..., 1 : traits + 1]) / (2 * nudge)
-        return found[0][0][:count, 0].astype(float), gradients[..., 0], information + information.mT
+        thetas = theta.T[..., None] + nudge * np.eye(theta.shape[1], theta.shape[1] + 1, 1)[:, None]
+        levels, gradients = self.at_points(responses[persons], values, thetas, dtype)
+        information = (gradients[..., :1] - gradients[..., 1:]).swapaxes(0, 1) / (2 * nudge)
+        return levels[:, 0], gradients[..., 0].T, information + information.mT
 
     def _items(self, values: Floats, dtype: DTypeLike) -> tuple[kernels.Tables, Floats]:
         """Return the kernels' tables and terms. `values` has one row, or one for each lane."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from simstudy.arrays import Floats, Ints, Responses
+from simstudy.distributions.matrix_kernels import inverse_roots
 from simstudy.model.bound import BoundModel
 from simstudy.score.scores import Scores
 from simstudy.traits.distribution import Moments
@@ -30,7 +31,8 @@ def find_modes(
         rose = level > best[moving] - 1e-9
         risen, fallen = moving[rose], moving[~rose]
         theta[risen], best[risen], informations[risen] = trial[risen], level[rose], information[rose] + precision
-        step = np.linalg.solve(positive_definite(informations[risen]), (gradient - pull)[rose, :, None])[..., 0]
+        roots = covariance_roots(informations[risen])
+        step = np.einsum("nij,nj->ni", roots, np.einsum("nji,nj->ni", roots, (gradient - pull)[rose]))
         step /= np.maximum(1.0, np.abs(step).max(axis=1, keepdims=True, initial=0))
         trial[risen] = np.clip(theta[risen] + step, mean - SCORE_BOUND, mean + SCORE_BOUND)
         trial[fallen] = (3 * theta[fallen] + trial[fallen]) / 4
@@ -48,6 +50,14 @@ def positive_definite(information: Floats) -> Floats:
         spectrum, axes = np.linalg.eigh(information)
         return (axes * np.maximum(np.abs(spectrum), 1e-9)[..., None, :]) @ axes.mT
     return information
+
+
+def covariance_roots(informations: Floats) -> Floats:
+    """Return an upper triangular F for each matrix, such that F F' inverts its `positive_definite` form."""
+    roots = inverse_roots(informations)[0]
+    if (unsafe := ~(np.einsum("nij,nij->n", roots, roots) < 1e9)).any():
+        roots[unsafe] = inverse_roots(positive_definite(informations[unsafe]))[0]
+    return roots.mT
 
 
 def modal_scores(population: Moments, derivatives: Derivatives, start: Floats, kind: str) -> Scores:
