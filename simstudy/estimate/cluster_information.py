@@ -35,7 +35,7 @@ def cluster_information(likelihood: ClusterLikelihood, free: Floats) -> tuple[Fl
     for group, slots in enumerate(by_group):
         slots = [of_cluster[clusters_of_slot[of_cluster] == 1] for of_cluster in slots]
         every = np.concatenate(slots)
-        for persons in _pieces(likelihood, group, slots):
+        for persons in _pieces(likelihood, group, slots) if len(every) else ():
             information[np.ix_(every, every)] += _information(likelihood, group, persons, free, slots)
     return information, np.flatnonzero(clusters_of_slot != 1).tolist()
 
@@ -54,7 +54,7 @@ def _slots_by_cluster(likelihood: ClusterLikelihood, group: int) -> list[Ints]:
 def _pieces(likelihood: ClusterLikelihood, group: int, slots: list[Ints]) -> Iterator[ClusterGroup]:
     """Yield the group, in pieces if its patterns are too many."""
     whole = likelihood.cluster_groups[group]
-    most_patterns = MOST_FLOATS // (max(1, *map(len, slots)) * likelihood.grid.points[0])
+    most_patterns = MOST_FLOATS // (max(map(len, slots)) * likelihood.grid.points[0])
     if whole.clusters.count <= most_patterns:
         yield whole
         return
@@ -67,41 +67,52 @@ def _information(
     likelihood: ClusterLikelihood, group: int, persons: ClusterGroup, free: Floats, slots: list[Ints]
 ) -> Floats:
     """Return the matrix of some `persons` of a group, over the clusters' `slots` side by side."""
-    parameters, grid, clusters = likelihood.parameters, likelihood.grid, persons.clusters
+    parameters, grid = likelihood.parameters, likelihood.grid
     values = parameters.by_group(parameters.values(free))[group]
     table = persons.table(values, likelihood.bound_model.quadrature(values, grid).nodes)
-    outer_gradient = clusters.outer_gradient(table, grid)[1]
+    held = persons.holding(persons.clusters.outer_gradient(table, grid)[1])
+    slopes, bends = _derivatives(likelihood, group, held, free, slots)
 
-    def integrals_and_gradient(free: Floats) -> tuple[Floats, Floats]:
-        """Return M, and the gradient of the sum of M times the `outer_gradient`, which is held."""
-        gradient = np.zeros(parameters.size)
-        values, its_gradient = parameters.by_group(parameters.values(free))[group], parameters.by_group(gradient)[group]
-        table = persons.holding(outer_gradient).expect(values, grid, its_gradient, moves_traits=False).table
-        return clusters.integrals(table, grid.specific.weights), parameters.gradient(gradient, free)
-
-    # Clusters are independent, so one nudge serves the same column of all.
-    widths, every = np.array([*map(len, slots)]), np.concatenate(slots)
-    integrals, gradient = integrals_and_gradient(free)
-    slopes, bends = np.empty((clusters.count, widths.max(), grid.points[0])), np.empty((widths.max(), len(every)))
-    steps = np.where(free + STEP < likelihood.upper, STEP, -STEP)
-    for column in range(widths.max()):
-        nudged, chosen = free.copy(), [of_cluster[column] for of_cluster in slots if column < len(of_cluster)]
-        nudged[chosen] += steps[chosen]
-        moved, moved_gradient = integrals_and_gradient(nudged)
-        slopes[:, column] = (moved - integrals) / (integrals + SMALLEST)
-        bends[column] = (moved_gradient - gradient)[every]
-
+    widths = np.array([*map(len, slots)])
     blocks = [slice(end - width, end) for end, width in zip(np.cumsum(widths), widths, strict=True)]
-    within = [-bends[:width, block] * steps[every[block]] for block, width in zip(blocks, widths, strict=True)]
-    information = np.zeros((len(every), len(every)))
-    for patterns, posteriors in clusters.posteriors(table, grid):
+    within = [-bends[:width, block] for block, width in zip(blocks, widths, strict=True)]
+    information = np.zeros((widths.sum(), widths.sum()))
+    for patterns, posteriors in persons.clusters.posteriors(table, grid):
         information -= _covariance(patterns, widths, slopes, posteriors, grid.general.nodes[0])
         means = average_by_pattern(patterns, widths, slopes, posteriors)
         for block, matrix in zip(blocks, within, strict=True):
             matrix += means[:, block].T @ means[:, block]
     for block, matrix in zip(blocks, within, strict=True):
         information[block, block] = (matrix + matrix.T) / 2
-    return information / np.outer(steps[every], steps[every])
+    return information
+
+
+def _derivatives(
+    likelihood: ClusterLikelihood, group: int, held: ClusterGroup, free: Floats, slots: list[Ints]
+) -> tuple[Floats, Floats]:
+    """Return m, shaped (patterns, columns, nodes), and the sums of E(M'' / M), shaped (columns, slots).
+
+    Both come from differences. Clusters are independent, so one nudge serves the same column of all. The group is
+    `held` at its outer gradient, so that its own gradient is the sum of M' / M over the present posteriors.
+    """
+    parameters, grid = likelihood.parameters, likelihood.grid
+
+    def integrals_and_gradient(free: Floats) -> tuple[Floats, Floats]:
+        gradient = np.zeros(parameters.size)
+        values = parameters.by_group(parameters.values(free))[group]
+        table = held.expect(values, grid, parameters.by_group(gradient)[group], moves_traits=False).table
+        return held.clusters.integrals(table, grid.specific.weights), parameters.gradient(gradient, free)
+
+    columns, every = max(map(len, slots)), np.concatenate(slots)
+    integrals, gradient = integrals_and_gradient(free)
+    slopes, bends = np.empty((len(integrals), columns, integrals.shape[1])), np.empty((columns, len(every)))
+    for column in range(columns):
+        nudged = free.copy()
+        nudged[[of_cluster[column] for of_cluster in slots if column < len(of_cluster)]] += STEP
+        moved, moved_gradient = integrals_and_gradient(nudged)
+        slopes[:, column] = (moved - integrals) / (STEP * integrals + SMALLEST)
+        bends[column] = (moved_gradient - gradient)[every] / STEP
+    return slopes, bends
 
 
 def _covariance(patterns: Ints, widths: Ints, slopes: Floats, posteriors: Floats, nodes: Floats) -> Floats:

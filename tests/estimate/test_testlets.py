@@ -192,6 +192,15 @@ def test_each_testlets_sd_can_be_known_or_fixed():
     assert_allclose([known.log_likelihood, fixed.log_likelihood], free.log_likelihood, atol=0.002)
 
 
+def test_with_every_item_known_a_free_variance_has_its_standard_error():
+    structure = {"structure": "bifactor", "testlets": 4}
+    data = simstudy.generate(model="2pl", N=2000, J=12, **structure)
+    fit = simstudy.fit(data.responses, "2pl", known=data.parameters, theta_variance="free", **structure)
+    (variance,), (se,) = (column(fit, "theta_variance", of) for of in ("estimate", "se"))
+    assert (2 / 2000) ** 0.5 < se < 0.1
+    assert abs(variance - 1) < 3 * se
+
+
 def test_a_fit_may_have_its_own_design():
     data = simstudy.generate(model="2pl", N=400, J=6, design={"each": [1, 2]})
     by_key, by_design = (
