@@ -51,13 +51,15 @@ def graded_gradient(intercepts: Floats, table: Floats, counts: Floats, by_logit:
 
 
 @kernel
-def nominal_table(slopes: Floats, intercepts: Floats, trait: Floats, table: Floats) -> None:
+def nominal_table(slopes: Floats, intercepts: Floats, traits: Floats, table: Floats) -> None:
+    """`traits` has the points for all items, or a row of them for each."""
     items, categories, points = table.shape
     for item in range(items):
+        row = item * points % traits.size
         for point in range(0, points, LANES):
             first, top, mass = item * categories * points + point, spread(-np.inf), spread(0.0)
             for category in range(categories):
-                logit = spread(slopes[item, category]) * load(trait, point) + spread(intercepts[item, category])
+                logit = slopes[item, category] * load(traits, row + point) + intercepts[item, category]
                 store(table, first + category * points, logit)
                 top = maximum(logit, top)
             for at in range(first, first + categories * points, points):

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.compiled.lanes import LANES
+from simstudy.compiled.lanes import LANES, aligned_empty
+from simstudy.model.category_kernels import nominal_table
 from simstudy.model.item_set import Margins
 from simstudy.model.items import Item
 from simstudy.model.logistic_kernels import start_cumulative
@@ -45,6 +46,14 @@ def softmax(logits: Floats) -> Floats:
     np.exp(logits, out=logits)
     logits *= 1 / logits.sum(axis=1, keepdims=True)
     return logits
+
+
+def nominal_curves(slopes: Floats, intercepts: Floats, trait: Floats) -> Floats:
+    """`trait` has the points for all items, or a row of them for each."""
+    padded = whole_lanes(trait)
+    table = aligned_empty((*slopes.shape, padded.shape[-1]))
+    nominal_table(slopes.copy(), intercepts.copy(), padded, table)
+    return table[..., : trait.shape[-1]]
 
 
 def softmax_residuals(counts: Floats, table: Floats) -> Floats:

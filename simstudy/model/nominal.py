@@ -9,9 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import HasLocalPeaks
-from simstudy.model.category_kernels import nominal_pullback, nominal_table
+from simstudy.model.category_kernels import nominal_pullback
 from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel, MayBeUnidentified, Model, NeedsRestarts
 from simstudy.model.formats import (
@@ -26,6 +25,7 @@ from simstudy.model.links import (
     discriminant_start,
     key_lean,
     keys_of,
+    nominal_curves,
     rescale_linear,
     softmax,
     softmax_residuals,
@@ -41,13 +41,6 @@ from simstudy.traits.normal import (
     NormalTraits,
     correlation_setting,
 )
-
-
-def nominal_curves(slopes: Floats, intercepts: Floats, trait: Floats) -> Floats:
-    padded = whole_lanes(trait)
-    table = aligned_empty((*slopes.shape, len(padded)))
-    nominal_table(slopes.copy(), intercepts.copy(), padded, table)
-    return table[..., : len(trait)]
 
 
 def nominal_gradient(residuals: Floats, trait: Floats) -> Floats:

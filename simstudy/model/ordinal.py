@@ -23,7 +23,7 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
-from simstudy.model.links import TINY, discriminant_start, softmax, softmax_residuals, whole_lanes
+from simstudy.model.links import TINY, discriminant_start, nominal_curves, softmax_residuals, whole_lanes
 from simstudy.model.logistic import (
     DIFFICULTY,
     INTERCEPT,
@@ -89,9 +89,10 @@ class PartialCreditItems(SlopeInterceptItems, HasUtilities):
 
     def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         slopes = values[:, self.slopes]
-        logits = self.loadings.combine(slopes, theta)[:, None] * self.scores[:, None]
-        logits[:, 1:] += values[:, self.columns["d"], None]
-        table = softmax(logits)
+        # A nominal item in a theta, whose slopes are the scores.
+        scores, intercepts = np.zeros((2, len(values), self.categories))
+        scores[:], intercepts[:, 1:] = self.scores, values[:, self.columns["d"]]
+        table = nominal_curves(scores, intercepts, self.loadings.combine(slopes, theta))
 
         def pullback(counts: Floats) -> Gradient:
             residuals = softmax_residuals(counts, table)
