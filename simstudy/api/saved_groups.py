@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from simstudy.api.fit_results import FitResults
+from simstudy.api.fit_results import FitResults, value_rows, values_frame, with_scaling_constant
 from simstudy.arrays import Bools, Floats, Ints
+from simstudy.estimate.constraints import shared_values
 from simstudy.model.bound import NO_ITEM, BoundModel
 from simstudy.selection import ItemSelection
 from simstudy.settings import changed_settings
@@ -16,6 +18,15 @@ from simstudy.traits.regression import Regression
 from simstudy.traits.shaped import Shaped
 
 COMPONENT_SD = 0.15
+
+
+def true_items(fitted: FitResults) -> pd.DataFrame:
+    """Return each item as the reference group has it, or else as the first group that was given it."""
+    estimates = fitted.estimates
+    reference = estimates.parameters.by_group(estimates.values)[0]
+    rows = value_rows(estimates.bound_model.labels, fitted.data.item_names, estimate=reference)
+    of_items = [row for row in rows if row["item"] is not None]
+    return values_frame(with_scaling_constant(of_items, fitted.settings.model, "estimate"))
 
 
 def person_conditions(fitted: FitResults, kept: list[int]) -> dict[str, Any]:
@@ -40,11 +51,12 @@ def person_conditions(fitted: FitResults, kept: list[int]) -> dict[str, Any]:
 
 
 def _links(fitted: FitResults) -> Bools:
-    """Return which values belong to items that link separate calibrations. Those differ between groups by chance."""
-    grouping, item = fitted.settings.grouping, fitted.estimates.bound_model.labels.item
+    """Return which values the items that link separate calibrations have. Those differ between groups by chance."""
+    grouping, bound_model = fitted.settings.grouping, fitted.estimates.bound_model
     if grouping.link and grouping.anchors:
-        return np.isin(item, grouping.anchors.numbers(fitted.data.item_names))
-    return np.full(len(item), bool(grouping.link))
+        anchors = grouping.anchors.numbers(fitted.data.item_names)
+        return np.isin(bound_model.labels.item, anchors) | shared_values(bound_model)
+    return np.full(bound_model.size, bool(grouping.link))
 
 
 def _traits(bound_model: BoundModel, values: Floats) -> dict[str, Any]:

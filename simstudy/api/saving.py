@@ -12,7 +12,7 @@ import pandas as pd
 from simstudy.api.fit_results import FitResults
 from simstudy.api.population_tables import population_tables
 from simstudy.api.saved_draws import draws_table, plausible_tests
-from simstudy.api.saved_groups import fit_entry, person_conditions
+from simstudy.api.saved_groups import fit_entry, person_conditions, true_items
 from simstudy.api.score_tables import score_tables
 from simstudy.arrays import Floats
 from simstudy.errors import InputError, listing
@@ -99,12 +99,7 @@ def _save_study(fitted: FitResults, folder: Path, draws: Floats | None) -> list[
     if "covariates" in entry:
         remarks.append("The study draws its covariates independently, each as normal or as 0 and 1.")
     if spells_out_traits:
-        # The table has each item as the reference group has it, or else as the first group that was given it.
-        table = table[table["item"].notna() | (table["parameter"] == SCALING_KEY)]
-        table = table.drop_duplicates(["item", "parameter", "index"])
-        table = table.drop(columns="group", errors="ignore").sort_values(
-            "item", key=lambda items: items.map(names.index, na_action="ignore"), kind="stable"
-        )
+        table = true_items(fitted)
     files = ("truth.csv" if lost or spells_out_traits else "parameters.csv", "truth-key.csv" if lost else "key.csv")
     if lost or spells_out_traits:
         write_csv(table[~table["item"].isin(lost)], folder / files[0])

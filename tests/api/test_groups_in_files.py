@@ -163,6 +163,20 @@ def test_the_saved_study_has_the_fit_as_its_truth(conditions, settings, tmp_path
     assert cell.fits[0].fit.table(sample.data.outline).count == fit.n_parameters
 
 
+@pytest.mark.parametrize(("model", "shared", "anchors"), [("1pl", "a", None), ("rsm", "tau", "3-5")])
+def test_the_saved_study_of_separate_calibrations_has_the_reference_groups_shared_values(
+    model, shared, anchors, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("simstudy.api.fit_figures.save_fit_figures", lambda *_: None)
+    data = simstudy.generate(model=model, N=1000, J=8, groups={"a": {"items": "1-6"}, "b": {"items": "3-8"}})
+    fit = simstudy.fit(data.responses, model, group="group", groups="separate", anchors=anchors, se=False)
+    fit.save(tmp_path / "out")
+    sample = Study.read(tmp_path / "out" / "study.yaml").cells[0].condition.draw(1)
+    of_first_item = fit.parameters.query("group == 'a' and item == 'item1' and parameter == @shared")["estimate"]
+    true = sample.group_values[:, sample.bound_model.labels.name == shared]
+    assert_allclose(true, np.tile(of_first_item, (2, 8)))
+
+
 def test_the_commands_write_and_read_groups(tmp_path):
     data, runner = str(tmp_path / "data.csv"), CliRunner()
     settings = ["--set", "groups={a: {}, b: {items: [2-6]}}", "--set", "covariates={x: {}}"]
