@@ -27,7 +27,6 @@ from simstudy.model.formats import (
 )
 from simstudy.model.items import Item
 from simstudy.model.mixed import Mixed
-from simstudy.model.scaling_constant import SCALING_KEY
 from simstudy.plugins.used import model_codes
 from simstudy.report.csv_file import write_csv
 from simstudy.settings import FREE

@@ -1,11 +1,15 @@
 """Tests of DIF and of nested fits as metrics."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 from summaries import row
 
 import simstudy
 from simstudy import InputError
+from simstudy.runs.replicate.replication import Replication, Series
 
 DIF_TESTS = ["dif_lr", "dif_wald", "dif_mh", "dif_logistic", "dif_sibtest"]
 SIZE_AND_POWER = ["false_positive_rate", "power"]
@@ -132,3 +136,19 @@ def test_a_test_that_cannot_be_made_is_refused_before_the_run(conditions, fit, m
     spec = {"conditions": {"model": "2pl", "N": 200, "J": 8} | conditions, "fit": fit}
     with pytest.raises(InputError, match=message):
         simstudy.Study.read(spec | {"metrics": [{"metric": "rejection_rate"} | metric]})
+
+
+def test_a_nested_fit_is_freed_with_its_replication():
+    metrics = [{"metric": "lr_statistic", "versus": "1pl"}]
+    spec = {"conditions": {"model": "2pl", "N": 200, "J": 6}, "fit": ["1pl", "2pl"], "metrics": metrics}
+    study = simstudy.Study.read(spec)
+    cell = study.cells[0]
+    gc.disable()
+    try:
+        replication = Replication(cell.condition, 1)
+        assert replication.record(Series.of(study, cell, cell.fits[1].fit)).status == "converged"
+        alive = weakref.ref(replication)
+        del replication
+        assert alive() is None
+    finally:
+        gc.enable()

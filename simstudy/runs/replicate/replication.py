@@ -1,6 +1,7 @@
 """Fit one series to one replication's data, whatever happens."""
 
 import traceback
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -211,7 +212,8 @@ class Replication(_Recording):
         truth = link(self.sample, self.condition, fitted, linking, estimates=values, sees_groups=sees_groups)
         if calibration:
             truth = replace(truth, scale=calibration.truth.scale, spanned=calibration.truth.spanned)
-        trial = Trial(fit, result, data, coding, truth, lambda label: self._rival(series, label).trial)
+        replication = weakref.proxy(self)  # In a cycle, a rival's large arrays would wait for the garbage collector.
+        trial = Trial(fit, result, data, coding, truth, lambda label: replication._rival(series, label).trial)
         return _Fitted(trial, seconds, others)
 
     def _calibration(self, series: Series, fit: Fit, persons: int) -> Trial:
