@@ -38,6 +38,7 @@ def baseline_level(factor, level, **settings):
     return {"vary": {factor: {"levels": {level: settings}}}}
 
 
+SKEW_NORMAL = {"dist": "skew-normal", "location": -1.222634, "scale": 1.579504, "shape": 4}
 TRIALS = {
     "multiple-attempts/selection": Trial(
         "slopes from 0.44 to 0.75", conditions(a={"dist": "uniform", "low": 0.44, "high": 0.75}), 20, {"N": 4000}
@@ -95,6 +96,27 @@ TRIALS = {
     "other-authors/chalmers-adaptive": Trial("no guessing", conditions(g=0), 20, {"J": 100}),
     "other-authors/schroeders-gnambs-rasch": Trial(
         "abilities with a mean of 0.3", conditions(theta={"dist": "normal", "mean": 0.3}), 100, {"N": 300}
+    ),
+    "other-authors/schroeders-gnambs-regression": Trial(
+        "a correlation of 0.7",
+        conditions(covariates={"criterion": {"effect": 0.7}}, theta={"sd": 0.714}),
+        30,
+        {"items_per_person": 30, "N": 400},
+    ),
+    "other-authors/schroeders-gnambs-two-traits": Trial(
+        "a correlation of -0.85", conditions(correlation=-0.85), 100, {"N": 300}
+    ),
+    "other-authors/zimmer-dif": Trial(
+        "DIF in the slope alone",
+        conditions(groups={"second": {"shift": {"d": 0}}}),
+        60,
+        {"J": 10, "effect": "small", "N": 3000},
+    ),
+    "other-authors/zimmer-slopes": Trial(
+        "a skew-normal trait in place of the normal one",
+        conditions(shape={"levels": {"normal": {"theta": SKEW_NORMAL}}}),
+        100,
+        {"shape": "normal", "J": 10, "effect": "none", "N": 3000},
     ),
 }
 
