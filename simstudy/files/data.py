@@ -24,6 +24,7 @@ MOST_RESPONSES = MOST_CELLS
 IN_MEMORY = "the data"
 CELLS_AT_ONCE = 50_000
 """These stay in the processor's cache."""
+LETTER_CODES = {word: code for code, letter in enumerate("ABCDEFGHIJKLMNOP", 1) for word in (letter, letter.lower())}
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +183,7 @@ def _all_codes(table: Table, missing: Bools, items: list[int]) -> Codes:
 
 def letter_codes(table: Table) -> Floats:
     """Return 1 for the word A, 2 for B and so on, and NaN for any other."""
-    return np.array([ord(word.upper()) - 64 if re.fullmatch("[A-Pa-p]", word) else np.nan for word in table.words])
+    return np.array([LETTER_CODES.get(word, np.nan) for word in table.words])
 
 
 def _refuse_invalid(table: Table, codes: Codes, columns: list[int], declared: list[str]) -> None:

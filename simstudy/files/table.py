@@ -247,10 +247,12 @@ def _has_text(row: list[str]) -> bool:
 
 
 def read_number(word: str) -> float:
-    word = word.replace("\N{MINUS SIGN}", "-")
-    if _NUMBER.fullmatch(word):
-        return float(word.replace(",", "."))
-    return {"true": 1.0, "false": 0.0}.get(word.lower(), math.nan)
+    """Return NaN for a word that is no finite number. Python's 1_0 is none either."""
+    try:
+        number = float(word.replace("\N{MINUS SIGN}", "-").replace(",", "."))
+    except ValueError:
+        return {"true": 1.0, "false": 0.0}.get(word.lower(), math.nan)
+    return number if math.isfinite(number) and "_" not in word else math.nan
 
 
 def bare(name: str) -> str:
