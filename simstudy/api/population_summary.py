@@ -5,6 +5,7 @@ import pandas as pd
 
 from simstudy.api.fit_results import FitResults
 from simstudy.api.population_tables import DENSITY_POINTS, population_tables
+from simstudy.arrays import Floats
 from simstudy.errors import listing
 from simstudy.report.terminal import cell_text, frame_text, text_table
 from simstudy.traits.density import FINE_GRID
@@ -12,6 +13,9 @@ from simstudy.traits.shaped import Shaped
 
 LONGEST_BAR = 40
 SHOWN_REACH, SHOWN_SPACING = 4.0, 0.5
+LOWEST_MODE = 0.1
+"""As a share of the highest."""
+SEVERAL_MODES = "A density with one mode is often estimated with several, so these are no evidence of subgroups."
 
 
 def population_sections(fitted: FitResults) -> list[str]:
@@ -60,7 +64,13 @@ def _density(fitted: FitResults, table: pd.DataFrame) -> str:
         f"{theta:z6.2f}  {height:7.3f}  {'#' * bar}".rstrip()
         for theta, height, bar in shown.assign(bar=bars).itertuples(index=False)
     ]
-    return "\n".join([f"Estimated density ({name}): {shape}.", " theta  density", *rows])
+    caveats = [SEVERAL_MODES] if _count_modes(table["density"].to_numpy()) > 1 else []
+    return "\n".join([f"Estimated density ({name}): {shape}.", " theta  density", *rows, *caveats])
+
+
+def _count_modes(heights: Floats) -> int:
+    rises = np.diff(heights) > 0
+    return int((rises[:-1] & ~rises[1:] & (heights[1:-1] > LOWEST_MODE * heights.max())).sum())
 
 
 def _linking(fitted: FitResults, table: pd.DataFrame) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import signal
 
 import simstudy
 from simstudy import InputError
@@ -117,6 +118,15 @@ def test_the_command_prints_and_saves_the_population(reference, command, tmp_pat
         assert 0.1 * curve["density"].sum() == pytest.approx(1, abs=0.01)
         assert 0.8 < (theta**3).mean() < 2.2
         assert (tmp_path / "saved" / "figures" / "density.pdf").exists()
+
+
+@pytest.mark.parametrize("skewed", [False, True])
+def test_only_a_density_with_several_modes_is_printed_with_a_caveat(skewed):
+    theta = {"dist": "chi-square", "df": 4, "standardised": True} if skewed else {"dist": "normal"}
+    data = simstudy.generate(model="2pl", N=2000, J=25, theta=theta)
+    fitted = simstudy.fit(data.responses, "2pl", density="davidian", se=False)
+    modes = signal.find_peaks(fitted.density["density"], height=0.05)[0]
+    assert (len(modes) > 1, "no evidence of subgroups" in repr(fitted)) == (skewed, skewed)
 
 
 @pytest.mark.parametrize(
