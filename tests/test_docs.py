@@ -35,7 +35,7 @@ def walk_through(page, command):
                 assert status == 0 and "error" not in errors, (line, errors)
 
 
-@pytest.mark.parametrize("page", [*WALKED_THROUGH, "scoring", "adaptive", "models"])
+@pytest.mark.parametrize("page", [*WALKED_THROUGH, "scoring", "adaptive", "models", "dif", "linking", "population"])
 def test_a_page_can_be_followed_from_top_to_bottom(page, command):
     walk_through(page, command)
 
