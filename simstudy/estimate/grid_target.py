@@ -5,6 +5,7 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.compiled.lanes import LANES
 from simstudy.estimate.batches import Batches
+from simstudy.estimate.bending import Bending
 from simstudy.estimate.integration import scores_from
 from simstudy.estimate.integrator import SamplingTarget
 from simstudy.estimate.objective import STEP
@@ -25,7 +26,9 @@ LARGEST_VALUE = 1e3
 def grid_target(batches: Batches, mode: Floats) -> SamplingTarget:
     """This leaves the likelihood with a grid that is only fine enough for sampling."""
     likelihood = batches.likelihood
-    whitening = Whitening(likelihood, mode, *_smooth_curvature(batches, mode))
+    bending = Bending(likelihood, mode, len(likelihood.data.responses))
+    whitening = Whitening(likelihood, mode, *_smooth_curvature(batches, bending, mode))
+    whitening.bending = bending
     prior = LogPrior(likelihood.prior.priors, likelihood.parameters, "value")
 
     def target(z: Floats) -> tuple[Floats, Floats]:
@@ -51,7 +54,7 @@ def grid_target(batches: Batches, mode: Floats) -> SamplingTarget:
     return SamplingTarget(likelihood, whitening, target, (len(mode), batches.chains))
 
 
-def _smooth_curvature(batches: Batches, mode: Floats) -> tuple[Floats, Floats]:
+def _smooth_curvature(batches: Batches, bending: Bending, mode: Floats) -> tuple[Floats, Floats]:
     """Return the gradient and, by differences, the information without the priors of bounded support."""
     likelihood, parameters = batches.likelihood, batches.likelihood.parameters
     prior = LogPrior(tuple(prior for prior in likelihood.prior.priors if not prior.bounded), parameters)
@@ -60,10 +63,10 @@ def _smooth_curvature(batches: Batches, mode: Floats) -> tuple[Floats, Floats]:
     gradients: list[Floats] = []
     for first in range(0, len(points), LANES):
         some = points[first : first + LANES]
-        values = np.array([parameters.values(free) for free in some])
+        values, _, pullback = bending(np.array([parameters.values(free) for free in some]))
         by_value = batches.expect(values, exact=True)[1]
         prior.add_to(by_value, values)
-        gradients += map(parameters.gradient, by_value, some)
+        gradients += map(parameters.gradient, pullback(by_value) - pullback(0 * by_value), some)
     information = (gradients[-1] - np.array(gradients[:-1])) / steps[:, None]
     return gradients[-1], (information + information.T) / 2
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import Bools, Floats
+from simstudy.estimate.bending import Bending
 from simstudy.estimate.hmc import Stretch
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.parameter_table import FIXED
@@ -38,6 +39,8 @@ class Whitening:
         self.size = len(free)
         self.stretch: Stretch | None = None
         """It is applied first, and stands for what the blocks leave out."""
+        self.bending: Bending | None = None
+        """It is applied last."""
 
         linear: Any = parameters.linear_map()
         diagonal: Callable[..., Any]
@@ -71,10 +74,16 @@ class Whitening:
 
     def __call__(self, z: Floats) -> tuple[Floats, Floats | float, Callable[[Floats], Floats]]:
         """For a row of `z` for each chain: the values, the log Jacobian, and the pullback that includes it."""
-        if (stretch := self.stretch) is None:
-            return self._map(z)
-        values, log_jacobian, pullback = self._map(stretch(z.T).T)
-        return values, log_jacobian, lambda by_value: stretch(pullback(by_value).T).T
+        values, log_jacobian, pull_map = self._map(self.stretch(z.T).T if self.stretch else z)
+        if self.bending:
+            values, of_bending, pull_bending = self.bending(values)
+            log_jacobian = log_jacobian + of_bending
+
+        def pullback(by_value: Floats) -> Floats:
+            by_stretched = pull_map(pull_bending(by_value) if self.bending else by_value)
+            return self.stretch(by_stretched.T).T if self.stretch else by_stretched
+
+        return values, log_jacobian, pullback
 
     def _map(self, z: Floats) -> tuple[Floats, Floats | float, Callable[[Floats], Floats]]:
         count, plain = len(self._slots), self.size - len(self._slots)

@@ -8,6 +8,7 @@
 | `HasLinearTerms` | the sampler makes a row of the table for each category |
 | `HasUtilities` | three or more traits are integrated through the curves, in NumPy |
 | `HasLocalPeaks` | a restart moves every value by a normal draw |
+| `HasRidges` | the sampler needs many small steps along them |
 | `HasLatentResponses` | the method `uls` is not offered |
 """
 
@@ -121,6 +122,21 @@ class HasLocalPeaks(ItemSet):
     @abstractmethod
     def scatter(self, values: Floats, rng: Generator) -> Floats:
         """Return random start values, which differ from `values` enough to lead to other peaks."""
+
+
+Bend = Callable[[Floats], tuple[Floats, Floats, Callable[[Floats], Floats]]]
+"""From values shaped (chains, items, parameters) to bent ones, each chain's log Jacobian, and the pullback of both."""
+
+
+class HasRidges(ItemSet):
+    """Data fix a curved function of an item's values much better than the values themselves."""
+
+    @abstractmethod
+    def bend(self, mode: Floats, low: Floats, high: Floats, persons: int) -> Bend | None:
+        """Return a one-to-one map that turns straight lines into the ridges, and keeps the `mode` in place.
+
+        It must keep the constraints, and the limits of bounded priors, which are NaN for the other values.
+        """
 
 
 def other_starts(item_set: ItemSet) -> int:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from simstudy.arrays import Bools, Floats
 from simstudy.compiled.lanes import aligned_empty
-from simstudy.model.abilities import HasLocalPeaks
+from simstudy.model.abilities import Bend, HasLocalPeaks, HasRidges
 from simstudy.model.citation import Citation
 from simstudy.model.contract import (
     NeedsRestarts,
@@ -36,6 +36,7 @@ from simstudy.model.nominal import (
     centred_pair,
     centred_start,
 )
+from simstudy.model.ridges import FirstOptionRidge
 from simstudy.model.state_kernels import two_step_gradient, two_step_table
 from simstudy.parameters import INTERCEPT_BOUNDS
 from simstudy.traits.normal import CORRELATION
@@ -83,7 +84,7 @@ class TwoStepItems(ItemSet):
         return rescale_linear(values, slopes, intercepts, mean[self.choice_trait], sd[self.choice_trait])
 
 
-class SequentialItems(TwoStepItems, HasLocalPeaks):
+class SequentialItems(TwoStepItems, HasLocalPeaks, HasRidges):
     """Those who do not pass the step take the first option. The others compare all the options."""
 
     step_leads_to_choice = True
@@ -116,6 +117,10 @@ class SequentialItems(TwoStepItems, HasLocalPeaks):
         return np.hstack(
             [np.where(kind < 0.8, step, values[:, :2]), np.where(kind > 0.6, np.hstack(choice), values[:, 2:])]
         )
+
+    def bend(self, mode: Floats, low: Floats, high: Floats, persons: int) -> Bend | None:
+        only_a_is_bounded = not np.isnan(low[:, 0]).any() and np.isnan(low[:, 1:]).all()
+        return FirstOptionRidge(mode, low, high, persons, self.dimensions == 1) if only_a_is_bounded else None
 
     def from_nominal(self, values: Floats) -> Floats:
         """The NRM is the case in which everybody passes the step."""
