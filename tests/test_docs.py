@@ -11,13 +11,14 @@ import yaml
 import simstudy
 
 DOCS = Path(__file__).parents[1] / "docs"
-WALKED_THROUGH = ("tutorial", "extending", "coming-from-r", "usage")
+WALKED_THROUGH = ("tutorial", "extending", "coming-from-r", "usage", "sample-size")
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 SPECS = {
     f"{page.stem} {number}": text
     for page in sorted(DOCS.glob("*.md"))
     for number, (language, text) in enumerate(BLOCK.findall(page.read_text(encoding="utf-8")))
-    if language == "yaml" and page.stem not in WALKED_THROUGH and re.search("^conditions:", text, re.MULTILINE)
+    if language == "yaml" and re.search("^conditions:", text, re.MULTILINE)
+    if not (page.stem in WALKED_THROUGH and text.startswith("# "))
 }
 
 
