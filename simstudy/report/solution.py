@@ -125,9 +125,10 @@ def solution_grid(solved: Solved, caveats: list[str]) -> Grid:
     factors = list(solutions[0].levels) if solutions else []
     wanted = listing(dict.fromkeys(_demand(target) for solution in solutions for target in solution.targets))
     header = [(solved.unknown, 1), ("95% interval", 1), ("Replications", 1)]
+    names_fits = len({solution.fit for solution in solutions}) > 1
     stubs, entries = [], []
     for solution in solutions:
-        stubs.append([*map(str, solution.levels.values()), solution.fit])
+        stubs.append([*map(str, solution.levels.values()), *[solution.fit] * names_fits])
         value = number(solution.value) or str(solution.finish)
         if solution.finish is Finish.AT_LOWER_END:
             value += " or less"
@@ -138,7 +139,7 @@ def solution_grid(solved: Solved, caveats: list[str]) -> Grid:
         case = case_name(solved, solution)
         notes += [f"{case}: {note}" if case else note for note in solution.notes]
     caption = f"The least {solved.unknown} at which {wanted or 'the targets are met'}"
-    return Grid("solution", caption, [*factors, "Fit"], [header], stubs, entries, notes)
+    return Grid("solution", caption, [*factors, *["Fit"] * names_fits], [header], stubs, entries, notes)
 
 
 def search_method(solved: Solved) -> str:

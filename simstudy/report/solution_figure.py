@@ -9,6 +9,7 @@ from simstudy.errors import InputError
 from simstudy.report.canvas import COLOURS, add_legend, add_note, literal, panels, styled
 from simstudy.report.metric_figures import Captioned
 from simstudy.report.solution import case_name, interval, number, quantity, which_row
+from simstudy.report.value_axis import metric_range
 from simstudy.report.wording import axis_name, sentence_case
 from simstudy.runs.store.solutions import Finish, Solution, Solved, TargetCurve
 
@@ -64,6 +65,11 @@ def _draw_target(axes: Axes, target: TargetCurve) -> None:
         axes.set_yscale("log")
         _mark_log_axis(axes.yaxis, (1, 2, 5) if high.max() < 1000 * low.min() else (1,))
         name += ", log scale"
+    else:
+        reached = metric_range(target.labels["metric"])
+        axes.update_datalim([(at[0], value) for value in reached])
+        if min([*reached, low.min()]) == 0:
+            axes.set_ylim(bottom=0)
     axes.set_ylabel(literal(name, 44))
 
 

@@ -52,17 +52,20 @@ def least_range(results: Sequence[Finding], query: Query) -> list[float]:
         return list(SMALL_CONTRASTS[query.contrast])
     values = []
     for metric in wording.distinct(results, "metric"):
-        if metric in AROUND_ZERO:
-            values += [-0.05, 0.05]
-        elif metric in NEAR_ONE:
-            values += [0.8, 1.0]
-        elif metric == "power":
-            values += [0.0, 1.0]
-        elif metric in TEST_RATES:
-            values += [0.0, *(2 * reference.value for reference in usual_references(results, query))]
-        elif metric not in WITHOUT_A_ZERO:
-            values.append(0.0)
+        values += metric_range(str(metric))
+        if metric in TEST_RATES and metric != "power":
+            values += [2 * reference.value for reference in usual_references(results, query)]
     return values
+
+
+def metric_range(metric: str) -> list[float]:
+    if metric in AROUND_ZERO:
+        return [-0.05, 0.05]
+    if metric in NEAR_ONE:
+        return [0.8, 1.0]
+    if metric == "power":
+        return [0.0, 1.0]
+    return [] if metric in WITHOUT_A_ZERO else [0.0]
 
 
 def frame_values(axes: Axes, results: Sequence[Finding], query: Query, given: Sequence[float] | None) -> None:
