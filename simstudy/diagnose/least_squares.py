@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints
 from simstudy.diagnose.context import FitContext, Undefined, chi_square_p
+from simstudy.estimate.factors import pivoted_cholesky
 from simstudy.estimate.uls import IMPUTED, PERSONS_AT_ONCE, LeastSquares
 from simstudy.streams import stream_of
 
@@ -63,26 +64,25 @@ def _sum_of_squares(objective: LeastSquares, values: Floats) -> SumOfSquares:
     terms i = j, and the test then seldom rejects when moments outnumber persons (Chen and Qin, 2010). In a large
     sample the persons within random groups stand for all pairs and triples, so that the cost grows as N does.
     """
-    jacobian = objective.jacobian(objective.at(objective.parameters.free(values)))
-    whitener = _whitener((jacobian @ jacobian.T).toarray())
-    influence, persons = objective.influence(objective.implied(values)), len(objective.levels)
+    from scipy.linalg import solve_triangular
+
+    implied = objective.implied(objective.parameters.free(values))
+    order, factor = pivoted_cholesky(implied.curvature())
+    parameters = factor.shape[1]
+    influence, persons = objective.influence(objective.layout.flat(implied.moments())), len(objective.levels)
     shuffled = stream_of(objective.levels, "groups").permutation(persons)
-    residuals, mean, means_of_powers = np.zeros(len(objective.observed)), 0.0, []
+    excess, all_absorbed, means_of_powers = influence.excess(), np.zeros(parameters), []
     for group in np.array_split(shuffled, math.ceil(persons / PERSONS_AT_ONCE)):
-        products, gradients = np.zeros((len(group), len(group))), np.zeros((jacobian.shape[0], len(group)))
-        for moments, piece in influence.pieces(group):
-            residuals[moments] += piece.sum(axis=1)
-            products += piece.T @ piece
-            gradients += jacobian[:, moments] @ piece
-        absorbed = whitener @ gradients
-        products -= absorbed.T @ absorbed
-        mean += np.trace(products)
+        gradients = objective.person_gradients(implied, influence, group)[order[:parameters]]
+        absorbed = solve_triangular(factor[:parameters], gradients, lower=True, check_finite=False)
+        excess += np.vdot(absorbed.T, absorbed.T)
+        all_absorbed += absorbed.sum(axis=1)
+        products = influence.products(group) - absorbed.T @ absorbed
         np.fill_diagonal(products, 0)
         sums = [np.vdot(products, other) for other in (products, products**2, products.T @ products)]
         means_of_powers.append(sums / _pairs_and_triples(len(group)))
     squares, cubes, triangles = np.mean(means_of_powers, axis=0) * _pairs_and_triples(persons)
-    total = residuals @ residuals - ((whitener @ (jacobian @ residuals)) ** 2).sum()
-    return SumOfSquares(total - mean, 2 * squares, 4 * cubes + 8 * triangles, len(whitener))
+    return SumOfSquares(excess - all_absorbed @ all_absorbed, 2 * squares, 4 * cubes + 8 * triangles, parameters)
 
 
 def _pairs_and_triples(persons: int) -> Floats:
@@ -90,20 +90,12 @@ def _pairs_and_triples(persons: int) -> Floats:
     return np.array([math.perm(persons, size) for size in (2, 2, 3)], float)
 
 
-def _whitener(curvature: Floats) -> Floats:
-    """Return W with W C W' = I, and a row for each direction in which the curvature C is not zero."""
-    scale = np.where(np.diag(curvature) > 0, np.diag(curvature), np.inf) ** -0.5
-    spectrum, axes = np.linalg.eigh(curvature * np.outer(scale, scale))
-    kept = spectrum > 1e-10
-    return (axes[:, kept] / np.sqrt(spectrum[kept])).T * scale
-
-
 def _redundancies(objective: LeastSquares, values: Floats) -> int:
     """Count the moments within items that follow from the others: one for every three statements of a ranking."""
     answered = (objective.levels != MISSING).any(axis=0)
     return sum(
         int(answered[variables[:, 0]].sum()) * _redundant(latent.levels)
-        for variables, latent in zip(objective.variables, objective.latents(values), strict=True)
+        for variables, latent in zip(objective.layout.variables, objective.latents(values), strict=True)
     )
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from simstudy.arrays import Z_95, Bools, Floats, Ints
 from simstudy.estimate.cluster_information import cluster_information
 from simstudy.estimate.cluster_likelihood import ClusterLikelihood
+from simstudy.estimate.factors import positive_inverse, transformed
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.louis import item_information
 from simstudy.estimate.objective import STEP, Objective, Point
@@ -99,15 +100,18 @@ def prior_information(objective: Objective, free: Floats) -> Floats:
 
 
 def covariance_of_values(
-    objective: Objective, free: Floats, information: Floats, held: Bools, runaway: Bools
+    objective: Objective, free: Floats, information: Floats, held: Bools, runaway: Bools, spread: Floats | None = None
 ) -> Floats:
-    """Return the covariance of the values, given those `held` on a bound. It is NaN unless the point is a peak."""
+    """Return the covariance of the values, given those `held` on a bound. It is NaN unless the point is a peak.
+
+    `spread` is the gradient's covariance, if that is not the `information`.
+    """
     jacobian = (objective.parameters.linear_map() * objective.parameters.stretch(free))[:, ~held]
     # A faint ridge keeps an undetermined value from taking the other standard errors with it.
-    ridge = RIDGE * jacobian[runaway].T @ jacobian[runaway]
-    try:
-        factor = np.linalg.cholesky(information + ridge)
-    except np.linalg.LinAlgError:
+    ridge = RIDGE * jacobian[runaway].T @ jacobian[runaway] if runaway.any() else 0.0
+    covariance = positive_inverse(information + ridge)
+    if covariance is None:
         return np.full((len(jacobian), len(jacobian)), np.nan)
-    whitened = np.linalg.solve(factor, jacobian.T)
-    return whitened.T @ whitened
+    if spread is not None:
+        covariance = covariance @ spread @ covariance
+    return transformed(covariance, jacobian)

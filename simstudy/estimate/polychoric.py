@@ -1,14 +1,14 @@
 """Thresholds and polychoric correlations of ordered variables, by two-step maximum likelihood (Olsson, 1979)."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints
+from simstudy.estimate.polychoric_kernels import fit_angles, look_up
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(20)
+_RULE = np.pad([np.r_[(_NODES + 1) / 2, 1], np.r_[_WEIGHTS / 2, 0], np.r_[0 * _WEIGHTS, 1]], ((0, 0), (0, 3)))
 FARTHEST = 7.0
-CORRELATIONS_AT_ONCE = 1024
+CORRELATIONS_AT_ONCE = 4096
 
 
 def polychorics(levels: Ints, count: int) -> tuple[Floats, Floats]:
@@ -25,19 +25,10 @@ def polychorics(levels: Ints, count: int) -> tuple[Floats, Floats]:
     if count == 2:  # An empty cell would give a correlation of 1, so half a person is moved into it.
         checkers = np.array([[0.5, -0.5], [-0.5, 0.5]])
         tables += 2 * checkers * ((tables == 0) * checkers).sum(axis=(1, 2), keepdims=True) * informed[:, None, None]
-    edges = _edges(thresholds)
-    h, k = edges[first, :, None], edges[second, None]
-    independent, angles = ndtr(h) * ndtr(k), np.zeros(len(first))
-    moving = np.flatnonzero(informed)
-    for _ in range(50):
-        cells, slopes = _cells(h[moving, 1:-1], k[moving, :, 1:-1], independent[moving], angles[moving])
-        information = tables[moving].sum(axis=(1, 2)) * (slopes**2 / cells).sum(axis=(1, 2))
-        step = np.clip((tables[moving] * slopes / cells).sum(axis=(1, 2)) / information, -0.4, 0.4)
-        angles[moving] = np.clip(angles[moving] + step, -1.5, 1.5)
-        moving = moving[np.abs(step) > 1e-7]
-        if not len(moving):
-            break
-    return np.where(np.isinf(thresholds), np.nan, thresholds), np.where(informed, np.sin(angles), np.nan)
+    edges, angles, correlations = _edges(thresholds), np.zeros(informed.sum()), np.full(len(first), np.nan)
+    fit_angles(edges, ndtr(edges), first[informed], second[informed], _RULE, angles, tables[informed], 50)
+    correlations[informed] = np.sin(angles)
+    return np.where(np.isinf(thresholds), np.nan, thresholds), correlations
 
 
 class Influence:
@@ -53,7 +44,7 @@ class Influence:
         """`moments` are the thresholds and then the correlations, flat, at which the influence is taken."""
         from scipy.special import ndtr
 
-        self._levels = np.where(levels == MISSING, count, levels)
+        self._levels = np.where(levels == MISSING, count, levels).astype(np.int32)
         self._first, self._second = first, second = np.triu_indices(levels.shape[1], 1)
         totals, tables = _counts(levels, count)
         sampled, informed = _thresholds(totals), _informed(tables)
@@ -68,7 +59,8 @@ class Influence:
         """Shaped (variables, thresholds, levels), where the last level is a missing response."""
 
         h, k = edges[first, :, None], edges[second, None]
-        cells, slopes = _cells(h[:, 1:-1], k[:, :, 1:-1], ndtr(h) * ndtr(k), np.arcsin(correlations))
+        found = fit_angles(edges, ndtr(edges), first, second, _RULE, np.arcsin(correlations), tables, 0)
+        cells, slopes = found[:, 0], found[:, 1]
         information = np.where(informed, (slopes**2 / cells).sum(axis=(1, 2)), np.inf)
         scores = slopes / cells * (np.sqrt(1 - correlations**2) / information)[:, None, None]
         direct = scores / np.maximum(tables.sum(axis=(1, 2), keepdims=True), 1)
@@ -77,23 +69,61 @@ class Influence:
         self._on_correlations = np.pad(direct, ((0, 0), (0, 1), (0, 1))) + by_rows.mT + by_columns
         """Shaped (pairs, levels, levels)."""
 
-    def pieces(self, persons: Ints) -> Iterator[tuple[slice, Floats]]:
-        """Yield a few moments at a time, with these persons' influence on them shaped (moments, persons)."""
-        levels = np.ascontiguousarray(self._levels[persons].T)
-        on_thresholds = np.take_along_axis(self._on_thresholds, levels[:, None], axis=2).reshape(-1, len(persons))
-        done, width = len(on_thresholds), self._on_correlations.shape[1]
-        yield slice(done), on_thresholds
+    def on_thresholds(self, persons: Ints) -> Floats:
+        """Shaped (thresholds of all variables, persons)."""
+        levels = self._levels[persons].T
+        return np.take_along_axis(self._on_thresholds, levels[:, None], axis=2).reshape(-1, len(persons))
+
+    def on_correlations(self, persons: Ints, pairs: Ints | slice, dtype: type = np.float64) -> Floats:
+        """Shaped (pairs, persons)."""
+        first, second, levels = self._first[pairs], self._second[pairs], np.ascontiguousarray(self._levels[persons].T)
+        found: Floats = np.empty((len(first), len(persons)), dtype)
+        look_up(self._on_correlations[pairs].astype(dtype), first, second, levels, found)
+        return found
+
+    def pulls(self, persons: Ints, weights: Floats, loadings: Floats) -> Floats:
+        """Return (weights * a person's matrix of influence on the correlations) @ loadings, with the persons last."""
+        levels, (variables, traits) = self._levels[persons].T, loadings.shape
+        width = int(levels.max()) + 1
+        tables = np.zeros((variables, width, width, variables))
+        weighted = self._on_correlations[:, :width, :width] * weights[self._first, self._second, None, None]
+        tables[self._first, :, :, self._second], tables[self._second, :, :, self._first] = weighted, weighted.mT
+        # The other variable's lowest level serves as the base, which saves its share of the product.
+        bases, steps = tables[:, :, 0] @ loadings, tables[:, :, 1:] - tables[:, :, :1]
+        marks = (levels == np.arange(1, width)[:, None, None]).reshape(-1, len(persons)).astype(float)
+        cells = (np.arange(variables)[:, None] * width + levels) * len(persons) + np.arange(len(persons))
+        pulls = np.empty((variables, traits, len(persons)))
+        for trait in range(traits):
+            by_level = (steps * loadings[:, trait]).reshape(variables * width, -1) @ marks
+            by_level += bases[..., trait].reshape(-1, 1)
+            pulls[:, trait] = by_level.take(cells)
+        return pulls
+
+    def products(self, persons: Ints) -> Floats:
+        """Return the inner product of every two persons' influence on all moments. Single precision is ample."""
+        on_thresholds = self.on_thresholds(persons)
+        products = on_thresholds.T @ on_thresholds
         for start in range(0, len(self._first), CORRELATIONS_AT_ONCE):
-            pairs = np.arange(start, min(start + CORRELATIONS_AT_ONCE, len(self._first)))
-            cells = (pairs[:, None] * width + levels[self._first[pairs]]) * width + levels[self._second[pairs]]
-            yield slice(done + start, done + start + len(pairs)), self._on_correlations.take(cells)
+            piece = self.on_correlations(persons, slice(start, start + CORRELATIONS_AT_ONCE), np.float32)
+            products += piece.T @ piece
+        return products
+
+    def excess(self) -> float:
+        """Return the sum of the inner products of all pairs of different persons, in both orders."""
+        totals, tables = _counts(self._levels, self._on_correlations.shape[1])
+        excess = 0.0
+        for influence, counts in ((self._on_thresholds, totals[:, None]), (self._on_correlations, tables)):
+            weighted = influence * counts
+            sums = weighted.reshape(-1, counts[0].size).sum(axis=1)
+            excess += sums @ sums - np.vdot(weighted, influence)
+        return excess
 
 
 def _counts(levels: Ints, count: int) -> tuple[Floats, Floats]:
     """Return the persons at each level of each variable, and in each cell of each pair's table."""
     marks = (levels[..., None] == np.arange(count)).reshape(len(levels), -1).astype(np.float32)
     first, second = np.triu_indices(levels.shape[1], 1)
-    tables = (marks.T @ marks).reshape(levels.shape[1], count, -1, count)[first, :, second].astype(float)
+    tables = (marks.T @ marks).reshape(levels.shape[1], count, -1, count)[first, :, second].astype(float, order="C")
     return marks.sum(axis=0, dtype=float).reshape(-1, count), tables
 
 
@@ -123,13 +153,3 @@ def _shifts(scores: Floats, h: Floats, k: Floats, correlations: Floats) -> Float
     r, inner = correlations[:, None, None], h[:, 1:-1]
     crossing = _density(inner) * np.diff(ndtr((k - r * inner) / np.sqrt(1 - r * r)))
     return (np.diff(scores, axis=1) * crossing).sum(axis=2)[:, None]
-
-
-def _cells(h: Floats, k: Floats, independent: Floats, angles: Floats) -> tuple[Floats, Floats]:
-    """Return the cells' probabilities and their slopes in the arcsine of the correlation, by Sheppard's integral."""
-    at = (angles[:, None] * np.r_[(_NODES + 1) / 2, 1])[:, None, None]
-    density = np.exp(((h * k)[..., None] * np.sin(at) - (h * h + k * k)[..., None] / 2) / np.cos(at) ** 2) / (2 * np.pi)
-    below, slopes = independent.copy(), np.zeros_like(independent)
-    below[:, 1:-1, 1:-1] += density[..., :-1] @ _WEIGHTS * angles[:, None, None] / 2
-    slopes[:, 1:-1, 1:-1] = density[..., -1]
-    return np.maximum(np.diff(np.diff(below, axis=1)), 1e-12), np.diff(np.diff(slopes, axis=1))

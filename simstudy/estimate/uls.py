@@ -1,20 +1,19 @@
 """Unweighted least squares on the thresholds and correlations of latent responses."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses, sum_by
+from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.estimator import Iterative
 from simstudy.estimate.grouped_qmc import has_standard_traits
 from simstudy.estimate.imputation import Imputer
+from simstudy.estimate.latent_moments import Implied, Layout, latents_of
 from simstudy.estimate.marginal import check_identified
 from simstudy.estimate.objective import Objective, Point
 from simstudy.estimate.observed import RIDGE, covariance_of_values
@@ -26,14 +25,15 @@ from simstudy.estimate.polychoric import Influence, polychorics
 from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.estimate.runaway import at_bounds, flag_runaways
 from simstudy.estimate.start import degeneracy, start_values
-from simstudy.model.abilities import HasLatentResponses, LatentResponses
+from simstudy.model.abilities import LatentResponses
 from simstudy.model.bound import bind
 from simstudy.model.contract import HasStandIn, Model
 from simstudy.model.items import Item
 from simstudy.score.latent_responses import UNBOUNDED, latent_scores
 from simstudy.score.scores import Scores
 
-STEP = 1e-7
+COORDINATES_A_SQUARED_TRAIT = 12
+"""With more, it pays to look for flat directions only among the few that tie the items together."""
 SCORING_POINTS = 128
 IMPUTATIONS = 80
 PERSONS_AT_ONCE = 1000
@@ -47,40 +47,38 @@ class LeastSquares(Objective):
 
     def __init__(self, parameters: ParameterTable, responses: Responses, start: Floats) -> None:
         super().__init__(parameters, ())
-        bound_model = parameters.bound_model
         latents = self.latents(start)
         levels = []
-        for part, latent in zip(bound_model.parts, latents, strict=True):
+        for part, latent in zip(self.bound_model.parts, latents, strict=True):
             chosen = responses[:, part.items]
             levels.append(
                 np.where(chosen[..., None] == MISSING, MISSING, latent.levels[chosen]).reshape(len(chosen), -1)
             )
-        self.levels = np.hstack(levels).astype(np.int32)
-        ends = np.cumsum([0, *(of_part.shape[1] for of_part in levels)])
-        self.variables = [
-            np.arange(*ends[n : n + 2]).reshape(len(part.items), -1) for n, part in enumerate(bound_model.parts)
-        ]
-        self._count = 1 + max(latent.thresholds.shape[2] for latent in latents)
-        self._pairs = np.triu_indices(ends[-1], 1)
+        self.levels, self.layout = np.hstack(levels).astype(np.int32), Layout(latents)
         self.incomplete = any((latent.levels == MISSING).any() for latent in latents)
-        self.observed = self.moments_of(self.levels)
+        self.aim_at(self.moments_of(self.levels))
 
     def moments_of(self, levels: Ints) -> Floats:
-        return np.concatenate([each.ravel() for each in polychorics(levels, self._count)])
+        return np.concatenate([each.ravel() for each in polychorics(levels, self.layout.levels)])
+
+    def aim_at(self, observed: Floats) -> None:
+        self.observed, self._arranged = observed, self.layout.arranged(np.nan_to_num(observed))
+        self._informed = self.layout.arranged(1.0 - np.isnan(observed))
 
     def latents(self, values: Floats) -> list[LatentResponses]:
-        each = ((part.item_set, part.of(values)) for part in self.bound_model.parts)
-        return [item_set.latent_responses(rows) for item_set, rows in each if isinstance(item_set, HasLatentResponses)]
+        return latents_of(self.bound_model, values)
 
     def latents_to_score(self, values: Floats) -> list[LatentResponses]:
         """A threshold with nobody on one side could not be estimated, so it bounds no one, unless it is known."""
         highest, lowest = (
             self.levels.max(axis=0),
-            np.where(self.levels == MISSING, self._count, self.levels).min(axis=0),
+            np.where(self.levels == MISSING, self.layout.levels, self.levels).min(axis=0),
         )
         latents = []
         labels = self.parameters.labels
-        for part, variables, latent in zip(self.bound_model.parts, self.variables, self.latents(values), strict=True):
+        for part, variables, latent in zip(
+            self.bound_model.parts, self.layout.variables, self.latents(values), strict=True
+        ):
             below = np.arange(latent.thresholds.shape[2])
             estimated = np.isin(part.items, labels.item[~labels.fixed])[:, None, None]
             one_sided = [estimated & (below >= highest[variables, None]), estimated & (below < lowest[variables, None])]
@@ -91,75 +89,26 @@ class LeastSquares(Objective):
         values = self.parameters.values(free)
         if not self.is_proper(values):
             return Point(free, -np.inf, np.zeros(len(free)))
-        implied = self._implied(values)
-        weight = np.sqrt(len(self.levels)) * ~np.isnan(self.observed)
-        slots, moments, slopes = map(np.concatenate, zip(*self._slopes(free, implied), strict=True))
-        kept = (slots >= 0) & (slopes != 0)
-        jacobian = (slopes[kept] * weight[moments[kept]], slots[kept], moments[kept])
-        residuals = np.nan_to_num(self.observed - implied[0]) * weight
-        gradient = sum_by(jacobian[1], jacobian[0] * residuals[jacobian[2]], len(free))
-        return Point(free, -residuals @ residuals / 2, gradient, jacobian)
+        implied, persons = self.implied(free), len(self.levels)
+        across, own = map(np.subtract, self._arranged, implied.moments())
+        gradient = implied.gradients((across @ implied.loadings)[..., None], own[:, None])[:, 0]
+        return Point(free, -persons * (np.vdot(across, across) / 2 + own @ own) / 2, persons * gradient, implied)
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
-        jacobian = self.jacobian(point)
-        return self.split_curvature((jacobian @ jacobian.T).toarray())
+        curvature = len(self.levels) * point.kept.curvature()
+        is_long = len(curvature) > COORDINATES_A_SQUARED_TRAIT * self.bound_model.trait_count**2
+        return self.split_curvature(curvature, couplings=point.kept.couplings(curvature) if is_long else None)
 
-    def jacobian(self, point: Point) -> Any:
-        """Return the root of N times the slopes of the moments, sparse and shaped (coordinates, moments)."""
-        from scipy.sparse import csc_array
-
-        return csc_array((point.kept[0], point.kept[1:]), (len(point.free), len(self.observed)))
-
-    def implied(self, values: Floats) -> Floats:
-        return self._implied(values)[0]
+    def implied(self, free: Floats) -> Implied:
+        return Implied(self.layout, self._informed, self.parameters, free)
 
     def influence(self, moments: Floats) -> Influence:
-        return Influence(self.levels, self._count, moments)
+        return Influence(self.levels, self.layout.levels, moments)
 
-    def _slopes(self, free: Floats, implied: tuple[Floats, ...]) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Yield coordinates, moments and the slopes of those in these. A moment depends on at most two items."""
-        rows, columns = self._pairs
-        places = np.arange(len(self.observed))
-        thresholds, correlations = places[: -len(rows)], places[-len(rows) :]
-        yield places[:0], places[:0], np.empty(0)  # Every value may be known.
-        for chart, variables in zip(self.parameters.charts, self.variables, strict=False):
-            for slot, nudged in self.parameters.nudges(chart, free, STEP):
-                # All items are nudged at once. The change of a correlation is shared between its two variables.
-                loadings, cuts, residuals = self._standardised(nudged)
-                owners = np.full(len(cuts), -1)
-                owners[variables] = chart.slots[:, slot, None]
-                changes = ((loadings - implied[1]) @ implied[2] + (residuals - implied[3]) / 2) / STEP
-                yield np.repeat(owners, self._count - 1), thresholds, (cuts - implied[4]).ravel() / STEP
-                yield owners[rows], correlations, changes[rows, columns]
-                yield owners[columns], correlations, changes[columns, rows]
-        of_traits = self.parameters.slots_of(np.arange(self.parameters.size)[self.bound_model.trait_span])
-        for slot in of_traits[of_traits >= 0]:
-            nudged = self.parameters.values(free + STEP * (np.arange(len(free)) == slot))
-            yield np.full(len(places), slot), places, (self._implied(nudged)[0] - implied[0]) / STEP
-
-    def _implied(self, values: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        loadings, thresholds, residuals = self._standardised(values)
-        covariances = self.bound_model.moments(values).correlation @ loadings.T
-        moments = np.concatenate([thresholds.ravel(), (loadings @ covariances + residuals)[self._pairs]])
-        return moments, loadings, covariances, residuals, thresholds
-
-    def _standardised(self, values: Floats) -> tuple[Floats, Floats, Floats]:
-        count, correlation = (
-            self.levels.shape[1],
-            self.bound_model.moments(values).correlation,
-        )
-        loadings, thresholds, residuals = (
-            np.zeros((count, width)) for width in (len(correlation), self._count - 1, count)
-        )
-        for variables, latent in zip(self.variables, self.latents(values), strict=True):
-            variance = ((latent.loadings @ correlation) * latent.loadings).sum(axis=2)
-            scale = (variance + np.diagonal(latent.residuals, axis1=1, axis2=2))[..., None] ** -0.5
-            loadings[variables], thresholds[variables, : latent.thresholds.shape[2]] = (
-                scale * latent.loadings,
-                scale * latent.thresholds,
-            )
-            residuals[variables[..., None], variables[:, None]] = scale * latent.residuals * scale.mT
-        return loadings, thresholds, residuals
+    def person_gradients(self, implied: Implied, influence: Influence, persons: Ints) -> Floats:
+        """Return D' u for the slopes D of the moments and each person's influence u: (coordinates, persons)."""
+        own = np.vstack([influence.on_thresholds(persons), influence.on_correlations(persons, self.layout.within)])
+        return implied.gradients(influence.pulls(persons, self._informed.across, implied.loadings), own)
 
 
 @dataclass(frozen=True)
@@ -213,20 +162,16 @@ def _sandwich(optimizer: Optimizer, objective: LeastSquares, runaway: Bools) -> 
     G is never formed: D' G D is the cross-product of the persons' influence on the gradient. An estimate on a natural
     limit counts as free, since another sample would move it.
     """
-    jacobian, influence = objective.jacobian(optimizer.point), objective.influence(objective.observed)
+    implied, influence = optimizer.point.kept, objective.influence(objective.observed)
     persons, stopped = len(objective.levels), at_bounds(optimizer)[1]
-    spread = np.zeros((len(stopped), len(stopped)))
+    spread = np.zeros(((~stopped).sum(),) * 2)
     for some in np.array_split(np.arange(persons), math.ceil(persons / PERSONS_AT_ONCE)):
-        gradients = np.sum([jacobian[:, moments] @ piece for moments, piece in influence.pieces(some)], axis=0)
-        spread += persons * gradients @ gradients.T
+        gradients = persons * objective.person_gradients(implied, influence, some)[~stopped]
+        spread += gradients @ gradients.T
     # The threshold of an unused grade is not determined, and shares its coordinates with the other thresholds.
-    linear = objective.parameters.linear_map()
-    curvature = (jacobian @ jacobian.T).toarray() + RIDGE * linear[runaway].T @ linear[runaway]
-    inverse = covariance_of_values(
-        objective, optimizer.point.free, curvature[np.ix_(~stopped, ~stopped)], stopped, runaway
-    )
-    by_gradient = inverse @ np.linalg.pinv(linear).T
-    return by_gradient @ spread @ by_gradient.T
+    undetermined = objective.parameters.linear_map()[runaway]
+    curvature = (persons * implied.curvature() + RIDGE * undetermined.T @ undetermined)[np.ix_(~stopped, ~stopped)]
+    return covariance_of_values(objective, optimizer.point.free, curvature, stopped, runaway, spread)
 
 
 def _stand_in_estimates(model: Model, items: tuple[Item, ...], rows: list[Floats], moments: Floats) -> Estimates:
@@ -247,12 +192,12 @@ def _stand_in_scores(pairs: Estimates, levels: Responses, kind: str) -> Scores:
 def _impute(optimizer: Optimizer, objective: LeastSquares) -> None:
     """Alternate imputing and fitting, and leave the objective with the mean moments of the later imputations."""
     bound_model, moments = objective.bound_model, []
-    imputer = Imputer(objective.levels, objective.variables, bound_model.trait_count)
+    imputer = Imputer(objective.levels, objective.layout.variables, bound_model.trait_count)
     for number in range(IMPUTATIONS):
         values = objective.parameters.values(optimizer.point.free)
         levels = imputer.draw(objective.latents(values), bound_model.moments(values).correlation)
         moments.append(objective.moments_of(levels))
-        objective.observed = np.mean(moments[(number + 1) // 2 :], axis=0) if number == IMPUTATIONS - 1 else moments[-1]
+        objective.aim_at(np.mean(moments[(number + 1) // 2 :], axis=0) if number == IMPUTATIONS - 1 else moments[-1])
         optimizer.start_again(objective.at(optimizer.point.free))
         optimizer.climb(1.0, optimizer.iterations + 2)
 

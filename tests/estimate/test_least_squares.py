@@ -52,7 +52,8 @@ def test_influence_is_the_change_from_counting_a_person_again(count):
         return np.concatenate([each.ravel() for each in polychorics(rows, count)])
 
     before, persons = moments(levels), np.arange(8)
-    found = np.vstack([piece for _, piece in Influence(levels, count, before).pieces(persons)])
+    influence = Influence(levels, count, before)
+    found = np.vstack([influence.on_thresholds(persons), influence.on_correlations(persons, slice(None))])
     changes = [moments(np.vstack([levels, *[levels[person]] * 20])) - before for person in persons]
     assert (levels[persons] == -1).any()
     assert_allclose(found, np.transpose(changes) / 20, atol=0.02 * np.abs(found).max())
