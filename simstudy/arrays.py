@@ -21,3 +21,10 @@ Z_95 = NormalDist().inv_cdf(0.975)
 def sum_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
     """Add up `values` within each group number, giving at least `size` sums."""
     return np.bincount(groups, values, size).astype(float, copy=False)
+
+
+def answer_patterns(given: Bools) -> tuple[Bools, Ints]:
+    """Return the distinct rows of `given`, and which of them each person has."""
+    packed = np.ascontiguousarray(np.packbits(given, axis=1))
+    _, firsts, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    return given[firsts], pattern

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
+from simstudy.arrays import MISSING, Floats, Responses
 from simstudy.data import Dataset
 from simstudy.estimate.estimator import Method
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
@@ -212,13 +212,6 @@ class GroupContext:
         means = means - means.mean(axis=0)
         centred = (gaps - gaps.mean(axis=0) for gaps in (missing.sum(axis=1, keepdims=True), missing))
         return [gaps.T @ means / np.sqrt((gaps**2).T @ means**2 + 1e-300) for gaps in centred]
-
-
-def answer_patterns(given: Bools) -> tuple[Bools, Ints]:
-    """Return the distinct rows of `given`, and which of them each person has."""
-    packed = np.ascontiguousarray(np.packbits(given, axis=1))
-    _, firsts, pattern = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-    return given[firsts], pattern
 
 
 def chi_square_p(statistic: Floats | float, df: Floats | float) -> Floats:

@@ -82,7 +82,8 @@ def _sum_of_squares(objective: LeastSquares, values: Floats) -> SumOfSquares:
         sums = [np.vdot(products, other) for other in (products, products**2, products.T @ products)]
         means_of_powers.append(sums / _pairs_and_triples(len(group)))
     squares, cubes, triangles = np.mean(means_of_powers, axis=0) * _pairs_and_triples(persons)
-    return SumOfSquares(excess - all_absorbed @ all_absorbed, 2 * squares, 4 * cubes + 8 * triangles, parameters)
+    excess -= float(all_absorbed @ all_absorbed)
+    return SumOfSquares(excess, 2 * squares, 4 * cubes + 8 * triangles, parameters)
 
 
 def _pairs_and_triples(persons: int) -> Floats:

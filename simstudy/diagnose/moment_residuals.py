@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints
-from simstudy.diagnose.context import answer_patterns
+from simstudy.arrays import MISSING, Floats, Ints, answer_patterns
 from simstudy.diagnose.moment_kernels import fill_covariance, fill_shares
 from simstudy.diagnose.moments import Moments, require_few
 

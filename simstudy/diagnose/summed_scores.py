@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Bools, Floats, Ints, sum_by
-from simstudy.diagnose.context import FitContext, Found, Undefined, answer_patterns, chi_square_p
+from simstudy.arrays import MISSING, Bools, Floats, Ints, answer_patterns, sum_by
+from simstudy.diagnose.context import FitContext, Found, Undefined, chi_square_p
 from simstudy.diagnose.gradients import item_gradients, movable_parameters
 
 SMALLEST_EXPECTED = 1.0

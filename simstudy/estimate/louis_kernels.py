@@ -1,103 +1,107 @@
 """Posterior moments of the gradients of the items' log probabilities.
 
-Each item has a usual response, which may be a missing one. Any other is a departure, and has a row in the arrays here.
-A person costs work only for their departures. Rows rise with the item. The number of nodes is a multiple of LANES.
+Each item has a usual response, which may be a missing one. Any other is a departure, and has a row of `slopes`, which
+are shaped (rows, columns, nodes). A person costs work only for their departures. Rows rise with the item. The number of
+nodes is a multiple of LANES.
 """
 
 import numpy as np
 
 from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled import kernel
-from simstudy.compiled.lanes import LANES, any_above, exp, load, spread, store, total
+from simstudy.compiled.lanes import LANES, any_above, load, spread, store, total
 
 NEGLIGIBLE = 1e-12
 USUAL = -1
 
 
 @kernel
-def count_pairs(
-    responses: Responses,
-    row_of: Ints,
-    log_usual: Floats,
-    log_changes: Floats,
-    slopes: Floats,
-    posteriors: Floats,
-    gradients: Floats,
-    pairs: Floats,
-) -> None:
-    """Find each person's posterior, and add it to every pair of their departures.
-
-    `row_of[item, response + 1]` is a row or USUAL. `log_usual` is the log posterior after the usual responses, and
-    `log_changes` what each departure adds to it. `slopes`, shaped (rows, columns, nodes), are the gradients of those.
-    `gradients`, shaped (persons, items, columns), gets their posterior means. `pairs` is a lower triangle, row by row,
-    whose diagonal has the single departures. If it is empty, they are not counted.
-    """
-    nodes, columns = len(log_usual), slopes.shape[1]
-    rows, items = np.empty(responses.shape[1], np.int64), np.empty(responses.shape[1], np.int64)
+def count_responses(responses: Responses, frequencies: Ints) -> None:
+    """Column 0 of `frequencies` is for missing ones."""
     for person in range(len(responses)):
-        count = 0
         for item in range(responses.shape[1]):
-            rows[count], items[count] = row_of[item, responses[person, item] + 1], item
-            count += rows[count] != USUAL
-
-        posterior = posteriors[person]
-        for node in range(0, nodes, LANES):
-            value = load(log_usual, node)
-            for one in range(count):
-                value += load(log_changes, rows[one] * nodes + node)
-            store(posterior, node, value)
-        highest, mass = posterior[0], spread(0.0)
-        for node in range(nodes):
-            highest = max(highest, posterior[node])
-        for node in range(0, nodes, LANES):
-            value = exp(load(posterior, node) - spread(highest))
-            store(posterior, node, value)
-            mass += value
-        scale, first, last = spread(1 / total(mass)), nodes, 0
-        for node in range(0, nodes, LANES):
-            value = load(posterior, node) * scale
-            if any_above(value, spread(NEGLIGIBLE)):
-                first, last = min(first, node), node + LANES
-            else:
-                value = spread(0.0)
-            store(posterior, node, value)
-
-        for one in range(count):
-            for column in range(columns):
-                start, mean = (rows[one] * columns + column) * nodes, spread(0.0)
-                for node in range(first, last, LANES):
-                    mean += load(posterior, node) * load(slopes, start + node)
-                gradients[person, items[one], column] = total(mean)
-        for node in range(first, last if pairs.size else first, LANES):
-            value = load(posterior, node)
-            for one in range(count):
-                start = rows[one] * (rows[one] + 1) // 2
-                for other in range(one + 1):
-                    target = (start + rows[other]) * nodes + node
-                    store(pairs, target, load(pairs, target) + value)
+            frequencies[item, responses[person, item] + 1] += 1
 
 
 @kernel
-def add_pair_products(pairs: Floats, slopes: Floats, item_of: Ints, products: Floats) -> None:
-    """Add the sums over nodes of pairs * slopes * slopes to the lower blocks of `products`.
+def list_departures(responses: Responses, row_of: Ints, rows: Ints, lengths: Ints) -> None:
+    """`row_of[item, response + 1]` is a row or USUAL."""
+    for person in range(len(responses)):
+        count = 0
+        for item in range(responses.shape[1]):
+            rows[person, count] = row = row_of[item, responses[person, item] + 1]
+            count += row != USUAL
+        lengths[person] = count
 
-    It is shaped (items, columns, items, columns).
+
+@kernel
+def find_means(rows: Ints, lengths: Ints, item_of: Ints, posteriors: Floats, slopes: Floats, means: Floats) -> None:
+    """Put the posterior means of each person's `slopes` in `means`, shaped (persons, items, columns)."""
+    _, columns, nodes = slopes.shape
+    near = np.empty(nodes // LANES + 1, np.int64)
+    for person in range(len(rows)):
+        count, posterior = 0, posteriors[person]
+        for node in range(0, nodes, LANES):
+            near[count] = node
+            count += any_above(load(posterior, node), spread(NEGLIGIBLE))
+        for one in range(lengths[person]):
+            row = rows[person, one]
+            for column in range(columns):
+                start, mean = (row * columns + column) * nodes, spread(0.0)
+                for tile in range(count):
+                    mean += load(posterior, near[tile]) * load(slopes, start + near[tile])
+                means[person, item_of[row], column] = total(mean)
+
+
+@kernel
+def count_pairs(rows: Ints, lengths: Ints, posteriors: Floats, node: int, pairs: Floats) -> bool:
+    """Add up LANES nodes of the posteriors for every pair of departures. Return whether anybody is near those nodes.
+
+    `pairs` is a lower triangle, row by row, whose diagonal has the single departures.
     """
-    rows, columns, nodes = slopes.shape
-    weighted = np.empty((columns, nodes))
-    for row in range(rows):
-        start, other = row * (row + 1) // 2, 0
-        while item_of[other] < item_of[row]:
-            item = item_of[other]
-            weighted[:] = 0.0
-            while item_of[other] == item:
+    found = False
+    for person in range(len(rows)):
+        value = load(posteriors, person * posteriors.shape[1] + node)
+        if any_above(value, spread(NEGLIGIBLE)):
+            if not found:
+                pairs[:], found = 0.0, True
+            own = rows[person]
+            for one in range(lengths[person]):
+                start = np.int64(own[one]) * (own[one] + 1) // 2
+                for other in range(one + 1):
+                    target = (start + own[np.uint64(other)]) * LANES
+                    store(pairs, target, load(pairs, target) + value)
+    return found
+
+
+@kernel
+def add_pair_products(pairs: Floats, slopes: Floats, firsts: Ints, slots: Ints, weighted: Floats, sums: Floats) -> None:
+    """For two different items, add pairs * slopes * slopes over LANES nodes to `sums`, at the later item's rows.
+
+    `firsts` has each item's first row and then their number. `weighted` is room for as many floats as `slopes`.
+    """
+    columns = slopes.shape[1]
+    for item in range(len(slots)):
+        first, last = firsts[item], firsts[item + 1]
+        for other in range(item if last > first else 0):
+            for row in range(first, last):
+                start = row * (row + 1) // 2
                 for column in range(columns):
-                    for node in range(nodes):
-                        weighted[column, node] += pairs[start + other, node] * slopes[other, column, node]
-                other += 1
+                    value = spread(0.0)
+                    for its_row in range(firsts[other], firsts[other + 1]):
+                        value += load(pairs, (start + its_row) * LANES) * load(slopes, (its_row * columns + column) * LANES)
+                    store(weighted, (row * columns + column) * LANES, value)
             for column in range(columns):
                 for its_column in range(columns):
-                    product = 0.0
-                    for node in range(nodes):
-                        product += slopes[row, column, node] * weighted[its_column, node]
-                    products[item_of[row], column, item, its_column] += product
+                    value = spread(0.0)
+                    for place in range(first * columns, last * columns, columns):
+                        value += load(slopes, (place + column) * LANES) * load(weighted, (place + its_column) * LANES)
+                    sums[slots[item, column], slots[other, its_column]] += total(value)
+
+
+@kernel
+def add_at_slots(matrix: Floats, slots: Ints, factor: float, sums: Floats) -> None:
+    for row in range(len(slots)):
+        target = sums[slots[row]]
+        for column in range(len(slots)):
+            target[slots[column]] += factor * matrix[row, column]

@@ -16,7 +16,7 @@ from simstudy.compiled.lanes import LANES, exp, load, spread, total
 def _tabulate(
     edges: Floats, below: Floats, one: int, other: int, angle: float, rule: Floats, corners: Floats, cells: Floats
 ) -> None:
-    """Put the cells' probabilities in `cells[0]` and their slopes in the angle in `cells[1]`, by Sheppard's integral."""
+    """Fill `cells` with the probabilities and then with their slopes in the angle, by Sheppard's integral."""
     count, nodes = edges.shape[1] - 1, rule.shape[1]
     for row in range(count + 1):
         for column in range(count + 1):
