@@ -9,8 +9,7 @@ from simstudy.api.dif_summary import dif_sections
 from simstudy.api.fit_results import FitResults
 from simstudy.api.population_summary import population_sections
 from simstudy.api.score_tables import known_lines
-from simstudy.arrays import MISSING
-from simstudy.arrays import answer_patterns
+from simstudy.arrays import MISSING, answer_patterns
 from simstudy.diagnose.key_check import KEY_VERDICTS
 from simstudy.diagnose.premises import DEPENDENT_PAIRS
 from simstudy.errors import InputError, listing

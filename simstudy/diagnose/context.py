@@ -16,6 +16,7 @@ from simstudy.estimate.objective import Objective
 from simstudy.estimate.on_clusters import likelihood_at
 from simstudy.estimate.on_points import USUAL_POINTS
 from simstudy.estimate.optimizer import Optimizer
+from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.result import Estimates, Posterior
 from simstudy.model.bound import BoundModel
 from simstudy.model.items import Item
@@ -183,17 +184,11 @@ class GroupContext:
 
     def posteriors(self) -> Iterator[tuple[slice, Floats]]:
         """Yield some persons at a time, with their posteriors on the `rule`, shaped (persons, nodes)."""
-        weights = self.rule[1]
-        # MISSING is -1, so it picks the added row of zeros.
-        logs = [np.vstack([np.log(table + 1e-300), np.zeros(len(weights))]) for table in self.tables]
+        patterns, weights = Patterns(self.bound_model, self.responses), self.rule[1]
+        table = np.vstack([self.tables[item] for item in patterns.rows.order]) + 1e-300
         step = POSTERIOR_FLOATS // len(weights) + 1
         for first in range(0, len(self.responses), step):
-            responses = self.responses[first : first + step]
-            log_posterior = np.tile(np.log(weights), (len(responses), 1))
-            for log, column in zip(logs, responses.T, strict=True):
-                log_posterior += log[column]
-            posterior = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))
-            yield slice(first, first + step), posterior / posterior.sum(axis=1, keepdims=True)
+            yield slice(first, first + step), patterns.posteriors(table, weights, persons=slice(first, first + step))
 
     @cached_property
     def gaps_by_trait(self) -> list[Floats]:

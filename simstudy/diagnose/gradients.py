@@ -27,9 +27,10 @@ def item_gradients(context: FitContext) -> list[Floats]:
     for group in context.groups:
         slopes, members = _slopes(group), np.arange(len(context.responses))[group.members]
         for persons, posterior in group.posteriors():
-            for item, slot, slope in slopes:
-                by_person = np.vecdot(slope[group.responses[persons, item]], posterior)
-                gradients[item][members[persons], np.searchsorted(slots[item], slot)] = by_person
+            for item, by_slot in slopes.items():
+                means = posterior @ np.vstack(list(by_slot.values())).T
+                chosen = means.reshape(len(means), len(by_slot), -1)[np.arange(len(means)), :, group.responses[persons, item]]
+                gradients[item][members[persons, None], np.searchsorted(slots[item], list(by_slot))] = chosen
     return gradients
 
 
@@ -43,9 +44,10 @@ def _slots_of_items(context: FitContext) -> list[Ints]:
     return [np.array(sorted(slots - {FIXED}), int) for slots in found]
 
 
-def _slopes(group: GroupContext) -> list[tuple[int, int, Floats]]:
-    """List each item and coordinate of its own, with the slopes of its log probabilities at each node."""
-    parameters, tables, found = group.fit.estimates.parameters, group.tables, []
+def _slopes(group: GroupContext) -> dict[int, dict[int, Floats]]:
+    """Return, by item and by coordinate of its own, the slopes of its log probabilities at each node."""
+    parameters, tables = group.fit.estimates.parameters, group.tables
+    found: dict[int, dict[int, Floats]] = {}
     free = parameters.free(group.fit.estimates.values)
     for part, chart in zip(group.bound_model.parts, group.charts, strict=False):
         for column, values in parameters.nudges(chart, free, STEP):
@@ -54,5 +56,5 @@ def _slopes(group: GroupContext) -> list[tuple[int, int, Floats]]:
             nudged = group.tables_at(values)
             for item, slot in zip(part.items.tolist(), chart.slots[:, column].tolist(), strict=True):
                 if slot != FIXED:
-                    found.append((item, slot, (nudged[item] - tables[item]) / (STEP * tables[item] + 1e-300)))
+                    found.setdefault(item, {})[slot] = (nudged[item] - tables[item]) / (STEP * tables[item] + 1e-300)
     return found

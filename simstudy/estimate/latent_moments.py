@@ -36,7 +36,7 @@ class Layout:
     """A flat row of moments has each variable's thresholds, and then the upper triangle of the correlations."""
 
     def __init__(self, latents: Sequence[LatentResponses]) -> None:
-        self.levels = 1 + max(latent.thresholds.shape[-1] for latent in latents)
+        self.levels = 1 + max(np.size(latent.thresholds, 2) for latent in latents)
         shapes = [latent.loadings.shape[:2] for latent in latents]
         ends = np.cumsum([0, *(items * each for items, each in shapes)])
         self.variables = [np.arange(*ends[part : part + 2]).reshape(shape) for part, shape in enumerate(shapes)]
@@ -72,7 +72,7 @@ class Layout:
             covariances = raw @ raw.mT + latent.residuals
             scale = np.diagonal(covariances, axis1=-2, axis2=-1)[..., None] ** -0.5
             loadings[..., variables, :] = scale * raw
-            thresholds[..., variables, : latent.thresholds.shape[-1]] = scale * latent.thresholds
+            thresholds[..., variables, : np.size(latent.thresholds, 2)] = scale * latent.thresholds
             upper = np.arange(variables.shape[1])[:, None] < np.arange(variables.shape[1])
             within.append((scale * covariances * scale.mT)[..., upper].reshape(*stack, -1))
         return loadings, np.concatenate([thresholds.reshape(*stack, -1), *within], axis=-1)

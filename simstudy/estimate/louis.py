@@ -13,14 +13,21 @@ import numpy as np
 from simstudy.arrays import MISSING, Floats, Ints, Responses, answer_patterns
 from simstudy.compiled.lanes import LANES, aligned_empty
 from simstudy.estimate import louis_kernels as kernels
-from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.grid_likelihood import (
+    GridLikelihood,
+    GroupLikelihood,
+    RegressionLikelihood,
+    SummedScoreLikelihood,
+)
 from simstudy.estimate.objective import STEP, Point
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.patterns import Rows
 from simstudy.model.abilities import pull_back
 
+INDEPENDENT_ITEMS = (GroupLikelihood, SummedScoreLikelihood, RegressionLikelihood)
+"""Those in which items are independent at each node, and do not move the nodes' weights."""
 MOST_ROWS = 3000
-"""Of the table, since every pair of them is counted."""
+"""Of departures, since every pair of them is counted."""
 STEEPEST = 1e5
 """With a steeper log probability, as that of a lucky guess near g = 0, rounding would swamp the differences."""
 CONSTANT = 1e-7
@@ -90,7 +97,10 @@ def _persons(
     """Yield some persons' responses at a time, with their posteriors."""
     parameters, of_group = likelihood.parameters, likelihood.groups[group]
     values, patterns = parameters.by_group(parameters.values(point.free))[group], of_group.patterns
-    weights, tilt = likelihood.bound_model.quadrature(values, likelihood.grid)[1], of_group.tilt(values, likelihood.grid)
+    weights, tilt = (
+        likelihood.bound_model.quadrature(values, likelihood.grid)[1],
+        of_group.tilt(values, likelihood.grid),
+    )
     step = min(PERSONS_AT_ONCE, FLOATS_AT_ONCE // max(len(weights), derivatives.slots.size))
     for first in range(0, len(patterns.responses), step):
         some = slice(first, first + step)
@@ -110,8 +120,12 @@ def _booklets(responses: Responses) -> list[tuple[Ints | slice, Ints | slice]]:
 
 def _derivatives(likelihood: GridLikelihood, point: Point, group: int) -> Derivatives | None:
     """By differences. Items are independent, so one nudge serves the same column of all."""
-    parameters, parts, rows = likelihood.parameters, likelihood.groups[group].parts, likelihood.groups[group].patterns.rows
-    if type(likelihood) is not GridLikelihood:
+    parameters, parts, rows = (
+        likelihood.parameters,
+        likelihood.groups[group].parts,
+        likelihood.groups[group].patterns.rows,
+    )
+    if type(likelihood.groups[group]) not in INDEPENDENT_ITEMS:
         return None
     free, split, expectation = point.free, rows.split, point.kept[group]
     values = parameters.by_group(parameters.values(free))[group]
@@ -140,7 +154,10 @@ def _derivatives(likelihood: GridLikelihood, point: Point, group: int) -> Deriva
         return None
     if (needed := max((slots != FIXED).sum(axis=1).max(), 1)) < width:
         kept = np.argsort(slots == FIXED, axis=1, kind="stable")[:, :needed]
-        slots, slopes = np.take_along_axis(slots, kept, 1), slopes[np.arange(len(slopes))[:, None], kept[np.r_[rows.item, 0]]]
+        slots, slopes = (
+            np.take_along_axis(slots, kept, 1),
+            slopes[np.arange(len(slopes))[:, None], kept[np.r_[rows.item, 0]]],
+        )
         bends = bends[np.arange(items)[:, None, None], kept[:, :, None], kept[:, None]]
     categories = np.arange(-1, rows.categories.max())
     places = np.where((categories >= 0) & (categories < rows.categories[:, None]), rows.first[:, None] + categories, -1)
@@ -237,11 +254,17 @@ class Departures:
     def _add_pairs(self, posteriors: Floats, slots: Ints, half: Floats) -> Floats:
         """Add the products of two items' departures to `half`. Return each departure's sum of posteriors."""
         rows, firsts = np.arange(len(self.slopes)), np.searchsorted(self.item_of, np.arange(len(slots) + 1))
-        pairs, singles = aligned_empty((len(rows) * (len(rows) + 1) // 2, LANES)), np.zeros((len(rows), posteriors.shape[1]))
+        pairs, singles = (
+            aligned_empty((len(rows) * (len(rows) + 1) // 2, LANES)),
+            np.zeros((len(rows), posteriors.shape[1])),
+        )
         slopes, room = aligned_empty((2, *self.slopes.shape[:2], LANES))
         # A few nodes at a time keep the pairs in the processor's cache.
         for node in range(0, posteriors.shape[1] if len(rows) else 0, LANES):
             if kernels.count_pairs(*self._listed, posteriors, node, pairs):
-                slopes[:], singles[:, node : node + LANES] = self.slopes[..., node : node + LANES], pairs[rows * (rows + 3) // 2]
+                slopes[:], singles[:, node : node + LANES] = (
+                    self.slopes[..., node : node + LANES],
+                    pairs[rows * (rows + 3) // 2],
+                )
                 kernels.add_pair_products(pairs, slopes, firsts, slots, room, half)
         return singles

@@ -89,7 +89,9 @@ def add_pair_products(pairs: Floats, slopes: Floats, firsts: Ints, slots: Ints, 
                 for column in range(columns):
                     value = spread(0.0)
                     for its_row in range(firsts[other], firsts[other + 1]):
-                        value += load(pairs, (start + its_row) * LANES) * load(slopes, (its_row * columns + column) * LANES)
+                        value += load(pairs, (start + its_row) * LANES) * load(
+                            slopes, (its_row * columns + column) * LANES
+                        )
                     store(weighted, (row * columns + column) * LANES, value)
             for column in range(columns):
                 for its_column in range(columns):

@@ -97,14 +97,22 @@ class Estimates:
 
     @cached_property
     def derived_se(self) -> Floats:
-        """By the delta method."""
-        centre = self.parameters.derive(self.values)
+        """By the delta method. A derived value depends only on its own item, so one nudge serves all items."""
         if not self.parameters.count:
-            return np.full(len(centre), np.nan)
-        slopes = np.array(
-            [self.parameters.derive(self.values + nudge) - centre for nudge in 1e-7 * np.eye(self.parameters.size)]
-        )
-        return _standard_errors((slopes * (self.covariance @ slopes)).sum(axis=0) * 1e14, self.derived_runaway)
+            return np.full(len(self.derived_runaway), np.nan)
+        variances = [np.empty(0)]
+        for positions in self.parameters.by_group(np.arange(float(len(self.values)))):
+            for part in (part for part in self.bound_model.parts if part.item_set.derived):
+                places = part.of(positions).astype(int)
+                nudges = 1e-7 * np.eye(places.shape[1] + 1, places.shape[1], -1)
+                centre, *moved = (
+                    np.hstack(list(part.item_set.derive(self.values[places] + nudge).values())) for nudge in nudges
+                )
+                slopes = (np.stack(moved, axis=2) - centre[..., None]) / 1e-7
+                variances.append(
+                    np.vecdot(slopes @ self.covariance[places[:, :, None], places[:, None]], slopes).ravel()
+                )
+        return _standard_errors(np.concatenate(variances), self.derived_runaway)
 
 
 def _standard_errors(variance: Floats, runaway: Bools) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import simstudy
 from simstudy.distributions import Normal
 from simstudy.estimate import louis
 from simstudy.estimate.expected import person_gradients
@@ -55,3 +56,26 @@ def test_differences_serve_where_a_steep_item_has_no_guessing():
     values[labels.name == "g"], values[labels.name == "a"] = 0.0, 6.0
     point = likelihood.at(likelihood.parameters.free(values))
     assert_allclose(observed_information(likelihood, point), information_by_differences(likelihood, point))
+
+
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"model": "pcm", "J": 24},
+        {"model": "gpcm", "J": 16, "omission_rate": 0.02},
+        {"model": "2pl", "J": 64, "booklets": 4, "omission_rate": 0.05},
+        {"model": "grm", "J": 8, "traits": 2, "options": 3},
+        {"model": "2pl", "J": 8, "covariates": {"x": {"dist": "normal", "effect": 0.5}}},
+    ],
+    ids=str,
+)
+def test_the_formula_agrees_with_differences_in_long_tests_booklets_and_regressions(conditions, monkeypatch):
+    monkeypatch.setattr(louis, "PERSONS_A_BOOKLET", 20)
+    drawn = simstudy.generate(**conditions, N=300)
+    fit = simstudy.fit(drawn.responses, conditions["model"], key=drawn.key, covariates=list(conditions.get("covariates", [])) or None)
+    likelihood = GridLikelihood(fit.estimates.parameters, fit.data)
+    likelihood.grid = fit.estimates.grid
+    point = likelihood.at(likelihood.starting_at(fit.estimates.values))
+    assert louis.item_information(likelihood, point) is not None
+    expected = information_by_differences(likelihood, point)
+    assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())

@@ -1,0 +1,122 @@
+"""The tables of S-X2. Each score of each item has a row. `firsts` has each item's first row, and then their number."""
+
+import numpy as np
+
+from simstudy.arrays import Bools, Floats, Ints
+from simstudy.compiled import kernel
+from simstudy.compiled.lanes import LANES, load, spread, store, total
+
+SMALLEST_EXPECTED = 1.0
+
+
+@kernel
+def add_joint_chances(
+    table: Floats, weights: Floats, firsts: Ints, patterns: Bools, kinds: Ints, totals: Ints, length: int, joint: Floats
+) -> None:
+    """Find P(sum over a kind's items = its total, and an item's score = k), shaped (kinds, rows), for its own items.
+
+    Given the traits, the Fourier transform of a sum is the product of its items' transforms. So the division of that
+    product by one item's leaves the others' sum, and all items and patterns share the work. `length` is odd and above
+    every sum. `kinds` has each pattern's first kind, and then their number. Complex arrays have their two parts apart.
+    """
+    rows, nodes = table.shape
+    turns = np.exp(2j * np.pi * np.arange(length) / length)
+    of_items, shares = np.empty((len(firsts) - 1, 2, nodes)), np.empty((rows, 2, nodes))
+    of_sum, transform = np.empty((2, nodes)), np.empty((2, rows))
+    for step in range(length // 2 + 1):
+        for item in range(len(of_items)):
+            for node in range(0, nodes, LANES):
+                real, imaginary = spread(1e-150), spread(0.0)
+                for row in range(firsts[item], firsts[item + 1]):
+                    turn, chance = turns[step * (row - firsts[item]) % length], load(table, row * nodes + node)
+                    store(shares, 2 * row * nodes + node, chance * spread(turn.real))
+                    store(shares, (2 * row + 1) * nodes + node, chance * spread(-turn.imag))
+                    real, imaginary = real + chance * spread(turn.real), imaginary - chance * spread(turn.imag)
+                store(of_items, 2 * item * nodes + node, real)
+                store(of_items, (2 * item + 1) * nodes + node, imaginary)
+                scale = spread(1.0) / (real * real + imaginary * imaginary)
+                for at in range(2 * firsts[item] * nodes + node, 2 * firsts[item + 1] * nodes, 2 * nodes):
+                    x, y = load(shares, at) * scale, load(shares, at + nodes) * scale
+                    store(shares, at, x * real + y * imaginary)
+                    store(shares, at + nodes, y * real - x * imaginary)
+
+        for pattern in range(len(patterns)):
+            of_sum[0], of_sum[1], transform[:] = weights, 0.0, 0.0
+            for item in range(len(of_items)):
+                for node in range(0, nodes if patterns[pattern, item] else 0, LANES):
+                    x, y = load(of_items, 2 * item * nodes + node), load(of_items, (2 * item + 1) * nodes + node)
+                    real, imaginary = load(of_sum, node), load(of_sum, nodes + node)
+                    store(of_sum, node, x * real - y * imaginary)
+                    store(of_sum, nodes + node, x * imaginary + y * real)
+            for item in range(len(of_items)):
+                for row in range(firsts[item], firsts[item + 1] if patterns[pattern, item] else 0):
+                    real, imaginary = spread(0.0), spread(0.0)
+                    for node in range(0, nodes, LANES):
+                        x, y = load(shares, 2 * row * nodes + node), load(shares, (2 * row + 1) * nodes + node)
+                        real += x * load(of_sum, node) - y * load(of_sum, nodes + node)
+                        imaginary += x * load(of_sum, nodes + node) + y * load(of_sum, node)
+                    transform[0, row], transform[1, row] = total(real), total(imaginary)
+            for kind in range(kinds[pattern], kinds[pattern + 1]):
+                turn = turns[step * totals[kind] % length] * ((2 if step else 1) / length)
+                for row in range(rows):
+                    joint[kind, row] += transform[0, row] * turn.real - transform[1, row] * turn.imag
+
+
+@kernel
+def count_scores(
+    scores: Ints, kind: Ints, group: Ints, firsts: Ints, tested: Bools, observed: Floats
+) -> None:
+    """Count the responses that are `tested`, by kind and item, in `observed`, shaped (groups, rows)."""
+    for person in range(len(scores)):
+        counts, is_tested = observed[group[kind[person]]], tested[kind[person]]
+        for item in range(scores.shape[1]):
+            counts[firsts[item] + scores[person, item]] += is_tested[item]
+
+
+@kernel
+def pool_cells(expected: Floats, firsts: Ints, cells: Ints, free: Ints) -> None:
+    """Number the cell of each group and row. Count each item's cells that are `free`, given the sizes of the groups.
+
+    Neighbouring groups are pooled until two cells of each are large enough, then the sparse cells within a group. What
+    is left at the end joins the pool before it.
+    """
+    groups, count = len(expected), 0
+    ends, due = np.empty(groups + 1, np.int64), np.empty(expected.shape[1])
+    for item in range(len(free)):
+        first, last, pools, ends[0] = firsts[item], firsts[item + 1], 0, 0
+        due[first:last] = 0.0
+        for group in range(groups):
+            large = 0
+            for row in range(first, last):
+                due[row] += expected[group, row]
+                large += due[row] >= SMALLEST_EXPECTED
+            if large >= 2:
+                pools += 1
+                ends[pools], due[first:last] = group + 1, 0.0
+        ends[max(pools, 1)], free[item] = groups, 0
+        for pool in range(max(pools, 1)):
+            full, pooled = 0, 0.0
+            for row in range(first, last):
+                cells[ends[pool], row] = full
+                for group in range(ends[pool], ends[pool + 1]):
+                    pooled += expected[group, row]
+                if pooled >= SMALLEST_EXPECTED:
+                    full, pooled = full + 1, 0.0
+            highest = max(full - 1, 0)
+            for row in range(first, last):
+                cell = count + min(cells[ends[pool], row], highest)
+                for group in range(ends[pool], ends[pool + 1]):
+                    cells[group, row] = cell
+            count, free[item] = count + highest + 1, free[item] + highest
+
+
+@kernel
+def explain(
+    axes: Floats, scores: Ints, kind: Ints, group: Ints, tested: Bools, chances: Floats, cells: Ints, explained: Floats
+) -> None:
+    """For one item, add each person's residuals times their `axes` to `explained`, shaped (cells, axes)."""
+    for person in range(len(scores)):
+        for score in range(chances.shape[1] if tested[kind[person]] else 0):
+            residual, cell = (scores[person] == score) - chances[kind[person], score], cells[group[kind[person]], score]
+            for axis in range(axes.shape[1]):
+                explained[cell, axis] += residual * axes[person, axis]
