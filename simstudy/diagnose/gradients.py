@@ -29,7 +29,9 @@ def item_gradients(context: FitContext) -> list[Floats]:
         for persons, posterior in group.posteriors():
             for item, by_slot in slopes.items():
                 means = posterior @ np.vstack(list(by_slot.values())).T
-                chosen = means.reshape(len(means), len(by_slot), -1)[np.arange(len(means)), :, group.responses[persons, item]]
+                chosen = means.reshape(len(means), len(by_slot), -1)[
+                    np.arange(len(means)), :, group.responses[persons, item]
+                ]
                 gradients[item][members[persons, None], np.searchsorted(slots[item], list(by_slot))] = chosen
     return gradients
 

@@ -63,9 +63,7 @@ def add_joint_chances(
 
 
 @kernel
-def count_scores(
-    scores: Ints, kind: Ints, group: Ints, firsts: Ints, tested: Bools, observed: Floats
-) -> None:
+def count_scores(scores: Ints, kind: Ints, group: Ints, firsts: Ints, tested: Bools, observed: Floats) -> None:
     """Count the responses that are `tested`, by kind and item, in `observed`, shaped (groups, rows)."""
     for person in range(len(scores)):
         counts, is_tested = observed[group[kind[person]]], tested[kind[person]]

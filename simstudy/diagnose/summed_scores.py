@@ -108,9 +108,8 @@ class ScoreTables:
         """Return the products of an item's residuals with each column of the persons' `axes`: (cells, axes)."""
         rows = slice(*self._firsts[item : item + 2])
         first, explained = self._cells[0, rows.start], np.zeros((len(self.residuals[item]), axes.shape[1]))
-        axes, scores, tested, chances = map(
-            np.ascontiguousarray, (axes[self._members], self._scores[:, item], self._tested[:, item], self._chances[:, rows])
-        )
+        axes, chances = np.ascontiguousarray(axes[self._members]), self._chances[:, rows].copy()
+        scores, tested = self._scores[:, item].copy(), self._tested[:, item].copy()
         kernels.explain(axes, scores, self._kind, self._group, tested, chances, self._cells[:, rows] - first, explained)
         return explained * self._scale[first : first + len(explained), None]
 

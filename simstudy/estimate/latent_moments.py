@@ -5,6 +5,7 @@ and the correlations within items, are the items' own moments. So the slopes D o
 from those of the loadings and of the own moments, and are never formed.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -36,14 +37,14 @@ class Layout:
     """A flat row of moments has each variable's thresholds, and then the upper triangle of the correlations."""
 
     def __init__(self, latents: Sequence[LatentResponses]) -> None:
-        self.levels = 1 + max(np.size(latent.thresholds, 2) for latent in latents)
+        self.levels = 1 + max(latent.thresholds.shape[2] for latent in latents)
         shapes = [latent.loadings.shape[:2] for latent in latents]
-        ends = np.cumsum([0, *(items * each for items, each in shapes)])
+        ends = np.cumsum([0, *map(math.prod, shapes)])
         self.variables = [np.arange(*ends[part : part + 2]).reshape(shape) for part, shape in enumerate(shapes)]
         """For each part, shaped (items, variables)."""
         self.size = int(ends[-1])
         self.pairs = first, second = np.triu_indices(self.size, 1)
-        item = np.concatenate([np.repeat(of_part[:, 0], of_part.shape[1]) for of_part in self.variables])
+        item = np.concatenate([np.repeat(of_part[:, 0], len(of_part.T)) for of_part in self.variables])
         self.within = np.flatnonzero(item[first] == item[second])
         """The pairs that are own moments."""
         self.owners = np.concatenate([np.repeat(np.arange(self.size), self.levels - 1), first[self.within]])
@@ -72,8 +73,8 @@ class Layout:
             covariances = raw @ raw.mT + latent.residuals
             scale = np.diagonal(covariances, axis1=-2, axis2=-1)[..., None] ** -0.5
             loadings[..., variables, :] = scale * raw
-            thresholds[..., variables, : np.size(latent.thresholds, 2)] = scale * latent.thresholds
-            upper = np.arange(variables.shape[1])[:, None] < np.arange(variables.shape[1])
+            thresholds[..., variables, : latent.thresholds.shape[2]] = scale * latent.thresholds
+            upper = ~np.tri(len(variables.T), dtype=bool)
             within.append((scale * covariances * scale.mT)[..., upper].reshape(*stack, -1))
         return loadings, np.concatenate([thresholds.reshape(*stack, -1), *within], axis=-1)
 

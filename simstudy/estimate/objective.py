@@ -57,11 +57,12 @@ class Objective(ABC):
         return bool(np.linalg.eigvalsh(correlations).min() > margin)
 
     def split_curvature(
-        self, information: Floats, noise: float = 0.0, among: Bools | None = None
+        self, information: Floats, noise: float = 0.0, among: Bools | None = None, couplings: Floats | None = None
     ) -> tuple[Floats, Floats]:
         """Return `curvature` from a whole matrix, whose eigenvalues may be too low by the factor (1 - noise)^2.
 
-        The directions lie `among` some coordinates, which make up whole blocks, or else among all.
+        The directions lie `among` some coordinates, which make up whole blocks, or else among all. If a few columns
+        of `couplings` span what lies outside the blocks, the directions are sought only there.
         """
         used, (rows, columns) = self.blocks != FIXED, (self.blocks[:, :, None], self.blocks[:, None])
         blocks = information[rows, columns] * (used[:, :, None] & used[:, None])
@@ -69,6 +70,8 @@ class Objective(ABC):
         whitener = np.zeros(np.add(information.shape, 1))  # FIXED slots write to the last row and column.
         whitener[rows, columns] = axes / np.sqrt(np.maximum(spectrum, 0.1))[:, None] @ axes.mT
         whitener = whitener[:-1, :-1] if among is None else whitener[:-1, :-1][:, among]
+        if couplings is not None:
+            whitener = whitener @ np.linalg.qr(whitener.T @ couplings)[0]
         spectrum, axes = np.linalg.eigh(whitener.T @ information @ whitener)
         flat = spectrum < 0.8 * (1 - noise) ** 2
         return blocks, np.ascontiguousarray(

@@ -12,7 +12,9 @@ import simstudy
 from simstudy.api.generating import read_condition
 from simstudy.diagnose import least_squares
 from simstudy.errors import InputError
+from simstudy.estimate.parameter_table import parameter_table
 from simstudy.estimate.polychoric import Influence, polychorics
+from simstudy.estimate.uls import LeastSquares
 from simstudy.score.information import item_information
 from simstudy.score.latent_responses import derivatives, intervals_of, latent_scores
 from simstudy.score.modes import by_differences, modal_scores
@@ -174,3 +176,25 @@ def test_reliability_is_true_unless_the_pairs_are_taken_as_independent():
         data, fit = fitted(conditions, pairs=pairs)
         true = [np.corrcoef(scores, data.truth[trait])[0, 1] ** 2 for trait, scores in fit.scores.items()]
         assert low < np.mean(fit.statistic("reliability") - true) < high
+
+
+@pytest.mark.parametrize("conditions", [{"J": 8, "booklets": 4}, {"J": 10, "item_type": "graded"}], ids=str)
+def test_slopes_that_are_never_formed_agree_with_differences_of_the_moments(conditions):
+    sample = read_condition({"model": "tirt", "N": 300} | conditions, 1).draw(1)
+    table = parameter_table(sample.bound_model)
+    objective, free = LeastSquares(table, sample.data.responses, sample.values), table.free(sample.values)
+
+    def moments(at):
+        return objective.layout.flat(objective.implied(at).moments())
+
+    slopes = np.array([moments(free + nudge) - moments(free - nudge) for nudge in 1e-5 * np.eye(len(free))]) / 2e-5
+    implied, residuals = objective.implied(free), np.nan_to_num(objective.observed) - moments(free)
+    assert_allclose(objective.at(free).gradient, 300 * slopes @ residuals, atol=1e-3)
+    assert_allclose(implied.curvature(), slopes @ slopes.T, atol=1e-5)
+
+    influence, persons = objective.influence(objective.observed), np.arange(300)
+    each = np.vstack([influence.on_thresholds(persons), influence.on_correlations(persons, slice(None))])
+    products = each.T @ each
+    assert_allclose(objective.person_gradients(implied, influence, persons), slopes @ each, atol=1e-6)
+    assert_allclose(influence.products(persons), products, atol=1e-5 * products.max())
+    assert influence.excess() == pytest.approx(products.sum() - np.trace(products))

@@ -65,14 +65,16 @@ def test_differences_serve_where_a_steep_item_has_no_guessing():
         {"model": "gpcm", "J": 16, "omission_rate": 0.02},
         {"model": "2pl", "J": 64, "booklets": 4, "omission_rate": 0.05},
         {"model": "grm", "J": 8, "traits": 2, "options": 3},
-        {"model": "2pl", "J": 8, "covariates": {"x": {"dist": "normal", "effect": 0.5}}},
+        {"model": "2pl", "J": 8, "covariates": {"x": {"dist": "normal", "mean": 0, "sd": 1, "effect": 0.5}}},
     ],
     ids=str,
 )
 def test_the_formula_agrees_with_differences_in_long_tests_booklets_and_regressions(conditions, monkeypatch):
     monkeypatch.setattr(louis, "PERSONS_A_BOOKLET", 20)
     drawn = simstudy.generate(**conditions, N=300)
-    fit = simstudy.fit(drawn.responses, conditions["model"], key=drawn.key, covariates=list(conditions.get("covariates", [])) or None)
+    fit = simstudy.fit(
+        drawn.responses, conditions["model"], key=drawn.key, covariates=list(conditions.get("covariates", [])) or None
+    )
     likelihood = GridLikelihood(fit.estimates.parameters, fit.data)
     likelihood.grid = fit.estimates.grid
     point = likelihood.at(likelihood.starting_at(fit.estimates.values))
