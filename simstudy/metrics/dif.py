@@ -1,17 +1,17 @@
 """The statistics of DIF as metrics, and which items the truth gives DIF."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.diagnose.context import Undefined
-from simstudy.diagnose.dif.by_model import anchors_of, fits_groups_together, tested_values
+from simstudy.diagnose.dif.by_model import anchors_of, fits_groups_together, studied_items, tested_values
 from simstudy.diagnose.dif.statistics import BY_MODEL, logistic_terms
 from simstudy.errors import InputError
 from simstudy.metrics.diagnostics import Diagnosed
-from simstudy.metrics.need import PlannedCell
+from simstudy.metrics.need import PlannedCell, Values
 from simstudy.metrics.trial import Trial
 from simstudy.metrics.truth import true_values
 from simstudy.simulate.generator import SAME
@@ -63,6 +63,13 @@ class DifStatistic(Diagnosed):
             tested_values(table.bound_model, self.parameters)
         if self.changed().get("purify") and 0 < anchors_of(table).sum() < len(table.bound_model.items):
             raise InputError("purify chooses the anchors, so it needs a fit that names none")
+
+    def measure(self, trial: Trial) -> Iterable[Values]:
+        """Anchors are not meant to be tested, so they do not count as items that had no test."""
+        values = trial.diagnosis.find(self.name, **self.changed())
+        anchors = anchors_of(trial.estimates.parameters) if trial.estimates else np.ones(len(values), bool)
+        items = np.flatnonzero(studied_items(anchors))
+        yield Values(values[items], item=items + 1, null_false=lambda: self.null_false(trial, values.shape)[items])
 
     def null_false(self, trial: Trial, shape: tuple[int, ...]) -> Floats:
         """An item has DIF if any of its true values differs between the groups, or else any of those that are named.

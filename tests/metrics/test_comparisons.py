@@ -29,6 +29,16 @@ def test_anchored_tests_hold_their_level_with_gaps_and_a_difference_of_one_sd(ru
         assert row(results, metric="power", detail=f"test={test}").value > 0.9
 
 
+def test_anchors_are_not_counted_as_items_that_had_no_test(run):
+    conditions = {"model": "2pl", "N": 600, "J": 6, "groups": groups()}
+    metrics = [{"metric": "rejection_rate", "test": "dif_lr", "by": "item"}, "dif_mh_delta"]
+    metrics.append({"metric": "rejection_rate", "test": "dif_mh", "items": [1]})
+    summary = run(conditions, 3, fit={"anchors": ["1-4"]}, metrics=metrics).summary
+    assert summary.loc[summary["detail"] == "test=dif_lr", "item"].tolist() == [5, 6]
+    assert summary["value"].isna().tolist() == [False, False, False, True]
+    assert not summary["n_dropped"].any()
+
+
 def test_mantel_haenszel_holds_its_level_when_only_one_group_has_gaps(run):
     conditions = {"model": "rasch", "N": 1000, "J": 16, "groups": groups(omission_rate=0.3)}
     results = run(conditions, 50, fit="sum-score", metrics=[{"metric": "false_positive_rate", "test": "dif_mh"}])

@@ -38,6 +38,11 @@ def anchors_of(table: ParameterTable) -> Bools:
     return ~np.isin(np.arange(len(bound_model.items)), differing)
 
 
+def studied_items(anchors: Bools) -> Bools:
+    """A fit that lets some items differ has those tested, against its anchors. Otherwise every item is."""
+    return anchors if anchors.all() else ~anchors
+
+
 def tested_values(bound_model: BoundModel, parameters: tuple[str, ...] = ()) -> Bools:
     """Return the values of the named parameters, in all items.
 

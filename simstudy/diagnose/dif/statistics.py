@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.arrays import Bools
 from simstudy.data import Dataset
 from simstudy.diagnose.context import Found, Undefined
-from simstudy.diagnose.dif.by_model import ModelTests, anchors_of, fits_groups_together
+from simstudy.diagnose.dif.by_model import ModelTests, anchors_of, fits_groups_together, studied_items
 from simstudy.diagnose.dif.logistic import logistic_regression
 from simstudy.diagnose.dif.mantel_haenszel import mantel_haenszel
 from simstudy.diagnose.dif.matching import Matching
@@ -68,17 +68,14 @@ class DifTests:
         return _named("dif_sibtest", found) | {"dif_sibtest_beta": found.effect, "dif_sibtest_beta_se": found.effect_se}
 
     def _run(self, test: TestOfItem, purify: bool, adjust: str, by_scores: bool = False) -> Sweep:
-        """A fit that lets some items differ has those tested, against its anchors. Otherwise every item is.
-
-        Persons cannot be matched `by_scores` on no anchors, so all items then serve.
-        """
+        """Persons cannot be matched `by_scores` on no anchors, so all items then serve."""
         estimates, items = self.result.estimates, len(self.data.items)
         anchors = anchors_of(estimates.parameters) if estimates else np.zeros(items, bool)
         if by_scores and not anchors.any():
             anchors = ~anchors
         if purify and not anchors.all():
             raise Undefined("purify chooses the anchors, so it needs a fit that names none")
-        found = purified(test, items, adjust) if purify else sweep(test, ~anchors | anchors.all(), anchors, adjust)
+        found = purified(test, items, adjust) if purify else sweep(test, studied_items(anchors), anchors, adjust)
         if np.isnan(found.p).all():
             raise Undefined("no item could be tested: each needs responses from two groups, and anchors to link them")
         return found
