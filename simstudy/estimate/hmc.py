@@ -6,6 +6,7 @@ Johnson and Neal, 2014), so a few steps cross the whole posterior. All chains mo
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ LONGEST_STEP = 0.8
 DIVERGENCE = 1000.0
 QUARTER_TURN = (1.25, 1.9)
 """The range of a trajectory's usual length."""
+LOBATTO_STEPS = (4, 5, 6)
+"""A target that needs more is too far from normal to gain from uneven steps."""
 
 
 class Trace(NamedTuple):
@@ -63,7 +66,9 @@ class Chains:
         self._target, self._watched, self._rng = target, watched, rng
         self._centre = np.zeros((watched, 1))
         self._scale: Stretch | None = None
-        self.step, self.acceptance = LONGEST_STEP if size == watched else 0.25, 0.75
+        self._is_joint = size > watched
+        """Whether there are thousands of further coordinates, each slightly skewed, whose errors add up."""
+        self.step, self.acceptance = (0.4, 0.87) if self._is_joint else (LONGEST_STEP, 0.75)
         self.length = 1.0
         """Of a trajectory, relative to the quarter turn that gives independent draws from a normal target."""
         start = rng.standard_normal((size, count))
@@ -83,7 +88,7 @@ class Chains:
             self.adapt(self.run(5, tuning=True), rescale=False)
             self.run(5, tuning=True)
         for iterations in (25, 50):
-            if self.step < 0.4:
+            if self.step < (0.25 if self._is_joint else 0.4):
                 self.adapt(self.run(iterations, tuning=True), rescale=True)
                 self.run(10, tuning=True)
 
@@ -133,13 +138,16 @@ class Chains:
         state = self._state
         length = self._rng.uniform(QUARTER_TURN[0], QUARTER_TURN[1] * self.length)
         steps = math.ceil(length / self.step - 0.4)
-        outer, inner = _kick_weights(length / steps, steps)
+        if self._is_joint and steps in LOBATTO_STEPS and length <= QUARTER_TURN[1]:
+            angles, kicks = ((length * each).tolist() for each in _lobatto_rule(steps))
+        else:
+            outer, inner = _kick_weights(length / steps, steps)
+            angles, kicks = [length / steps] * steps, [outer, *[inner] * (steps - 1), outer]
         momentum = self._rng.standard_normal(state.position.shape)
         energy = kinetic_energy(state.position, state.gradient, momentum, 0.0) - state.density
-        for number in range(steps):
-            kick = inner if number else outer
-            state = self._at(kick_and_rotate(state.position, state.gradient, momentum, kick, length / steps))
-        errors = kinetic_energy(state.position, state.gradient, momentum, outer) - state.density - energy
+        for kick, angle in zip(kicks, angles, strict=False):
+            state = self._at(kick_and_rotate(state.position, state.gradient, momentum, kick, angle))
+        errors = kinetic_energy(state.position, state.gradient, momentum, kicks[-1]) - state.density - energy
         errors[~np.isfinite(errors)] = np.inf
         for chain in np.flatnonzero(errors >= self._rng.standard_exponential(len(errors))).tolist():
             for proposed, kept in zip(state, self._state, strict=True):
@@ -161,6 +169,17 @@ def _matching_stretch(draws: Floats, gradients: Floats) -> Stretch:
     half = np.linalg.solve(root.T, axes * spectrum**0.25)
     variances, axes = np.linalg.eigh(half @ half.T)
     return Stretch(basis @ axes, np.sqrt(variances))
+
+
+@cache
+def _lobatto_rule(steps: int) -> tuple[Floats, Floats]:
+    """Return the steps and kicks of a trajectory of length 1, by the nodes and weights of Gauss-Lobatto quadrature.
+
+    To first order in the target's departure from normal, the error has the order 2 `steps` (Laskar and Robutel, 2001).
+    """
+    legendre = np.polynomial.Legendre.basis(steps)
+    nodes = np.r_[-1, legendre.deriv().roots(), 1]
+    return np.diff(nodes) / 2, 1 / (steps * (steps + 1) * legendre(nodes) ** 2)
 
 
 def _kick_weights(step: float, steps: int) -> tuple[float, float]:

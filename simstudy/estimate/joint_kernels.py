@@ -9,6 +9,9 @@ from simstudy.arrays import Floats, Ints
 from simstudy.compiled import kernel
 from simstudy.compiled.lanes import LANES, add, fold, get, get_column, get_row, lane_count, put, spread_like
 
+RUN = 16
+"""So many vectors stay in the cache, and gather little rounding before they are added in double precision."""
+
 
 @kernel
 def multiply_by_chain(matrices: Floats, x: Floats, added: Floats, product: Floats) -> None:
@@ -38,22 +41,42 @@ def multiply_by_person(matrices: Floats, transposed: bool, x: Floats, added: Flo
 @kernel
 def outer_products(x: Floats, y: Floats) -> Floats:
     """Return the sum of x y' over persons, shaped (chains, traits, traits)."""
-    traits, vectors, run = len(x), x[0].size // lane_count(x), 16
+    traits, vectors = len(x), x[0].size // lane_count(x)
     sums = np.zeros((traits, traits, LANES))
-    # Short runs stay in the cache, and gather little rounding before they are added in double precision.
-    for first in range(0, vectors, run):
+    for first in range(0, vectors, RUN):
         for row in range(traits):
             for column in range(traits):
                 value = spread_like(x, 0.0)
-                for vector in range(first, min(first + run, vectors)):
+                for vector in range(first, min(first + RUN, vectors)):
                     value += get(x, row * vectors + vector) * get(y, column * vectors + vector)
                 add(sums, row * traits + column, fold(value))
     return np.ascontiguousarray(sums.transpose(2, 0, 1))
 
 
 @kernel
-def add_to_values(by_value: Floats, positions: Ints, parts: Floats) -> None:
-    """`by_value` is shaped (chains, values), and `parts` like `positions` with the chains last."""
-    for row, column in np.ndindex(positions.shape):
-        for chain in range(LANES):
-            by_value[chain, positions[row, column]] += parts[row, column, chain]
+def multiply_pulls(pulls: Floats, positions: Ints, moved: Floats, product: Floats) -> None:
+    """Each trait's product is the sum of its `pulls` times the rows of `moved` at its `positions`.
+
+    `pulls` is shaped (traits, vectors, positions, persons in each), and `moved` (values, chains).
+    """
+    traits, vectors, count, _ = pulls.shape
+    for trait in range(traits):
+        for at in range(trait * vectors, (trait + 1) * vectors):
+            value = spread_like(moved, 0.0)
+            for column in range(count):
+                value += get_column(pulls, at * count + column) * get_row(moved, positions[trait, column])
+            put(product, at, value)
+
+
+@kernel
+def pull_back_pulls(pulls: Floats, positions: Ints, by_product: Floats, values: int) -> Floats:
+    """Return the gradient in `moved`, given that in the product of `multiply_pulls`."""
+    (traits, vectors, count, _), by_moved = pulls.shape, np.zeros((values, LANES))
+    for trait in range(traits):
+        for first in range(0, vectors, RUN):
+            for column in range(count):
+                value = spread_like(pulls, 0.0)
+                for at in range(trait * vectors + first, trait * vectors + min(first + RUN, vectors)):
+                    value += get_column(pulls, at * count + column) * get(by_product, at)
+                add(by_moved, positions[trait, column], fold(value))
+    return by_moved

@@ -8,6 +8,7 @@ wherever the items say little.
 """
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import LANES, aligned_empty, lanes_of
@@ -82,11 +83,9 @@ class GroupTarget:
         self._means = in_whole_vectors(np.repeat(means.T[..., None], LANES, axis=2), self._dtype)
         self._root, self._root_slopes = _information_root(objective, values)
 
-        factors = np.zeros((self._means.shape[1], objective.traits, objective.traits), self._dtype)
-        factors[: objective.size] = np.linalg.cholesky(self._root @ self._root.T + self._inverse).T @ objective.factors
-        by_vector = factors.reshape(-1, lanes_of(self._dtype) // LANES, *factors.shape[1:])
-        self._factors = np.ascontiguousarray(np.moveaxis(by_vector, 1, 3))
-        self._pulling, self._pulls = _pulls(objective, values, means, len(factors))
+        whitener = np.linalg.cholesky(self._root @ self._root.T + self._inverse).T
+        self._factors = _by_vector(whitener @ objective.factors, self._dtype)
+        self._pulling, self._pulls = _pulls(objective, values, means)
 
     def __call__(self, values: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each chain's log density, and its gradients in the values and the noise.
@@ -103,7 +102,8 @@ class GroupTarget:
         shrink, volume = inverse_roots(roots @ roots.mT + inverse)
 
         # The items' part of g is linear in the values, apart from the square of the change in the information's root.
-        pulled = np.matmul(self._pulls, moved.T.astype(self._dtype)[self._pulling], out=self._new())
+        pulled = self._new()
+        kernels.multiply_pulls(self._pulls, self._pulling, np.ascontiguousarray(moved.T, self._dtype), pulled)
         pulled = self._by_chain(self._inverse - inverse - root_change @ root_change.mT, self._means, pulled)
         noise = in_whole_vectors(noise.reshape(traits, persons, LANES), self._dtype)
         whitened = self._by_person(self._by_person(self._by_chain(shrink, pulled), noise, transposed=True))
@@ -125,7 +125,7 @@ class GroupTarget:
             by_correlation = inverse @ (scatter - by_precision - by_change) @ inverse - persons * inverse
             by_value[:, span] = by_correlation[:, *self._pairs]
         by_value += (by_precision @ roots + by_change @ root_change).reshape(LANES, -1) @ self._root_slopes.T
-        kernels.add_to_values(by_value, self._pulling, self._pulls.mT @ by_pulled)
+        by_value += kernels.pull_back_pulls(self._pulls, self._pulling, by_pulled, len(self._values)).T
         return density + persons * (volume + prior_volume), by_value, by_noise[:, :persons].reshape(-1, LANES)
 
     def _new(self) -> Floats:
@@ -170,8 +170,8 @@ def _information_root(objective: AdaptiveQMC, values: Floats) -> tuple[Floats, F
     return root, (root @ (inverse @ slopes @ inverse.T * (np.tri(len(unit)) - unit / 2))).reshape(len(values), -1)
 
 
-def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats, persons: int) -> tuple[Ints, Floats]:
-    """Return the values that pull on each trait, and each person's mixed derivatives: (traits, persons, those values).
+def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Ints, Floats]:
+    """Return the values that pull on each trait, and each person's mixed derivatives in the two.
 
     An item pulls only on its own traits. The differences span the person's posterior.
     """
@@ -188,9 +188,18 @@ def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats, persons: int) 
     for sd, way in zip(sds.T[..., None], np.eye(objective.traits), strict=True):
         slopes = (by_term(means + sd * way) - by_term(means - sd * way)) / (2 * sd) @ terms.linear
         columns = np.flatnonzero(np.abs(slopes).max(axis=0) > 1e-6)
-        found.append((columns, slopes[:, columns]))
+        found.append((columns, _by_vector(slopes[:, columns], terms.fastest)))
+    vectors, _, rows = found[0][1].shape
     pulling = np.zeros((objective.traits, max(len(columns) for columns, _ in found)), int)
-    pulls = np.zeros((objective.traits, persons, pulling.shape[1]), terms.fastest)
+    pulls = np.zeros((objective.traits, vectors, pulling.shape[1], rows), terms.fastest)
     for trait, (columns, slopes) in enumerate(found):
-        pulling[trait, : len(columns)], pulls[trait, : len(slopes), : len(columns)] = columns, slopes
+        pulling[trait, : len(columns)], pulls[trait, :, : len(columns)] = columns, slopes
     return pulling, pulls
+
+
+def _by_vector(by_person: Floats, dtype: DTypeLike) -> Floats:
+    """Turn (persons, ...) into (vectors, ..., persons in each), with zeros that fill the last vector."""
+    rows = lanes_of(dtype) // LANES
+    whole = np.zeros((-(-len(by_person) // rows), rows, *by_person.shape[1:]), dtype)
+    whole.reshape(len(whole) * rows, *by_person.shape[1:])[: len(by_person)] = by_person
+    return np.ascontiguousarray(np.moveaxis(whole, 1, -1))

@@ -112,7 +112,12 @@ class OnPoints(Integrator):
         smooth = copy.copy(objective)
         smooth.prior = LogPrior(tuple(prior for prior in self.priors if not prior.bounded), self.parameters)
         point = smooth.at(mode)
-        whitening = Whitening(objective, mode, point.gradient, smooth.information(point) + np.eye(len(mode)))
+        if objective.size < SIMULATED_PERSONS * len(mode):
+            values = objective.parameters.values(mode)
+            information = _expected_information(smooth, self.data.responses, values, SIMULATED_PERSONS)
+        else:
+            information = smooth.information(point)
+        whitening = Whitening(objective, mode, point.gradient, information + np.eye(len(mode)))
         target = JointTarget(objective, whitening, LogPrior(self.priors, self.parameters, "value"), mode)
         return SamplingTarget(objective, whitening, target, (len(mode) + objective.size * objective.traits, LANES))
 

@@ -53,18 +53,28 @@ class Tables(NamedTuple):
 
 
 @inlined
+def _four(first: int, last: int) -> tuple[int, int, int, int]:
+    return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+
+
+@inlined
 def _softmax(tables: Tables, terms: Floats, item: int, size: int, seen: Any, work: Floats, back: Floats) -> Any:
     """Like the other links: turn the item's utilities in `back` into their gradients, and return the probability."""
-    layout, utilities, width = tables.layout, len(tables.traits), tables.scores.shape[1]
+    layout, utilities, scores = tables.layout, len(tables.traits), tables.scores
     first, outcome, count = layout[item, FIRST], layout[item, FIRST_OUTCOME], layout[item, OUTCOMES]
-    top = spread_like(terms, -math.inf)
-    for r in range(count):
-        logit = get_row(terms, 2 * utilities + outcome + r)
-        for k in range(size):
-            logit += get_one(tables.scores, (outcome + r) * width + k) * get(back, first + k)
-        put(work, r, logit)
-        top = maximum(logit, top)
-    everything = chosen = spread_like(terms, 0.0)
+    zero = top = spread_like(terms, 0.0)
+    # Four utilities at a time stay in registers. Scores of 0 fill the last four.
+    for k in range(0, size, 4):
+        a, b, c, d = _four(first + k, first + size - 1)
+        u, v, w, x, top = get(back, a), get(back, b), get(back, c), get(back, d), zero - math.inf
+        for r in range(count):
+            at = (outcome + r) * scores.shape[1] + k
+            logit = get(work, r) if k else get_row(terms, 2 * utilities + outcome + r)
+            logit += get_one(scores, at) * u + get_one(scores, at + 1) * v
+            logit += get_one(scores, at + 2) * w + get_one(scores, at + 3) * x
+            put(work, r, logit)
+            top = maximum(logit, top)
+    everything = chosen = zero
     for r in range(count):
         weight = exp(get(work, r) - top)
         put(work, r, weight)
@@ -72,16 +82,20 @@ def _softmax(tables: Tables, terms: Floats, item: int, size: int, seen: Any, wor
         chosen = where_equal(seen, get_one(tables.categories, outcome + r), chosen + weight, chosen)
     per_other = -1.0 / everything
     per_chosen = 1.0 / chosen + per_other
-    for r in range(count):
-        residual = get(work, r) * where_equal(seen, get_one(tables.categories, outcome + r), per_chosen, per_other)
-        put(work, r, residual)
-        if layout[item, HAS_OFFSETS]:
-            put(back, utilities + outcome + r, residual)
-    for k in range(size):
-        gradient = spread_like(terms, 0.0)
+    for k in range(0, size, 4):
+        u = v = w = x = zero
         for r in range(count):
-            gradient += get(work, r) * get_one(tables.scores, (outcome + r) * width + k)
-        put(back, first + k, gradient)
+            at = (outcome + r) * scores.shape[1] + k
+            residual = get(work, r) * where_equal(seen, get_one(tables.categories, outcome + r), per_chosen, per_other)
+            u, v = u + residual * get_one(scores, at), v + residual * get_one(scores, at + 1)
+            w, x = w + residual * get_one(scores, at + 2), x + residual * get_one(scores, at + 3)
+            if layout[item, HAS_OFFSETS]:
+                put(back, utilities + outcome + r, residual)
+        a, b, c, d = _four(first + k, first + size - 1)
+        put(back, d, x)
+        put(back, c, w)
+        put(back, b, v)
+        put(back, a, u)
     return chosen * (0.0 - per_other)
 
 

@@ -29,7 +29,8 @@ class UtilityTerms(PointTerms):
         traits = np.concatenate([utilities.traits.ravel() for _, utilities in described])
         categories = np.concatenate([np.tile(utilities.categories, len(part.items)) for part, utilities in described])
         layout = np.empty((len(bound_model.items), 6), int)
-        scores = np.zeros((len(categories), max(utilities.traits.shape[1] for _, utilities in described)))
+        most = max(utilities.traits.shape[1] for _, utilities in described)
+        scores = np.zeros((len(categories), most + -most % 4))
         all_terms = np.zeros((2 * len(traits) + len(categories), bound_model.size))
         self._thresholds = np.zeros(len(all_terms), bool)
         item = first = outcome = 0

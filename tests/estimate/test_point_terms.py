@@ -9,29 +9,30 @@ from simstudy.compiled import kernel, lanes
 from simstudy.estimate.point_terms import CurveTerms, Placement, in_whole_vectors
 from simstudy.estimate.utility_terms import UtilityTerms
 
-PERSONS = 11
+PERSONS, TRAITS = 11, 5
 MODELS = [{"model": name} for name in ("2pl", "grm", "gpcm", "3pl", "4pl", "rank-2pl")] + [
     {"model": "rank-2pl", "item_type": "mole", "options": 4},
     {"model": "mgppm", "item_type": "mole", "options": 4},
+    {"model": "mgppm", "item_type": "pick", "options": 5},
     {"model": "mgppm", "form": "alternative"},
     {"model": "mgppm", "item_type": "graded"},
 ]
 
 
 def draw(conditions):
-    return read_condition({"traits": 4, "N": PERSONS, "J": 12, "omission_rate": 0.2} | conditions, 1).draw(1)
+    return read_condition({"traits": TRAITS, "N": PERSONS, "J": 12, "omission_rate": 0.2} | conditions, 1).draw(1)
 
 
 def results(terms, sample, dtype, spread=1.0):
     """Return the integrals and the derivatives, at the same points in either precision."""
     rng, responses = np.random.default_rng(1), terms.arranged(sample.data.responses)
-    points = rng.standard_normal((4, 4, 128)).reshape(4, 4, -1, lanes.lanes_of(dtype)).swapaxes(1, 2)
-    factors = np.triu(rng.uniform(0.2, 0.6, (PERSONS, 4, 4)))
+    points = rng.standard_normal((4, TRAITS, 128)).reshape(4, TRAITS, -1, lanes.lanes_of(dtype)).swapaxes(1, 2)
+    factors = np.triu(rng.uniform(0.2, 0.6, (PERSONS, TRAITS, TRAITS)))
     placement = Placement(sample.theta, factors, np.ascontiguousarray(points, dtype), 1)
-    integrals = terms.integrate(responses, sample.values, np.eye(4) + 0.2, placement)
+    integrals = terms.integrate(responses, sample.values, np.eye(TRAITS) + 0.2, placement)
     log_sums, by_term, moments = np.split(integrals, [1, 1 + terms.linear.shape[0]], axis=1)
     values = sample.values * rng.uniform(0.9, 1, (8, 1))
-    thetas = in_whole_vectors(spread * rng.normal(size=(4, PERSONS, 8)), dtype)
+    thetas = in_whole_vectors(spread * rng.normal(size=(TRAITS, PERSONS, 8)), dtype)
     levels, by_theta, by_value = terms.differentiate(responses, values, thetas)
     return log_sums, by_term @ terms.linear, moments, levels[:PERSONS], by_theta[:, :PERSONS], by_value
 
