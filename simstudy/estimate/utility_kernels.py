@@ -40,6 +40,8 @@ LINK, FIRST, UTILITIES, FIRST_OUTCOME, OUTCOMES, HAS_OFFSETS = range(6)
 SOFTMAX, SEQUENTIAL, CUMULATIVE = range(3)
 SMALLEST = 1e-30
 """A probability that single precision can still divide by."""
+HEADROOM = 20.0
+"""How far a point's log weight may rise above the reference before the sums are rescaled."""
 
 
 class Tables(NamedTuple):
@@ -102,11 +104,12 @@ def _softmax(tables: Tables, terms: Floats, item: int, size: int, seen: Any, wor
 @inlined
 def _sequential(tables: Tables, item: int, size: int, seen: Any, work: Floats, back: Floats) -> Any:
     first, outcome = tables.layout[item, FIRST], tables.layout[item, FIRST_OUTCOME]
-    top, zero = get(back, first), spread_like(back, 0.0)
-    for k in range(1, size):
-        top = maximum(get(back, first + k), top)
+    top, depth, zero = get(back, first), 0.0 - get(back, first), spread_like(back, 0.0)
+    for k in range(first + 1, first + size):
+        top, depth = maximum(get(back, k), top), maximum(0.0 - get(back, k), depth)
     for k in range(size):
-        put(work, k, exp(get(back, first + k) - top))
+        # Centred on the middle of their range, the appeals make the most of the exponential's.
+        put(work, k, exp(get(back, first + k) - 0.5 * (top - depth)))
         put(back, first + k, zero)
     chosen = zero
     for r in range(np.uint64(outcome), np.uint64(outcome + tables.layout[item, OUTCOMES])):
@@ -277,10 +280,14 @@ def integrate_persons(
                 put(pulls, row, pull)
                 squares += get(points, z + row) * get(points, z + row) - pull * get(theta, row)
             _likelihood(tables, terms, answers, theta, work, back)
-            if vector == 0:
-                put(work, 2, 0.5 * squares + get(work, 1) * math.log(2))
-                reference = work[2 * lane_count(terms) : 3 * lane_count(terms)].max()
-            weight = get(work, 0) * exp(0.5 * squares + (get(work, 1) * math.log(2) - reference))
+            exponent = 0.5 * squares + get(work, 1) * math.log(2)
+            if vector == 0 or any_above(exponent, reference + HEADROOM):
+                put(work, 1, exponent)
+                highest = work[lane_count(terms) : 2 * lane_count(terms)].max()
+                for row in range(results.shape[1] if vector else 0):
+                    put(sums, row, get(sums, row) * math.exp(reference - highest))
+                reference = highest
+            weight = get(work, 0) * exp(exponent - reference)
             add(sums, 0, fold(weight))
             at = moments + 2 * dimensions
             for row in range(dimensions):
