@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from html import escape
 from typing import Any
 
@@ -31,17 +32,21 @@ class Generated:
     """A data set with its true values, which `generate` returns.
 
     `responses` are coded as in a data file, and `key` is the key file that goes with them, if they need one.
-    `truth` has each parameter and trait by name, and `parameters` has the items' values laid out like a fit's.
+    `truth` has each parameter and trait by name.
     """
 
     responses: pd.DataFrame
     """Coded as in a data file. Any `group` and covariates come before the items."""
     truth: dict[str, Floats]
     """Each parameter and trait by name, with a row for each item or person. The items are the reference group's."""
-    parameters: pd.DataFrame
-    """The item parameters of every group, laid out like those of a fit."""
     key: pd.DataFrame | None
     """Laid out as a key file, if the items have a key or a design."""
+    _parameter_rows: list[dict[str, Any]]
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """The true item parameters of every group, laid out like those of a fit."""
+        return values_frame(self._parameter_rows)
 
     @classmethod
     def of(cls, sample: Sample) -> Generated:
@@ -55,7 +60,7 @@ class Generated:
         rows = group_rows(sample.bound_model.labels, data.outline, true=sample.group_values.ravel())
         rows = with_scaling_constant(rows, sample.bound_model.model, "true")
         keys = key_table(data.items, list(data.item_names))
-        return cls(responses, sample.truth, values_frame(rows), pd.DataFrame(keys).convert_dtypes() if keys else None)
+        return cls(responses, sample.truth, pd.DataFrame(keys).convert_dtypes() if keys else None, rows)
 
     def __repr__(self) -> str:
         return f"True values: {', '.join(self.truth)}\n{self.responses!r}"

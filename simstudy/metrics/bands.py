@@ -62,7 +62,8 @@ class Bands(Need):
             return np.where(matches.any(axis=1), matches.argmax(axis=1), -1)
         if isinstance(self.cuts, int):
             return np.argsort(np.argsort(true, kind="stable")) * self.cuts // len(true)
-        return np.searchsorted(self.cuts, true, side="right")
+        # With so few cuts, comparing with each is quicker than a search.
+        return len(self.cuts) - (true < np.array(self.cuts)[:, None]).sum(axis=0, dtype=np.int8)
 
     def names(self) -> list[str]:
         if self.at:
