@@ -230,6 +230,11 @@ class GridLikelihood(Objective):
 
     def _item_information(self, chart: Chart, free: Floats, part: Part, table: Floats, counts: Floats) -> Floats:
         """Return what each item of a part says about a chart's coordinates, if the traits were known."""
+        if isinstance(part.item_set, HasManyCategories) and chart.part.holder is not self.bound_model.distribution:
+            row = self.parameters.by_group(self.parameters.values(free))[chart.group]
+            nodes = self.bound_model.quadrature(row, self.grid).nodes
+            basis = chart.basis * self.parameters.stretch(free)[chart.slots][:, None]
+            return basis.mT @ part.item_set.information(part.of(row), nodes, counts.sum(axis=1)) @ basis
         width = chart.slots.shape[1]
         moved, information = np.zeros((width, *table.shape)), np.empty((len(table), width, width))
         for column, values in self.parameters.nudges(chart, free, STEP):

@@ -1,12 +1,16 @@
 """The posterior of the parameters with the persons integrated out on a grid, made ready for the sampler."""
 
+import copy
+from functools import partial
+
 import numpy as np
 
-from simstudy.arrays import Floats
+from simstudy.arrays import MISSING, Floats
 from simstudy.compiled.lanes import LANES
 from simstudy.estimate.batches import Batches
 from simstudy.estimate.bending import Bending
-from simstudy.estimate.integration import scores_from
+from simstudy.estimate.hmc import Stretch, Target
+from simstudy.estimate.integration import integrate_accurately, scores_from
 from simstudy.estimate.integrator import SamplingTarget
 from simstudy.estimate.objective import STEP
 from simstudy.estimate.priors import LogPrior
@@ -21,54 +25,108 @@ SCORING_DRAWS = 64
 LARGEST_SHIFT = 0.03
 LARGEST_VALUE = 1e3
 """A trajectory that goes beyond this has diverged."""
+LONG_TEST = 40
+"""With this many responses from each person, the traits are so well known that items are nearly independent."""
+MOST_IN_MATRIX = (250, 1500)
+"""The most coordinates whose information is one matrix, for a long test and for a short one."""
+MOST_MOVES = 8
 
 
-def grid_target(batches: Batches, mode: Floats) -> SamplingTarget:
-    """This leaves the likelihood with a grid that is only fine enough for sampling."""
-    likelihood = batches.likelihood
-    bending = Bending(likelihood, mode, len(likelihood.data.responses))
-    whitening = Whitening(likelihood, mode, *_smooth_curvature(batches, bending, mode))
-    whitening.bending = bending
-    prior = LogPrior(likelihood.prior.priors, likelihood.parameters, "value")
+class GridTarget:
+    """It may refine the likelihood's grid to the `accurate_grid`, and leaves it with one just fine enough to sample."""
 
-    def target(z: Floats) -> tuple[Floats, Floats]:
+    def __init__(self, batches: Batches, mode: Floats) -> None:
+        likelihood = self._likelihood = batches.likelihood
+        self._batches, self._mode, responses = batches, mode, likelihood.data.responses
+        self._rng, priors = stream_of(responses, "grid"), likelihood.prior.priors
+        self._prior = LogPrior(priors, likelihood.parameters, "value")
+        self._smooth_prior = LogPrior(tuple(prior for prior in priors if not prior.bounded), likelihood.parameters)
+        bending = Bending(likelihood, mode, len(responses))
+        is_short = (responses != MISSING).sum() < LONG_TEST * len(responses)
+        if bending or len(mode) <= MOST_IN_MATRIX[int(is_short)]:
+            whitening = Whitening(likelihood, mode, *self._differences(bending))
+            whitening.bending = bending
+        else:
+            whitening = self._by_blocks()
+        self.accurate_grid, target = likelihood.grid, partial(self._density, whitening)
+        self._coarsen(target)
+        self.prepared = SamplingTarget(likelihood, whitening, target, (len(mode), batches.chains))
+
+    def _density(self, whitening: Whitening, z: Floats, exact: bool = False) -> tuple[Floats, Floats]:
         values, log_jacobian, pullback = whitening(z.T)
         diverged = None if np.abs(values).max() < LARGEST_VALUE else ~(np.abs(values).max(axis=1) < LARGEST_VALUE)
         if diverged is not None:
-            values[diverged] = likelihood.parameters.values(mode)
-        densities, gradients = batches.expect(values)
-        densities += log_jacobian + prior.add_to(gradients, values)
+            values[diverged] = self._likelihood.parameters.values(self._mode)
+        densities, gradients = self._batches.expect(values, exact)
+        densities += log_jacobian + self._prior.add_to(gradients, values)
         if diverged is not None:
             densities[diverged] = np.nan
         return densities, pullback(gradients).T
 
-    # Take the fewest nodes that leave the posterior where it is. A gradient's error at z is a shift in SDs.
-    z = stream_of(likelihood.data.responses, "grid").standard_normal((len(mode), TRIAL_POINTS))
-    accepted, exact = likelihood.grid, target(z)[1]
-    while (coarser := accepted.coarser()) != accepted:
-        likelihood.grid = coarser
-        if not np.abs(target(z)[1] - exact).max() < LARGEST_SHIFT:
-            break
-        accepted = coarser
-    likelihood.grid = accepted
-    return SamplingTarget(likelihood, whitening, target, (len(mode), batches.chains))
+    def _differences(self, bending: Bending) -> tuple[Floats, Floats]:
+        """Return the gradient and the information at the mode, without the priors of bounded support."""
+        mode, parameters = self._mode, self._likelihood.parameters
+        steps = np.where(mode + STEP < self._likelihood.upper, STEP, -STEP)
+        points = np.vstack([mode + np.diag(steps), mode])
+        gradients: list[Floats] = []
+        for first in range(0, len(points), LANES):
+            some = points[first : first + LANES]
+            values, _, pullback = bending(np.array([parameters.values(free) for free in some]))
+            by_value = self._batches.expect(values, exact=True)[1]
+            self._smooth_prior.add_to(by_value, values)
+            gradients += map(parameters.gradient, pullback(by_value) - pullback(0 * by_value), some)
+        information = (gradients[-1] - np.array(gradients[:-1])) / steps[:, None]
+        return gradients[-1], (information + information.T) / 2
+
+    def _by_blocks(self) -> Whitening:
+        """Whiten each item by itself, and then the few directions in which all move together, such as the scale.
+
+        Along those the bulk of a posterior with many parameters lies far from its mode, so the centre is moved there.
+        """
+        likelihood, centre = self._likelihood, self._mode
+        axes: Floats = np.empty((len(centre), 0))
+        for _ in range(MOST_MOVES):
+            smooth = copy.copy(likelihood)
+            smooth.prior = self._smooth_prior
+            point = smooth.at(centre)
+            whitening = Whitening(likelihood, centre, point.gradient, smooth.curvature(point)[0])
+            start = np.hstack([axes, self._rng.standard_normal((len(centre), LANES))])[:, :LANES]
+            whitening.stretch = _flat_directions(partial(self._density, whitening, exact=True), start)
+            z, axes = self._rng.standard_normal((len(centre), LANES // 2)), whitening.stretch.axes
+            pull = axes.T @ self._density(whitening, np.hstack([z, -z]))[1].mean(axis=1)
+            if not np.abs(pull).max(initial=0.0) > 2:
+                break
+            values = whitening((axes @ pull)[None])[0][0]
+            centre = likelihood.clip(likelihood.parameters.free(values))
+            integrate_accurately(likelihood, values)
+        return whitening
+
+    def _coarsen(self, target: Target) -> None:
+        """Take the fewest nodes that leave the posterior where it is. A gradient's error at z is a shift in SDs."""
+        likelihood, z = self._likelihood, self._rng.standard_normal((len(self._mode), TRIAL_POINTS))
+        accepted, exact = likelihood.grid, target(z)[1]
+        while (coarser := accepted.coarser()) != accepted:
+            likelihood.grid = coarser
+            if not np.abs(target(z)[1] - exact).max() < LARGEST_SHIFT:
+                break
+            accepted = coarser
+        likelihood.grid = accepted
 
 
-def _smooth_curvature(batches: Batches, bending: Bending, mode: Floats) -> tuple[Floats, Floats]:
-    """Return the gradient and, by differences, the information without the priors of bounded support."""
-    likelihood, parameters = batches.likelihood, batches.likelihood.parameters
-    prior = LogPrior(tuple(prior for prior in likelihood.prior.priors if not prior.bounded), parameters)
-    steps = np.where(mode + STEP < likelihood.upper, STEP, -STEP)
-    points = np.vstack([mode + np.diag(steps), mode])
-    gradients: list[Floats] = []
-    for first in range(0, len(points), LANES):
-        some = points[first : first + LANES]
-        values, _, pullback = bending(np.array([parameters.values(free) for free in some]))
-        by_value = batches.expect(values, exact=True)[1]
-        prior.add_to(by_value, values)
-        gradients += map(parameters.gradient, pullback(by_value) - pullback(0 * by_value), some)
-    information = (gradients[-1] - np.array(gradients[:-1])) / steps[:, None]
-    return gradients[-1], (information + information.T) / 2
+def _flat_directions(target: Target, start: Floats, rounds: int = 6) -> Stretch:
+    """Return the stretch that undoes the curvatures at 0 which are far from 1, flattest first.
+
+    They are found by the block Lanczos method from the columns of `start`, with differences of the gradient.
+    """
+    step, at_centre = 1e-3, target(np.zeros((len(start), 1)))[1]
+    basis, products = np.empty((2, len(start), 0))
+    for _ in range(rounds):
+        added = np.linalg.qr(np.hstack([basis, start]))[0][:, basis.shape[1] :]
+        start = np.nan_to_num(at_centre - target(step * added)[1]) / step
+        basis, products = np.hstack([basis, added]), np.hstack([products, start])
+    curvatures, axes = np.linalg.eigh((basis.T @ products + products.T @ basis) / 2)
+    far = (curvatures < 0.7) | (curvatures > 1.5)
+    return Stretch(basis @ axes[:, far], np.maximum(np.abs(curvatures[far]), 1e-5) ** -0.5)
 
 
 def posterior_scores(batches: Batches, estimates: Estimates) -> Scores:

@@ -159,16 +159,19 @@ class Chains:
 def _matching_stretch(draws: Floats, gradients: Floats) -> Stretch:
     """Return the stretch under which centred draws and gradients, in rows, have equal covariances.
 
-    Outside the space that they span nothing is known, so nothing is stretched.
+    Outside the space that they span nothing is known, so nothing is stretched. A slight stretch is likely noise.
     """
     size = draws.shape[1]
     basis = np.linalg.qr(np.vstack([draws, gradients]).T)[0] if 2 * len(draws) < size else np.eye(size)
-    spread, pull = (each.T @ each + 10 * np.eye(basis.shape[1]) for each in (draws @ basis, gradients @ basis))
+    spread, pull = (
+        each.T @ each + (10 + size / 10) * np.eye(basis.shape[1]) for each in (draws @ basis, gradients @ basis)
+    )
     root = np.linalg.cholesky(pull)
     spectrum, axes = np.linalg.eigh(root.T @ spread @ root)
     half = np.linalg.solve(root.T, axes * spectrum**0.25)
     variances, axes = np.linalg.eigh(half @ half.T)
-    return Stretch(basis @ axes, np.sqrt(variances))
+    clear = np.abs(np.log(variances)) > 0.3
+    return Stretch(basis @ axes[:, clear], np.sqrt(variances[clear]))
 
 
 @cache

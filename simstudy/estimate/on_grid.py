@@ -6,7 +6,7 @@ from simstudy.arrays import Floats, Ints
 from simstudy.data import Dataset
 from simstudy.estimate.batches import Batches
 from simstudy.estimate.grid_likelihood import GridLikelihood, RegressionLikelihood
-from simstudy.estimate.grid_target import grid_target, posterior_scores
+from simstudy.estimate.grid_target import GridTarget, posterior_scores
 from simstudy.estimate.integration import INACCURATE, integrate, integrate_accurately, start_grid
 from simstudy.estimate.integrator import Effort, Integrator, Mode, SamplingTarget
 from simstudy.estimate.observed import covariance_at_peak
@@ -64,8 +64,10 @@ class OnGrid(Integrator):
         likelihood = self.likelihood
         likelihood.prior = LogPrior(self.priors, self.parameters, "unbounded")
         mode = find_peak(likelihood, effort._replace(tolerance=1e-3)).optimizer.point.free
-        self._accurate_grid, self._batches = likelihood.grid, Batches(likelihood)
-        return grid_target(self._batches, mode)
+        self._batches = Batches(likelihood)
+        target = GridTarget(self._batches, mode)
+        self._accurate_grid = target.accurate_grid
+        return target.prepared
 
     def average_over(self, estimates: Estimates) -> float:
         estimates.grid = self.likelihood.grid = self._accurate_grid

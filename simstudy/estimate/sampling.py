@@ -19,6 +19,7 @@ APART = 1.15
 SLOWEST = 8
 """Draws for each effective one, beyond which the sampler is adapted again."""
 LONGEST = 8.0
+AXES_AT_ONCE = 512
 
 
 class Mixing(NamedTuple):
@@ -113,10 +114,18 @@ def _moments(whitening: Whitening, trace: Trace, draws: Floats) -> tuple[Floats,
     Along the direction t in which a value grows, with gradient g, the terms g, 1 + t g and 2 t + t^2 g have mean 0.
     """
     z, gradients = (each.reshape(-1, whitening.size) for each in trace[:2])
-    centre, nudges = z.mean(axis=0), 0.5 * np.eye(whitening.size)
-    directions = whitening(centre + nudges)[0] - whitening(centre - nudges)[0]
-    directions /= np.linalg.norm(directions, axis=0) + 1e-300
-    t, g = ((each @ directions).T for each in (z - centre, gradients))
+    centre = z.mean(axis=0)
+    t, g, squares = np.zeros((draws.shape[1], len(z))), np.zeros((draws.shape[1], len(z))), np.zeros(draws.shape[1])
+    for first in range(0, whitening.size, AXES_AT_ONCE):
+        axes, nudges = (
+            slice(first, first + AXES_AT_ONCE),
+            0.5 * np.eye(min(AXES_AT_ONCE, len(centre) - first), len(centre), first),
+        )
+        directions = (whitening(centre + nudges)[0] - whitening(centre - nudges)[0]).T
+        t += directions @ (z - centre)[:, axes].T
+        g += directions @ gradients[:, axes].T
+        squares += np.vecdot(directions, directions)
+    t, g = (each / (np.sqrt(squares)[:, None] + 1e-300) for each in (t, g))
     controls = np.stack([g, 1 + t * g, t * (2 + t * g)], axis=1)
     offsets = controls.mean(axis=2, keepdims=True)
     controls -= offsets

@@ -86,6 +86,10 @@ class HasManyCategories(ItemSet):
     def chosen(self, values: Floats, theta: Floats, responses: Ints) -> Floats:
         """Return the probability of one category at each point, both shaped (items, points)."""
 
+    @abstractmethod
+    def information(self, values: Floats, theta: Floats, persons: Floats) -> Floats:
+        """Return each item's Fisher information in its values, for numbers of `persons` shaped (items, points)."""
+
 
 class HasLinearTerms(ItemSet):
     """P(x | theta) = M_class(x)(theta) exp(sum over f of feature_f(x) (slope_f theta + intercept_f)), for one trait."""

@@ -30,10 +30,11 @@ from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import TINY, centred, cumulative_start, odds, rescale_linear, whole_lanes
 from simstudy.model.logistic import STANDARD_NORMAL
-from simstudy.model.selection_kernels import GROUP, GROUP_ROWS, pattern_gradient, pattern_table
+from simstudy.model.selection_kernels import GROUP, GROUP_ROWS, pattern_gradient, pattern_table, sums_row
 from simstudy.parameters import SLOPE_BOUNDS, Parameter
 
 DEPENDENCE = "dependence of options"
+STEP = 1e-6
 
 
 class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
@@ -137,6 +138,18 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
         classes, selected = self.statistics(responses.T)
         means = np.take_along_axis(self.class_curves(values, theta)[0], classes.T[:, None], axis=1)[:, 0]
         return means * np.exp(np.einsum("qjo,joq->jq", selected, self._logits(values, theta)))
+
+    def information(self, values: Floats, theta: Floats, persons: Floats) -> Floats:
+        """It is minus the Hessian of sum(expected counts * log(M)), since the other terms of log P are linear."""
+        scores = np.arange(self.classes)
+        patterns = np.tile(np.column_stack([scores, scores + sums_row(self.options)]), (len(values), 1, 1))
+        shares = self._curves(values, theta, patterns.astype(np.int16))[0] if self.classes > 1 else 1.0
+        trait, counts = whole_lanes(theta[0]), whole_lanes(persons[:, None] * shares)
+        gradients = np.empty((1 + self.width, *values.shape))
+        for nudge, gradient in zip(STEP * np.eye(1 + self.width, self.width, -1), gradients, strict=True):
+            pattern_gradient(values + nudge, self.layout, self._class_patterns, trait, counts, gradient)
+        information = (gradients[0] - gradients[1:]).swapaxes(0, 1) / STEP
+        return (information + information.mT) / 2
 
     def sample(self, values: Floats, theta: Floats, rng: Generator) -> Ints:
         step = max(1, 20_000 // len(values))

@@ -32,6 +32,11 @@ def _regions(options: int) -> tuple[int, int, int, int, int, int]:
     return options, sums, sums + side, products, inverses, inverses + MOST_GAMMAS
 
 
+def sums_row(options: int) -> int:
+    """Return where e lies among the rows of the product tables. With it, a pattern gives P(h - f) = e M."""
+    return -2 * (options + 2)
+
+
 @kernel
 def _gamma_rule(a_star: float, options: int, rule: Floats) -> int:
     """Fill rows of (gamma, weight, g^0, g^1, ...) on a grid that resolves gamma's posterior. Return how many."""

@@ -29,7 +29,7 @@ def batches_of(monkeypatch, model, **conditions):
     def stop(*arguments):
         raise Prepared(*arguments)
 
-    monkeypatch.setattr(on_grid, "grid_target", stop)
+    monkeypatch.setattr(on_grid, "GridTarget", stop)
     data = simstudy.generate(**{"model": model, "N": 300, "J": 9, "omission_rate": 0.2} | conditions)
     settings = {"group": "group"} if "groups" in conditions else {"traits": conditions.get("traits")}
     settings = {name: value for name, value in settings.items() if value}

@@ -110,6 +110,15 @@ def test_a_restricted_block_has_the_same_rows_and_gradient(item_set, values, the
     assert item_set.restricted(kept).is_restricted
 
 
+@pytest.mark.parametrize(("item_set", "values", "theta"), parts_with("restricted"))
+def test_the_information_is_that_of_the_whole_table(item_set, values, theta):
+    persons, table = np.random.default_rng(1).random((len(values), theta.shape[1])), item_set.curves(values, theta)[0]
+    nudges = 1e-6 * np.eye(values.shape[1])
+    slopes = np.array([item_set.curves(values + nudge, theta)[0] - table for nudge in nudges]) / 1e-6
+    expected = np.einsum("ajcq,bjcq,jq->jab", slopes, slopes / table, persons)
+    assert_allclose(item_set.information(values, theta, persons), expected, atol=1e-4)
+
+
 @pytest.mark.parametrize(("item_set", "values", "theta"), parts_with("chosen"))
 def test_chosen_gives_every_entry_of_the_table(item_set, values, theta):
     table = item_set.curves(values, theta)[0]
