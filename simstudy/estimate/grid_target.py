@@ -86,10 +86,7 @@ class GridTarget:
         likelihood, centre = self._likelihood, self._mode
         axes: Floats = np.empty((len(centre), 0))
         for _ in range(MOST_MOVES):
-            smooth = copy.copy(likelihood)
-            smooth.prior = self._smooth_prior
-            point = smooth.at(centre)
-            whitening = Whitening(likelihood, centre, point.gradient, smooth.curvature(point)[0])
+            whitening = Whitening(likelihood, centre, *self._blocks_at(centre))
             start = np.hstack([axes, self._rng.standard_normal((len(centre), LANES))])[:, :LANES]
             whitening.stretch = _flat_directions(partial(self._density, whitening, exact=True), start)
             z, axes = self._rng.standard_normal((len(centre), LANES // 2)), whitening.stretch.axes
@@ -100,6 +97,13 @@ class GridTarget:
             centre = likelihood.clip(likelihood.parameters.free(values))
             integrate_accurately(likelihood, values)
         return whitening
+
+    def _blocks_at(self, centre: Floats) -> tuple[Floats, Floats]:
+        """As `_differences`, with the information that each block would have if the traits were known."""
+        smooth = copy.copy(self._likelihood)
+        smooth.prior = self._smooth_prior
+        point = smooth.at(centre)
+        return point.gradient, smooth.curvature(point)[0]
 
     def _coarsen(self, target: Target) -> None:
         """Take the fewest nodes that leave the posterior where it is. A gradient's error at z is a shift in SDs."""

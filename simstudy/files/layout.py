@@ -220,16 +220,22 @@ def _check_last_codes(codes: Codes, model: Model, first: Ints, last: Ints, setti
 def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Floats | Ints]:
     """Return the column names and codes of a data file, with NaN for a missing response."""
     written = {item: item.written() for item in set(items)}
-    names, sources, lookups = [], [], []
+    names, sources = [], []
+    places: list[int] = []
+    lookups: list[Ints | list[int]] = []
+    firsts: dict[int, int] = {}  # Items that are written with the same array share their lookups.
     for number, (name, item) in enumerate(zip(item_names(len(items)), items, strict=True)):
         width = written[item].shape[1]
         names += [name] if width == 1 else [f"{name}_{column + 1}" for column in range(width)]
         sources += [number] * width
-        lookups += [part for column in written[item].T for part in ([MISSING], column)]
+        if id(written[item]) not in firsts:
+            firsts[id(written[item])] = len(lookups) // 2
+            lookups += [part for column in written[item].T for part in ([MISSING], column)]
+        places += range(firsts[id(written[item])], firsts[id(written[item])] + width)
     # Each column's codes are preceded by an entry for MISSING, which is -1.
-    lookup, starts = np.concatenate(lookups), np.cumsum([len(part) for part in lookups])[::2]
+    lookup, starts = np.concatenate(lookups), np.cumsum([len(part) for part in lookups])[::2][places]
     has_gaps = responses.min() == MISSING
-    may_have_gaps = has_gaps or any(codes.min() == MISSING for codes in written.values())
+    may_have_gaps = has_gaps or any(column.min() == MISSING for column in map(np.asarray, lookups[1::2]))
     lookup = np.where(lookup == MISSING, np.nan, lookup) if may_have_gaps else lookup.astype(np.int32)
     codes = np.empty((len(responses), len(names)), lookup.dtype)
     look_up_codes(responses, np.array(sources), starts, lookup, codes)

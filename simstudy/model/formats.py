@@ -82,7 +82,7 @@ class Selection(BlockFormat):
         return matches(item).astype(float)
 
     def written(self, item: Item) -> Ints:
-        return bits(masks(item), item.options)
+        return _selections(item.options, permitted_counts(item))
 
     def key_row(self, item: Item) -> dict[str, int | str]:
         return super().key_row(item) | {f"option{number}": keyed for number, keyed in enumerate(item.key, 1)}
@@ -156,6 +156,12 @@ def _masks(options: int, counts: range) -> Ints:
     every = np.arange(2**options)
     selected = np.bitwise_count(every)
     return every[(selected >= counts.start) & (selected < counts.stop)]
+
+
+@cache
+def _selections(options: int, counts: range) -> Ints:
+    """Items share it, since it has 2^options rows."""
+    return bits(_masks(options, counts), options)
 
 
 def key_mask(item: Item) -> int:

@@ -30,7 +30,15 @@ from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import TINY, centred, cumulative_start, odds, rescale_linear, whole_lanes
 from simstudy.model.logistic import STANDARD_NORMAL
-from simstudy.model.selection_kernels import GROUP, GROUP_ROWS, pattern_gradient, pattern_table, sums_row
+from simstudy.model.selection_kernels import (
+    GROUP,
+    GROUP_ROWS,
+    independent_gradient,
+    independent_table,
+    pattern_gradient,
+    pattern_table,
+    sums_row,
+)
 from simstudy.parameters import SLOPE_BOUNDS, Parameter
 
 DEPENDENCE = "dependence of options"
@@ -96,14 +104,22 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
     def _curves(self, values: Floats, theta: Floats, patterns: Ints) -> Curves:
         trait, values = whole_lanes(theta[0]), values.copy()
         table = aligned_empty((*patterns.shape[:2], len(trait)))
-        pattern_table(values, self.layout, patterns, trait, table)
+        if self._is_product(patterns):
+            independent_table(values, self.layout, trait, table)
+        else:
+            pattern_table(values, self.layout, patterns, trait, table)
+        return table[..., : theta.shape[1]], lambda counts: Gradient(self._gradient(values, trait, patterns, counts))
 
-        def pullback(counts: Floats) -> Gradient:
-            gradient = np.empty_like(values)
+    def _gradient(self, values: Floats, trait: Floats, patterns: Ints, counts: Floats) -> Floats:
+        gradient = np.empty_like(values)
+        if self._is_product(patterns):
+            independent_gradient(values, self.layout, trait, whole_lanes(counts), gradient)
+        else:
             pattern_gradient(values, self.layout, patterns, trait, whole_lanes(counts), gradient)
-            return Gradient(gradient)
+        return gradient
 
-        return table[..., : theta.shape[1]], pullback
+    def _is_product(self, patterns: Ints) -> bool:
+        return patterns.shape[1:] == (1, 1) and not self.fixed_count
 
     def start(self, margins: Margins) -> Floats:
         occurring = np.nonzero(margins.shares)
@@ -144,10 +160,10 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
         scores = np.arange(self.classes)
         patterns = np.tile(np.column_stack([scores, scores + sums_row(self.options)]), (len(values), 1, 1))
         shares = self._curves(values, theta, patterns.astype(np.int16))[0] if self.classes > 1 else 1.0
-        trait, counts = whole_lanes(theta[0]), whole_lanes(persons[:, None] * shares)
-        gradients = np.empty((1 + self.width, *values.shape))
-        for nudge, gradient in zip(STEP * np.eye(1 + self.width, self.width, -1), gradients, strict=True):
-            pattern_gradient(values + nudge, self.layout, self._class_patterns, trait, counts, gradient)
+        trait, counts, nudges = whole_lanes(theta[0]), persons[:, None] * shares, np.eye(1 + self.width, self.width, -1)
+        gradients = np.array(
+            [self._gradient(values + STEP * row, trait, self._class_patterns, counts) for row in nudges]
+        )
         information = (gradients[0] - gradients[1:]).swapaxes(0, 1) / STEP
         return (information + information.mT) / 2
 

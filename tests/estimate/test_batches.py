@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy
-from simstudy.estimate import on_grid
+from simstudy.estimate import grid_target, on_grid
 from simstudy.estimate.batches import Together, WithLinearTerms
+from simstudy.estimate.integration import integrate_accurately
 
 CASES = {
     "grm": ({"model": "grm"}, Together),
@@ -57,3 +58,16 @@ def test_a_batch_gives_what_its_rows_give_alone(monkeypatch, name, count):
         assert_allclose(found[1], gradients, rtol=1e-4, atol=tolerance)
     moments = sum(likelihood.posterior_moments(row, likelihood.grid)[1] for row in values)
     assert_allclose(batches.summed_moments(values), moments[:, :-1], atol=1e-3)
+
+
+def test_a_long_test_has_the_same_posterior_by_blocks_as_by_one_matrix(monkeypatch):
+    """With 100 persons, the bulk lies several SDs from the mode, so the blocks are found more than once."""
+    responses, moves = simstudy.generate(model="3pl", N=100, J=60, omission_rate=0.1).responses, []
+    whole = simstudy.fit(responses, "3pl", method="bayes", ess=400).parameters
+    monkeypatch.setattr(grid_target, "MOST_IN_MATRIX", (0, 0))
+    monkeypatch.setattr(grid_target, "integrate_accurately", lambda *moved: moves.append(integrate_accurately(*moved)))
+    by_blocks = simstudy.fit(responses, "3pl", method="bayes", ess=400).parameters
+    sampled = whole["parameter"] != "b"
+    assert moves
+    assert ((by_blocks["estimate"] - whole["estimate"]) / whole["se"])[sampled].abs().max() < 0.2
+    assert (by_blocks["se"] / whole["se"])[sampled].mean() == pytest.approx(1, abs=0.02)
