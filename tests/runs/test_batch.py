@@ -1,5 +1,6 @@
 """Quick fits go through their stages together, which must change neither a record nor who is blamed."""
 
+import itertools
 import math
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 
 from simstudy.api.studies import read_study
 from simstudy.runs.batches import batch
+from simstudy.runs.batches.stopwatch import Stopwatch
+from simstudy.runs.replicate import clock, replication
 from simstudy.runs.replicate.replication import Replication, Series
 from simstudy.runs.store.records import encode_records
 
@@ -57,3 +60,46 @@ def test_fits_that_are_not_begun_by_the_deadline_are_handed_back(twelve_fits, mo
     records, durations = batch._fit(batch.replace(twelve_fits, seconds=1), QuickClock())
     assert [record.replication for record in records] == [1, 1, 2, 2]
     assert len(durations) == 4
+
+
+def nested_fits(slopes):
+    """Return one replication of a 2PL and of a 1PL that it is tested against, whose slope follows a factor."""
+    small = {"label": "small", "model": "1pl", "fix": {"by": "slope"} | {str(a): {"a": a} for a in slopes}}
+    spec = {
+        "conditions": {"model": "2pl", "N": 300, "J": 6, "slope": slopes},
+        "fit": ["2pl", small],
+        "metrics": {"metric": "lr_statistic", "versus": "small"},
+    }
+    study = read_study(spec, 1)
+    series = [Series.of(study, cell, planned.fit) for cell in study.cells for planned in cell.fits]
+    return batch.Batch(Path(), series, np.array([[1, column] for column in range(len(series))]), math.inf, None)
+
+
+def test_cells_with_the_same_data_do_not_share_a_rival_that_differs_between_them():
+    def results(slopes):
+        records, _ = batch._fit(nested_fits(slopes), QuickClock())
+        return [record.log_likelihood for record in records], [
+            r.tables["statistics"]["value"][-1] for r in records[::2]
+        ]
+
+    (likelihoods, statistics), first, second = results([1, 0.3]), results([1]), results([0.3])
+    assert likelihoods == first[0] + second[0]
+    assert statistics == first[1] + second[1]
+    assert statistics[1] > statistics[0] + 10
+
+
+def test_a_rival_keeps_its_time_although_another_fits_metric_had_it_made(monkeypatch):
+    monkeypatch.setattr(replication, "cpu_seconds", itertools.count().__next__)
+    records, _ = batch._fit(nested_fits([1]), QuickClock())
+    assert [record.seconds for record in records] == [1, 1]
+
+
+def test_the_time_of_a_fit_leaves_out_the_compiling_of_kernels(monkeypatch, tmp_path):
+    now, stopwatch = [0.0], Stopwatch([0, 0, 0], tmp_path / "lock")
+    monkeypatch.setattr(clock, "_reading", lambda: now[0])
+    monkeypatch.setattr(clock, "_left_out", 0.0)
+    for step in (stopwatch._pause, stopwatch._pause, stopwatch._resume, stopwatch._resume):
+        now[0] += 1
+        step()
+    now[0] += 1
+    assert clock.cpu_seconds() == 2

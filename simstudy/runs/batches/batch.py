@@ -119,9 +119,8 @@ def _fit(batch: Batch, stopwatch: Stopwatch) -> tuple[list[Record], list[float]]
         if time.perf_counter() > deadline:
             break
         if not has_users_code:  # Users' code is called in the order of the replications, and once.
-            together = min(
-                max(int(SECONDS_TOGETHER * len(fits) / (sum(durations[-len(fits) :]) + 1e-9)), 1), MOST_TOGETHER
-            )
+            seconds_each = sum(fit.seconds for fit in fits) / len(fits) + 1e-9
+            together = min(max(int(SECONDS_TOGETHER / seconds_each), 1), MOST_TOGETHER)
     return records, durations
 
 
@@ -143,10 +142,7 @@ class _Timed:
             self.seconds += self.stopwatch.stop()
 
     def record(self) -> Record:
-        record = self.run(lambda: self.replication.record(self.series))
-        # The fit's own clock ran while any kernel compiled.
-        record.seconds = min(record.seconds, self.seconds)
-        return record
+        return self.run(lambda: self.replication.record(self.series))
 
 
 def _work_ahead(fits: list[_Timed], deadline: float) -> list[_Timed]:

@@ -8,6 +8,7 @@ from typing import Any
 import locket
 
 from simstudy.compiled.numba_private import around_compiling
+from simstudy.runs.replicate.clock import cpu_seconds, set_back
 
 POSITION, COMPILING, IMPORTS = range(3)
 """The slots of the array that a process shares with its supervisor."""
@@ -17,7 +18,7 @@ BETWEEN_FITS = -1
 class Stopwatch:
     def __init__(self, shared: Any, lock: Path) -> None:
         self._shared, self._lock = shared, locket.lock_file(lock)
-        self._started = self._paused = 0.0
+        self._started = self._paused = self._cpu_at_pause = 0.0
 
     def install(self) -> None:
         around_compiling(self._pause, self._resume)
@@ -35,13 +36,14 @@ class Stopwatch:
         """One process compiles a kernel while the others wait, and they then find it in the cache."""
         self._shared[COMPILING] += 1
         if self._shared[COMPILING] == 1:
-            self._paused = time.perf_counter()
+            self._paused, self._cpu_at_pause = time.perf_counter(), cpu_seconds()
             self._lock.acquire()
 
     def _resume(self) -> None:
         if self._shared[COMPILING] == 1:
             self._lock.release()
             self._started += time.perf_counter() - self._paused
+            set_back(self._cpu_at_pause)
         self._shared[COMPILING] -= 1
 
     def find_spec(self, *_: Any, **__: Any) -> None:

@@ -83,6 +83,11 @@ class Series:
     def identity(self) -> str:
         return fingerprint(self.content())
 
+    @cached_property
+    def rivals_key(self) -> str:
+        """Tells apart cells that share their data, but in which a rival's label stands for other settings."""
+        return fingerprint({label: fit.content() for label, fit in self.rivals.items()})
+
     @property
     def key(self) -> str:
         """What its records are stored under."""
@@ -140,7 +145,7 @@ class Replication(_Recording):
 
     def __init__(self, condition: Condition, number: int) -> None:
         self.condition, self.number = condition, number
-        self._rivals: dict[str, _Fitted] = {}
+        self._rivals: dict[tuple[str, str], _Fitted] = {}
         self._ahead: dict[Series, _Fitted] = {}
 
     @cached_property
@@ -181,9 +186,10 @@ class Replication(_Recording):
         """A fit that others are compared with is made once for all of them."""
         if label not in series.rivals:
             raise Undefined(f"this cell has no fit labelled {label}")
-        if label not in self._rivals:
-            self._rivals[label] = self._fit(series, series.rivals[label])
-        return self._rivals[label]
+        key = series.rivals_key, label
+        if key not in self._rivals:
+            self._rivals[key] = self._fit(series, series.rivals[label])
+        return self._rivals[key]
 
     def _fit(self, series: Series, fit: Fit) -> _Fitted:
         coding = fit.coding(self.sample.data.items)
@@ -203,12 +209,10 @@ class Replication(_Recording):
             else:
                 result = fit.estimate(data)
             seconds = cpu_seconds() - started
-        # Known items have a scale of their own: the generating one, or that of their calibration.
         fitted, values = (result.estimates.parameters, result.estimates.values) if result.estimates else (None, None)
-        linking, sees_groups = (
-            "none" if fit.known else series.linking,
-            bool(fit.function and fit.function.asks_for("group")),
-        )
+        # Known items have a scale of their own: the generating one, or that of their calibration.
+        linking = "none" if fit.known else series.linking
+        sees_groups = bool(fit.function and fit.function.asks_for("group"))
         truth = link(self.sample, self.condition, fitted, linking, estimates=values, sees_groups=sees_groups)
         if calibration:
             truth = replace(truth, scale=calibration.truth.scale, spanned=calibration.truth.spanned)
