@@ -11,6 +11,7 @@ from simstudy.api.analysis import findings_of
 from simstudy.model import MODELS
 from simstudy.report.methods import methods
 from simstudy.report.methods.estimation import estimation
+from simstudy.report.methods.evaluation import truth_policy
 from simstudy.report.methods.generation import generation
 from simstudy.report.methods.given import GivenTables
 from simstudy.report.methods.references import references_in
@@ -108,3 +109,22 @@ def test_the_report_of_a_folder_of_the_first_format_has_its_methods(tmp_path):
     text = (folder / "methods.txt").read_text(encoding="utf-8")
     assert "Responses were generated from the" in text and "simstudy 0.1.0" in text
     assert text.partition(".")[0] in page
+
+
+def test_items_that_are_picked_from_plausible_values_are_not_said_to_be_held(tmp_path):
+    (tmp_path / "items.csv").write_text("item,a,d\n" + "".join(f"i{j},1,0\n" for j in range(6)))
+    rows = (f"i{j},a,,0.9,1,1.1\ni{j},d,,-0.1,0,0.1\n" for j in range(6))
+    (tmp_path / "draws.csv").write_text("item,parameter,index,draw1,draw2,draw3\n" + "".join(rows))
+    files = {"parameters": str(tmp_path / "items.csv"), "parameter_draws": str(tmp_path / "draws.csv")}
+    text = ran({"conditions": {"model": "2pl", "N": 200} | files, "metrics": "rmse"}, tmp_path / "out").text()
+    assert "The true item parameters were picked at random from 3 sets of plausible values around these." in text
+    assert "Item parameters and persons were drawn anew in each replication." in text
+
+
+def test_the_specific_traits_of_testlets_are_no_item_parameters(tmp_path):
+    conditions = {"model": "2pl", "N": 200, "J": 9, "structure": "testlet", "testlets": 3, "a": 1, "d": 0}
+    manifest = find_workload(simstudy.Study.read({"conditions": conditions | {"testlet_sd": 1}}), tmp_path).manifest
+    items, _, persons = " ".join(generation(manifest.cells, GivenTables())).partition("Persons had")
+    assert "specific" not in items.partition("item parameters were")[2]
+    assert "specific" in persons
+    assert "held at their given values" in truth_policy(manifest)[0]

@@ -4,7 +4,7 @@ from typing import Any
 
 from simstudy.aggregate.study_findings import StudyFindings
 from simstudy.metrics.metric import Metric
-from simstudy.report.methods.notation import either, percent, written
+from simstudy.report.methods.notation import either, is_trait, percent, written
 from simstudy.report.wording import listing, metric_name, name_of_test
 from simstudy.runs.store.manifest import Manifest
 
@@ -73,9 +73,9 @@ def _draws_items(manifest: Manifest) -> bool:
         return isinstance(value, list) and any(map(is_drawn, value))
 
     def of_items(content: dict[str, Any]) -> list[Any]:
-        return [value for key, value in content.items() if key not in ("theta", "xi", "eta", "covariates")]
+        return [value for key, value in content.items() if key != "covariates" and not is_trait(key)]
 
-    return any(is_drawn(cell.condition) for cell in manifest.cells)
+    return any("parameter_draws" in cell.condition or is_drawn(cell.condition) for cell in manifest.cells)
 
 
 def evaluation(findings: StudyFindings) -> list[str]:

@@ -11,18 +11,17 @@ from simstudy.report.formats import MINUS
 from simstudy.report.methods import models, notation
 from simstudy.report.methods.clauses import Clause, Clauses, merged
 from simstudy.report.methods.given import GivenTables, needs_table
-from simstudy.report.methods.notation import counted, either, percent, symbol, written
+from simstudy.report.methods.notation import counted, either, is_trait, percent, symbol, written
 from simstudy.report.wording import listing, sentence_case
 from simstudy.runs.store.manifest import StoredCell
 
 Content = dict[str, Any]
-_TRAIT = re.compile(r"(theta|xi|eta)\d*")
 _OF_PERSONS = ("N", "correlation", "covariates", "covariate_names", "groups", "group_names", "changes")
 _OF_RESPONSES = (
     *("booklets", "items_per_person", "testlets", "careless", "not_reached"),
     *("omission_rate", "omission_slope", "step"),
 )
-_SAID_ELSEWHERE = ("seed", "truth", "files", "J", "model", "members", "pattern", "sections")
+_SAID_ELSEWHERE = ("seed", "truth", "files", "J", "model", "members", "pattern", "sections", "parameter_draws")
 _OF_ITEMS = {
     "options": "{} categories",
     "attempts": "at most {} attempts",
@@ -61,8 +60,8 @@ def generation(cells: Sequence[StoredCell], tables: GivenTables) -> list[str]:
     for test in tests:
         of_test = [cell for cell in cells if cell.condition["model"] == test]
         sentences += _items(of_test, tables, is_named=len(tests) > 1)
-    sentences += _persons(cells, tables)
-    return sentences
+    sentences += [f"{text}." for text in _said(cells, _plausible_values)]
+    return sentences + _persons(cells, tables)
 
 
 def _said(cells: Sequence[StoredCell], describe: Callable[[Content], Clauses]) -> list[str]:
@@ -116,9 +115,16 @@ def _section(
     return [sentence_case(f"{lead if place == 0 else ''}{text}.") for place, text in enumerate(sentences)]
 
 
+def _plausible_values(content: Content) -> Clauses:
+    if "parameter_draws" not in content:
+        return {}
+    frame = "The true item parameters were picked at random from {} sets of plausible values around these"
+    return {"parameter_draws": Clause(frame, written(content["parameter_draws"]["count"]))}
+
+
 def _item_keys(content: Content) -> list[str]:
     others = (*_SAID_ELSEWHERE, *_OF_PERSONS, *_OF_RESPONSES, *models.structure_keys(content))
-    return [key for key in content if key not in others and not _TRAIT.fullmatch(key)]
+    return [key for key in content if key not in others and not is_trait(key)]
 
 
 def _table(content: Content, tables: GivenTables) -> str:
@@ -203,7 +209,7 @@ def _population(
 
 
 def _traits(content: Content, tables: GivenTables) -> Clauses:
-    clauses = {key: _drawn(key, value) for key, value in content.items() if _TRAIT.fullmatch(key)}
+    clauses = {key: _drawn(key, value) for key, value in content.items() if is_trait(key)}
     if matrix := content.get("correlation"):
         clauses["correlation"] = Clause("trait correlations {}", _correlations(matrix, "Trait", tables))
     if covariates := content.get("covariates"):

@@ -7,6 +7,8 @@ import numpy as np
 
 from simstudy.report.formats import MINUS
 from simstudy.report.wording import listing, parameter_name
+from simstudy.traits.clustered import SPECIFIC
+from simstudy.traits.distribution import trait_family
 
 DASH = "\N{EN DASH}"
 CONVENTION = "Normal distributions are written with their mean and variance, and lognormal ones with those of the log."
@@ -80,6 +82,11 @@ def symbol(name: str) -> str:
     if first in ("log", "logit") and rest:
         return f"{first} {parameter_name(rest)}"
     return f"the {rest} of {parameter_name(first)}" if rest in ("mean", "variance") else parameter_name(name)
+
+
+def is_trait(key: str) -> bool:
+    """Whether a key of a condition gives the distribution of a trait, and so says nothing of the items."""
+    return trait_family(key) in ("theta", "xi", "eta", SPECIFIC)
 
 
 def percent(share: float) -> str:
