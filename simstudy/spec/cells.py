@@ -147,9 +147,13 @@ class Design:
             field.refuse("a mapping from factors to levels, such as {N: 250}")
         return chosen
 
+    def is_followed(self, name: str) -> bool:
+        """Whether some value of a condition or a fit depends on this factor, through `by`."""
+        return name.lower() in self._followed
+
     def _is_only_a_label(self, name: str, field: Field) -> bool:
         """Whether it is a factor of the user's own, which sets nothing but is followed through `by`."""
-        return name.lower() in self._followed and not self.keys.standard(name, field)
+        return self.is_followed(name) and not self.keys.standard(name, field)
 
     def _levels(self, name: str, field: Field) -> dict[Scalar, Level]:
         if name.lower() in RESERVED:

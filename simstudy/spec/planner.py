@@ -117,15 +117,17 @@ class Planner:
         departures = []
         for name, levels in self.design.varied.items():
             labels[name] = level_name(settings.read[name]) if name in settings.read else "baseline"
+            names_baseline = False
             for label, level in levels.items():
                 varied = Layout(baseline.labels | {name: label}, baseline.settings | level)
                 if self._is_excluded(varied):
                     continue
                 other, used = self._resolve(varied)
-                if other.key != condition.key:
+                # A level that draws the baseline's data still makes other fits, if those follow its factor.
+                if other.key != condition.key or (names_baseline and self.design.is_followed(name)):
                     departures.append((name, label, varied.settings))
                 elif all(key in used.read for key in level):
-                    labels[name] = label
+                    labels[name], names_baseline = label, True
         yield Layout(labels, baseline.settings)
         for name, label, varied_settings in departures:
             yield Layout(labels | {name: label}, varied_settings)

@@ -59,6 +59,12 @@ vary:
     assert len({cell.condition.key for cell in study.cells}) == len(study.cells) == 8
 
 
+def test_a_variation_that_only_the_fits_follow_keeps_all_its_levels(read):
+    study = read(HEAD + "vary: {fitted: [1pl, 2pl], N: [50]}\nfit: {label: it, model: {by: fitted}}")
+    assert levels(study) == [("1pl", 100), ("2pl", 100), ("1pl", 50)]
+    assert [cell.fits[0].fit.model.name for cell in study.cells] == ["1pl", "2pl", "1pl"]
+
+
 def test_values_for_each_item(read, tmp_path):
     (tmp_path / "items.csv").write_text("item;D_1;d_2\nx;1,5;-1\ny;2;\n\nz;0;-2\n")
     study = read("""
