@@ -245,13 +245,11 @@ class Recovery(Metric, Formula, ABC):
         everyone = np.ones(len(units), bool)
         bands: list[tuple[Bools, Row]] = [(everyone, {})]
         if banding := self.banding:
-            divider = scores["true"][_of_trait(scores, banding.trait) & used]
-            if len(divider) != len(units) or not len(units):
+            divider = scores.take(scores.equals("trait", banding.trait) & used)
+            if not len(divider.record) or not len(units):
                 yield outcome.blank(f"this fit has no scores for {banding.trait}")
                 return
-            persons, cuts = scores["person"].max(), _bands_by_record(banding, outcome)
-            by_record = zip(table.record[::persons].tolist(), divider.reshape(-1, persons), strict=True)
-            assigned = np.concatenate([cuts.get(record, banding).assign(true) for record, true in by_record])
+            assigned = _bands_of_persons(banding, divider, outcome)[table.record, table["person"] - 1]
             bands = [(assigned == band, {"band": name}) for band, name in enumerate(banding.names())]
         for in_group, group in [(everyone, {}), *outcome.each_group(table["group"])]:
             for in_band, band in bands:
@@ -349,6 +347,15 @@ def _split(positions: Ints, labels: Ints) -> list[Ints]:
 
 def _of_trait(table: Nested, trait: str) -> Bools:
     return np.array([trait in (name, trait_family(name)) for name in table.words["trait"]], bool)[table["trait"]]
+
+
+def _bands_of_persons(bands: Bands, scores: Nested, outcome: Outcome) -> Ints:
+    """Return each person's band, shaped (records, persons). `scores` are those of the trait that the bands divide."""
+    persons, by_record = scores["person"].max(), _bands_by_record(bands, outcome)
+    assigned = np.full((len(outcome.records), persons), -1)
+    for record, true in zip(scores.record[::persons].tolist(), scores["true"].reshape(-1, persons), strict=True):
+        assigned[record] = by_record.get(record, bands).assign(true)
+    return assigned
 
 
 def _bands_by_record(bands: Bands, outcome: Outcome) -> dict[int, Bands]:

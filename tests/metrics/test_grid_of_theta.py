@@ -41,3 +41,13 @@ def test_errors_at_each_point_are_in_the_units_of_the_grid(tmp_path):
 def test_a_point_that_no_grid_has_is_refused():
     with pytest.raises(simstudy.InputError, match="at is 3, but must be points of a grid"):
         simstudy.Study.read({"conditions": CONDITIONS, "metrics": {"metric": "bias", "by": "theta", "at": 3}})
+
+
+def test_one_trait_divides_the_full_scores_of_all_traits_into_bands(tmp_path):
+    metric = {"metric": "median_absolute_error", "average": "pooled", "by": "theta1", "bands": [0]}
+    spec = {"replications": 2, "conditions": {"model": "2pl", "traits": 2, "N": 200, "J": 10}, "metrics": metric}
+    results = simstudy.run(spec, tmp_path, workers=1, quiet=True)
+    scores = results.scores
+    is_high = scores.groupby(["replication", "person"])["true"].transform("first") >= 0
+    expected = (scores["estimate"] - scores["true"]).abs().groupby(is_high).median()
+    assert_allclose(results.summary["value"], expected)
