@@ -10,10 +10,10 @@ import numpy as np
 
 import simstudy
 from benchmarks.tools import duration, markdown
+from simstudy.estimate.accurate_peak import climb_to_peak
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.marginal import MarginalML
-from simstudy.estimate.restarts import climb_to_peak
 from simstudy.estimate.start import start_values
 from simstudy.model import MODELS
 from simstudy.model.bound import NO_ITEM

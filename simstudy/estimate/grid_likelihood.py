@@ -1,7 +1,8 @@
 """The log marginal posterior of a parameter table's free coordinates, integrated on a grid."""
 
+import copy
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from simstudy.data import Dataset
 from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer_kernels import find_information
 from simstudy.estimate.parameter_table import Chart, ParameterTable
-from simstudy.estimate.patterns import NO_TILT, Patterns, Tilt, stack
+from simstudy.estimate.patterns import NO_FOCUS, NO_TILT, Focus, Patterns, Tilt, stack
 from simstudy.estimate.priors import Prior
 from simstudy.estimate.score_groups import ScoreGroups
 from simstudy.model.abilities import HasManyCategories, pull_back
@@ -43,6 +44,7 @@ class GroupLikelihood:
         observed, responses = bound_model.observed(responses)
         self.parts = observed.parts
         self.patterns = Patterns(observed, responses)
+        self.focus = NO_FOCUS
 
     def table(self, values: Floats, nodes: Floats) -> Floats:
         return stack([part.item_set.curves(part.of(values), nodes)[0] for part in self.parts])
@@ -73,7 +75,7 @@ class GroupLikelihood:
         self, values: Floats, grid: Grid, table: Floats, weights: Floats, gradient: Floats
     ) -> tuple[float, Floats]:
         """Return the log-likelihood and the expected counts. A subclass with other weights adds to the `gradient`."""
-        return self.patterns.expected_counts(table, weights)
+        return self.patterns.expected_counts(table, weights, self.focus)
 
     def tilt(self, values: Floats, grid: Grid) -> Tilt:
         """Return how each person's prior differs from the quadrature's."""
@@ -174,6 +176,27 @@ class GridLikelihood(Objective):
 
     def coarsest_grid(self) -> Grid:
         return grid_with(np.ones(self.bound_model.trait_count))
+
+    @property
+    def can_focus(self) -> bool:
+        """Other kinds of group count in their own ways."""
+        return type(self.groups[0]) is GroupLikelihood
+
+    def foci(self, point: Point, negligible: float) -> list[Focus]:
+        """Return where each group's persons are at this point."""
+        each = zip(self.groups, self.parameters.by_group(self.parameters.values(point.free)), point.kept, strict=True)
+        return [
+            group.patterns.focus(kept.table, self.bound_model.quadrature(row, self.grid).weights, negligible)
+            for group, row, kept in each
+        ]
+
+    def focused(self, foci: list[Focus]) -> Self:
+        """Return a copy whose passes keep to each group's focus, which must suit its grid."""
+        other = copy.copy(self)
+        other.groups = [copy.copy(group) for group in self.groups]
+        for group, focus in zip(other.groups, foci, strict=True):
+            group.focus = focus
+        return other
 
     def all_patterns(self) -> Patterns:
         """Return those of all persons, with all categories."""

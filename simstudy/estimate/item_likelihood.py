@@ -8,14 +8,20 @@ from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import LANES
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.item_kernels import weigh_curves
-from simstudy.estimate.patterns import Patterns
-from simstudy.model.item_set import Margins
+from simstudy.model.abilities import HasLocalPeaks
+from simstudy.model.bound import BoundModel
+from simstudy.model.item_set import ItemSet, Margins
+from simstudy.model.links import whole_lanes
 from simstudy.traits.grid import grid_with
 
 STRATUM_WIDTH = {1: 0.25, 2: 0.6}
 """Persons whose posterior means lie in one cell of this width form a stratum, by the number of traits."""
+WIDER_STRATA = 1.5
+"""Along a trait in which no curve is steep."""
 FINEST_SPACING, REACH = 0.4, 4.25
 """Of the grid for two traits, on which the fit's own would cost too much."""
+NEGLIGIBLE = 1e-4
+"""Of a stratum's highest posterior."""
 
 
 class ItemLikelihood(NamedTuple):
@@ -27,18 +33,22 @@ class ItemLikelihood(NamedTuple):
     """
 
     nodes: Floats
-    weights: Floats
-    """The mean posteriors divided by P, shaped (items, categories, strata, nodes)."""
+    current: Floats
+    """The table P."""
+    pooled: Floats
+    """The sums of the posteriors, shaped (strata, items, categories, nodes)."""
     sizes: Floats
     """The numbers of persons, shaped (items, categories, strata)."""
     bands: Ints
-    """The first and the last node that matter to each stratum."""
+    """The first vector of nodes that matters to each stratum, and the one after the last."""
     margins: Margins
 
     def weigh(self, table: Floats, items: Ints) -> tuple[Floats, Floats]:
         """Return the change in log-likelihood if each of `items` had its row of `table`, and the expected counts."""
-        gains, counts = np.zeros(len(items)), np.zeros(table.shape)
-        weigh_curves(np.ascontiguousarray(table), items, self.weights, self.sizes, self.bands, gains, counts)
+        gains, counts = np.empty(len(items)), np.empty(table.shape)
+        weigh_curves(
+            np.ascontiguousarray(table), items, self.current, self.pooled, self.sizes, self.bands, gains, counts
+        )
         return gains, counts
 
 
@@ -73,22 +83,35 @@ def item_likelihoods(objective: GridLikelihood, values: Floats, group: int = 0) 
     nodes, node_weights = objective.bound_model.quadrature(values, grid)
     table = likelihood.table(values, nodes)
     means = patterns.posterior_means(table, node_weights, grid.nodes)[1]
-    strata = [Patterns(rows, patterns.responses[persons]) for persons in _strata(means)]
-    counts = np.stack([stratum.expected_counts(table, node_weights)[1] for stratum in strata], axis=1)
-    sizes = np.stack([stratum.totals for stratum in strata], axis=1)
-    mass = counts.sum(axis=0)
-    matters = mass > 1e-6 * mass.max(axis=1, keepdims=True)
-    ends = np.column_stack([matters.argmax(axis=1), len(grid.weights) - 1 - matters[:, ::-1].argmax(axis=1)])
-    bands = (ends // LANES + [0, 1]) * LANES
-    totals = patterns.totals
-    shares = totals / np.maximum(patterns.answered, 1)[rows.item]
-    trends = counts.sum(axis=1) @ nodes[0] / (totals + 2)
-    counts /= np.maximum(sizes, 1)[..., None]
-    counts /= table[:, None] + 1e-300
+    steep = np.isin(np.arange(len(nodes)), steep_traits(objective.bound_model))
+    strata = _strata(means / np.where(steep, 1, WIDER_STRATA))
+    pooled, sizes = patterns.counts_within(strata, table, node_weights)
+    shares = patterns.totals / np.maximum(patterns.answered, 1)[rows.item]
+    trends = (pooled @ nodes[0]).sum(axis=0) / (patterns.totals + 2)
+    split = map(rows.split, (table, pooled.swapaxes(0, 1), sizes.T.copy(), shares, trends))
     return [
-        ItemLikelihood(nodes, weights, size, bands, Margins(share, trend))
-        for weights, size, share, trend in zip(*map(rows.split, (counts, sizes, shares, trends)), strict=True)
+        _of_part(part.item_set, nodes, current, np.moveaxis(sums, 2, 0), size, Margins(*margins))
+        for part, current, sums, size, *margins in zip(likelihood.parts, *split, strict=True)
     ]
+
+
+def steep_traits(bound_model: BoundModel) -> list[int]:
+    item_sets = (part.item_set for part in bound_model.parts)
+    return sorted({trait for each in item_sets if isinstance(each, HasLocalPeaks) for trait in each.steep_traits})
+
+
+def _of_part(
+    item_set: ItemSet, nodes: Floats, current: Floats, pooled: Floats, sizes: Floats, margins: Margins
+) -> ItemLikelihood:
+    mass = pooled.sum(axis=(1, 2))
+    if isinstance(item_set, HasLocalPeaks) and (landmarks := item_set.landmarks(nodes)):
+        nodes, to_landmarks = whole_lanes(landmarks[0]), whole_lanes(landmarks[1].T)
+        pooled /= current + 1e-200
+        pooled = (pooled.reshape(-1, len(to_landmarks)) @ to_landmarks).reshape(*pooled.shape[:3], -1)
+        mass, current = mass @ to_landmarks, np.ones(pooled.shape[1:])
+    matters = mass > NEGLIGIBLE * mass.max(axis=1, keepdims=True)
+    ends = np.column_stack([matters.argmax(axis=1), mass.shape[1] - 1 - matters[:, ::-1].argmax(axis=1)])
+    return ItemLikelihood(nodes, current, np.ascontiguousarray(pooled), sizes, ends // LANES + [0, 1], margins)
 
 
 def _strata(means: Floats) -> list[Ints]:

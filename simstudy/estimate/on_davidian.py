@@ -3,14 +3,16 @@
 import numpy as np
 
 from simstudy.arrays import Floats
+from simstudy.estimate.accurate_peak import Peak, climb_to_peak
 from simstudy.estimate.curve_search import Curve, CurveSearch
+from simstudy.estimate.explorer import ROUGH_TOLERANCE
 from simstudy.estimate.extended import without_extension
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.objective import Point
 from simstudy.estimate.on_grid import OnGrid
 from simstudy.estimate.parameter_table import Chart, ParameterTable
-from simstudy.estimate.restarts import ROUGH_TOLERANCE, Peak, climb_to_peak, find_peak
+from simstudy.estimate.restarts import find_peak
 from simstudy.model.bound import Part
 from simstudy.streams import stream_of
 from simstudy.traits.davidian import Davidian

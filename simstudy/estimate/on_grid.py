@@ -4,6 +4,7 @@ from functools import cached_property, partial
 
 from simstudy.arrays import Floats, Ints
 from simstudy.data import Dataset
+from simstudy.estimate.accurate_peak import Peak
 from simstudy.estimate.batches import Batches
 from simstudy.estimate.grid_likelihood import GridLikelihood, RegressionLikelihood
 from simstudy.estimate.grid_target import GridTarget, posterior_scores
@@ -13,7 +14,7 @@ from simstudy.estimate.observed import covariance_at_peak
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.priors import LogPrior, Prior
-from simstudy.estimate.restarts import Peak, find_peak
+from simstudy.estimate.restarts import find_peak
 from simstudy.estimate.result import Estimates
 from simstudy.estimate.runaway import flag_runaways
 from simstudy.score.modes import Derivatives, by_differences, modal_scores

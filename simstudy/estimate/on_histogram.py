@@ -4,6 +4,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Responses
 from simstudy.data import Dataset
+from simstudy.estimate.explorer import ROUGH_TOLERANCE
 from simstudy.estimate.extended import without_extension
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
 from simstudy.estimate.integration import scores_from
@@ -14,7 +15,7 @@ from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.peak import settle, unfinished
 from simstudy.estimate.priors import Prior
-from simstudy.estimate.restarts import ROUGH_TOLERANCE, find_peak
+from simstudy.estimate.restarts import find_peak
 from simstudy.estimate.result import Estimates
 from simstudy.estimate.runaway import flag_runaways
 from simstudy.model.bound import BoundModel

@@ -15,15 +15,21 @@ class Optimizer:
     """Keeps what it has learnt about the curvature, so that it can go on after the grid is refined."""
 
     def __init__(self, objective: Objective, free: Floats, stale_after: float = STALE_AFTER) -> None:
-        self.objective, self._stale_after = objective, stale_after
+        self.objective, self.stale_after = objective, stale_after
         self.iterations = 0
         self._moves, self._changes = np.empty((2, MEMORY, len(free)))
-        self.start_again(objective.at(free))
+        self.point = self._refreshed_at = objective.at(free)
+        self.information, self._expansion = objective.curvature(self.point)
+        self._pairs = 0
 
     def start_again(self, point: Point) -> None:
         self.point = point
         self._pairs = 0
         self.refresh()
+
+    def go_on_with(self, objective: Objective) -> None:
+        """Take a nearly equal objective, such as that on another grid."""
+        self.objective, self.point = objective, objective.at(self.point.free)
 
     def climb(self, tolerance: float, most_iterations: int) -> bool:
         """Climb until g' H^-1 g, twice the log posterior still to gain, is below `tolerance`. Return whether it is."""
@@ -46,15 +52,18 @@ class Optimizer:
         return False
 
     def step(self, expanding: bool) -> tuple[Floats, float]:
+        return self._propose(self.information, self._expansion if expanding else self._expansion[:0])
+
+    def _propose(self, information: Floats, expansion: Floats) -> tuple[Floats, float]:
         point, objective = self.point, self.objective
         return propose(
             point.free,
             point.gradient,
             objective.lower,
             objective.upper,
-            self.information,
+            information,
             objective.blocks,
-            self._expansion if expanding else self._expansion[:0],
+            expansion,
             self._moves[: self._pairs],
             self._changes[: self._pairs],
         )
@@ -68,13 +77,15 @@ class Optimizer:
             point = objective.at(objective.clip(start.free + length * step))
             rise = point.log_posterior - start.log_posterior
             if rise > 1e-4 * length * slope - 1e-13 * abs(start.log_posterior):
-                self._accept(point)
+                self._move_to(point)
+                if np.abs(point.free - self._refreshed_at.free).max() > self.stale_after:
+                    self.refresh()
                 return True
             parabola = slope * length / (2 * (slope * length - rise)) if np.isfinite(rise) else 0.3
             length *= max(parabola, 0.1)
         return False
 
-    def _accept(self, point: Point) -> None:
+    def _move_to(self, point: Point) -> None:
         if self._pairs == MEMORY:
             self._moves[:-1], self._changes[:-1] = self._moves[1:], self._changes[1:]
             self._pairs -= 1
@@ -82,9 +93,8 @@ class Optimizer:
         np.subtract(self.point.gradient, point.gradient, out=self._changes[self._pairs])
         self._pairs += 1
         self.point = point
-        if np.abs(point.free - self._refreshed_at).max() > self._stale_after:
-            self.refresh()
 
     def refresh(self) -> None:
-        self.information, self._expansion = self.objective.curvature(self.point)
-        self._refreshed_at = self.point.free
+        if self.point is not self._refreshed_at:
+            self.information, self._expansion = self.objective.curvature(self.point)
+            self._refreshed_at = self.point

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints, Responses, sum_by
+from simstudy.compiled.lanes import aligned_empty
 from simstudy.estimate import table_kernels as kernels
 from simstudy.estimate.bundles import Bundles, cheapest_bundles, ways_to_bundle
 from simstudy.estimate.response_kernels import encode, list_responses
@@ -101,6 +102,15 @@ class Patterns:
         counts, persons = np.zeros(table.shape), np.zeros((len(self.responses), 1 + len(tilt.standard_nodes)))
         return self._visit(table, weights, tilt, NO_FOCUS, counts, tilt.standard_nodes, persons), counts, persons[:, 1:]
 
+    def counts_within(self, sets: list[Ints], table: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """Return the posterior counts and the `totals` of each set of persons. The sets are the first axis."""
+        counts, totals = aligned_empty((len(sets), *table.shape)), np.empty((len(sets), len(table)))
+        for number, persons in enumerate(sets):
+            counts[number] = 0.0
+            self._visit(table, weights, NO_TILT, NO_FOCUS, counts[number], some=persons)
+            totals[number] = (counts[number] @ np.ones(len(weights))).round()
+        return counts, totals
+
     def focus(self, table: Floats, weights: Floats, negligible: float) -> Focus:
         """Return where each person's posterior is more than `negligible`."""
         matters = np.zeros((-(-len(weights) // kernels.TILE), len(self.responses)), bool)
@@ -140,7 +150,7 @@ class Patterns:
         persons: Floats = _NOTHING,
         posteriors: Floats = _NOTHING,
         matters: Bools = _NOWHERE,
-        some: slice = slice(None),
+        some: slice | Ints = slice(None),
     ) -> float:
         rows, lengths, layout = self._encoded
         return kernels.visit_persons(

@@ -7,13 +7,13 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints, sum_by
 from simstudy.data import Dataset
+from simstudy.estimate.accurate_peak import climb_to_peak
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.louis import by_slots
 from simstudy.estimate.observed import observed_information, prior_gradient, prior_information
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.priors import LogPrior, Prior
-from simstudy.estimate.restarts import climb_to_peak
 from simstudy.estimate.result import Estimates
 
 TOLERANCE = 1e-3

@@ -122,6 +122,12 @@ class HasLatentResponses(ItemSet):
 class HasLocalPeaks(ItemSet):
     other_starts = 0
     """How many draws of `scatter` a fit tries for one item at a time. It is 0 if items share their peaks."""
+    steep_traits: tuple[int, ...] = ()
+    """The traits in which its other peaks have steep curves, so that a search needs close nodes."""
+
+    def landmarks(self, theta: Floats) -> tuple[Floats, Floats] | None:
+        """Return fewer points and a matrix M, such that the table at `theta` is always that at those points times M."""
+        return None
 
     @abstractmethod
     def scatter(self, values: Floats, rng: Generator) -> Floats:

@@ -93,8 +93,8 @@ def rescale_linear(values: Floats, slopes: slice, intercepts: slice, mean: float
 
 
 def random_tail(rng: Generator, count: int) -> tuple[Floats, Floats]:
-    """Return slopes and places, shaped (count, 1), of logistic curves that rise towards either end of a trait."""
-    side = rng.choice([-1.0, 1.0], (count, 1))
+    """Return slopes and places, shaped (count, 1), of logistic curves that all rise towards one end of a trait."""
+    side = 2.0 * rng.integers(2) - 1
     # Some draws are all steep and far out. Items gain together from such curves, if the same few persons lie there.
     gentlest, nearest = (5.0, 2.0) if rng.random() < 0.4 else (0.4, -0.5)
     steepness = np.exp(rng.uniform(np.log(gentlest), np.log(10), (count, 1)))

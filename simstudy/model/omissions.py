@@ -56,6 +56,7 @@ class MultipleChoiceItems(HasLocalPeaks):
     """
 
     other_starts = 8
+    steep_traits = (0,)
 
     def __init__(self, items: Sequence[Item], first_option: int = 0) -> None:
         super().__init__(items)
@@ -135,6 +136,13 @@ class OmittingItems(MultipleChoiceItems):
 
     def omitting(self, theta: Floats) -> Floats:
         return np.array(logistic(-theta[1]))
+
+    def landmarks(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The curves are a mixture of those of persons who never omit, and of those who always do."""
+        abilities, places = np.unique(theta[0], return_inverse=True)
+        shares = np.zeros((len(abilities), 2, len(places)))
+        shares[places, :, np.arange(len(places))] = self.omitting(theta).T
+        return np.array([abilities.repeat(2), np.tile([-40.0, 40.0], len(abilities))]), shares.reshape(-1, len(places))
 
     def start(self, margins: Margins) -> Floats:
         omitted = margins.shares[:, :1]

@@ -44,9 +44,9 @@ def _pull_softmax(
 
 @kernel
 def two_step_table(
-    values: Floats, sure: Ints, sign: float, step_trait: int, choice_trait: int, theta: Floats, table: Floats
+    values: Floats, sures: Ints, sign: float, step_trait: int, choice_trait: int, theta: Floats, table: Floats
 ) -> None:
-    """Those who go on, with the logit sign (a theta + d), choose by a softmax. The others take the `sure` category.
+    """Those who go on, with the logit sign (a theta + d), choose by a softmax. The others take the sure category.
 
     A softmax with one state fewer than the categories leaves out the sure one.
     """
@@ -54,24 +54,22 @@ def two_step_table(
     count = values.shape[1] // 2 - 1
     shares = aligned(count * LANES)
     for item in range(items):
-        row, skips = values[item], count < categories
+        row, sure, skips = values[item], sures[item % len(sures)], count < categories
         for point in range(0, points, LANES):
             first = item * categories * points + point
             _softmax(row[2:], count, theta, choice_trait * points + point, shares)
             odds = exp(sign * (row[0] * load(theta, step_trait * points + point) + row[1]))
             stops = 1.0 / (1.0 + odds)
             for state in range(count):
-                store(
-                    table, first + (state + (skips and state >= sure[item])) * points, odds * stops * get(shares, state)
-                )
-            at = first + sure[item] * points
+                store(table, first + (state + (skips and state >= sure)) * points, odds * stops * get(shares, state))
+            at = first + sure * points
             store(table, at, stops if skips else stops + load(table, at))
 
 
 @kernel
 def two_step_gradient(
     values: Floats,
-    sure: Ints,
+    sures: Ints,
     sign: float,
     step_trait: int,
     choice_trait: int,
@@ -84,19 +82,19 @@ def two_step_gradient(
     count = values.shape[1] // 2 - 1
     shares, chosen, sums = aligned(count * LANES), aligned(count * LANES), aligned(values.shape[1] * LANES)
     for item in range(items):
-        row, skips = values[item], count < categories
+        row, sure, skips = values[item], sures[item % len(sures)], count < categories
         sums[:] = 0.0
         for point in range(0, points, LANES):
             first, step, choice = item * categories * points + point, step_trait * points, choice_trait * points
             _softmax(row[2:], count, theta, choice + point, shares)
             odds = exp(sign * (row[0] * load(theta, step + point) + row[1]))
             for state in range(count):
-                put(chosen, state, load(counts, first + (state + (skips and state >= sure[item])) * points))
-            stopped, went_on = load(counts, first + sure[item] * points), spread(0.0)
+                put(chosen, state, load(counts, first + (state + (skips and state >= sure)) * points))
+            stopped, went_on = load(counts, first + sure * points), spread(0.0)
             if not skips:
-                odds_of_choice = odds * get(shares, sure[item])
+                odds_of_choice = odds * get(shares, sure)
                 stopped = stopped / (1.0 + odds_of_choice)
-                put(chosen, sure[item], stopped * odds_of_choice)
+                put(chosen, sure, stopped * odds_of_choice)
             for state in range(count):
                 went_on += get(chosen, state)
             stops = 1.0 / (1.0 + odds)

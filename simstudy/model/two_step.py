@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Bools, Floats
+from simstudy.arrays import Bools, Floats, Ints
 from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import Bend, HasLocalPeaks, HasRidges
 from simstudy.model.citation import Citation
@@ -57,12 +58,16 @@ class TwoStepItems(ItemSet):
         super().__init__(items)
         self.dimensions = dimensions
 
+    @cached_property
+    def _sure_categories(self) -> Ints:
+        return self.sure.argmax(axis=1)
+
     def curves(self, values: Floats, theta: Floats) -> Curves:
         points, sign = theta.shape[1], 1.0 if self.step_leads_to_choice else -1.0
         values, theta = np.array(values, order="C"), whole_lanes(theta)
         described = (
             values,
-            np.resize(self.sure.argmax(axis=1), len(values)),
+            self._sure_categories,
             sign,
             self.step_trait,
             self.choice_trait,
@@ -92,7 +97,7 @@ class SequentialItems(TwoStepItems, HasLocalPeaks, HasRidges):
 
     def __init__(self, items: Sequence[Item], dimensions: int) -> None:
         super().__init__(items, dimensions)
-        self.step_trait, self.choice_trait = dimensions - 1, 0
+        self.step_trait, self.choice_trait, self.steep_traits = dimensions - 1, 0, tuple(range(dimensions))
         self.sure = np.tile(np.arange(self.categories) == 0, (len(items), 1))
         self.parameters = (
             replace(SLOPE, meaning=f"recognition slope on trait {dimensions}"),

@@ -9,6 +9,7 @@ from scipy.special import expit, logsumexp, softmax
 
 import simstudy
 from simstudy.api.generating import read_condition
+from simstudy.estimate.block_kernels import learn, shorten
 from simstudy.estimate.hmc import Chains
 from simstudy.estimate.item_kernels import weigh_curves
 from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, propose
@@ -160,13 +161,26 @@ def test_a_step_is_that_of_dense_bfgs(rng, on_bound):
 
 
 def test_the_gains_of_other_curves(rng):
-    table, weights, sizes = rng.random((4, 3, 16)), rng.random((2, 3, 2, 16)), rng.integers(3, size=(2, 3, 2)) * 1.0
-    items, bands = np.array([0, 1, 1, 0]), np.array([[0, 16], [8, 16]])
-    gains, counts = np.zeros(4), np.zeros(table.shape)
-    weigh_curves(table, items, weights, sizes, bands, gains, counts)
-    joint = (weights * (np.arange(16) >= bands[:, :1]))[items] * table[:, :, None]
+    pooled, sizes = rng.random((3, 2, 4, 16)), rng.integers(0, 9, (2, 4, 3)).astype(float)
+    table, current, items = rng.random((5, 4, 16)) ** 9, rng.random((2, 4, 16)), np.array([0, 0, 1, 1, 1])
+    bands, gains, counts = np.array([[0, 2], [1, 2], [0, 2]]), np.empty(5), np.empty(table.shape)
+    weigh_curves(table, items, current, pooled, sizes, bands, gains, counts)
+    weights = np.moveaxis(pooled, 0, 2) * (np.arange(16) >= 8 * bands[:, :1]) / current[:, :, None]
+    joint = weights[items] * table[:, :, None] / np.maximum(sizes[items, ..., None], 1)
     assert_allclose(gains, (sizes[items] * np.log(joint.sum(axis=3))).sum(axis=(1, 2)))
     assert_allclose(counts, (sizes[items, ..., None] * joint / joint.sum(axis=3, keepdims=True)).sum(axis=2))
+
+
+def test_each_block_learns_its_own_curvature_and_radius(rng):
+    blocks, roots = np.array([[0, 3, 4], [1, 2, -1]]), rng.standard_normal((2, 3, 3))
+    information, radii, move = roots @ roots.mT + np.eye(3), np.array([0.5, 9.0]), np.array([1.0, 1, 2, 2, 2])
+    shorten(move, blocks, radii)
+    assert_allclose(move, [1 / 6, 1, 2, 1 / 3, 1 / 3])
+    change = 20 * move
+    learn(blocks, move, change, np.zeros(5), np.array([2.5, -1.0]), information, radii)
+    for slots, matrix in zip(blocks, information, strict=True):
+        assert_allclose(matrix @ (move[slots] * (slots >= 0)), change[slots] * (slots >= 0), atol=1e-12)
+    assert_allclose(radii, [1.0, np.sqrt(5) / 2.5])
 
 
 def test_a_mixture_and_its_pullback(rng):

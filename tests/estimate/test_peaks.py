@@ -1,5 +1,6 @@
 """`converged` means the highest peak. The first test is a small part of benchmarks/peaks.py."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -8,21 +9,23 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import simstudy
-from simstudy.estimate import restarts
+from simstudy.estimate import accurate_peak
+from simstudy.estimate.explorer import Explorer
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.item_likelihood import item_likelihoods
+from simstudy.estimate.optimizer import Optimizer
 
 
 @pytest.fixture
 def climbs(monkeypatch):
     """The climbs that fits make."""
-    made, climb = [], restarts.climb_to_peak
-    monkeypatch.setattr(restarts, "climb_to_peak", lambda *arguments: made.append(climb(*arguments)) or made[-1])
+    made, begin = [], Optimizer.__init__
+    monkeypatch.setattr(Optimizer, "__init__", lambda *given, **named: made.append(begin(*given, **named)))
     return made
 
 
 @pytest.mark.parametrize(
-    ("model", "replication", "groups"), [("mcm", 2, ""), ("srm-mc", 1, ""), ("srm-mc", 1, "two groups, 6 anchors")]
+    ("model", "replication", "groups"), [("mcm", 2, ""), ("srm-mc", 5, ""), ("srm-mc", 2, "two groups, 6 anchors")]
 )
 def test_a_default_fit_reaches_the_best_of_random_restarts_where_one_climb_does_not(
     model, replication, groups, monkeypatch
@@ -34,17 +37,15 @@ def test_a_default_fit_reaches_the_best_of_random_restarts_where_one_climb_does_
     assert found.below_contained < 0.01
 
 
-def only_with_one_trait(method, idle):
-    def chosen(search, *arguments, **named):
-        return (method if search.objective.bound_model.trait_count == 1 else idle)(search, *arguments, **named)
-
-    return chosen
-
-
 @pytest.mark.parametrize(("larger", "smaller"), [("srm-mc-2d", "srm-mc"), ("nlm-2d", "nlm")])
 def test_a_fit_that_ends_below_a_nested_model_goes_on_from_there(larger, smaller, monkeypatch):
-    for name, idle in {"_restart": lambda *_, **__: None, "_move_items": lambda _, peak: peak}.items():
-        monkeypatch.setattr(restarts.Search, name, only_with_one_trait(getattr(restarts.Search, name), idle))
+    search = Explorer.search
+
+    def only_with_one_trait(explorer, *given, **named):
+        if explorer.objective.bound_model.trait_count == 1:
+            search(explorer, *given, **named)
+
+    monkeypatch.setattr(Explorer, "search", only_with_one_trait)
     data = simstudy.generate(model=smaller, N=500, J=10, replication=11)
     outer, inner = (simstudy.fit(data.responses, model, key=data.key, se=False) for model in (larger, smaller))
     assert outer.converged
@@ -65,7 +66,7 @@ def test_a_model_with_one_peak_climbs_once_unless_restarts_are_asked_for(climbs)
     once = simstudy.fit(y, "2pl")
     assert len(climbs) == 1
     restarted = simstudy.fit(y, "2pl", restarts=3)
-    assert len(climbs) == 5
+    assert len(climbs) == 1 + 2 + 3  # The first peak is taken up again before the restarts.
     assert_array_equal(once.parameters["estimate"], restarted.parameters["estimate"])
 
 
@@ -78,9 +79,30 @@ def test_impossible_restarts_are_refused(model, settings, reason):
         simstudy.fit(simstudy.generate(model="2pl", N=100, J=9).responses, model, **settings)
 
 
-@pytest.mark.parametrize("model", ["mcm", "srm-mc-2d"])
+def test_a_nested_model_that_was_fitted_to_the_same_data_is_not_searched_again(climbs):
+    y = simstudy.generate(model="srm-mc", N=300, J=6).responses
+    alone = simstudy.fit(y, "srm-mc-2d", se=False, restarts=1)
+    climbs_alone, data = len(climbs), replace(alone.data)
+    simstudy.fit(y, "srm-mc", se=False, restarts=1).settings.estimate(data)
+    climbs.clear()
+    assert_array_equal(alone.settings.estimate(data).estimates.values, alone.result.estimates.values)
+    assert len(climbs) < climbs_alone
+
+
+def test_a_climb_that_looks_for_persons_only_nearby_ends_at_the_same_peak(monkeypatch):
+    y, foci, find = simstudy.generate(model="b-mirt", N=300, J=120).responses, [], GridLikelihood.foci
+    monkeypatch.setattr(GridLikelihood, "foci", lambda *given: foci.append(find(*given)) or foci[-1])
+    focused = simstudy.fit(y, "b-mirt", se=False)
+    assert foci[0][0].near.mean() < 0.6
+    monkeypatch.setattr(accurate_peak, "FEWEST_NODES_TO_FOCUS", np.inf)
+    plain = simstudy.fit(y, "b-mirt", se=False)
+    assert focused.converged
+    assert focused.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-5)
+
+
+@pytest.mark.parametrize("model", ["mcm", "mcmo", "srm-mc-2d"])
 def test_an_items_likelihood_is_a_close_upper_bound_of_the_exact_one(model):
-    data = simstudy.generate(model=model, N=500, J=10, omission_rate=0.1)
+    data = simstudy.generate(model=model, N=500, J=10, **{} if model == "mcmo" else {"omission_rate": 0.1})
     fit = simstudy.fit(data.responses, model, key=data.key, se=False, max_iterations=1)
     estimates = fit.result.estimates
     objective, part = GridLikelihood(estimates.parameters, fit.data), estimates.bound_model.parts[0]
