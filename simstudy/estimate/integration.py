@@ -89,12 +89,17 @@ def _check_product_grid(likelihood: ClusterLikelihood, values: Floats) -> tuple[
     grid = likelihood.grid
     here = likelihood.log_likelihoods(values, grid)
     by_axis = [(likelihood.log_likelihoods(values, shifted) - here) / 2 for shifted in grid.midpoints_of_axes]
-    beyond = likelihood.log_likelihoods(values, grid.wider()) - here
     allowed = _allowed_error(len(here))
     too_coarse = [not _total_error(errors) < allowed for errors in by_axis]
+    if any(too_coarse) and grid.finer(*too_coarse) != grid:
+        # The tails are judged later, since on a coarse grid they would add too much.
+        return float(np.sum([here, *by_axis])), grid.finer(*too_coarse)
+    beyond = likelihood.log_likelihoods(values, grid.wider()) - here
     too_narrow = grid.reach < likelihood.bound_model.distribution.farthest_reach and _total_error(beyond) > allowed
-    better = (grid.wider() if too_narrow else grid).finer(*too_coarse) if too_narrow or any(too_coarse) else None
-    return float(np.sum([here, *by_axis, beyond])), better
+    log_likelihood = float(np.sum([here, *by_axis, beyond]))
+    if too_narrow:
+        return log_likelihood, grid.wider()
+    return log_likelihood, grid if any(too_coarse) else None
 
 
 def _allowed_error(persons: int) -> float:
