@@ -10,7 +10,7 @@ from simstudy.arrays import MISSING, Floats, Ints, answer_patterns
 from simstudy.diagnose.moment_kernels import fill_covariance, fill_shares
 from simstudy.diagnose.moments import Moments, require_few
 
-NODES_AT_ONCE = 512
+NODES_AT_ONCE = 256
 FEATURES_AT_ONCE = 5
 
 

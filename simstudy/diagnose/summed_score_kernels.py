@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
 from simstudy.compiled import kernel
-from simstudy.compiled.lanes import LANES, load, spread, store, total
+from simstudy.compiled.lanes import LANES, aligned, load, spread, store, total
 
 SMALLEST_EXPECTED = 1.0
 
@@ -21,10 +21,12 @@ def add_joint_chances(
     """
     rows, nodes = table.shape
     turns = np.exp(2j * np.pi * np.arange(length) / length)
-    of_items, shares = np.empty((len(firsts) - 1, 2, nodes)), np.empty((rows, 2, nodes))
-    of_sum, transform = np.empty((2, nodes)), np.empty((2, rows))
+    of_items, shares = aligned((len(firsts) - 1) * 2 * nodes), aligned(rows * 2 * nodes)
+    of_sum, phases = aligned(2 * nodes).reshape(2, nodes), np.empty(len(totals), np.complex128)
+    of_pattern, items = np.nonzero(patterns)
+    starts = np.searchsorted(of_pattern, np.arange(len(patterns) + 1))
     for step in range(length // 2 + 1):
-        for item in range(len(of_items)):
+        for item in range(len(firsts) - 1):
             for node in range(0, nodes, LANES):
                 real, imaginary = spread(1e-150), spread(0.0)
                 for row in range(firsts[item], firsts[item + 1]):
@@ -40,26 +42,26 @@ def add_joint_chances(
                     store(shares, at, x * real + y * imaginary)
                     store(shares, at + nodes, y * real - x * imaginary)
 
-        for pattern in range(len(patterns)):
-            of_sum[0], of_sum[1], transform[:] = weights, 0.0, 0.0
-            for item in range(len(of_items)):
-                for node in range(0, nodes if patterns[pattern, item] else 0, LANES):
+        for pattern in range(len(starts) - 1):
+            of_sum[0], of_sum[1], answered = weights, 0.0, items[starts[pattern] : starts[pattern + 1]]
+            for item in answered:
+                for node in range(0, nodes, LANES):
                     x, y = load(of_items, 2 * item * nodes + node), load(of_items, (2 * item + 1) * nodes + node)
                     real, imaginary = load(of_sum, node), load(of_sum, nodes + node)
                     store(of_sum, node, x * real - y * imaginary)
                     store(of_sum, nodes + node, x * imaginary + y * real)
-            for item in range(len(of_items)):
-                for row in range(firsts[item], firsts[item + 1] if patterns[pattern, item] else 0):
+            for kind in range(kinds[pattern], kinds[pattern + 1]):
+                phases[kind] = turns[step * totals[kind] % length] * ((2 if step else 1) / length)
+            for item in answered:
+                for row in range(firsts[item], firsts[item + 1]):
                     real, imaginary = spread(0.0), spread(0.0)
                     for node in range(0, nodes, LANES):
                         x, y = load(shares, 2 * row * nodes + node), load(shares, (2 * row + 1) * nodes + node)
                         real += x * load(of_sum, node) - y * load(of_sum, nodes + node)
                         imaginary += x * load(of_sum, nodes + node) + y * load(of_sum, node)
-                    transform[0, row], transform[1, row] = total(real), total(imaginary)
-            for kind in range(kinds[pattern], kinds[pattern + 1]):
-                turn = turns[step * totals[kind] % length] * ((2 if step else 1) / length)
-                for row in range(rows):
-                    joint[kind, row] += transform[0, row] * turn.real - transform[1, row] * turn.imag
+                    transform = complex(total(real), total(imaginary))
+                    for kind in range(kinds[pattern], kinds[pattern + 1]):
+                        joint[kind, row] += (transform * phases[kind]).real
 
 
 @kernel
