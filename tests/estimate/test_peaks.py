@@ -25,7 +25,7 @@ def climbs(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("model", "replication", "groups"), [("mcm", 2, ""), ("srm-mc", 5, ""), ("srm-mc", 2, "two groups, 6 anchors")]
+    ("model", "replication", "groups"), [("mcm", 2, ""), ("srm-mc", 7, ""), ("srm-mc", 2, "two groups, 6 anchors")]
 )
 def test_a_default_fit_reaches_the_best_of_random_restarts_where_one_climb_does_not(
     model, replication, groups, monkeypatch
