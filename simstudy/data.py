@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
+from simstudy.data_kernels import find_respondents
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 
@@ -82,8 +83,9 @@ class Dataset:
     @cached_property
     def has_responded(self) -> Bools:
         """Which persons gave at least one response."""
-        to_first_item = self.responses[:, 0] != MISSING
-        return to_first_item if to_first_item.all() else self.responses.max(axis=1) != MISSING
+        found = np.zeros(len(self.responses), bool)
+        find_respondents(self.responses, found)
+        return found
 
     @property
     def respondents(self) -> int:

@@ -10,7 +10,7 @@ from simstudy.plugins.syntax import imported_names
 
 SOURCE = Path(simstudy.__file__).parent
 LIBRARY = """errors arrays fields streams settings selection registry compiled distributions parameters traits model
-    data simulate score estimate linking diagnose files""".split()  # noqa: SIM905
+    data_kernels data simulate score estimate linking diagnose files""".split()  # noqa: SIM905
 LAYERS = [
     *LIBRARY,
     "plugins",

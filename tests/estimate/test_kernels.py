@@ -9,6 +9,7 @@ from scipy.special import expit, logsumexp, softmax
 
 import simstudy
 from simstudy.api.generating import read_condition
+from simstudy.data import Dataset
 from simstudy.estimate.block_kernels import learn, shorten
 from simstudy.estimate.hmc import Chains
 from simstudy.estimate.item_kernels import weigh_curves
@@ -70,6 +71,11 @@ def test_a_long_test_does_not_underflow_and_a_focus_loses_nothing(rng):
     for log_likelihood, counts in (patterns.expected_counts(table, weights, *each) for each in ([], [focus])):
         assert log_likelihood == pytest.approx(logsumexp(joint, axis=1).sum(), abs=1e-7)
         assert_allclose(counts, marks.T @ softmax(joint, axis=1), atol=1e-9)
+
+
+def test_who_responded(answers):
+    patterns, marks = answers
+    assert np.array_equal(Dataset(patterns.responses, ()).has_responded, marks.any(axis=1))
 
 
 def test_category_counts_and_provisional_traits(answers, rng):
