@@ -44,8 +44,9 @@ class GridTarget:
         bending = Bending(likelihood, mode, len(responses))
         is_short = (responses != MISSING).sum() < LONG_TEST * len(responses)
         if bending or len(mode) <= MOST_IN_MATRIX[int(is_short)]:
+            accurate, likelihood.grid = likelihood.grid, likelihood.grid.coarser()  # The map need not be exact.
             whitening = Whitening(likelihood, mode, *self._differences(bending))
-            whitening.bending = bending
+            whitening.bending, likelihood.grid = bending, accurate
         else:
             whitening = self._by_blocks()
         self.accurate_grid, target = likelihood.grid, partial(self._density, whitening)
@@ -74,7 +75,9 @@ class GridTarget:
             values, _, pullback = bending(np.array([parameters.values(free) for free in some]))
             by_value = self._batches.expect(values, exact=True)[1]
             self._smooth_prior.add_to(by_value, values)
-            gradients += map(parameters.gradient, pullback(by_value) - pullback(0 * by_value), some)
+            gradients += map(
+                parameters.gradient, pullback(by_value) - pullback(0 * by_value) if bending else by_value, some
+            )
         information = (gradients[-1] - np.array(gradients[:-1])) / steps[:, None]
         return gradients[-1], (information + information.T) / 2
 

@@ -3,29 +3,32 @@
 import numpy as np
 
 from simstudy.arrays import Floats
+from simstudy.estimate.sampler_kernels import place_scores
 
 
 def rhat_and_ess(draws: Floats) -> tuple[Floats, Floats]:
     """`draws` is shaped (iterations, chains, values)."""
     half = len(draws) // 2
     split = np.ascontiguousarray(np.concatenate([draws[:half], draws[-half:]], axis=1).T)
-    bulk = _normal_scores(split)
-    folded = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
+    bulk, folded = _normal_scores(split)
     return np.maximum(_rhat(bulk), _rhat(folded)), _ess(bulk)
 
 
 def _normal_scores(chains: Floats) -> Floats:
+    """Return those of the draws, and those of their distances from the median."""
     from scipy.special import ndtri
 
     flat = chains.reshape(len(chains), -1)
-    scores, count = np.empty_like(flat), flat.shape[1]
-    np.put_along_axis(scores, flat.argsort(axis=1), ndtri((np.arange(count) + 0.625) / (count + 0.25)), axis=1)
-    return scores.reshape(chains.shape)
+    scores = ndtri((np.arange(flat.shape[1]) + 0.625) / (flat.shape[1] + 0.25))
+    return place_scores(flat, flat.argsort(axis=1), scores).reshape(2, *chains.shape)
 
 
 def _variances(chains: Floats) -> tuple[Floats, Floats]:
-    within = chains.var(axis=2, ddof=1).mean(axis=1)
-    return within, within * (1 - 1 / chains.shape[2]) + chains.mean(axis=2).var(axis=1, ddof=1)
+    """Normal scores have a mean of 0, so their sums of squares lose no precision."""
+    length = chains.shape[2]
+    means = chains @ np.full(length, 1 / length)
+    within = (np.vecdot(chains, chains) - length * means**2).mean(axis=1) / (length - 1)
+    return within, within * (1 - 1 / length) + means.var(axis=1, ddof=1)
 
 
 def _rhat(chains: Floats) -> Floats:

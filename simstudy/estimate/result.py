@@ -44,8 +44,10 @@ class Posterior(NamedTuple):
 
 
 def credible_interval(draws: Floats) -> Floats:
-    """Return the 2.5% and 97.5% quantiles of each column."""
-    return np.quantile(draws, [0.025, 0.975], axis=0, method="weibull")
+    """Return the 2.5% and 97.5% quantiles of each column, at the ranks p (n + 1)."""
+    ordered, places = np.sort(draws.T), np.clip(np.array([0.025, 0.975]) * (len(draws) + 1), 1, len(draws)) - 1
+    below, above = (ordered.T[ranks.astype(int)] for ranks in (np.floor(places), np.ceil(places)))
+    return below + (places % 1)[:, None] * (above - below)
 
 
 @dataclass(eq=False)

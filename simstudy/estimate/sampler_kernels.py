@@ -1,8 +1,8 @@
-"""The elementwise steps of the sampler and of its map to the values."""
+"""The elementwise steps of the sampler, of its map to the values and of its diagnostics."""
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats
+from simstudy.arrays import Bools, Floats, Ints
 from simstudy.compiled import kernel
 
 
@@ -71,3 +71,23 @@ def pull_through_splines(by_mapped: Floats, slopes: Floats) -> Floats:
             by_place[chain, at] += by_mapped[chain, first + at] * slopes[0, chain, at]
             by_place[chain, at] += by_mapped[chain, first + count + at] * slopes[1, chain, at]
     return by_place
+
+
+@kernel
+def place_scores(draws: Floats, order: Ints, scores: Floats) -> Floats:
+    """Give each row's draws the rising `scores` by their rank, and then by their distance from the row's median.
+
+    `order` sorts each row, whose length is even.
+    """
+    rows, count = draws.shape
+    placed = np.empty((2, rows, count))
+    for row in range(rows):
+        below, above = count // 2 - 1, count // 2
+        twice_median = draws[row, order[row, below]] + draws[row, order[row, above]]
+        for rank in range(count):
+            placed[0, row, order[row, rank]] = scores[rank]
+            lower, upper = order[row, max(below, 0)], order[row, min(above, count - 1)]
+            downwards = (above == count) | ((below >= 0) & (draws[row, lower] + draws[row, upper] > twice_median))
+            placed[1, row, lower if downwards else upper] = scores[rank]
+            below, above = below - downwards, above + 1 - downwards
+    return placed
