@@ -71,6 +71,7 @@ class Whitening:
         self._base = parameters.offset + linear[:, plain] @ free[plain]
         others = linear[:, plain] @ beside([diagonal(roots), diagonal(regressions)])
         self._matrix = beside([others, linear[:, self._slots]])
+        self._transposed = self._matrix.T.copy()
 
     def __call__(self, z: Floats) -> tuple[Floats, Floats | float, Callable[[Floats], Floats]]:
         """For a row of `z` for each chain: the values, the log Jacobian, and the pullback that includes it."""
@@ -102,7 +103,7 @@ class Whitening:
         return self._values(mapped), log_jacobian, pullback
 
     def _values(self, mapped: Floats) -> Floats:
-        return np.add(mapped @ self._matrix.T, self._base, order="C")
+        return np.add(mapped @ self._transposed, self._base, order="C")
 
     def _warp(self, natural: Floats) -> Floats:
         return np.where(self._is_sd, np.log1p(natural * natural), natural)
