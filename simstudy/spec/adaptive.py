@@ -79,8 +79,9 @@ def adaptive_method(
     if not known:
         given["adaptive"].fail("needs known items. Add known: truth in a study, or known with a table of the bank.")
     idle = [*settings_of(Population), *(key for key in settings_of(Grouping) if key not in USED_BY_TESTS)]
-    for key in (key for key in given if key in idle or (key in estimation_keys and not known.calibrator)):
-        given[key].fail("does not apply to an adaptive test, which only scores persons, and all alike. Leave it out.")
+    for key, field in given.items():
+        if key in idle or (key in estimation_keys and not known.calibrator):
+            field.fail("does not apply to an adaptive test, which only scores persons, and all alike. Leave it out.")
     if scores not in ADAPTIVE_SCORES:
         given["scores"].refuse(f"{listing(ADAPTIVE_SCORES, 'or')} in an adaptive test")
     return Adaptive(scores=scores, test=test)

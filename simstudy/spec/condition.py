@@ -12,6 +12,7 @@ from simstudy.model import DESCRIBERS
 from simstudy.model.bound import item_models
 from simstudy.model.contract import Model
 from simstudy.model.formats import MTF, NOMINAL, ORDERED, SELECTIONS
+from simstudy.model.items import Item
 from simstudy.plugins.code import digests
 from simstudy.plugins.model_file import check_users_models
 from simstudy.plugins.used import condition_codes
@@ -94,8 +95,9 @@ def check_size(persons: Field, items: Field) -> int:
 
 
 def _items_per_person(settings: CellSettings, items: int) -> int:
-    """All of the items are the same as no such setting."""
-    return settings.take("items_per_person", items).integer(1, items) % items
+    """Return 0 for all of the items, so that it draws the same data as no such setting."""
+    count = settings.take("items_per_person", items).integer(1, items)
+    return 0 if count == items else count
 
 
 def _section(describer: Model, settings: CellSettings, fields: dict[str, Field], items: int) -> Section:
@@ -181,14 +183,22 @@ def _check_by_drawing(condition: Condition, settings: CellSettings) -> None:
             name.fail(f"{describer.name} {objection}.")
     if max((abs(trait) for item in set(items) for trait in item.traits), default=0) > len(model.traits):
         settings.take("design").fail(f"names more than the {len(model.traits)} traits. Make them agree.")
-    for group in (group for group in condition.each_group if group.omission_rate and group.omission_parameter):
-        try:
-            _ = group.omission_shift
-        except InputError as error:
-            settings.take("omission_rate" if "omission_rate" in settings else "groups").fail(str(error))
-    for omissions in filter(None, (group.omissions_by_response for group in condition.each_group)):
-        for objection in filter(None, map(omissions.objection, dict.fromkeys(items))):
-            settings.take("omission_rate" if "omission_rate" in settings else "groups").fail(f"{objection}.")
+    for group in condition.each_group:
+        if objection := _objection_to_omissions(group, items):
+            settings.take("omission_rate" if "omission_rate" in settings else "groups").fail(objection)
     bound_model, values, _ = condition.draw_items(1)
     check_users_models(model, bound_model.items)
     condition.group_values(1, bound_model, values)
+
+
+def _objection_to_omissions(group: Condition, items: tuple[Item, ...]) -> str | None:
+    if group.omission_rate and group.omission_parameter:
+        try:
+            _ = group.omission_shift
+        except InputError as error:
+            return str(error)
+    if group.omissions_by_response:
+        for item in dict.fromkeys(items):
+            if objection := group.omissions_by_response.objection(item):
+                return f"{objection}."
+    return None

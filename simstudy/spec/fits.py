@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from simstudy.data import Dataset, Outline
-from simstudy.distributions import DISTRIBUTIONS, Density, parse_distribution
-from simstudy.errors import InputError, listing, suggest
+from simstudy.errors import InputError, suggest
 from simstudy.estimate.adaptive_test import Adaptive
 from simstudy.estimate.constraints import Constraints
 from simstudy.estimate.estimator import Estimator, Method
@@ -13,7 +12,6 @@ from simstudy.estimate.estimators import ESTIMATORS
 from simstudy.estimate.identification import scale_objection
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.plausible import with_plausible_values
-from simstudy.estimate.priors import SCALES, Prior
 from simstudy.estimate.result import Result, Status
 from simstudy.fields import Field
 from simstudy.linking.constants import Link
@@ -54,13 +52,12 @@ from simstudy.spec.keys import ITEM_SETTINGS
 from simstudy.spec.known import Known, KnownItems
 from simstudy.spec.models import is_mix, named_model, parse_mix, with_structure
 from simstudy.spec.population import Population
+from simstudy.spec.priors import read_priors
 from simstudy.spec.structure import FitTraits, without_replaced_traits
 from simstudy.spec.values import CODE
-from simstudy.traits.normal import CORRELATION
 
 GENERATING = "generating"
 FUNCTION = "function"
-PRIORS = [name for name, kind in DISTRIBUTIONS.items() if issubclass(kind, Density) and kind.univariate]
 
 
 class ScoringRule(Kind):
@@ -268,9 +265,14 @@ def fit_label(entry: Field) -> str:
     return " ".join(shown)
 
 
+def takes_generating_model(entry: Field) -> bool:
+    """In a study, that is also what no model means."""
+    return not entry.has("model") or str(entry.get("model")).lower() == GENERATING
+
+
 def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
-    """Read a fit. In a study its model may be `generating`, which is also what no model means."""
-    if generating and (not entry.has("model") or str(entry.get("model")).lower() == GENERATING):
+    """Read a fit. Only a study has a `generating` model."""
+    if generating and takes_generating_model(entry):
         model = generating
     else:
         model = _named_model(entry, generating)
@@ -303,12 +305,12 @@ def parse_fit(entry: Field, generating: Model | None = None) -> Fit:
 def _named_model(entry: Field, generating: Model | None) -> Model:
     """Unless the entry states a scaling constant, the model has that of the conditions."""
     name, inherited = entry.get("model"), Field.of(scaling_constant_of(generating) if generating else 1)
-    metric = CellSettings({SCALING_KEY: entry.named().get(SCALING_KEY, inherited)}, name)
+    scaling = CellSettings({SCALING_KEY: entry.named().get(SCALING_KEY, inherited)}, name)
     if not is_mix(name):
         if generating and not names_code(name):
             name.choice([*MODELS, GENERATING])
-        return with_structure(named_model(name), metric)
-    model, each = parse_mix(name, metric)
+        return with_structure(named_model(name), scaling)
+    model, each = parse_mix(name, scaling)
     for member, of_member in zip(model.members, each, strict=True):
         of_member.refuse_unread(f"a fit of {member.name}")
     return model
@@ -345,31 +347,4 @@ def _parse_estimation(given: dict[str, Field], model: Model) -> Estimator:
     for key in (*OPTION_KEYS, "priors"):
         if key in given and not (estimator.takes_priors if key == "priors" else key in options):
             given[key].fail(f"does not apply to {model.name} with the method {method}. Leave it out.")
-    # A prior of `none` removes the model's default, and so does holding that moment at a number.
-    stated = given["priors"].named() if "priors" in given else {}
-    replaced = {_scale_and_name(written)[1] for written in stated}
-    replaced |= {key for key in model.priors(method) if key in given and isinstance(given[key].plain(), int | float)}
-    priors = {name: Field.of(prior) for name, prior in model.priors(method).items() if name not in replaced}
-    priors |= {written: field for written, field in stated.items() if str(field).lower() != "none"}
-    parsed = tuple(sorted(_parse_priors(priors), key=lambda prior: prior.parameter))
-    return estimator(parsed, **read_settings(estimator, given))
-
-
-def _scale_and_name(written: str) -> tuple[str, str]:
-    scale = max((prefix for prefix in SCALES if written.lower().startswith(prefix)), key=len)
-    return scale, written.lower().removeprefix(scale)
-
-
-def _parse_priors(priors: dict[str, Field]) -> list[Prior]:
-    parsed: dict[str, Prior] = {}
-    for written, field in priors.items():
-        scale, name = _scale_and_name(written)
-        density = parse_distribution(field)
-        if not isinstance(density, Density) or (scale and density.name != "normal"):
-            field.refuse("a normal distribution" if scale else f"a {listing(PRIORS, 'or')} distribution")
-        if density.name == "lkj" and name != CORRELATION:
-            field.fail(f"cannot be lkj, which is a prior on {CORRELATION}.")
-        if name in parsed:
-            field.fail(f"is a second prior on {name}. Keep one.")
-        parsed[name] = Prior(name, density, scale)
-    return list(parsed.values())
+    return estimator(read_priors(given, model, method), **read_settings(estimator, given))

@@ -161,8 +161,8 @@ class Grouping:
         if self.groups == SEPARATE:
             if outline.group_count == 1:
                 raise InputError(f"groups: {SEPARATE} needs two or more groups, but the data have one.")
-            for key in changed_settings(self).keys() - {"groups", "link", "anchors", "fix"}:
-                raise InputError(f"{key} does not apply with groups: {SEPARATE}. Leave one of them out.")
+            if idle := [key for key in changed_settings(self) if key not in ("groups", "link", "anchors", "fix")]:
+                raise InputError(f"{idle[0]} does not apply with groups: {SEPARATE}. Leave one of them out.")
         across_groups = {"anchors": self.anchors, "differ": self.differ, "distributions": self.distributions == EQUAL}
         for key in (key for key, given in across_groups.items() if given):
             if self.groups == IGNORE:

@@ -49,8 +49,9 @@ def parse_groups(
     for name, given, persons in zip(written, each, sizes, strict=True):
         of_persons = settings.within({k: v for k, v in given.items() if k not in GROUP_KEYS and k not in parameters})
         condition = alone(of_persons, persons)
-        for key in of_persons.given.keys() - of_persons.read.keys():
-            given[key].fail(f"does not apply to a group of {model.name}. Leave it out, or set it for all groups.")
+        for key, stated in of_persons.given.items():
+            if key not in of_persons.read:
+                stated.fail(f"does not apply to a group of {model.name}. Leave it out, or set it for all groups.")
         if "items" in given:
             condition = replace(condition, booklets=_on_form(condition, given["items"]))
         groups.append(Group(name, condition, tuple(_changes(given, parameters, model, items))))
@@ -68,8 +69,9 @@ def _parameter_names(model: Model, items: int) -> dict[str, str]:
 
 
 def _sizes(each: list[dict[str, Field]], origins: list[Field], settings: CellSettings) -> list[int]:
-    for given in (given for given in each if "N" in given and "share" in given):
-        given["share"].fail("sets the same thing as N. Give only one of them.")
+    for given in each:
+        if "N" in given and "share" in given:
+            given["share"].fail("sets the same thing as N. Give only one of them.")
     sizes = np.array([GROUP_KEYS["N"].read(given["N"]) if "N" in given else np.nan for given in each])
     if not np.isnan(sizes).any() and "N" not in settings:
         return [int(size) for size in sizes]
@@ -85,8 +87,9 @@ def _sizes(each: list[dict[str, Field]], origins: list[Field], settings: CellSet
     if unstated.any():
         sizes[unstated] = max(left, 0) / unstated.sum()
     counts = np.diff(np.rint(np.cumsum(sizes) * total / sizes.sum()), prepend=0).astype(int)
-    for origin in (origin for origin, count in zip(origins, counts, strict=True) if count < 1):
-        origin.fail(f"is an empty group where N is {total}. Give it a larger share, or remove it.")
+    for origin, count in zip(origins, counts, strict=True):
+        if count < 1:
+            origin.fail(f"is an empty group where N is {total}. Give it a larger share, or remove it.")
     return [int(count) for count in counts]
 
 
@@ -108,17 +111,19 @@ def _changes(given: dict[str, Field], parameters: dict[str, str], model: Model, 
     entries: list[tuple[How, dict[str, Field]]] = [("replace", {k: v for k, v in given.items() if k in parameters})]
     for how in (how for how in get_args(How) if how in given):
         for entry in given[how].entries():
-            entries.append((how, entry.mapping(["items", *parameters])))
-            if not entries[-1][1].keys() - {"items"}:
+            fields = entry.mapping(["items", *parameters])
+            if not fields.keys() - {"items"}:
                 entry.fail(f"names no parameter. Write it as in {{items: [1-3], {next(iter(parameters))}: 0.5}}.")
+            entries.append((how, fields))
     for how, fields in entries:
         chosen = Items().read(fields.pop("items")).numbers(items) if "items" in fields else range(items)
         for member, _ in model.sections(items):
             for derived, name in member.alternatives.items():
                 if derived in fields and name in fields:
                     fields[derived].fail(f"sets the same thing as {name}. Give only one of them.")
-        for field in (field for field in fields.values() if field.has("shared")):
-            field.get("shared").fail("does not apply to the values of a group. Leave it out.")
+        for field in fields.values():
+            if field.has("shared"):
+                field.get("shared").fail("does not apply to the values of a group. Leave it out.")
         values = {parameters[name]: parse_value(field, name, len(chosen)) for name, field in fields.items()}
         idle = (isinstance(value, Listed) and set(value.entries) == {UNCHANGING.get(how)} for value in values.values())
         if not all(idle):

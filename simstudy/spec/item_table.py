@@ -83,8 +83,9 @@ class ItemTable:
             name: [column[matched[item]] if item in matched else () for item in range(len(names))]
             for name, column in self.rows.items()
         }
-        for item in (item for item in matched if not any(column[item] for column in rows.values())):
-            raise InputError(f"{table_name(self.origin)} has no values for {names[item]}. Fill them in.")
+        for item in matched:
+            if not any(column[item] for column in rows.values()):
+                raise InputError(f"{table_name(self.origin)} has no values for {names[item]}. Fill them in.")
         if "a" in rows and not self.is_long and "item_type" not in bound_model.model.item_settings:
             each = zip(rows["a"], bound_model.items, names, strict=True)
             rows["a"] = [_slopes_in_design(*of_item, bound_model.trait_count) for of_item in each]
@@ -101,8 +102,8 @@ def _slopes_in_design(slopes: Row, item: Item, name: str, traits: int) -> Row:
     if not item.traits or len(slopes) != traits:
         return slopes
     in_design = [abs(trait) - 1 for trait in item.traits]
-    for trait in (trait for trait, slope in enumerate(slopes) if slope and trait not in in_design):
+    if others := [trait + 1 for trait, slope in enumerate(slopes) if slope and trait not in in_design]:
         raise InputError(
-            f"{name} has a known slope on trait {trait + 1}, but not in its design. Give a key that has it."
+            f"{name} has a known slope on trait {others[0]}, but not in its design. Give a key that has it."
         )
     return tuple(slopes[trait] for trait in in_design)

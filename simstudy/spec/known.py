@@ -18,12 +18,13 @@ from simstudy.model.contract import Model
 from simstudy.selection import Items, ItemSelection
 from simstudy.settings import Deferred, Kind, Schema, Setting, Text, Whole, any_of, mapping_schema
 from simstudy.spec.item_table import ItemTable
+from simstudy.spec.keys import MOST_PERSONS
 
 TRUTH, CALIBRATION, TABLE = "truth", "calibration", "table"
 KNOWN_KEYS = {
     "from": Setting(None, Deferred(), "A table of item parameters, or in a study `truth` or `calibration`."),
     "items": Setting(None, Items(), "The items that are known, such as `[1-10]`.", "all that it has"),
-    "N": Setting(None, Whole(2, 10_000_000), "The size of the sample of a `calibration`."),
+    "N": Setting(None, Whole(2, MOST_PERSONS), "The size of the sample of a `calibration`."),
     "ignore": Setting(None, Deferred(), "Columns of the table that are no parameters."),
 }
 
@@ -34,8 +35,9 @@ class Known:
     origin: Field
     items: ItemSelection | None = None
     persons: int | None = None
+    """The size of a calibration's sample."""
     calibrator: Method | None = None
-    """The size and the method of a calibration."""
+    """The method of a calibration."""
     table: ItemTable | None = None
     found: KnownValues | None = None
     """The truth or the calibration of one replication, for all items."""

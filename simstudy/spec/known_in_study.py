@@ -35,7 +35,8 @@ def knowing_truth(fit: Fit, condition: Condition, sample: Sample) -> Fit:
     bound_model = bind(fit.model, coding.items)
     labels, values = bound_model.labels, true_values(link(sample, condition, None, "none"), bound_model, coding, False)
     wanted = np.isin(labels.item, fit.known.chosen(len(coding.items)) or range(len(coding.items)))
-    for position in np.flatnonzero(wanted & np.isnan(values) & ~labels.fixed):
+    if (lacking := wanted & np.isnan(values) & ~labels.fixed).any():
+        position = lacking.argmax()
         raise InputError(
             f"the truth has no value for {labels.name[position]} of item {labels.item[position] + 1} as "
             f"{fit.model.name} means it. Fit the generating model, or use known: {{from: calibration, N: ...}}."

@@ -1,6 +1,6 @@
 """Every cell of a study with its condition and fits, each known to be possible."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from simstudy.fields import Field, Scalar
 from simstudy.metrics.catalogue import ESTIMANDS
 from simstudy.model.bound import BoundModel
 from simstudy.model.formats import ATTEMPTS, ORDERED
+from simstudy.model.items import Item
 from simstudy.model.notation import way_out_of_unused
 from simstudy.plugins.code import Code
 from simstudy.plugins.plain_study import PlainCondition
@@ -20,7 +21,7 @@ from simstudy.simulate.values import Listed
 from simstudy.spec.cell_settings import CellSettings
 from simstudy.spec.cells import Design, Layout, level_name, selects
 from simstudy.spec.condition import check_size, resolve_condition
-from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit
+from simstudy.spec.fits import GENERATING, Fit, as_mapping, check_fit, fit_label, parse_fit, takes_generating_model
 from simstudy.spec.keys import GENERATE, ITEM_SETTINGS, Keys
 from simstudy.spec.known_in_study import check_in_study
 from simstudy.spec.models import users_parameters
@@ -187,23 +188,9 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSett
     items = outline.items
     fit = parse_fit(entry, condition.model)
     fit = replace(fit, traits=fit.traits.inheriting(fit.model, settings)).for_items(items)
-    if (
-        condition.spread
-        and not fit.scoring
-        and (not entry.has("model") or str(entry.get("model")).lower() == GENERATING)
-    ):
+    if condition.spread and not fit.scoring and takes_generating_model(entry):
         fit = replace(fit, scoring=SCORING)
-    takes_options = "options" in fit.model.item_settings and fit.model.format in (ORDERED, ATTEMPTS)
-    takes_options &= not fit.model.counts_categories
-    if fit.options and (not takes_options or (items[0].format.counts_attempts and fit.model.format.counts_attempts)):
-        entry.get("options").fail("describes the data here. Set it under conditions.")
-    if (
-        takes_options
-        and not fit.options
-        and "options" in settings
-        and "options" not in condition.sections[0].item_settings
-    ):
-        fit = replace(fit, options=ITEM_SETTINGS["options"].read(settings.take("options")))
+    fit = _with_options(fit, entry, condition, settings, items)
     if fit.attempts and not any(item.format.counts_attempts for item in items):
         entry.get("attempts").fail(f"does not apply to {condition.model.name} data. Limit the fit with where.")
     cell = ", ".join(f"{name} = {level}" for name, level in layout.labels.items())
@@ -224,8 +211,20 @@ def _plan_fit(label: str, entry: Field, condition: Condition, settings: CellSett
     estimands = {name: each.is_usual(fit, outline) for name, each in ESTIMANDS.items() if each.suits(fit, outline)}
     usual = [*names, *(name for name in estimands if estimands[name])]
     others = [*bound_model.derived_labels.name, *(name for name in estimands if not estimands[name])]
-    families = (tuple(dict.fromkeys(listed)) for listed in (usual, others, keyed))
-    return PlannedFit(label, fit, fingerprint(coding.partition), *families)
+    parameters, derived, keyed_families = (tuple(dict.fromkeys(listed)) for listed in (usual, others, keyed))
+    return PlannedFit(label, fit, fingerprint(coding.partition), parameters, derived, keyed_families)
+
+
+def _with_options(fit: Fit, entry: Field, condition: Condition, settings: CellSettings, items: Sequence[Item]) -> Fit:
+    """A model that guesses among an item's options takes their number from the conditions if the data do not tell."""
+    model = fit.model
+    guesses = "options" in model.item_settings and model.format in (ORDERED, ATTEMPTS) and not model.counts_categories
+    if fit.options:
+        if not guesses or (items[0].format.counts_attempts and model.format.counts_attempts):
+            entry.get("options").fail("describes the data here. Set it under conditions.")
+    elif guesses and "options" in settings and "options" not in condition.sections[0].item_settings:
+        return replace(fit, options=ITEM_SETTINGS["options"].read(settings.take("options")))
+    return fit
 
 
 def _listed_in_reverse(condition: Condition, bound_model: BoundModel) -> list[str]:

@@ -133,8 +133,11 @@ def plan_question(
     planner = planner_for(values.first_values())
     cells = planner.cells()
     unknown = next(name for name in cells[0].levels if name.lower() == written.lower())
-    for name in cells[0].levels.keys() & set(ANSWER_COLUMNS) - {unknown}:
-        keys.unknown.fail(f"cannot go with a factor called {name}, since solution.csv has such a column. Rename it.")
+    for name in cells[0].levels:
+        if name in ANSWER_COLUMNS and name != unknown:
+            keys.unknown.fail(
+                f"cannot go with a factor called {name}, since solution.csv has such a column. Rename it."
+            )
     lowest, highest = ([cell for cell in cells if cell.levels[unknown] == end] for end in (values.low, values.high))
     for low, high in zip(lowest, highest, strict=False):
         _check_fixed_truth(low, high, given, unknown)

@@ -13,6 +13,7 @@ from simstudy.spec.metrics import DEFAULT_METRICS
 from simstudy.spec.models import named_model
 from simstudy.spec.schema import plain_text
 from simstudy.spec.study import StudyKeys
+from simstudy.traits.distribution import trait_family
 
 COMMENT_COLUMN = 34
 
@@ -59,7 +60,7 @@ def _conditions(model: Model, written: str) -> list[str]:
         # An omission rate would replace this one.
         prefix = "# " if key == model.violation_parameters.get("omission_rate") else ""
         lines.append(f"{prefix}{key}: {Field.of(default)}")
-    for family in dict.fromkeys(trait.rstrip("0123456789") for trait in model.traits):
+    for family in dict.fromkeys(map(trait_family, model.traits)):
         lines.append(f"{family}: {{dist: normal, mean: 0, sd: 1}}")
     lines.append("# Ways to break the model's assumptions:")
     for key, declared in VIOLATIONS.items():

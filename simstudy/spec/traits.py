@@ -19,7 +19,7 @@ from simstudy.traits.distribution import trait_family
 
 def trait_fields(model: Model, settings: CellSettings) -> dict[str, Field]:
     """Numbered traits share `theta`."""
-    return {name: settings.take(name, {"dist": "normal"}) for name in (t.rstrip("0123456789") for t in model.traits)}
+    return {name: settings.take(name, {"dist": "normal"}) for name in map(trait_family, model.traits)}
 
 
 def parse_traits(model: Model, settings: CellSettings, persons: int) -> TrueTraits:

@@ -109,7 +109,8 @@ def _table_of(field: Field) -> Iterator[Parameters]:
 def _population(table: Parameters, model: Model) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if pairs := table.of_population(CORRELATION):
-        matrix = np.eye(round((1 + np.sqrt(1 + 8 * len(pairs))) / 2))
+        traits = round((1 + np.sqrt(1 + 8 * len(pairs))) / 2)  # T traits have T (T - 1) / 2 pairs.
+        matrix = np.eye(traits)
         upper = np.triu_indices(len(matrix), 1)
         matrix[upper] = matrix.T[upper] = np.resize(pairs, len(upper[0]))
         found[CORRELATION] = {"matrix": matrix}
@@ -122,7 +123,7 @@ def _population(table: Parameters, model: Model) -> dict[str, Any]:
 
 
 def _design(field: Field, rows: dict[str, Rows], settings: CellSettings) -> dict[str, Any]:
-    """mirt gives every item a slope on every trait, and 0 where it has none."""
+    """mirt gives every item a slope on every trait, and 0 where it has none. Those zeros are taken out of `rows`."""
     if max(map(len, rows["a"])) < 2:
         return {}
     if CORRELATION not in settings:
