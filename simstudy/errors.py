@@ -44,6 +44,10 @@ def listing(words: Iterable[str], last: str = "and", most: int = 12) -> str:
     return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Return a sentence with the choice nearest to `word`, or with all of them."""
     by_lower_case = {choice.lower(): choice for choice in choices}

@@ -188,11 +188,8 @@ def share_within(finding: Finding, low: float, high: float) -> Finding:
     """Return the share of one cell's replications whose own value lies in a range."""
     if finding.blank or np.isnan(finding.by_replication).all():
         return finding.blanked(finding.note if finding.blank else "it has no value within a replication")
-    share = monte_carlo.rate(
-        np.where(
-            np.isnan(finding.by_replication), np.nan, (low <= finding.by_replication) & (finding.by_replication <= high)
-        )
-    )
+    values = finding.by_replication
+    share = monte_carlo.rate(np.where(np.isnan(values), np.nan, (low <= values) & (values <= high)))
     shares = dict.fromkeys(finding.shares, share.influence)
     found = replace(
         finding,
@@ -206,7 +203,7 @@ def share_within(finding: Finding, low: float, high: float) -> Finding:
 
 
 def _combine(parts: Sequence[Finding], weights: Sequence[float], value: float) -> Finding:
-    """Pulls add within a replication of the same data, so that paired results get the error of their pairing."""
+    """Shares add within a replication of the same data, so that paired results get the error of their pairing."""
     shares: dict[str, Floats] = {}
     for part, weight in zip(parts, weights, strict=True):
         for data, of_part in part.shares.items():

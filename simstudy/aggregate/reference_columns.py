@@ -12,7 +12,6 @@ NUMBERS = ("value", "low", "high", "mcse", "n_used", "rounding", "tolerance", "e
 FREE_TEXT = ("source", "note")
 WORDS = ("over", "versus", "contrast", "anova", "known", "skip", *FREE_TEXT)
 PAIRED = ("by_replication", "data_hashes")
-OF_A_SUMMARY = ("n_runaway", "value_without_runaways", "mcse_without_runaways", "ci_low", "ci_high")
 LIKENESS_OF_MISSPELLING = 0.75
 
 
@@ -20,9 +19,7 @@ def column_names(table: Table, headings: list[str], vocabulary: Vocabulary) -> l
     """Return each column's name as the check spells it. A column of the user's own remarks gets an empty name."""
     identity = [key for key in vocabulary.identity if key != "group" or vocabulary.labels["group"]]
     meaningful = [*vocabulary.factors, *identity, *NUMBERS, *WORDS]
-    by_lower_case = {
-        name.lower(): name for name in (*SUMMARY_COLUMNS, *DETAIL_COLUMNS, *OF_A_SUMMARY, *PAIRED, *meaningful)
-    }
+    by_lower_case = {name.lower(): name for name in (*SUMMARY_COLUMNS, *DETAIL_COLUMNS, *PAIRED, *meaningful)}
     names = [by_lower_case.get(heading.lower(), "") for heading in headings]
     absent = [name for name in meaningful if name not in (*names, *FREE_TEXT)]
     for column, (heading, name) in enumerate(zip(headings, names, strict=True)):

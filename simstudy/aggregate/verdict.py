@@ -56,7 +56,7 @@ class Statement(StrEnum):
     TRIVIAL_RATE = "rate of 0 or 1"
 
 
-class Scale(NamedTuple):
+class Thresholds(NamedTuple):
     """Sizes of a difference: the largest that does not matter, and one that no check may miss."""
 
     tolerance: float
@@ -157,9 +157,9 @@ def compare(ours: Finding, reference: Reference, tolerance: float) -> Comparison
         freedom = math.hypot(*errors) ** 4 / spread
     if math.isclose(ours.value, reference.value) and math.isclose(ours.mcse, reference.mcse):
         errors, error_if_gross = (0.0, 0.0), 0.0  # The reference is this very run.
-    scale = _scale(ours, reference, min(reference.low, reference.high, key=lambda end: abs(end - ours.value)))
+    thresholds = _thresholds(ours, reference, min(reference.low, reference.high, key=lambda end: abs(end - ours.value)))
     if math.isnan(tolerance):
-        tolerance = scale.tolerance
+        tolerance = thresholds.tolerance
     return Comparison(
         ours.value - nearest,
         inside,
@@ -167,7 +167,7 @@ def compare(ours: Finding, reference: Reference, tolerance: float) -> Comparison
         freedom,
         count,
         tolerance,
-        gross=scale.gross,
+        gross=thresholds.gross,
         error_if_gross=error_if_gross,
     )
 
@@ -186,12 +186,12 @@ def compare_paired(ours: Finding, hashes: dict[int, int], reference: Reference, 
     mean = monte_carlo.mean(differences)
     if not mean.replications:
         return None
-    scale, count = _scale(ours, reference, reference.value), mean.replications
+    thresholds, count = _thresholds(ours, reference, reference.value), mean.replications
     if math.isnan(tolerance) and is_likelihood(ours.labels["metric"]):
         tolerance = PAIRED_LIKELIHOOD
     elif math.isnan(tolerance):
-        tolerance = PAIRED_SHARE * scale.tolerance
-    return Comparison(mean.value, 0, mean.mcse, 0, count - 1, count, tolerance, paired=True, gross=scale.gross)
+        tolerance = PAIRED_SHARE * thresholds.tolerance
+    return Comparison(mean.value, 0, mean.mcse, 0, count - 1, count, tolerance, paired=True, gross=thresholds.gross)
 
 
 def statement(ours: Finding, reference: Reference) -> Statement:
@@ -207,13 +207,13 @@ def held_digits(finding: Finding) -> int:
     return 9 if is_likelihood(finding.labels["metric"]) else 6
 
 
-def _scale(ours: Finding, reference: Reference, size: float) -> Scale:
+def _thresholds(ours: Finding, reference: Reference, size: float) -> Thresholds:
     if reference.query.versus and reference.query.contrast == "percent":
-        return Scale(1, 20)
+        return Thresholds(1, 20)
     if ours.labels["metric"] in SIZES and _is_plain(reference):
-        return Scale(0.05 * abs(size), 0.5 * abs(size))
+        return Thresholds(0.05 * abs(size), 0.5 * abs(size))
     unit = max(1, abs(size))
-    return Scale(0.01 * unit, GROSS_RATE if _is_rate(ours, reference) else 0.2 * unit)
+    return Thresholds(0.01 * unit, GROSS_RATE if _is_rate(ours, reference) else 0.2 * unit)
 
 
 def _is_plain(reference: Reference) -> bool:

@@ -128,7 +128,7 @@ def probabilities(condition: Condition) -> int:
 
 
 def extremes(condition: Condition) -> int:
-    """Engines may take parameters to their bounds, and the trait far out."""
+    """An estimator may take parameters to their bounds, and the trait far out."""
     sample = _draw(condition, 16)
     theta = np.linspace(-8, 8, 9) * np.ones((len(sample.theta.T), 1))
     cases = list(_at_bounds(sample.bound_model, sample.values))

@@ -77,6 +77,10 @@ class FitResults:
         estimates = self.result.estimates
         return self.data.group_names if estimates and estimates.parameters.groups > 1 else ()
 
+    @property
+    def outline(self) -> Outline:
+        return self.data.outline if self.group_names else self.data.outline.pooled()
+
     @cached_property
     def group_sizes(self) -> dict[str, int]:
         """The number of each group's persons with at least one response."""
@@ -103,8 +107,7 @@ class FitResults:
             columns |= {name: getattr(posterior, name) for name in ("lower", "upper", "rhat", "ess")}
         if self.with_errors and estimates.labels.sign.any():
             columns["key_check"] = np.array(["", *KEY_VERDICTS])[key_verdicts(estimates)]
-        outline = self.data.outline if self.group_names else self.data.outline.pooled()
-        rows = group_rows(estimates.bound_model.labels, outline, **columns)
+        rows = group_rows(estimates.bound_model.labels, self.outline, **columns)
         return with_scaling_constant(rows, self.settings.model, "estimate")
 
     @cached_property
@@ -123,8 +126,7 @@ class FitResults:
         values = estimates.parameters.derive(estimates.values)
         se = estimates.derived_se if self.with_errors else np.full(len(values), np.nan)
         flags = np.where(estimates.derived_runaway, "runaway", "")
-        outline = self.data.outline if self.group_names else self.data.outline.pooled()
-        return group_rows(estimates.bound_model.derived_labels, outline, estimate=values, se=se, flag=flags)
+        return group_rows(estimates.bound_model.derived_labels, self.outline, estimate=values, se=se, flag=flags)
 
     @cached_property
     def derived(self) -> pd.DataFrame:
@@ -309,7 +311,7 @@ class FitResults:
 
 
 def value_rows(labels: Labels, names: Sequence[str], **columns: Floats) -> list[dict[str, Any]]:
-    """Label flat arrays of values, in item order."""
+    """Label flat arrays of values, in item order and with those of the traits last."""
     return [
         {
             "item": None if labels.item[row] == NO_ITEM else names[labels.item[row]],
@@ -317,7 +319,7 @@ def value_rows(labels: Labels, names: Sequence[str], **columns: Floats) -> list[
             "index": None if labels.position[row] == NO_INDEX else int(labels.position[row]),
         }
         | {name: column[row].item() for name, column in columns.items()}
-        for row in np.argsort(labels.item % (len(names) + 1), kind="stable")
+        for row in np.argsort(np.where(labels.item == NO_ITEM, len(names), labels.item), kind="stable")
     ]
 
 

@@ -12,6 +12,7 @@ from simstudy.report.terminal import MOST_ROWS, frame_text
 from simstudy.runs.batches.pilot import estimate_run
 from simstudy.runs.clusters.connection import available_cpus
 from simstudy.runs.due import survey
+from simstudy.runs.store.files import skip_damaged
 from simstudy.runs.store.manifest import Manifest
 from simstudy.runs.store.solutions import Finish, Solved
 from simstudy.runs.workload import find_workload
@@ -71,7 +72,7 @@ def plan(
     count = read_workers(workers) or available_cpus()
     match = partial(find_workload, folder=results_folder(study, out).absolute(), spec_file=spec_file(spec))
     workload = stages.begin(match) if (stages := stages_of(study)) else match(study)
-    found = survey(workload, on_damage=lambda path: None)
+    found = survey(workload, on_damage=skip_damaged)
     estimate = estimate_run(found.jobs, study.execution.time_limit)
     due = {series.key: int(n) for job in found.jobs for series, n in zip(job.series, job.due.sum(axis=0), strict=True)}
     rows = [

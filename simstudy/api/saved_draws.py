@@ -25,9 +25,8 @@ def plausible_tests(fitted: FitResults) -> Floats:
 
 def draws_table(fitted: FitResults, draws: Floats, items: list[str]) -> pd.DataFrame:
     """Return a row for each parameter of these items, as the first group that was given the item has it."""
-    outline = fitted.data.outline if fitted.group_names else fitted.data.outline.pooled()
     columns = {f"draw{number}": draw for number, draw in enumerate(draws, 1)}
-    table = values_frame(group_rows(fitted.estimates.bound_model.labels, outline, **columns))
+    table = values_frame(group_rows(fitted.estimates.bound_model.labels, fitted.outline, **columns))
     table = table[table["item"].isin(items)].drop_duplicates(["item", "parameter", "index"])
     table = table.sort_values("item", key=lambda names: names.map(items.index), kind="stable")
     return table.drop(columns="group", errors="ignore")

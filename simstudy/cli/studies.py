@@ -12,9 +12,9 @@ import typer
 
 import simstudy
 from simstudy.cli.data import refuse_to_overwrite
+from simstudy.cli.reports import Folder
 from simstudy.errors import InputError, RunStopped
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
 SpecFile = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML file, or a name from `simstudy studies`.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="By default results/<name>.")]
 Workers = Annotated[int | None, typer.Option(help="By default one for each CPU.")]

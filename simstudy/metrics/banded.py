@@ -46,7 +46,5 @@ class Banded(Statistic, ABC):
         if TRAIT not in trial.truth.traits:
             raise Undefined(f"its bands need a generating model with the trait {TRAIT}")
         bands = Bands(TRAIT, self.bands)
-        assigned = bands.standardised(*trial.truth.standardised.get(TRAIT, (0.0, 1.0))).assign(
-            trial.truth.traits[TRAIT]
-        )
+        assigned = bands.of_persons(trial.truth)
         return {name: assigned == band for band, name in enumerate(bands.names())}

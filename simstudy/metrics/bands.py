@@ -10,6 +10,7 @@ import numpy as np
 from simstudy.arrays import Floats, Ints
 from simstudy.fields import Field
 from simstudy.metrics.need import Need
+from simstudy.metrics.truth import Truth
 from simstudy.settings import Kind, ListOf, Number, Schema
 from simstudy.simulate.generator import Condition
 
@@ -64,6 +65,10 @@ class Bands(Need):
             return np.argsort(np.argsort(true, kind="stable")) * self.cuts // len(true)
         # With so few cuts, comparing with each is quicker than a search.
         return len(self.cuts) - (true < np.array(self.cuts)[:, None]).sum(axis=0, dtype=np.int8)
+
+    def of_persons(self, truth: Truth) -> Ints:
+        """Return the band of each person of a replication."""
+        return self.standardised(*truth.origin_and_unit(self.trait)).assign(truth.traits[self.trait])
 
     def names(self) -> list[str]:
         if self.at:

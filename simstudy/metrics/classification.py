@@ -32,6 +32,6 @@ class ClassificationAccuracy(Banded):
         scores = trial.scores.estimate[:, trial.traits.index(TRAIT)]
         if trial.estimates is None or np.isnan(scores).any():
             raise Undefined("it needs a score on the trait's scale for everyone")
-        mean, sd = trial.truth.standardised.get(TRAIT, (0.0, 1.0))
-        cuts = (np.sort(self.cut) - mean) / sd
+        origin, unit = trial.truth.origin_and_unit(TRAIT)
+        cuts = (np.sort(self.cut) - origin) / unit
         yield from self.means(trial, np.digitize(scores, cuts) == np.digitize(trial.truth.traits[TRAIT], cuts))

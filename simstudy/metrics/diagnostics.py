@@ -81,7 +81,9 @@ class Diagnosed(Statistic, ABC):
 
 
 @dataclass(frozen=True)
-class _Catalogued(Diagnosed):
+class Catalogued(Diagnosed):
+    """One class serves every name of the catalogue."""
+
     called: str = ""
 
     @property
@@ -90,7 +92,7 @@ class _Catalogued(Diagnosed):
 
 
 def diagnostic(name: str) -> Statistic:
-    return _Catalogued(called=name)
+    return Catalogued(called=name)
 
 
 def _misfit(trial: Trial) -> dict[str, Floats]:

@@ -10,7 +10,7 @@ from simstudy.diagnose.context import Undefined
 from simstudy.diagnose.dif.by_model import anchors_of, fits_groups_together, studied_items, tested_values
 from simstudy.diagnose.dif.statistics import BY_MODEL, logistic_terms
 from simstudy.errors import InputError
-from simstudy.metrics.diagnostics import Diagnosed
+from simstudy.metrics.diagnostics import Catalogued
 from simstudy.metrics.need import PlannedCell, Values
 from simstudy.metrics.trial import Trial
 from simstudy.metrics.truth import true_values
@@ -22,13 +22,7 @@ GAPS = ("omission_rate", "omission_slope", "not_reached")
 
 
 @dataclass(frozen=True)
-class DifStatistic(Diagnosed):
-    called: str = ""
-
-    @property
-    def name(self) -> str:
-        return self.called
-
+class DifStatistic(Catalogued):
     @property
     def parameters(self) -> tuple[str, ...]:
         return tuple(self.changed().get("parameter", ()))

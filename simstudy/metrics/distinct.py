@@ -8,7 +8,7 @@ from simstudy.arrays import Bools, Floats, Ints
 from simstudy.data import Forms
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.metrics.record import ALL_GROUPS
-from simstudy.metrics.scales import held_by_fit
+from simstudy.metrics.scales import ANY_VALUE, held_by_fit
 from simstudy.model.bound import NO_ITEM
 
 
@@ -47,5 +47,5 @@ def distinct_values(parameters: ParameterTable, forms: Forms, derived: bool) -> 
 
 def _depend_on(parameters: ParameterTable, chosen: Bools) -> Bools:
     """Return which of one group's derived values depend on the chosen ones of its values."""
-    values: Floats = np.where(chosen, np.nan, 0.7)
+    values: Floats = np.where(chosen, np.nan, ANY_VALUE)
     return np.isnan(parameters.bound_model.derive(values))

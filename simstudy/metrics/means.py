@@ -20,6 +20,7 @@ from simstudy.settings import Choice, Number, Setting, setting, settings_of
 
 REJECTION_RATES = {"rejection_rate": None, "false_positive_rate": Null.TRUE, "power": Null.FALSE}
 """Each with the null hypotheses whose tests it counts, unless it counts all."""
+CRITERIA_OF_DRAWS = ("waic", "loo", "dic")
 UNDECIDED = "the truth cannot tell size from power here, as after a step that changes the data; use rejection_rate"
 
 
@@ -150,9 +151,6 @@ class Mean(Averaged):
 
     def outcomes(self, values: Floats) -> Floats:
         return values if self.above is None else (values > self.above).astype(float)
-
-
-CRITERIA_OF_DRAWS = ("waic", "loo", "dic")
 
 
 @dataclass(frozen=True)

@@ -193,7 +193,10 @@ class Metric(_Layout, ABC):
 def _spell(value: Any) -> str:
     if not isinstance(value, tuple):
         return value if isinstance(value, str) else str(value).lower().removesuffix(".0")
-    if not all(isinstance(entry, int) for entry in value):
-        return "|".join(map(_spell, value))
-    runs = np.split(value, np.flatnonzero(np.diff(value) != 1) + 1)
-    return "|".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+    return "|".join(as_ranges(value) if all(isinstance(entry, int) for entry in value) else map(_spell, value))
+
+
+def as_ranges(numbers: Sequence[int]) -> list[str]:
+    """Shorten 1, 2, 3, 7 to `1-3` and `7`."""
+    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) != 1) + 1)
+    return [f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs]

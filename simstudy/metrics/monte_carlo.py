@@ -40,22 +40,26 @@ def mean(values: Floats) -> Summary:
 def mean_within(values: Floats, replications: Ints) -> Summary:
     """Average within each replication first, leaving out any value that is NaN."""
     defined = ~np.isnan(values)
-    return mean(_shares(sum_by(replications[defined], values[defined]), np.bincount(replications[defined])))
+    return mean(_means(sum_by(replications[defined], values[defined]), np.bincount(replications[defined])))
 
 
 def ratio(sums: Floats, counts: Floats) -> Summary:
-    """Pool each replication's sum over its count. With equal counts the error is sd(means) / sqrt(R)."""
+    """Pool the replications' sums s and counts n, as v = sum(s) / sum(n).
+
+    The error is that of a ratio estimator (Cochran, 1977), sqrt(R / (R - 1) sum((s - v n)^2)) / sum(n). With equal
+    counts it is sd(s / n) / sqrt(R).
+    """
     replications = int(np.count_nonzero(counts))
     if not replications:
         return UNDEFINED
     value = float(sums.sum() / counts.sum())
     influence = (sums - value * counts) / counts.sum()
     error = math.sqrt(influence @ influence * replications / (replications - 1)) if replications > 1 else math.nan
-    return Summary(value, error, replications, _shares(sums, counts), influence)
+    return Summary(value, error, replications, _means(sums, counts), influence)
 
 
 def rate(outcomes: Floats) -> Summary:
-    """Summarise one trial from each replication, with the binomial error."""
+    """Summarise one trial from each replication, with the binomial error sqrt(p (1 - p) / R)."""
     summary = mean(outcomes)
     return summary._replace(mcse=math.hypot(*summary.influence)) if summary.replications else summary
 
@@ -69,7 +73,10 @@ def jackknife(value: float, leaving_one_out: Floats) -> Summary:
 
 
 def median(values: Floats, replications: Ints) -> Summary:
-    """Pool the values. The jackknife fails for a median, so the error is Woodruff's (1952)."""
+    """Pool the values. The jackknife fails for a median, so the error is Woodruff's (1952).
+
+    That is (Q(0.5 + 2 e) - Q(0.5 - 2 e)) / 4, for the quantiles Q and the error e of the share below the median.
+    """
     if not len(values):
         return UNDEFINED
     middle = float(np.median(values))
@@ -104,5 +111,5 @@ def mean_of_medians(values: Floats, replications: Ints, units: Ints) -> Summary:
     return Summary(statistic(table), error, len(table), medians_within(values, replications), influence)
 
 
-def _shares(sums: Floats, counts: Floats | Ints) -> Floats:
+def _means(sums: Floats, counts: Floats | Ints) -> Floats:
     return sums / np.where(counts, counts, np.nan)

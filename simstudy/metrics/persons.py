@@ -109,9 +109,7 @@ def _subsets(trial: Trial, bands: Sequence[Bands]) -> dict[tuple[int, str, int],
     in_band: dict[tuple[str, int], Bools] = {}
     for each in bands:
         if each.trait in truth.traits:
-            assigned = each.standardised(*truth.standardised.get(each.trait, (0.0, 1.0))).assign(
-                truth.traits[each.trait]
-            )
+            assigned = each.of_persons(truth)
             in_band |= {(each.key, band): assigned == band for band in range(assigned.max() + 1)}
     subsets: dict[tuple[int, str, int], Bools | None] = {(ALL_GROUPS, "", 0): None}
     subsets |= {(ALL_GROUPS, *band): persons for band, persons in in_band.items()}

@@ -13,6 +13,9 @@ from simstudy.model.meanings import item_values_in
 from simstudy.simulate.generator import Sample
 from simstudy.traits.distribution import Moments
 
+ANY_VALUE = 0.7
+"""Stands in for a parameter's value, to see what a formula does with it. Unlike 0 or 1, it hides no dependence."""
+
 
 class TraitScale(NamedTuple):
     """A trait is (generated - origin) / unit on it. Both have an entry for each true trait."""
@@ -76,12 +79,11 @@ def fit_scale(
             origin[row] = populations[setter.mean.group].mean[row] - setter.mean.value * unit[row]
         elif setter.marker.any():
             shifted = origin + (np.arange(len(origin)) == row)
-            at_0, at_1 = (
-                _true_items(sample, fitted, TraitScale(at, unit))[setter.marker][0] for at in (origin, shifted)
-            )
-            origin[row] = (
-                (_held_items(fitted)[setter.marker][0] - at_0) / (at_1 - at_0) if abs(at_1 - at_0) > 0 else 0.0
-            )
+            # The marker's true value is linear in the origin, so two points tell where it has its held value.
+            at_0 = _true_items(sample, fitted, TraitScale(origin, unit))[setter.marker][0]
+            at_1 = _true_items(sample, fitted, TraitScale(shifted, unit))[setter.marker][0]
+            held = _held_items(fitted)[setter.marker][0]
+            origin[row] = (held - at_0) / (at_1 - at_0) if abs(at_1 - at_0) > 0 else 0.0
     return TraitScale(origin, unit)
 
 
@@ -155,7 +157,7 @@ def _response_to_scale(fitted: ParameterTable, trait: int) -> tuple[Bools, Bools
     """Return which item values change with a trait's origin, which with its unit, and which in proportion to it."""
     bound_model = fitted.bound_model
     items, chosen = slice(bound_model.trait_span.start), np.eye(bound_model.trait_count)[trait]
-    values = np.where(np.isnan(fitted.held[0]), 0.7, fitted.held[0])
+    values = np.where(np.isnan(fitted.held[0]), ANY_VALUE, fitted.held[0])
     shifted = bound_model.rescale(values, chosen, np.ones(len(chosen)))[items]
     stretched = bound_model.rescale(values, 0 * chosen, 1 + chosen)[items]
     values = values[items]

@@ -23,14 +23,9 @@ class TrueReliability(Statistic):
         for trait, scores, runaway in zip(trial.traits, trial.scores.estimate.T, trial.scores.runaway.T, strict=True):
             if trait in trial.truth.traits:
                 true = trial.truth.traits[trait]
-                yield Values(
-                    _squared_correlation(scores, true),
-                    part=trait_family(trait),
-                    runaways=int(runaway.sum()),
-                    without_runaways=_squared_correlation(scores[~runaway], true[~runaway])
-                    if runaway.any()
-                    else np.nan,
-                )
+                value = _squared_correlation(scores, true)
+                without = _squared_correlation(scores[~runaway], true[~runaway]) if runaway.any() else np.nan
+                yield Values(value, part=trait_family(trait), runaways=int(runaway.sum()), without_runaways=without)
 
 
 def _squared_correlation(scores: Floats, true: Floats) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.estimate.parameter_table import ParameterTable
-from simstudy.metrics.scales import TraitScale, fit_scale, lacks_true_unit
+from simstudy.metrics.scales import ANY_VALUE, TraitScale, fit_scale, lacks_true_unit
 from simstudy.metrics.true_regression import Joint, true_beta
 from simstudy.metrics.true_testlets import true_effects, unmatched_traits
 from simstudy.model.bound import BoundModel, Part
@@ -59,6 +59,10 @@ class Truth:
         """The origin and unit of each trait that was moved or stretched."""
         scales = zip(self.condition.model.traits, self.scale.origin.tolist(), self.scale.unit.tolist(), strict=True)
         return {trait: (origin, unit) for trait, origin, unit in scales if (origin, unit) != (0, 1)}
+
+    def origin_and_unit(self, trait: str) -> tuple[float, float]:
+        """A value x of the trait as generated is (x - origin) / unit among `traits`."""
+        return self.standardised.get(trait, (0.0, 1.0))
 
     def nodes(self, standard: Floats) -> tuple[Floats, Floats]:
         """Spread points, shaped (traits, points), over the reference group. Return them as generated and as fitted."""
@@ -129,7 +133,7 @@ def true_populations(sample: Sample, condition: Condition, fitted: ParameterTabl
 
 def _can_be_rescaled(bound_model: BoundModel) -> bool:
     ones = np.ones(bound_model.trait_count)
-    return not np.isnan(bound_model.rescale(np.full(bound_model.size, 0.7), ones, 2 * ones)).any()
+    return not np.isnan(bound_model.rescale(np.full(bound_model.size, ANY_VALUE), ones, 2 * ones)).any()
 
 
 def true_values(truth: Truth, bound_model: BoundModel, coding: Coding, derived: bool, group: int = 0) -> Floats:

@@ -1,4 +1,4 @@
-"""A user's estimator of a model's parameters, as a result like any engine's."""
+"""A user's estimator of a model's parameters, as a result like that of a built-in estimator."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -92,23 +92,21 @@ def _scalar(returned: Returned, name: str, code: Code) -> float:
 
 
 def _scores(returned: Returned, traits: tuple[str, ...], persons: int, code: Code) -> Scores:
-    found = np.full((2, persons, len(traits)), np.nan)
+    estimate, se = np.full((2, persons, len(traits)), np.nan)
     columns_of = {"theta": slice(None)} if traits[0] == "theta1" else {}
     columns_of |= {trait: slice(number, number + 1) for number, trait in enumerate(traits)}
-    for table, suffix in zip(found, ("", "_se"), strict=True):
+    for table, suffix in ((estimate, ""), (se, "_se")):
         for trait, columns in columns_of.items():
             if (name := trait + suffix) in returned:
                 table[:, columns] = _shaped(returned.pop(name), table[:, columns].shape, name, code)
-    infinite = np.isinf(found[0])
-    return Scores(np.where(infinite, np.sign(found[0]) * SCORE_BOUND, found[0]), found[1], infinite)
+    infinite = np.isinf(estimate)
+    return Scores(np.where(infinite, np.sign(estimate) * SCORE_BOUND, estimate), se, infinite)
 
 
 def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estimates:
-    values, errors, runaway = (
-        np.full(bound_model.size, np.nan),
-        np.full(bound_model.size, np.nan),
-        np.zeros(bound_model.size),
-    )
+    """Take the model's parameters out of `returned`. An estimate beyond a bound is put on it, as ours are."""
+    values, errors = np.full((2, bound_model.size), np.nan)
+    runaway = np.zeros(bound_model.size)
     used: set[str] = set()
 
     def table(parameter: Parameter, suffix: str, rows: int, widest: int) -> Floats | None:
@@ -142,9 +140,8 @@ def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estim
             span.of(values)[:, columns] = np.clip(found, *family.bounds)
             span.of(errors)[:, columns] = (unknown | given_errors)[family.name]
             (low, high), (low_is_natural, high_is_natural) = family.bounds, family.natural
-            span.of(runaway)[:, columns] = ((found <= low) & (not low_is_natural)) | (
-                (found >= high) & (not high_is_natural)
-            )
+            too_low, too_high = (found <= low) & (not low_is_natural), (found >= high) & (not high_is_natural)
+            span.of(runaway)[:, columns] = too_low | too_high
     for name in used:
         del returned[name]
     return Reported(

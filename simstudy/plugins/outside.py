@@ -50,7 +50,7 @@ def outside(*command: str | PathLike[str], data: Any) -> dict[str, Floats]:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            preexec_fn=_end_with_parent if sys.platform == "linux" else None,
+            preexec_fn=end_with_parent if sys.platform == "linux" else None,
         )
         if done.returncode or not result.exists():
             said = "\n".join(done.stdout.decode(errors="replace").splitlines()[-LAST_LINES:])
@@ -72,7 +72,7 @@ def _located(word: str | PathLike[str], beside: Path) -> str | PathLike[str]:
     return next((file for file in files if os.path.isfile(file)), word)  # noqa: PTH113 A long word is no error here.
 
 
-def _end_with_parent() -> None:
-    """A fit that passes its time limit must not leave the program running."""
+def end_with_parent() -> None:
+    """Have Linux kill this process when its parent ends, as that of a fit does when it passes its time limit."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)

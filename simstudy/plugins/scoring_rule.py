@@ -31,18 +31,18 @@ def _ask(rule: Call, item: Item) -> tuple[Floats, float]:
     """Ask a user's rule for the score of each possible response, written as in a data file, and of a missing one."""
     key = np.array(item.key) if len(item.key) > 1 else item.key[0] if item.key else None
     offered = {"key": lambda: key, "options": lambda: item.options or item.categories}
-    forms = item.written()
-    scores = [rule(form if len(form) > 1 else int(form[0]), offered) for form in forms]
-    for form, score in zip(forms, scores, strict=True):
+    responses = item.written()
+    scores = [rule(response if len(response) > 1 else int(response[0]), offered) for response in responses]
+    for response, score in zip(responses, scores, strict=True):
         if not _is_number(score):
-            rule.code.fail(f"must return a number, but returned {score!r} for the response {form}.")
+            rule.code.fail(f"must return a number, but returned {score!r} for the response {response}.")
     if len(set(scores)) < 2:
         rule.code.fail(f"gives every response to an item the score {scores[0]}.")
     # Any comparison with NaN is false, so a rule that never thought of it would score it as wrong by accident.
     missing = None
-    if _tests_for_nan(rule.code.load()) or np.array_equal(scores, forms[:, 0]):
+    if _tests_for_nan(rule.code.load()) or np.array_equal(scores, responses[:, 0]):
         with suppress(CodeError):
-            missing = rule(np.full(forms.shape[1], np.nan) if forms.shape[1] > 1 else np.nan, offered)
+            missing = rule(np.full(responses.shape[1], np.nan) if responses.shape[1] > 1 else np.nan, offered)
     return np.array(scores, float), float(np.asarray(missing)) if _is_number(missing) else np.nan
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from simstudy.aggregate.verdict import Verdict
+from simstudy.arrays import Z_95
 from simstudy.errors import InputError
 from simstudy.report import wording
 from simstudy.report.canvas import COLOURS, GUIDE, MOST_PANELS, add_legend, label_axes, panels, styled
@@ -29,7 +30,7 @@ def published(verdicts: pd.DataFrame) -> Captioned:
     groups = list(drawn.groupby([_title(row) for _, row in drawn.iterrows()], sort=False))[:MOST_PANELS]
     figure, grid = panels([str(title) for title, _ in groups], shape=1)
     for axes, (_, rows) in zip(grid, groups, strict=True):
-        reach = 1.96 * rows["difference_mcse"].fillna(0)
+        reach = Z_95 * rows["difference_mcse"].fillna(0)
         axes.vlines(rows["x"], rows["value"] - reach, rows["value"] + reach, "0.5", linewidth=0.6, zorder=1)
         for verdict, (marker, edge, face) in _MARKS.items():
             chosen = rows[rows["verdict"] == verdict]

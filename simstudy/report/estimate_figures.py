@@ -113,19 +113,12 @@ def _panels(outcome: Outcome, spec: FigureSpec, needs_errors: bool) -> Iterator[
         )
         comparable = ~np.isnan(table["true"]) & np.isin(table["flag"], (Flag.ORDINARY, Flag.RUNAWAY))
         wanted = named & outcome.used[table.record] & comparable
-        rows = (
-            wanted
-            & (outcome.keeps_runaways | (table["flag"] != Flag.RUNAWAY))
-            & (table["se"] > 0 if needs_errors else True)
-        )
+        rows = wanted & (outcome.keeps_runaways | (table["flag"] != Flag.RUNAWAY))
+        if needs_errors:
+            rows &= table["se"] > 0
         if rows.any():
-            true, estimate = table["true"][rows], table["estimate"][rows]
-            pairs = Pairs(true, estimate, estimate - true, table["se"][rows])
-            if not traits and not np.isnan(table["lower"][rows]).any():
-                pairs = pairs._replace(posterior_interval=(table["lower"][rows], table["upper"][rows]))
             title = wording.parameter_name(name)
             if len(where.get("fit", ())) > 1:
                 title = f"{fit.label}, {title}"
-            yield Panel(
-                title, pairs, int(wanted.sum() - rows.sum()), int((wanted if outcome.keeps_runaways else rows).sum())
-            )
+            counted = wanted if outcome.keeps_runaways else rows
+            yield Panel(title, Pairs.stored_in(table.take(rows)), int(wanted.sum() - rows.sum()), int(counted.sum()))

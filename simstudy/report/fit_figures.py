@@ -179,7 +179,8 @@ def density(groups: list[FitCurves], items: list[int] | None) -> Figure:
 
 
 def _item_name(fit: FitCurves, item: int) -> str:
-    return "Item " * str(fit.names[item]).isdigit() + str(fit.names[item])
+    name = str(fit.names[item])
+    return f"Item {name}" if name.isdigit() else name
 
 
 def _category_name(fit: FitCurves, item: int, category: int) -> str:

@@ -98,6 +98,11 @@ def _demand(target: TargetCurve) -> str:
     return f"the {quantity(target)} is {limits}" + (f" for {scope}" if scope else "")
 
 
+def _all_demands(solved: Solved) -> str:
+    demands = (_demand(target) for solution in solved.solutions for target in solution.targets)
+    return listing(dict.fromkeys(demands)) or "the targets are met"
+
+
 def _shown(solution: Solution) -> Point | None:
     points = solution.targets[0].points if solution.targets else []
     return next((point for point in points if point.at == solution.shown_at), None)
@@ -123,12 +128,12 @@ def solution_frame(solved: Solved) -> pd.DataFrame:
 def solution_grid(solved: Solved, caveats: list[str]) -> Grid:
     solutions = solved.solutions
     factors = list(solutions[0].levels) if solutions else []
-    wanted = listing(dict.fromkeys(_demand(target) for solution in solutions for target in solution.targets))
     header = [(solved.unknown, 1), ("95% interval", 1), ("Replications", 1)]
     names_fits = len({solution.fit for solution in solutions}) > 1
     stubs, entries = [], []
     for solution in solutions:
-        stubs.append([*map(str, solution.levels.values()), *[solution.fit] * names_fits])
+        levels = list(map(str, solution.levels.values()))
+        stubs.append([*levels, solution.fit] if names_fits else levels)
         value = number(solution.value) or str(solution.finish)
         if solution.finish is Finish.AT_LOWER_END:
             value += " or less"
@@ -138,17 +143,16 @@ def solution_grid(solved: Solved, caveats: list[str]) -> Grid:
     for solution in solutions:
         case = case_name(solved, solution)
         notes += [f"{case}: {note}" if case else note for note in solution.notes]
-    caption = f"The least {solved.unknown} at which {wanted or 'the targets are met'}"
-    return Grid("solution", caption, [*factors, *["Fit"] * names_fits], [header], stubs, entries, notes)
+    caption = f"The least {solved.unknown} at which {_all_demands(solved)}"
+    return Grid("solution", caption, [*factors, "Fit"] if names_fits else factors, [header], stubs, entries, notes)
 
 
 def search_method(solved: Solved) -> str:
     """Describe the search for a paper's methods."""
-    unknown, solutions = solved.unknown, solved.solutions
-    wanted = listing(dict.fromkeys(_demand(target) for solution in solutions for target in solution.targets))
+    unknown = solved.unknown
     return (
         f"We searched {unknown} from {number(solved.low)} to {number(solved.high)} for the least at which "
-        f"{wanted or 'the targets are met'}. After a scan of that range, replications were added in stages around the "
+        f"{_all_demands(solved)}. After a scan of that range, replications were added in stages around the "
         f"current answer, with the aim of a 95% Monte Carlo interval within {100 * solved.within:g}% of it. The answer "
         f"and its interval were read off a local quadratic regression of each transformed metric on log {unknown}."
     )

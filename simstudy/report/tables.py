@@ -89,11 +89,9 @@ class Table:
     def _entry(self, finding: Finding | None) -> str:
         if finding is None:
             return ""
-        without = finding.without_runaways
-        return self._value(finding) if without is None else self._marked(finding, without)
-
-    def _marked(self, *sides: Finding) -> str:
-        return f"{MARK} / ".join(self._value(side) or "blank" for side in sides)
+        if finding.without_runaways is None:
+            return self._value(finding)
+        return f"{self._value(finding) or 'blank'}{MARK} / {self._value(finding.without_runaways) or 'blank'}"
 
     def _value(self, finding: Finding) -> str:
         if finding.blank:

@@ -6,15 +6,16 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 
 from simstudy.aggregate.finding import Finding
+from simstudy.metrics.comparison import USUAL_LEVEL
+from simstudy.metrics.means import REJECTION_RATES
+from simstudy.metrics.uncertainty import USUAL_ALPHA
 from simstudy.report import wording
 from simstudy.report.canvas import GUIDE
 from simstudy.spec.query import Query
 
-USUAL_ALPHA, USUAL_LEVEL = 0.05, 0.95
 AROUND_ZERO = ("bias", "relative_bias")
 NEAR_ONE = ("correlation", "coverage", "reliability", "true_reliability", "agreement", "convergence_rate", "cfi", "tli")
 WITHOUT_A_ZERO = ("log_likelihood", "aic", "bic", "waic", "loo", "dic", "rhat", "mean")
-TEST_RATES = ("rejection_rate", "false_positive_rate", "power")
 SMALL_CONTRASTS = {
     "difference": (-0.02, 0.02),
     "percent": (-5.0, 5.0),
@@ -40,7 +41,7 @@ def usual_references(results: Sequence[Finding], query: Query) -> list[Reference
         elif metric == "coverage":
             level = float(settings.get("level", USUAL_LEVEL))
             found.append(Reference(level, f"the nominal coverage of {level:g}"))
-        elif metric in TEST_RATES and "above" not in settings:
+        elif metric in REJECTION_RATES and "above" not in settings:
             alpha = float(settings.get("alpha", USUAL_ALPHA))
             found.append(Reference(alpha, wording.detail_name(f"alpha={alpha:g}")))
     return list(dict.fromkeys(found))
@@ -53,7 +54,7 @@ def least_range(results: Sequence[Finding], query: Query) -> list[float]:
     values = []
     for metric in wording.distinct(results, "metric"):
         values += metric_range(str(metric))
-        if metric in TEST_RATES and metric != "power":
+        if metric in REJECTION_RATES and metric != "power":
             values += [2 * reference.value for reference in usual_references(results, query)]
     return values
 

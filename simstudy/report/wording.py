@@ -1,9 +1,11 @@
 """Results' labels as a paper would print them."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 
 from simstudy.aggregate.finding import Finding
+from simstudy.errors import listing as listing_at_most
 from simstudy.fields import Scalar
 from simstudy.spec.fits import GENERATING
 from simstudy.spec.query import IDENTITY, Query
@@ -187,9 +189,9 @@ def panel_title(keys: Sequence[str], labels: Sequence[Scalar]) -> str:
     return f"Parameter {title}" if list(keys[:1]) == ["parameter"] and len(str(labels[0])) == 1 else title
 
 
-def listing(words: Iterable[object]) -> str:
-    *others, last = [*map(str, words)] or [""]
-    return f"{', '.join(others)} and {last}" if others else last
+def listing(words: Iterable[object], last: str = "and") -> str:
+    """Unlike a message, a report cuts no list short."""
+    return listing_at_most(map(str, words), last, most=sys.maxsize)
 
 
 def span(low: int, high: int) -> str:

@@ -17,6 +17,7 @@ from simstudy.runs.batches.driver import Driver
 from simstudy.runs.batches.progress import progress_bar
 from simstudy.runs.replicate.replication import Series
 from simstudy.runs.revisions import Inspector, same_results
+from simstudy.runs.store.files import skip_damaged
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import FILE, Kept, Manifest, StoredCell, records_folder
 from simstudy.runs.store.records import FAULTS, SCALARS, TABLES, Records, read_records
@@ -107,7 +108,7 @@ def _settings(condition: dict[str, Any], series: dict[str, Any]) -> str:
 
 def _sample(folder: Path, key: str, replications: int, series: Series) -> list[int]:
     """Spread it over the stored replications, and add the hardest fits, where two versions are likeliest to part."""
-    scalars = read_records(folder, [key], replications, ["iterations"], lambda path: None)[key].scalars
+    scalars = read_records(folder, [key], replications, ["iterations"], skip_damaged)[key].scalars
     sound = ~np.isin(scalars["status"], FAULTS)
     numbers, status, iterations = (scalars[name][sound] for name in ("replication", "status", "iterations"))
     if not len(numbers):
@@ -125,7 +126,7 @@ def _job(folder: Path, candidate: _Candidate) -> Job:
 
 def _difference(candidate: _Candidate, old_folder: Path, new_folder: Path) -> str | None:
     def records(folder: Path, key: str) -> Records:
-        return read_records(folder, [key], candidate.kept.compared[-1], [*SCALARS, *TABLES], lambda path: None)[key]
+        return read_records(folder, [key], candidate.kept.compared[-1], [*SCALARS, *TABLES], skip_damaged)[key]
 
     olds, news = records(old_folder, candidate.kept.series), records(new_folder, candidate.series.key)
     for number in candidate.kept.compared:

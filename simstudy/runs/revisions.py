@@ -13,6 +13,7 @@ from simstudy.plugins.inputs import Inputs
 from simstudy.plugins.paths import content_digest, is_among
 from simstudy.plugins.plain_study import PlainCondition
 from simstudy.runs.replicate.replication import Series, replication_of
+from simstudy.runs.store.files import skip_damaged
 from simstudy.runs.store.history import History, Past
 from simstudy.runs.store.manifest import records_folder
 from simstudy.runs.store.records import SCALARS, TABLES, Records, as_records, read_records
@@ -78,7 +79,7 @@ class Inspector:
     def _analyses_the_same(self, series: Series, data: str, numbers: list[int]) -> bool:
         """Such data are hashed as a pickle, which also varies with the last bit of a float or the order of a set."""
         folder = records_folder(self._history.folder, data)
-        stored = read_records(folder, [series.key], numbers[-1], [*SCALARS, *TABLES], lambda path: None)[series.key]
+        stored = read_records(folder, [series.key], numbers[-1], [*SCALARS, *TABLES], skip_damaged)[series.key]
         outcomes = set()
         for number in numbers:
             again = as_records(replication_of(series.condition, number).record(series))

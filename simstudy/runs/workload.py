@@ -14,6 +14,7 @@ from simstudy.runs.replicate.replication import Series, StoredNeeds
 from simstudy.runs.revisions import Inspector
 from simstudy.runs.store.history import History
 from simstudy.runs.store.manifest import FILE, OPEN, Kept, Manifest, StoredCell, folders_of
+from simstudy.runs.store.outputs import SUMMARY
 from simstudy.spec.planner import Cell, PlannedFit
 from simstudy.spec.study import Study
 from simstudy.streams import fingerprint
@@ -50,7 +51,7 @@ def find_workload(
 def _last_manifest(folder: Path) -> Manifest | None:
     if (folder / FILE).exists():
         return Manifest.read(folder)
-    if folder.is_file() or ((folder / "summary.csv").exists() and not (folder / "records").is_dir()):
+    if folder.is_file() or ((folder / SUMMARY).exists() and not (folder / "records").is_dir()):
         raise InputError(f"{folder} holds something other than a run's results. Choose another folder.")
     return None
 
@@ -153,9 +154,7 @@ class _Matcher:
 def _replaced(last: Manifest, current: Manifest, history: History) -> Manifest | None:
     """Return the results that stay readable until `current` is complete: finished ones, or else the fullest."""
     olds = [old for old in (last, last.earlier) if old and not old.series_in_use <= current.series_in_use]
-    best = max(
-        olds, key=lambda old: (history.is_complete(old), history.is_complete(old) or history.count(old)), default=None
-    )
+    best = next(filter(history.is_complete, olds), None) or max(olds, key=history.count, default=None)
     if not best or not history.count(best):
         return None
     series = {key: best.series[key] for key in sorted(best.series_in_use)}
@@ -168,10 +167,8 @@ def _stored_cell(study: Study, cell: Cell, chosen: list[Series]) -> StoredCell:
         shown = [*planned.parameters, *(name for name in planned.derived if name in cell.stated)]
         derived, traits, keyed = list(planned.derived), list(planned.fit.model.traits), list(planned.keyed)
         fits.append(StoredFit(planned.label, series.key, planned.coding, shown, derived, traits, keyed, groups))
-    condition, target = (
-        _as_stored(cell.condition.content()),
-        OPEN if study.execution.precision or study.question else "",
-    )
+    condition = _as_stored(cell.condition.content())
+    target = OPEN if study.execution.precision or study.question else ""
     return StoredCell(cell.levels, cell.condition.key, condition, fits, study.replications, target)
 
 

@@ -143,14 +143,14 @@ def find_crossing(curves: Iterable[LocalCurve]) -> Crossing | None:
     correction for the number of contenders.
     """
     curves = list(curves)
-    evidence = np.array([curve.margins / curve.errors for curve in curves])
-    worst = evidence.min(axis=0)
+    z_scores = np.array([curve.margins / curve.errors for curve in curves])
+    worst = z_scores.min(axis=0)
     met = worst >= 0
     if not met.any():
         return None
     at = _first(~met[:-1] & met[1:])
     at = 0 if at is None else at + 1
-    contending = evidence[:, at] < CONTENDING
+    contending = z_scores[:, at] < CONTENDING
     contenders = max(int(contending.sum()), 1)
     too_low = np.flatnonzero(worst[:at] < ndtri(TAIL / contenders))
     too_high = _first(worst[at:] > -ndtri(TAIL))

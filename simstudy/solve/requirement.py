@@ -1,4 +1,4 @@
-"""A limit on one row of a summary, and the evidence that one value of the setting gives about it."""
+"""A limit on one row of a summary, and how clearly one value of the setting meets or misses it."""
 
 import math
 from dataclasses import dataclass
@@ -66,7 +66,7 @@ class Requirement:
             return -math.inf
         return self.side * (self.straightened(self.tempered(estimate)) - self.straightened(self.limit))
 
-    def evidence(self, estimate: Estimate) -> float:
+    def z_score(self, estimate: Estimate) -> float:
         """Return the margin as a standard normal deviate.
 
         For a rate it is the signed root of the deviance, which holds near 0 and 1 too.

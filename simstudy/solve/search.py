@@ -77,17 +77,17 @@ class Answer:
     """Along the values of the grid."""
 
 
-class _Evidence:
-    """What each value says by itself, with no curve."""
+class _SingleTests:
+    """The tests at single values: what each says by itself, with no curve."""
 
     def __init__(self, observed: Observed) -> None:
         self.values = list(observed)
-        self.margin, self.deviate = {}, {}
+        self.margin, self.z_score = {}, {}
         for at, rows in observed.items():
             self.margin[at] = min((each.margin(rows[each]) for each in rows), default=math.inf)
-            self.deviate[at] = min((each.evidence(rows[each]) for each in rows), default=math.inf)
-        self.meeting = [at for at in observed if self.deviate[at] > -ndtri(CLEAR_LEVEL)]
-        self.missing = [at for at in observed if self.deviate[at] < ndtri(CLEAR_LEVEL / max(len(observed[at]), 1))]
+            self.z_score[at] = min((each.z_score(rows[each]) for each in rows), default=math.inf)
+        self.meeting = [at for at in observed if self.z_score[at] > -ndtri(CLEAR_LEVEL)]
+        self.missing = [at for at in observed if self.z_score[at] < ndtri(CLEAR_LEVEL / max(len(observed[at]), 1))]
 
     @property
     def best(self) -> float:
@@ -121,54 +121,54 @@ class Search:
 
     def take(self, observed: Observed) -> None:
         """Take the results of `allocation`, and either extend that or settle the `answer`."""
-        before, evidence = dict(self.allocation), _Evidence(observed)
+        before, tests = dict(self.allocation), _SingleTests(observed)
         self._stages += 1
-        answer = self._step(observed, evidence)
+        answer = self._step(observed, tests)
         if self.allocation != before and self._stages < MOST_STAGES:
             return
         self.allocation = before
-        higher_misses = [at for at in evidence.missing if at > answer.high]
+        higher_misses = [at for at in tests.missing if at > answer.high]
         self.answer = replace(answer, missed_again_at=min(higher_misses, default=math.nan))
 
-    def _step(self, observed: Observed, evidence: _Evidence) -> Answer:
+    def _step(self, observed: Observed, tests: _SingleTests) -> Answer:
         """Add the replications that are needed next, and return the answer that stands if none can be added."""
         lowest, highest = self._range.low, self._range.high
-        if evidence.margin[evidence.best] == -math.inf:
+        if tests.margin[tests.best] == -math.inf:
             return Answer(Finish.UNDEFINED, shown_at=highest)
-        if lowest in evidence.meeting:
+        if lowest in tests.meeting:
             self._raise_to(lowest, self._effort.fewest)
             return Answer(Finish.AT_LOWER_END, lowest, lowest, lowest, shown_at=lowest)
-        if evidence.missing == evidence.values:
-            self._raise_to(evidence.best, self._effort.fewest)
-            return Answer(Finish.UNREACHABLE, shown_at=evidence.best)
-        if self._centre is not None and (answer := self._refine(observed, evidence, self._centre)):
+        if tests.missing == tests.values:
+            self._raise_to(tests.best, self._effort.fewest)
+            return Answer(Finish.UNREACHABLE, shown_at=tests.best)
+        if self._centre is not None and (answer := self._refine(observed, tests, self._centre)):
             return answer
-        promising = evidence.first_promising_value()
+        promising = tests.first_promising_value()
         if promising is None:
             self._centre = None
-            doubtful = [at for at in evidence.values if at not in evidence.missing]
+            doubtful = [at for at in tests.values if at not in tests.missing]
             for value in doubtful:
                 self._raise_to(value, GROWTH_WHILE_LOOKING * self.allocation[value])
-            return Answer(Finish.UNREACHABLE, is_precise=False, shown_at=evidence.best)
+            return Answer(Finish.UNREACHABLE, is_precise=False, shown_at=tests.best)
         if self._centre is not None:
             # The last stage found no answer where it looked, so this value may have been lucky.
             self._raise_to(promising, GROWTH_WHILE_LOOKING * self.allocation[promising])
             self._reach = min(2 * self._reach, USUAL_REACH)
-        self._lay_out(self._interpolate(promising, evidence), LEAST_GROWTH)
-        low, high = evidence.bracket(promising, self._range)
+        self._lay_out(self._interpolate(promising, tests), LEAST_GROWTH)
+        low, high = tests.bracket(promising, self._range)
         return self._found(Answer(Finish.SOLVED, promising, low, high, is_precise=False))
 
-    def _interpolate(self, promising: float, evidence: _Evidence) -> float:
+    def _interpolate(self, promising: float, tests: _SingleTests) -> float:
         """Return where a line from the value below crosses the limit."""
         upper = self._range.position(promising)
-        below = [at for at in evidence.values if at < promising]
+        below = [at for at in tests.values if at < promising]
         if not below:
             return upper
-        missed_by, met_by = -evidence.margin[below[-1]], evidence.margin[promising]
+        missed_by, met_by = -tests.margin[below[-1]], tests.margin[promising]
         share = met_by / (met_by + missed_by) if 0 < missed_by < math.inf else 0.5
         return upper - share * (upper - self._range.position(below[-1]))
 
-    def _refine(self, observed: Observed, evidence: _Evidence, centre: float) -> Answer | None:
+    def _refine(self, observed: Observed, tests: _SingleTests, centre: float) -> Answer | None:
         """Return None if the curves do not come to meet their limits within the window."""
         near = self._in_window()
         positions = [self._range.position(at) for at in near]
@@ -181,11 +181,11 @@ class Search:
         if crossing is None or (crossing.at == 0 and near[0] != self._range.low):
             return None
         numbers = self._range.values_at(grid)
-        answer, excess = self._read_off(crossing, numbers, near, evidence)
+        answer, excess = self._read_off(crossing, numbers, near, tests)
         position = float(grid[crossing.at])
         is_off_centre = abs(position - centre) > self._reach / 4
         if crossing.p_value < MISFIT_LEVEL:
-            low, high = evidence.bracket(answer.value, self._range)
+            low, high = tests.bracket(answer.value, self._range)
             answer = replace(answer, low=low, high=high, is_smooth=False, is_precise=True)
             if self._reach > LEAST_REACH:
                 self._reach /= 2
@@ -196,7 +196,7 @@ class Search:
                     self._raise_to(at, self._effort.fewest)
         elif excess > 1:
             self._lay_out(position, min(max(1.03 * excess**GROWTH_POWER, LEAST_GROWTH), MOST_GROWTH))
-        elif self._is_steep(answer, evidence):
+        elif self._is_steep(answer, tests):
             self._reach /= 2
             self._lay_out(position, LEAST_GROWTH)
         elif is_off_centre:
@@ -204,12 +204,12 @@ class Search:
         return self._found(replace(answer, grid=numbers, curves=curves))
 
     def _read_off(
-        self, crossing: Crossing, numbers: Floats, near: list[float], evidence: _Evidence
+        self, crossing: Crossing, numbers: Floats, near: list[float], tests: _SingleTests
     ) -> tuple[Answer, float]:
         """Return the answer, and the ratio of its interval's longer side to the one that is wanted."""
         values, exact = self._range, float(numbers[crossing.at])
         value = values.round_up(exact)
-        low, high = evidence.bracket(value, values)
+        low, high = tests.bracket(value, values)
         # An interval that leaves the window is not known to be short, unless the range ends there too.
         exact_low = values.low if near[0] == values.low else -math.inf
         exact_high = values.high if near[-1] == values.high else math.inf
@@ -229,17 +229,17 @@ class Search:
             excess = max(excess, GROWTH_WHILE_LOOKING)
         return Answer(Finish.SOLVED, value, low, high, is_precise=excess <= 1), excess
 
-    def _is_steep(self, answer: Answer, evidence: _Evidence) -> bool:
+    def _is_steep(self, answer: Answer, tests: _SingleTests) -> bool:
         """Whether the answer lies in a gap between values so far from the limit that only the parabola places it."""
-        below = max((at for at in evidence.values if at < answer.value), default=None)
+        below = max((at for at in tests.values if at < answer.value), default=None)
         if below is None or self._reach <= LEAST_REACH:
             return False
-        above = min(at for at in evidence.values if at > below)
+        above = min(at for at in tests.values if at > below)
         if self._range.neighbour(below, 1) == above:
             return False
         # The rise from one to the other, in standard deviations of a single replication.
-        low, high = (evidence.deviate[at] / math.sqrt(self.allocation[at]) for at in (below, above))
-        return high - low > 1 or (below in evidence.missing and above in evidence.meeting)
+        low, high = (tests.z_score[at] / math.sqrt(self.allocation[at]) for at in (below, above))
+        return high - low > 1 or (below in tests.missing and above in tests.meeting)
 
     def _found(self, answer: Answer) -> Answer:
         nearest = min(self.allocation, key=lambda at: abs(at - answer.value))

@@ -81,7 +81,7 @@ def _target_curves(answer: Answer, seen: dict[float, Seen]) -> list[TargetCurve]
             return float(np.interp(answer.value, answer.grid, curve.margins / curve.errors))
         if answer.finish is Finish.UNREACHABLE:
             return requirement.margin(estimates[requirement])
-        return requirement.evidence(estimates[requirement])
+        return requirement.z_score(estimates[requirement])
 
     alike: dict[tuple[Target, str], list[Requirement]] = {}
     for requirement in sorted(estimates, key=room):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from simstudy.aggregate.summary import Summariser, fit_rows
 from simstudy.metrics.outcome import apply_policies
 from simstudy.runs.due import Shard
-from simstudy.runs.store.files import OnDamage
+from simstudy.runs.store.files import OnDamage, skip_damaged
 from simstudy.runs.store.manifest import OPEN, StoredCell, records_folder
 from simstudy.runs.store.records import SCALARS, read_records
 from simstudy.runs.store.solutions import Finish, Solution, Solved
@@ -88,8 +88,7 @@ class SolveStages:
         question, most = self._question, self._question.max_replications
         effort = Effort(question.within, min(self._study.replications, most), most)
         self._match, self._cases = match, [_Case(question, cell, effort) for cell in question.cases]
-        # A damaged file is set aside, and reported, when the run first looks for what is due.
-        return self.advance(self._match_cells(), set(), on_damage=lambda path: None)
+        return self.advance(self._match_cells(), set(), on_damage=skip_damaged)
 
     def advance(self, workload: Workload, changed: set[str], on_damage: OnDamage) -> Workload:
         """Every open search is followed, since another shard may have added its records."""

@@ -7,12 +7,13 @@ import math
 from typing import NamedTuple
 
 from simstudy.aggregate.study_findings import StudyFindings
+from simstudy.errors import counted
 from simstudy.report.formats import Grid
 from simstudy.report.methods.estimation import estimation
 from simstudy.report.methods.evaluation import evaluation, truth_policy
 from simstudy.report.methods.generation import generation
 from simstudy.report.methods.given import GivenTables
-from simstudy.report.methods.notation import CONVENTION, counted, either, written
+from simstudy.report.methods.notation import CONVENTION, either, written
 from simstudy.report.methods.references import references_in
 from simstudy.report.solution import search_method
 from simstudy.report.wording import listing, span

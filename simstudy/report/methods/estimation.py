@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from simstudy.errors import counted
 from simstudy.estimate.priors import WEAK
 from simstudy.metrics.outcome import StoredFit
 from simstudy.model import MODELS
 from simstudy.model.contract import NeedsRestarts
 from simstudy.report.methods import models, notation
 from simstudy.report.methods.clauses import Clause, Clauses, merged
-from simstudy.report.methods.notation import counted, percent, symbol, written
+from simstudy.report.methods.notation import percent, symbol, written
 from simstudy.report.wording import listing
 from simstudy.runs.store.manifest import Manifest, StoredCell
 from simstudy.spec.fits import GENERATING
@@ -170,9 +171,10 @@ def _known_values(known: Content) -> str:
     if known["from"] != "calibration":
         return "their true values" if known["from"] == "truth" else "given values"
     how = _METHODS.get(known["estimation"]["method"], "")
-    sample = f"another sample of {written(known['N'])}" if "N" in known else "another sample of the same size"
     priors = _priors(known["estimation"].get("priors", {}), known["estimation"]["method"])
-    return f"their estimates {how} from {sample}" + (f" (priors {priors})" if priors else "")
+    return f"their estimates {how} from another sample of {written(known['N'])}" + (
+        f" (priors {priors})" if priors else ""
+    )
 
 
 def _priors(priors: Content, method: str) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from simstudy.aggregate.study_findings import StudyFindings
-from simstudy.metrics.metric import Metric
+from simstudy.metrics.means import Rejections
 from simstudy.report.methods.notation import either, is_trait, percent, written
 from simstudy.report.wording import listing, metric_name, name_of_test
 from simstudy.runs.store.manifest import Manifest
@@ -96,9 +96,9 @@ def evaluation(findings: StudyFindings) -> list[str]:
             sentences.append(
                 f"The {listing(map(metric_name, averaged))} {'was' if len(averaged) == 1 else 'were'} {meaning}."
             )
-    tested = [metric for metric in manifest.metrics if getattr(metric, "test", None) and hasattr(metric, "alpha")]
+    tested = [metric for metric in manifest.metrics if isinstance(metric, Rejections)]
     if tested:
-        levels = either(dict.fromkeys(written(vars(metric)["alpha"]) for metric in tested))
+        levels = either(dict.fromkeys(written(metric.alpha) for metric in tested))
         sentences.append(
             f"The rates are those of {listing(dict.fromkeys(map(_test, tested)))}, at a level of {levels}."
         )
@@ -110,7 +110,7 @@ def evaluation(findings: StudyFindings) -> list[str]:
     ]
 
 
-def _test(metric: Metric) -> str:
+def _test(metric: Rejections) -> str:
     settings = metric.stored()
     test = settings["test"]
     text = f"the {name_of_test(test).removeprefix('the ')}" + (f" ({_SOURCES[test]})" if test in _SOURCES else "")

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.errors import counted
 from simstudy.report.formats import MINUS
 from simstudy.report.methods import models, notation
 from simstudy.report.methods.clauses import Clause, Clauses, merged
 from simstudy.report.methods.given import GivenTables, needs_table
-from simstudy.report.methods.notation import counted, either, is_trait, percent, symbol, written
+from simstudy.report.methods.notation import either, is_trait, percent, symbol, written
 from simstudy.report.wording import listing, sentence_case
 from simstudy.runs.store.manifest import StoredCell
 

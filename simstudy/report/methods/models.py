@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from simstudy.errors import counted
 from simstudy.model import MODELS
 from simstudy.model.citation import Citation
 from simstudy.report.methods.clauses import Clause, Clauses
-from simstudy.report.methods.notation import counted, written
+from simstudy.report.methods.notation import written
 from simstudy.report.wording import listing
 
 _STRUCTURES = {

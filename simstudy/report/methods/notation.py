@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.metrics.metric import as_ranges
 from simstudy.report.formats import MINUS
 from simstudy.report.wording import listing, parameter_name
 from simstudy.traits.clustered import SPECIFIC
@@ -93,13 +94,8 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def either(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} or {last}" if others else last
+    return listing(words, "or")
 
 
 def items(entries: Sequence[Any]) -> str:
@@ -109,8 +105,7 @@ def items(entries: Sequence[Any]) -> str:
     'items 1 to 3 and 7'
     """
     if isinstance(entries[0], int):
-        runs = np.split(entries, np.flatnonzero(np.diff(entries) != 1) + 1)
-        entries = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+        entries = as_ranges(entries)
     text = listing(entries).replace("-", DASH)
     return f"item {text}" if text.isdigit() else f"items {text}"
 

@@ -22,7 +22,7 @@ from simstudy.runs.store.records import FAULTS, write_records
 from simstudy.streams import fingerprint
 
 SECONDS_TOGETHER, MOST_TOGETHER = 0.05, 32
-Outcome = TypeVar("Outcome")
+Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,7 @@ class _Timed:
     stopwatch: Stopwatch
     seconds: float = 0.0
 
-    def run(self, stage: Callable[[], Outcome]) -> Outcome:
+    def run(self, stage: Callable[[], Answer]) -> Answer:
         self.stopwatch.start(self.position)
         try:
             return stage()

@@ -1,6 +1,5 @@
 """A child process that runs batches, so that a fit which crashes or never ends takes nothing else with it."""
 
-import ctypes
 import faulthandler
 import multiprocessing
 import os
@@ -21,13 +20,13 @@ from threadpoolctl import threadpool_limits
 
 from simstudy.compiled.numba_private import set_up_numba
 from simstudy.errors import RunStopped
+from simstudy.plugins.outside import end_with_parent
 from simstudy.runs.batches.batch import Batch, Report, run_batch
 from simstudy.runs.batches.stopwatch import BETWEEN_FITS, COMPILING, IMPORTS, POSITION, Stopwatch
 
 TICK_SECONDS = 0.05
 IDLE_SECONDS = 120
 """An unused process then ends, as its driver may have been killed while the Dask worker lives on."""
-PR_SET_PDEATHSIG = 1
 _starting = threading.Lock()
 
 
@@ -150,7 +149,7 @@ def _end_with(parent: int) -> None:
 
     if sys.platform == "linux":
         # The kernel's signal also ends a fit that holds the GIL, which no thread of ours could.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        end_with_parent()
         if os.getppid() != parent:
             os._exit(1)
     else:

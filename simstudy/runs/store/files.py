@@ -54,6 +54,10 @@ def refuse_damaged(path: Path) -> None:
     raise InputError(f"{path} is damaged. Run the study again: it sets the file aside and redoes its fits.")
 
 
+def skip_damaged(path: Path) -> None:
+    """Its fits count as missing. The next run that looks for what is due sets it aside."""
+
+
 def set_aside(path: Path) -> Path:
     aside = path.with_suffix(".damaged")
     with suppress(FileNotFoundError):

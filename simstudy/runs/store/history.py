@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simstudy.arrays import Ints
-from simstudy.runs.store.files import whole_files
+from simstudy.runs.store.files import skip_damaged, whole_files
 from simstudy.runs.store.manifest import Manifest, StoredCell, records_folder
 
 
@@ -47,7 +47,7 @@ class History:
         """Return a condition's series by their keys."""
         if data not in self._conditions:
             self._conditions[data] = defaultdict(Past)
-            for content in whole_files(records_folder(self.folder, data), on_damage=lambda path: None):
+            for content in whole_files(records_folder(self.folder, data), on_damage=skip_damaged):
                 self._add(self._conditions[data], pq.ParquetFile(pa.BufferReader(content)))
         return self._conditions[data]
 
