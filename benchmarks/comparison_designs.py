@@ -47,9 +47,9 @@ NESTED_OTHERS = {
     "`2.5pl` in `3pl`, 2,000 x 10": ({"model": "2.5pl", "N": 2000, "J": 10}, {"model": "3pl"}, {}),
     "`2pl` in `3pl`, on a limit, 1,000 x 10": ({"model": "2pl", "J": 10}, {"model": "3pl"}, {}),
     "one trait in two, on a limit, `grm`, 500 x 8": (
-        {"model": "grm", "N": 500, "J": 8, "options": 3, "traits": 2, "correlation": 1},
-        {"traits": 2},
-        {"traits": 1},
+        {"model": "grm", "N": 500, "J": 8, "options": 3},
+        {"traits": 2, "design": {"each": [[1], [2]]}},
+        {},
     ),
     "no covariate in one, `2pl`, 500 x 10": (
         {"model": "2pl", "N": 500, "J": 10, "covariates": {"x": {"dist": "normal"}}},

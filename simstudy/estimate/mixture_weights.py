@@ -23,7 +23,8 @@ def best_weights(likelihoods: Floats, weights: Floats, constraints: Floats) -> F
         if not np.isfinite(gradient @ gradient):
             break
         chosen = _candidates(gradient, weights, constraints)
-        ratios = likelihoods[:, chosen] / mixed[:, None]
+        ratios = likelihoods.take(chosen, axis=1)
+        ratios *= 1 / mixed[:, None]
         step = _newton_step(gradient[chosen], ratios.T @ ratios, weights[chosen], constraints[:, chosen])
         slope, changes, length = gradient[chosen] @ step, ratios @ step, 1.0
         while length > 1e-6 and not np.log1p(length * changes).sum() >= length * slope / 4 - 1e-9:

@@ -15,6 +15,7 @@ from simstudy.files.long import natural_order
 from simstudy.files.table import Table, read_number
 
 MOST_LEVELS = 30
+_GROUPED_DIGITS = re.compile(r"-?\d{1,3}([,.'\s]\d{3})+([.,]\d+)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +72,11 @@ def read_background(table: Table, choices: Choices, rows: Rows, declared: Bools)
             _refuse_thousands(table, column)
             covariates[label] = np.where(words == MISSING, np.nan, table.numbers[words])
             continue
+        row = _row_of(rows, rows.responded & ~is_number)
+        if _GROUPED_DIGITS.fullmatch(table.words[table.cells[row, column]]):
+            table.fail(row, column, "has a mark for the thousands. Write the numbers without one.")
         if is_number[rows.responded].mean() > 0.5:
-            table.fail(
-                _row_of(rows, rows.responded & ~is_number), column, "is not a number like the others. Correct it."
-            )
+            table.fail(row, column, "is not a number like the others. Correct it.")
         levels, level = _levels(table, np.where(rows.responded, words, MISSING))
         if not 1 < len(levels) <= MOST_LEVELS:
             raise InputError(
@@ -121,6 +123,8 @@ def _means_missing(table: Table, cells: Ints, declared: Bools) -> Bools:
 
 def _refuse_thousands(table: Table, column: int) -> None:
     """A comma is read as a decimal point, unless every one in the column could be there for the thousands."""
+    if "," not in "".join(table.words):
+        return
     words, rows = np.unique(table.cells[:, column], return_index=True)
     with_comma = {
         row: table.words[word] for word, row in zip(words, rows.tolist(), strict=True) if "," in table.words[word]

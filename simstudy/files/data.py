@@ -111,7 +111,8 @@ def _as_table(data: Any, choices: Choices) -> Table:
     if hasattr(data, "columns"):
         _check_shape(data.shape)
         # One column of text would make a large array of objects, and asking for the types is slow for a small one.
-        plain = data.size < 100_000 or all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in data.dtypes)
+        small = data.size < 100_000 and not choices.group
+        plain = small or all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in data.dtypes)
         names = [str(name) for name in data.columns.tolist()]
         table = _table_of_codes(names, data.to_numpy()) if plain and not has_row_names(data) else None
     else:

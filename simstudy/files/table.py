@@ -156,8 +156,9 @@ def frame_table(source: str, frame: pd.DataFrame) -> Table:
     positions: defaultdict[str, int] = defaultdict(count().__next__)
     cells = np.empty((len(frame), len(columns)), np.int32)
     for column, (name, values) in enumerate(columns):
+        is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"  # A bare array is twice as fast.
         try:
-            found, distinct = pd.factorize(values)
+            found, distinct = pd.factorize(values.to_numpy() if is_plain else values)
         except (TypeError, NotImplementedError):
             raise InputError(f"{source}, column {name}: its cells hold several values each. Remove it.") from None
         # An empty cell is found as -1, the last word.

@@ -75,6 +75,7 @@ def test_long_files_and_tables_of_patterns_give_the_same_fit(frame):
         ({"group": "old."}, {}, "has both old and old."),
         ({"group": "odl"}, {}, "group odl has only one person"),
         ({"age": "12,500"}, {"covariates": "age"}, "may mark decimals or thousands"),
+        ({"age": "1,250.50"}, {"covariates": "age"}, "1,250.50 has a mark for the thousands"),
         ({"age": None}, {"covariates": "age"}, "row 4, column age: an empty cell is no value"),
         ({"age": -99}, {"covariates": "age", "missing": -99}, "-99 is no value"),
         ({"age": "ten"}, {"covariates": "age"}, "ten is not a number like the others"),
