@@ -11,6 +11,10 @@ from simstudy.estimate.factors import pivoted_cholesky
 from simstudy.estimate.uls import IMPUTED, PERSONS_AT_ONCE, LeastSquares
 from simstudy.streams import stream_of
 
+INFLUENCES_A_GROUP = 10**8
+"""Persons times moments."""
+SMALLEST_GROUP = 500
+
 
 class SumOfSquares(NamedTuple):
     """The sum of squared residuals less its mean under the model, with its second and third cumulants there."""
@@ -62,7 +66,7 @@ def _sum_of_squares(objective: LeastSquares, values: Floats) -> SumOfSquares:
     With g_ij = u_i' u_j, T is the sum of all g_ij and its mean that of the g_ii. Over different persons i, j and k, the
     variance is 2 sum g_ij^2 and the third cumulant 4 sum g_ij^3 + 8 sum g_ij g_jk g_ki. The usual estimates keep the
     terms i = j, and the test then seldom rejects when moments outnumber persons (Chen and Qin, 2010). In a large
-    sample the persons within random groups stand for all pairs and triples, so that the cost grows as N does.
+    sample or a very long test, the persons within random groups stand for all pairs and triples, which bounds the cost.
     """
     from scipy.linalg import solve_triangular
 
@@ -72,15 +76,18 @@ def _sum_of_squares(objective: LeastSquares, values: Floats) -> SumOfSquares:
     influence, persons = objective.influence(objective.layout.flat(implied.moments())), len(objective.levels)
     shuffled = stream_of(objective.levels, "groups").permutation(persons)
     excess, all_absorbed, means_of_powers = influence.excess(), np.zeros(parameters), []
-    for group in np.array_split(shuffled, math.ceil(persons / PERSONS_AT_ONCE)):
-        gradients = objective.person_gradients(implied, influence, group)[order[:parameters]]
-        absorbed = solve_triangular(factor[:parameters], gradients, lower=True, check_finite=False)
-        excess += np.vdot(absorbed.T, absorbed.T)
-        all_absorbed += absorbed.sum(axis=1)
-        products = influence.products(group) - absorbed.T @ absorbed
-        np.fill_diagonal(products, 0)
-        sums = [np.vdot(products, other) for other in (products, products**2, products.T @ products)]
-        means_of_powers.append(sums / _pairs_and_triples(len(group)))
+    size = np.clip(INFLUENCES_A_GROUP // len(objective.observed), SMALLEST_GROUP, PERSONS_AT_ONCE)
+    for some in np.array_split(shuffled, math.ceil(persons / PERSONS_AT_ONCE)):
+        gradients = objective.person_gradients(implied, influence, some)[order[:parameters]]
+        absorbed = solve_triangular(factor[:parameters], gradients, lower=True, check_finite=False).T
+        excess += np.vdot(absorbed, absorbed)
+        all_absorbed += absorbed.sum(axis=0)
+        for group in np.array_split(np.arange(len(some)), math.ceil(len(some) / size)):
+            of_group = absorbed[group]
+            products = influence.products(some[group]) - of_group @ of_group.T
+            np.fill_diagonal(products, 0)
+            sums = [np.vdot(products, other) for other in (products, products**2, products.T @ products)]
+            means_of_powers.append(sums / _pairs_and_triples(len(group)))
     squares, cubes, triangles = np.mean(means_of_powers, axis=0) * _pairs_and_triples(persons)
     excess -= float(all_absorbed @ all_absorbed)
     return SumOfSquares(excess, 2 * squares, 4 * cubes + 8 * triangles, parameters)

@@ -101,10 +101,12 @@ class Implied:
         self._own_slopes = np.zeros((len(self.own), self._slots.shape[1]))
         for chart, variables in zip(charts, layout.variables, strict=True):
             self._slots[variables, : chart.slots.shape[1]] = chart.slots[:, None] % (self._count + 1)
+            rows = slice(variables[0, 0], variables[-1, -1] + 1)
+            moving = informed.own * (layout.owners >= rows.start) * (layout.owners < rows.stop) / STEP
             for column, nudged in parameters.nudges(chart, free, STEP):
                 loadings, own = layout.standardised(latents_of(bound_model, nudged), correlations[0])
-                self._slopes[:, column] += (loadings - self.loadings) / STEP
-                self._own_slopes[:, column] += (own - self.own) * (informed.own / STEP)
+                self._slopes[rows, column] = (loadings - self.loadings)[rows] / STEP
+                self._own_slopes[:, column] += (own - self.own) * moving
 
     def moments(self) -> Arranged:
         return Arranged(self.loadings @ self.loadings.T * self._informed.across, self.own * self._informed.own)

@@ -170,16 +170,23 @@ def _centred(derivatives: Derivatives, rows: Rows, counts: Floats) -> Derivative
     It is so for the intercepts of most models, which then cost no work. E(s) E(s)' loses what the bends lose here.
     """
     slopes, firsts = derivatives.slopes[:-1], rows.first[rows.item]
-    # A forward difference of P, over P, exceeds that of log P by this much.
-    gaps = slopes - STEP / 2 * slopes**2
-    gaps -= gaps[firsts]
-    constant = np.abs(gaps - gaps[..., :1]).max(axis=2) < CONSTANT
-    shifts = np.where(constant, gaps[..., 0], 0.0)
-    slopes[constant] = slopes[firsts][constant]
+    # A few nodes rule out most, and the rest are checked at all nodes.
+    rough = _logarithmic(slopes[..., :: slopes.shape[2] // 4])
+    alike = (np.ptp(rough - rough[firsts], axis=2) < CONSTANT) & (firsts != np.arange(len(firsts)))[:, None]
+    row, column = np.nonzero(alike)
+    gaps = _logarithmic(slopes[row, column]) - _logarithmic(slopes[firsts[row], column])
+    constant = np.ptp(gaps, axis=1) < CONSTANT
+    row, column, shifts = row[constant], column[constant], np.zeros(alike.shape)
+    shifts[row, column], slopes[row, column] = gaps[constant, 0], slopes[firsts[row], column]
     sums = np.vecdot(slopes, counts[:, None]) + shifts * counts.sum(axis=1, keepdims=True) / 2
     lost = np.zeros_like(derivatives.bends)
     np.add.at(lost, rows.item, shifts[:, :, None] * sums[:, None])
     return derivatives._replace(bends=derivatives.bends - lost - lost.mT)
+
+
+def _logarithmic(slopes: Floats) -> Floats:
+    """Turn forward differences of P, over P, into those of log P."""
+    return slopes - STEP / 2 * slopes**2
 
 
 def _stretch(parameters: ParameterTable, free: Floats, slots: Ints, nudged: int | None = None) -> Floats:

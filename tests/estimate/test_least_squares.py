@@ -178,7 +178,15 @@ def test_reliability_is_true_unless_the_pairs_are_taken_as_independent():
         assert low < np.mean(fit.statistic("reliability") - true) < high
 
 
-@pytest.mark.parametrize("conditions", [{"J": 8, "booklets": 4}, {"J": 10, "item_type": "graded"}], ids=str)
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"J": 8, "booklets": 4},
+        {"J": 8, "options": {"each": [3, 2, 4, 3, 2, 4, 3, 3]}},
+        {"J": 10, "item_type": "graded"},
+    ],
+    ids=str,
+)
 def test_slopes_that_are_never_formed_agree_with_differences_of_the_moments(conditions):
     sample = read_condition({"model": "tirt", "N": 300} | conditions, 1).draw(1)
     table = parameter_table(sample.bound_model)
