@@ -179,7 +179,7 @@ print(round(simstudy.run(spec, "out", workers=2).summary["value"][0]))
     assert [" 0 fits to run" in own.stderr for own in said] == [False, True, False]
 
 
-def test_an_estimator_is_judged_like_an_engine(write):
+def test_an_estimator_is_judged_like_a_built_in_one(write):
     def again(responses):
         table = simstudy.fit(responses, "grm").parameters
         (a, *d), errors = (table[column].to_numpy().reshape(-1, 3).T for column in ("estimate", "se"))

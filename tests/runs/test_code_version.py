@@ -54,7 +54,7 @@ def test_every_module_that_a_fit_loads_is_followed():
 
 
 @pytest.mark.parametrize("part", ["model/logistic.py", "estimate/marginal.py"])
-def test_an_edit_to_a_model_or_an_engine_changes_the_version(part, request):
+def test_an_edit_to_a_model_or_an_estimator_changes_the_version(part, request):
     installed = version.code_version()
     append(request.getfixturevalue("package") / part, "EDITED = 1\n")
     assert version.code_version.__wrapped__() != installed
