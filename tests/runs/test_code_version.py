@@ -43,14 +43,8 @@ def test_every_module_that_a_fit_loads_is_followed():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert {name for name in loaded if name.startswith("simstudy.")} <= followed
     assert {"simstudy.model.logistic", "simstudy.estimate.marginal", "simstudy.simulate.truth"} <= followed
-    assert not {part for name in followed for part in name.split(".")[1:3]} & {
-        "aggregate",
-        "batches",
-        "clusters",
-        "report",
-        "api",
-        "cli",
-    }
+    others = ("aggregate", "runs.batches", "runs.clusters", "report", "api", "cli")
+    assert not [name for name in followed if name.removeprefix("simstudy.").startswith(others)]
 
 
 @pytest.mark.parametrize("part", ["model/logistic.py", "estimate/marginal.py"])
