@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from simstudy.api.fit_results import FitResults
@@ -14,7 +15,7 @@ from simstudy.api.population_tables import population_tables
 from simstudy.api.saved_draws import draws_table, plausible_tests
 from simstudy.api.saved_groups import fit_entry, person_conditions, true_items
 from simstudy.api.score_tables import score_tables
-from simstudy.arrays import Floats
+from simstudy.arrays import MISSING, Floats
 from simstudy.errors import InputError, listing
 from simstudy.files.keys import key_table
 from simstudy.files.text import path_from
@@ -44,6 +45,8 @@ conditions:
   target: {{metric: rmse, parameter: [{families}], at_most: 0.15}}
 """
 DRAWS_FILE = "draws.csv"
+NOTABLE_MISSING = 0.05
+"""Fewer missing responses move the sample size by less than its interval."""
 
 
 def require_empty(folder: Path) -> None:
@@ -97,6 +100,11 @@ def _save_study(fitted: FitResults, folder: Path, draws: Floats | None) -> list[
     )
     if "covariates" in entry:
         remarks.append("The study draws its covariates independently, each as normal or as 0 and 1.")
+    if (missing := _missing_share(fitted)) >= NOTABLE_MISSING:
+        remarks.append(
+            f"The data lack {missing:.0%} of their responses, but in the study none is missing, so its N is too low "
+            "for such data. Add booklets, items_per_person or omission_rate under conditions."
+        )
     if spells_out_traits:
         table = true_items(fitted)
     files = ("truth.csv" if lost or spells_out_traits else "parameters.csv", "truth-key.csv" if lost else "key.csv")
@@ -131,6 +139,14 @@ def _save_study(fitted: FitResults, folder: Path, draws: Floats | None) -> list[
     if differing := [key for key in ("method", "priors") if used.get(key) != method.get(key)]:
         remarks.append(f"The study's fit has the default {listing(differing)}. To study yours, set that under fit.")
     return remarks
+
+
+def _missing_share(fitted: FitResults) -> float:
+    """Items outside a group's form do not count, since the study keeps the forms."""
+    data, missing = fitted.data, fitted.data.responses == MISSING
+    if fitted.group_names:
+        missing = missing[np.array(data.forms)[data.groups]]
+    return float(missing.mean())
 
 
 def _lines(settings: dict[str, Any], indent: str) -> Iterator[str]:

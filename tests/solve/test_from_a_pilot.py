@@ -81,3 +81,12 @@ def test_redraw_is_refused_before_anything_is_written_if_there_are_no_errors(pil
     with pytest.raises(simstudy.InputError, match="needs standard errors"):
         fit.save(tmp_path / "out", redraw=True)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(("design", "is_told"), [({"items_per_person": 6}, True), ({}, False)])
+def test_a_pilots_missing_responses_are_not_dropped_in_silence(tmp_path, capsys, design, is_told):
+    groups = {"first": {"items": ["1-8"]} | design, "second": {"items": ["5-12"]} | design}
+    data = simstudy.generate(model="2pl", N=1000, J=12, groups=groups).responses
+    simstudy.fit(data, "2pl", group="group", dif="none").save(tmp_path / "pilot")
+    for text in (capsys.readouterr().err, (tmp_path / "pilot" / "study.yaml").read_text()):
+        assert ("of their responses, but in the study none is missing" in text) == is_told
