@@ -47,6 +47,7 @@ def effects(cells: Sequence[Finding], factors: Sequence[str], order: int) -> Ite
     """Yield each term that the design can tell apart, with its Type II sum of squares in the full factorial model.
 
     Partial eta squared is SS_term / (SS_term + SS_error), where the error is the variation within cells.
+    Cells that differ only in their fits share their data sets. The F test does not hold then, and is left blank.
     """
     from scipy.special import fdtrc
 
@@ -60,6 +61,8 @@ def effects(cells: Sequence[Finding], factors: Sequence[str], order: int) -> Ite
         return
     cell_of, residual = np.repeat(np.arange(len(cells)), counts), np.concatenate(residuals)
     surplus = residual**2 - (sum_by(cell_of, residual**2) / counts)[cell_of]
+    data_set_of = _data_sets(cells)
+    is_independent = data_set_of.max() + 1 == len(data_set_of)
     factors = varying(cells, factors)
     codes = [np.unique([str(cell.labels[factor]) for cell in cells], return_inverse=True)[1] for factor in factors]
     design = tuple(zip(*(code.tolist() for code in codes), strict=True))
@@ -69,11 +72,25 @@ def effects(cells: Sequence[Finding], factors: Sequence[str], order: int) -> Ite
             projected = basis @ (basis.T @ (np.sqrt(counts) * (means - means.mean())))
             squares = float(projected @ projected)
             share, statistic = squares / (squares + error), squares / df / (error / error_df)
+            statistic = statistic if is_independent else math.nan
             # By the delta method: an observation moves the term's sum of squares, and that of the error.
             influence = (2 * residual * (projected / np.sqrt(counts))[cell_of] - squares / error * surplus) / error
+            influence = sum_by(data_set_of, influence)
             mcse = (1 - share) ** 2 * math.sqrt(influence @ influence * counts.sum() / error_df)
             name = INTERACTION.join(factors[position] for position in term)
             yield Effect(name, share, mcse, squares, df, error_df, statistic, float(fdtrc(df, error_df, statistic)))
+
+
+def _data_sets(cells: Sequence[Finding]) -> Ints:
+    """Number the data set of each observation. A cell's `shares` are keyed by the condition that drew its data."""
+    numbers: dict[tuple[str, int], int] = {}
+    return np.array(
+        [
+            numbers.setdefault((next(iter(cell.shares)), replication), len(numbers))
+            for cell in cells
+            for replication in np.flatnonzero(np.isfinite(cell.by_replication)).tolist()
+        ]
+    )
 
 
 @lru_cache(maxsize=256)

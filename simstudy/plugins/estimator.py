@@ -23,6 +23,7 @@ from simstudy.score.modes import SCORE_BOUND
 from simstudy.score.scores import Scores
 
 ESTIMATOR_OFFERS = ("categories", "key", "design", "group", "covariates", "rng")
+ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,9 @@ def _estimates(returned: Returned, bound_model: BoundModel, code: Code) -> Estim
             span.of(values)[:, columns] = np.clip(found, *family.bounds)
             span.of(errors)[:, columns] = (unknown | given_errors)[family.name]
             (low, high), (low_is_natural, high_is_natural) = family.bounds, family.natural
-            too_low, too_high = (found <= low) & (not low_is_natural), (found >= high) & (not high_is_natural)
+            # An estimate on a natural limit, such as g = 0, is an ordinary one, but one beyond it is not.
+            too_low = found < low - ROUNDING if low_is_natural else found <= low
+            too_high = found > high + ROUNDING if high_is_natural else found >= high
             span.of(runaway)[:, columns] = too_low | too_high
     for name in used:
         del returned[name]

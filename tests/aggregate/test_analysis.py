@@ -1,5 +1,7 @@
 """Margins, contrasts, ANOVA and agreement, each against a direct computation from the records."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -148,3 +150,16 @@ def test_errors_of_effect_sizes_and_correlations_match_their_spread():
         found.append([(effect.partial_eta_squared, related.value), (effect.mcse, related.mcse)])
     values, errors = np.transpose(found, (1, 0, 2))
     assert_allclose(errors.mean(axis=0), values.std(axis=0), rtol=0.12)
+
+
+def test_cells_that_share_their_data_get_paired_errors_and_no_f_test():
+    rng = np.random.default_rng(3)
+    found = []
+    for _ in range(300):
+        of_data = rng.normal(size=40)
+        cells = [made_up((a,), 0.8 * a + of_data + 0.2 * rng.normal(size=40)) for a in range(2)]
+        effect = next(effects([replace(cell, shares={"same": of_data * 0}) for cell in cells], "A", 1))
+        found.append((effect.partial_eta_squared, effect.mcse))
+    values, errors = np.transpose(found)
+    assert errors.mean() == pytest.approx(values.std(), rel=0.15)
+    assert np.isnan([effect.f_statistic, effect.p_value]).all()

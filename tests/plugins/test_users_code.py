@@ -300,3 +300,12 @@ def test_an_error_in_a_function_given_in_python_shows_its_line():
         simstudy.InputError, match=r"test_users_code.py:\d+: AttributeError.*\n    return responses.shuf"
     ):
         simstudy.generate(**SMALL, step=step)
+
+
+def test_an_estimate_beyond_a_natural_limit_is_a_runaway_and_one_on_it_is_not(tmp_path):
+    def guesser(responses):
+        return {"a": np.ones(6), "d": np.zeros(6), "g": np.array([-0.1, 0, 0.2, 0.2, 0.2, 0.2])}
+
+    spec = {"conditions": SMALL | {"model": "3pl"}, "fit": {"model": "3pl", "function": guesser}, "metrics": "bias"}
+    estimates = simstudy.run(spec, tmp_path, replications=1, workers=1, quiet=True).estimates
+    assert estimates.query("parameter == 'g'")["flag"].tolist() == ["runaway", "", "", "", "", ""]
