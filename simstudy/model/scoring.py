@@ -81,12 +81,18 @@ def apply_rule(rule: Scoring, item: Item) -> tuple[Item, Ints, int]:
     else:
         scores, of_missing = RULES[rule].scores(item), np.nan
     levels = np.unique(scores if np.isnan(of_missing) else np.append(scores, of_missing))
-    guessable = item.format not in SELECTIONS and len(levels) == 2
-    scored_item = Item(ORDERED, len(levels), (item.options or item.categories) * guessable)
+    scored_item = Item(ORDERED, len(levels), _options_to_guess_among(item) if len(levels) == 2 else 0)
     if item.format is ORDERED:
         scored_item = scored_item._replace(traits=item.traits)
     missing = MISSING if np.isnan(of_missing) else int(np.searchsorted(levels, of_missing))
     return scored_item, np.searchsorted(levels, scores), missing
+
+
+def _options_to_guess_among(item: Item) -> int:
+    """Return 0 if that is unknown, as it is for an item whose categories are right and wrong already."""
+    if item.format in SELECTIONS:
+        return 0
+    return item.options or (0 if item.format.is_right_or_wrong(item) else item.categories)
 
 
 @dataclass(frozen=True, eq=False)

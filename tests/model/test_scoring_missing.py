@@ -70,3 +70,10 @@ def test_the_scored_fit_is_compared_with_the_truth_but_its_likelihood_with_no_ot
     results = run(OMITTING, 3, fit=fits, metrics=["bias", "selected_aic"])
     assert row(results, fit="wrong", parameter="d")["value"] < -0.2
     assert "same coding" in row(results, fit="wrong", metric="selected_aic")["note"]
+
+
+@pytest.mark.parametrize("scoring", ["omit-as-incorrect", by_isnan])
+def test_scoring_does_not_take_right_and_wrong_for_two_options_to_guess_among(run, scoring):
+    conditions, fit = OMITTING | {"N": 200}, {"model": "2.5pl", "scoring": scoring}
+    expected = log_likelihood(np.nan_to_num(simstudy.generate(**conditions).responses), "2.5pl")
+    assert fitted(run, conditions, fit) == pytest.approx(expected)
