@@ -364,10 +364,10 @@ class Condition:
     def _disturb(self, sample: Sample, stream_for: Callable[[str], Generator]) -> None:
         responses, (mean, sd, _) = sample.data.responses, self.population
         trait = (sample.theta[:, 0] - mean[0]) / sd[0]
+        if sample.spread:
+            self._withhold(responses)
         if self.careless:
             sample.careless[:] = self.careless.apply(responses, sample.data.items, trait, stream_for("careless"))
-        if self.careless or sample.spread:
-            self._withhold(responses)
         if self.not_reached:
             self.not_reached.apply(responses, trait, stream_for("not reached"))
         if self.omission_rate and not self.omission_parameter:

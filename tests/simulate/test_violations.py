@@ -58,6 +58,13 @@ def test_careless_persons_ignore_the_items():
     assert_allclose(np.bincount(straight[:, 0]) / len(straight), 0.2, atol=0.01)
 
 
+def test_only_the_items_of_their_booklet_make_persons_careless():
+    careless = {"persons": 1, "items": 0.2, "right": 0}
+    sample = condition(d=25, careless=careless, booklets={"items": [["1-2"], ["3-10"]]}).draw(1)
+    assert_array_equal(sample.careless, (sample.data.responses == 0).any(axis=1))
+    assert (sample.data.responses[:20_000, 2:] < 0).all()
+
+
 @pytest.mark.parametrize("model", GENERATING)
 def test_every_model_takes_every_breach(model):
     breaches = {"local_dependence": 0.5, "careless": 0.2, "not_reached": {"persons": 0.5, "slope": -1}}
