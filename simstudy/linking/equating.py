@@ -6,13 +6,15 @@ import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.linking.subtest import Subtest
-from simstudy.score.sum_scores import category_scores
+from simstudy.score.sum_scores import category_scores, score_tables
 
 THETA = np.sinh(np.linspace(-4.5, 4.5, 1201))
 """Close together in the middle, and far enough out for any curve to reach its asymptotes."""
 
 
 class Form(NamedTuple):
+    """A test form: the items that one group took, with their values."""
+
     items: Subtest
     values: Floats
     """Of the whole test, on the scale that both forms share."""
@@ -25,7 +27,7 @@ class Form(NamedTuple):
         """Return the chance of each summed score in a population, by the recursion of Lord and Wingersky (1984)."""
         given_theta = np.zeros((self.top_score + 1, len(theta)))
         given_theta[0], reached = 1.0, 1
-        for table in self.items.score_tables(self.values, theta):
+        for table in score_tables(self.items.bound_model, self.values[self.items.positions], theta[None]):
             before = given_theta[:reached].copy()
             given_theta[:reached] = 0.0
             for score, chances in enumerate(table):

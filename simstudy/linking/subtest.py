@@ -17,14 +17,6 @@ class Subtest(NamedTuple):
     positions: Ints
     """Where each of its values lies among those of the whole test."""
 
-    def score_tables(self, values: Floats, theta: Floats) -> list[Floats]:
-        """Return each item's P(score | theta), shaped (scores, points), from the whole test's `values`."""
-        tables = self.bound_model.item_tables(values[self.positions], theta[None])
-        scores = map(category_scores, self.bound_model.items)
-        return [
-            (np.arange(each.max() + 1)[:, None] == each) @ table for each, table in zip(scores, tables, strict=True)
-        ]
-
     def category_curves(self, values: Floats, theta: Floats) -> Floats:
         """Return a row for each category of each item, from the whole test's `values`."""
         tables = self.bound_model.tables(values[self.positions], theta[None])
@@ -42,11 +34,11 @@ def subtest(whole: BoundModel, items: tuple[int, ...]) -> Subtest:
     if isinstance(model, Mixed):
         model = replace(model, pattern=tuple(np.resize(model.pattern, len(whole.items))[list(items)].tolist()))
     part = bind(model, tuple(whole.items[number] for number in items), whole.distribution)
+    # The two tests may order their parts differently, but their values match once both are sorted by item.
     by_item = np.argsort(whole.labels.item, kind="stable")
+    is_kept = np.isin(whole.labels.item[by_item], (NO_ITEM, *items))
     positions = np.empty(part.size, int)
-    positions[np.argsort(part.labels.item, kind="stable")] = by_item[
-        np.isin(whole.labels.item[by_item], (NO_ITEM, *items))
-    ]
+    positions[np.argsort(part.labels.item, kind="stable")] = by_item[is_kept]
     return Subtest(part, positions)
 
 

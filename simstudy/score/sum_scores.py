@@ -15,6 +15,15 @@ def category_scores(item: Item) -> Ints:
     return np.unique(item.credit(), return_inverse=True)[1]
 
 
+def score_tables(bound_model: BoundModel, values: Floats, theta: Floats) -> list[Floats]:
+    """Return each item's P(score | theta), shaped (scores, points), for `theta` shaped (traits, points)."""
+    tables = []
+    for item, by_category in zip(bound_model.items, bound_model.item_tables(values, theta), strict=True):
+        scores = category_scores(item)
+        tables.append((np.arange(scores.max() + 1)[:, None] == scores) @ by_category)
+    return tables
+
+
 def sum_eap_scores(bound_model: BoundModel, values: Floats, responses: Responses, quadrature: Quadrature) -> Scores:
     """Return the mean and SD of the traits given the sum over the items that a person answered.
 
@@ -25,8 +34,8 @@ def sum_eap_scores(bound_model: BoundModel, values: Floats, responses: Responses
     scores = [category_scores(item) for item in bound_model.items]
     tops = np.array([of_item.max() for of_item in scores])
     tables = np.zeros((len(scores), tops.max() + 1, len(weights)))
-    for of_item, by_category, by_score in zip(scores, bound_model.item_tables(values, nodes), tables, strict=True):
-        np.add.at(by_score, of_item, by_category)
+    for item, table in enumerate(score_tables(bound_model, values, nodes)):
+        tables[item, : len(table)] = table
     given = responses != MISSING
     sums = np.zeros(len(responses), np.int64)
     for of_item, column in zip(scores, responses.T, strict=True):
