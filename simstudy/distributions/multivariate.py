@@ -125,12 +125,13 @@ class Lkj(Density):
         return 0.0, 1 / math.sqrt(2 * self.eta + 1)
 
     def log_density(self, x: Floats) -> tuple[Floats, Floats]:
+        """(eta - 1) log det R, whose derivative in r_ij is 2 (eta - 1) (R^-1)_ij (Lewandowski et al., 2009)."""
         from simstudy.distributions.matrix_kernels import correlation_matrices, inverse_roots
 
         size = math.isqrt(2 * x.shape[-1]) + 1
-        roots, volumes = inverse_roots(correlation_matrices(np.array(x, float, order="C", ndmin=2), size))
+        roots, log_determinants = inverse_roots(correlation_matrices(np.array(x, float, order="C", ndmin=2), size))
         inverse = (roots.mT @ roots)[:, ~np.tri(size, dtype=bool)].reshape(x.shape)
-        return -2 * (self.eta - 1) * volumes.reshape(*x.shape[:-1], 1), 2 * (self.eta - 1) * inverse
+        return -2 * (self.eta - 1) * log_determinants.reshape(*x.shape[:-1], 1), 2 * (self.eta - 1) * inverse
 
 
 def parse_covariance(field: Field, size: int) -> Floats:

@@ -65,37 +65,42 @@ class Link:
                 raise InputError(f"{MEAN_SIGMA} needs two common difficulties, but there is one.")
 
     def constants(self, common: Subtest, reference: Floats, new: Floats, start: Constants) -> Constants:
-        """Return NaN if there are none. A model in logits has its unit already, so its slope A is 1."""
-        stretches = not common.bound_model.model.in_logits
+        """Return NaN if there are none. A model in logits has its unit already, so its slope A is 1.
+
+        Stocking and Lord (1983) minimise the sum over nodes of w(theta) (T(theta) - T'((theta - B) / A))^2, where T is
+        the common items' expected score and ' marks the new scale. Haebara (1980) does so for each category's curve.
+        """
+        has_free_slope = not common.bound_model.model.in_logits
         if self.by_moments:
-            return self._match_moments(common, reference, new, stretches)
+            return self._match_moments(common, reference, new, has_free_slope)
         curves = common.true_scores if self.method == STOCKING_LORD else common.category_curves
-        roots = np.exp(-(NODES**2) / 4) if self.weights == "normal" else 1.0
+        root_weights = np.exp(-(NODES**2) / 4) if self.weights == "normal" else 1.0
         of_reference, of_new = curves(reference, NODES), curves(new, NODES)
 
-        def misses(points: Floats) -> Floats:
+        def residuals(points: Floats) -> Floats:
             """For each row of (B, log A): the weighted differences between the curves."""
             intercept, slope = points[:, :1], np.exp(points[:, 1:])
             pairs = [(of_reference, new, (NODES - intercept) / slope)]
             if self.symmetric:
                 pairs.append((of_new, reference, slope * NODES + intercept))
             found = [
-                (curves(values, theta.ravel()).reshape(-1, *theta.shape).swapaxes(0, 1) - target) * roots
+                (curves(values, theta.ravel()).reshape(-1, *theta.shape).swapaxes(0, 1) - target) * root_weights
                 for target, values, theta in pairs
             ]
             return np.hstack(found).reshape(len(points), -1)
 
-        intercept, log_slope = _least_squares(misses, np.array([start.intercept, np.log(start.slope)]), 1 + stretches)
+        first_point = np.array([start.intercept, np.log(start.slope)])
+        intercept, log_slope = _least_squares(residuals, first_point, moving=2 if has_free_slope else 1)
         return Constants(np.exp(log_slope), intercept)
 
-    def _match_moments(self, common: Subtest, reference: Floats, new: Floats, stretches: bool) -> Constants:
+    def _match_moments(self, common: Subtest, reference: Floats, new: Floats, has_free_slope: bool) -> Constants:
         """A = mean(a') / mean(a) or SD(b) / SD(b'), and B = mean(b) - A mean(b'), where ' marks the new scale."""
         both = [values[common.positions] for values in (reference, new)]
         difficulties = [_named(common.bound_model, "b", values) for values in both]
         slope = 1.0
-        if stretches and self.method == MEAN_SIGMA:
+        if has_free_slope and self.method == MEAN_SIGMA:
             slope = difficulties[0].std() / difficulties[1].std()
-        elif stretches:
+        elif has_free_slope:
             slopes = [np.abs(_named(common.bound_model, "a", values)).mean() for values in both]
             slope = slopes[1] / slopes[0]
         return Constants(slope, difficulties[0].mean() - slope * difficulties[1].mean())
@@ -108,11 +113,11 @@ def _named(bound_model: BoundModel, name: str, values: Floats | None = None) -> 
     return np.concatenate([values[bound_model.labels.name == name], derived[bound_model.derived_labels.name == name]])
 
 
-def _least_squares(misses: Callable[[Floats], Floats], point: Floats, moving: int) -> Floats:
+def _least_squares(residuals: Callable[[Floats], Floats], point: Floats, moving: int) -> Floats:
     """Take Gauss-Newton steps in the first `moving` coordinates, and halve any that does not help."""
     nudges, best, step = STEP * np.eye(moving, len(point)), np.inf, np.zeros(len(point))
     for _ in range(MOST_STEPS):
-        found = misses(point + step + np.vstack([0 * point, nudges, -nudges]))
+        found = residuals(point + step + np.vstack([0 * point, nudges, -nudges]))
         if found[0] @ found[0] <= best * (1 + 1e-12):
             point, best = point + step, found[0] @ found[0]
             slopes = (found[1 : 1 + moving] - found[1 + moving :]) / (2 * STEP)

@@ -41,7 +41,8 @@ def chain(forms: Forms, anchors: tuple[int, ...] | None, names: tuple[str, ...])
                 f"group {names[min(waiting)]} cannot be linked, since its form shares no {what} with that of "
                 f"{names[0]} or of a group that is linked to it. {way_out}."
             )
-        steps.append(Step(group, waiting[group], tuple(sorted(linked & set(waiting.pop(group))))))
+        items = waiting.pop(group)
+        steps.append(Step(group, items, tuple(sorted(linked & set(items)))))
     return tuple(steps)
 
 
@@ -70,8 +71,9 @@ class LinkingPlan:
     def check(self, method: Estimator) -> None:
         if self.bound_model.trait_count > 1 or not self.bound_model.parts:
             raise InputError("groups: separate needs an item model of one trait. Use groups: equal.")
-        whole, free = self.parameters, np.random.default_rng(0).uniform(0.3, 0.8, self.parameters.count)
-        values = whole.by_group(whole.values(free))[0]
+        # Move arbitrary values to another scale, to see which of them follow it.
+        whole = self.parameters
+        values = whole.by_group(whole.values(np.random.default_rng(0).uniform(0.3, 0.8, whole.count)))[0]
         moved = Constants(1.0 if self.bound_model.model.in_logits else 1.5, 0.5).applied(whole.bound_model, values)
         if self.link.method != FIXED_PARAMETER and np.isnan(moved).any():
             raise InputError(f"the model does not say how its parameters follow a scale. Use link: {FIXED_PARAMETER}.")

@@ -60,7 +60,7 @@ class _Calibration:
         places = {*estimates.labels.item[estimates.runaway], *derived.item[estimates.derived_runaway]}
         return {self.step.form[place] for place in places - {NO_ITEM}}
 
-    def spread_out(self, values: Floats, whole: BoundModel) -> Floats:
+    def in_whole_test(self, values: Floats, whole: BoundModel) -> Floats:
         """Return its values laid out as the `whole` test's, with its mean and variance, and NaN for other items."""
         bound_model, row = self.estimates.bound_model, np.full(whole.size, np.nan)
         items = slice(bound_model.trait_span.start)
@@ -68,13 +68,13 @@ class _Calibration:
         row[whole.trait_span] = whole.distribution.values_of(bound_model.moments(values))
         return row
 
-    def following(self, values: Floats, bank: Floats) -> Floats:
+    def adjusted_to(self, values: Floats, bank: Floats) -> Floats:
         """Return its `values`, or one Newton step from them if the `bank` has been nudged from what it held."""
         if self.held is None or np.array_equal(bank[self.form.positions][self.held], values[self.held]):
             return values
         moved = np.where(self.held, bank[self.form.positions], values)
-        pull = np.where(self.held, 0.0, self._gradient(moved) - self._gradient_at_estimates)
-        return moved + self.estimates.covariance @ pull
+        gradient_change = np.where(self.held, 0.0, self._gradient(moved) - self._gradient_at_estimates)
+        return moved + self.estimates.covariance @ gradient_change
 
     @cached_property
     def _likelihood(self) -> GridLikelihood:
@@ -109,11 +109,11 @@ class _Linker:
         """Calibrate and link the next group. Return why that is impossible, or nothing."""
         link, bank = self.plan.link, self._bank(self.rows)
         form, table, held = subtest(self.whole, step.form), self.plan.table_of(step), None
-        sound = set(step.common) - self.undetermined
+        usable = set(step.common) - self.undetermined
         if step.common and link.method == FIXED_PARAMETER:
-            if not sound:
+            if not usable:
                 return "every common item has a runaway estimate"
-            held = (np.isin(self.whole.labels.item, list(sound)) | shared_values(self.whole))[form.positions]
+            held = (np.isin(self.whole.labels.item, list(usable)) | shared_values(self.whole))[form.positions]
             given = np.where(held, bank[form.positions], self.plan.parameters.held[step.group, form.positions])
             table = parameter_table(form.bound_model).holding(given)
         responses = self.data.responses[self.data.members[step.group]].take(step.form, axis=1)
@@ -124,7 +124,7 @@ class _Linker:
         calibration = _Calibration(step, data, result, result.estimates, form, held)
         if step.common and held is None:
             # A runaway estimate would swamp the moments, but its curve is as good as any.
-            common = tuple(sorted(sound - calibration.runaway_items)) if link.by_moments else step.common
+            common = tuple(sorted(usable - calibration.runaway_items)) if link.by_moments else step.common
             if not common:
                 return "every common item has a runaway estimate"
             calibration.common = subtest(self.whole, common)
@@ -158,7 +158,7 @@ class _Linker:
 
     def _link(self, calibration: _Calibration, values: Floats, bank: Floats) -> tuple[Floats, Constants]:
         """Return a group's values on the reference group's scale."""
-        row = calibration.spread_out(calibration.following(values, bank), self.whole)
+        row = calibration.in_whole_test(calibration.adjusted_to(values, bank), self.whole)
         if calibration.common is None:
             return row, NO_CHANGE
         constants = self.plan.link.constants(calibration.common, bank, row, calibration.constants)
@@ -194,10 +194,9 @@ class _Linker:
         flags = {}
         for calibration in self.calibrations:
             estimates, group = calibration.estimates, calibration.step.group
-            is_lost = np.isnan(
-                calibration.spread_out(np.where(estimates.runaway, np.nan, estimates.values), self.whole)
-            )
-            flags[group] = np.where(np.isnan(self.rows[group]), np.nan, is_lost)
+            without_runaways = np.where(estimates.runaway, np.nan, estimates.values)
+            ran_away = np.isnan(calibration.in_whole_test(without_runaways, self.whole))
+            flags[group] = np.where(np.isnan(self.rows[group]), np.nan, ran_away)
         # An item that nobody answered is NaN throughout, and so counts as a runaway.
         runaway = self._joined(flags) != 0
         grids = [calibration.estimates.grid for calibration in self.calibrations if calibration.estimates.grid]

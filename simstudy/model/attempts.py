@@ -13,9 +13,7 @@ from simstudy.model import attempts_kernels as kernels
 from simstudy.model.abilities import HasLocalPeaks, jitter
 from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel
-from simstudy.model.formats import (
-    ATTEMPTS,
-)
+from simstudy.model.formats import ATTEMPTS
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import LARGEST_LOGIT, TINY, cumulative_start
@@ -43,7 +41,8 @@ class AttemptsItems(HasLocalPeaks):
         self.free_attempts = (gammas, deltas)
         shifts = (Parameter(f"gamma{u}", f"{SHIFT} {u}", DIFFICULTY.bounds) for u in range(2, gammas + 2))
         tilts = (Parameter(f"delta{u}", f"{TILT} {u}", SLOPE.bounds) for u in range(2, deltas + 2))
-        self.parameters = (SLOPE, DIFFICULTY, *shifts, *tilts, *[replace(GUESSING, name="c")] * guessing)
+        floor = [replace(GUESSING, name="c")] if guessing else []
+        self.parameters = (SLOPE, DIFFICULTY, *shifts, *tilts, *floor)
         self.other_starts = 16 if deltas else 0
 
     def curves(self, values: Floats, theta: Floats) -> Curves:

@@ -10,17 +10,12 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.model.abilities import (
-    HasUtilities,
-    Link,
-    Utilities,
-)
+from simstudy.model.abilities import HasUtilities, Link, Utilities
 from simstudy.model.block_designs import balanced_design
 from simstudy.model.citation import Citation
 from simstudy.model.formats import (
     GRADED_PAIR,
     ITEM_TYPES,
-    MOLE,
     MOST_STATEMENTS,
     RANK,
     Comparison,
@@ -52,6 +47,7 @@ class StatementItems(ItemSet, ABC):
         if isinstance(items[0].format, Ranking):
             self.merged = ranking_categories(items[0].format, self.statements)
         self.merging = (np.arange(self.categories)[:, None] == self.merged).astype(float)
+        self._outcomes_are_categories = np.array_equal(self.merged, np.arange(self.categories))
         indices = range(1, self.statements + 1)
         self.parameters = (
             Parameter("a", f"{family} slope", SLOPE_BOUNDS, indices, signs=self.loadings.signs),
@@ -72,11 +68,8 @@ class StatementItems(ItemSet, ABC):
         return Gradient(np.hstack([by_slope, by_intercept]), in_trait)
 
     def merge(self, outcomes: Floats) -> Floats:
-        return (
-            outcomes
-            if self.categories == len(self.merged) and self.items[0].format is not MOLE
-            else self.merging @ outcomes
-        )
+        """Add up the probabilities of the outcomes in each category."""
+        return outcomes if self._outcomes_are_categories else self.merging @ outcomes
 
     def unmerge(self, counts: Floats, table: Floats, outcomes: Floats) -> Floats:
         """Share each category's count among its outcomes."""
@@ -165,9 +158,8 @@ class SequentialRankItems(StatementItems, HasUtilities):
         def pullback(counts: Floats) -> Gradient:
             counts = self.unmerge(counts, table, outcomes)
             reaching = (which == np.arange(len(sets))[:, None, None]).sum(axis=2) @ counts
-            by_utility = (ranks(self.statements) < self.statements - 1).T @ counts - appeal * (
-                sets.T @ (reaching / totals)
-            )
+            chosen = (ranks(self.statements) < self.statements - 1).T @ counts
+            by_utility = chosen - appeal * (sets.T @ (reaching / totals))
             return self.gradient(values, theta, by_utility, by_utility.sum(axis=2))
 
         return table, pullback

@@ -49,7 +49,10 @@ def softmax(logits: Floats) -> Floats:
 
 
 def nominal_curves(slopes: Floats, intercepts: Floats, trait: Floats) -> Floats:
-    """`trait` has the points for all items, or a row of them for each."""
+    """Return softmax(slopes trait + intercepts), shaped (items, categories, points).
+
+    `trait` has the points for all items, or a row of them for each.
+    """
     padded = whole_lanes(trait)
     table = aligned_empty((*slopes.shape, padded.shape[-1]))
     nominal_table(slopes.copy(), intercepts.copy(), padded, table)

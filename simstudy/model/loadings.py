@@ -12,11 +12,7 @@ from simstudy.arrays import Floats
 from simstudy.model.contract import ItemModel
 from simstudy.model.items import Item
 from simstudy.settings import FREE, Whole, setting
-from simstudy.traits.normal import (
-    Moment,
-    NormalTraits,
-    correlation_setting,
-)
+from simstudy.traits.normal import Moment, NormalTraits, correlation_setting
 
 MOST_TRAITS = 30
 

@@ -11,17 +11,10 @@ from numpy.random import Generator
 
 from simstudy.arrays import Floats
 from simstudy.model import logistic_kernels as kernels
-from simstudy.model.abilities import (
-    HasUtilities,
-    Link,
-    Utilities,
-)
+from simstudy.model.abilities import HasUtilities, Link, Utilities
 from simstudy.model.citation import Citation
 from simstudy.model.contract import NeedsRestarts, Nested
-from simstudy.model.formats import (
-    NOMINAL,
-    ORDERED,
-)
+from simstudy.model.formats import NOMINAL, ORDERED
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import LARGEST_LOGIT, TINY, cumulative_start

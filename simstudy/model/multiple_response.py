@@ -58,6 +58,7 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
         self.signs = 2.0 * key - 1
         counts = np.array([(allowed[0], allowed[-1]) for allowed in map(permitted_counts, items)])
         self.layout = np.column_stack([key.sum(axis=1), counts, np.argsort(-key, axis=1, kind="stable")])
+        """This and `patterns` are described in `selection_kernels`."""
         self.key_masks = np.array([key_mask(item) for item in items])[:, None]
         self.slopes, self.intercepts = slice(self.options), slice(self.options, 2 * self.options)
 
@@ -73,7 +74,15 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
         if dependent:
             single_choice = np.array(self.fixed_count and self.categories == self.options)
             self.parameters += (
-                Parameter("a_star", DEPENDENCE, (1e-4, 5.0), None, "latent-sd", single_choice, (True, False), (0, 5)),
+                Parameter(
+                    "a_star",
+                    DEPENDENCE,
+                    (1e-4, 5.0),
+                    constraint="latent-sd",
+                    fixed=single_choice,
+                    natural=(True, False),
+                    limits=(0, 5),
+                ),
             )
 
     @cached_property

@@ -13,11 +13,7 @@ from simstudy.model.abilities import HasLocalPeaks
 from simstudy.model.category_kernels import nominal_pullback
 from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel, MayBeUnidentified, Model, NeedsRestarts
-from simstudy.model.formats import (
-    NOMINAL,
-    OMISSIONS,
-    ORDERED,
-)
+from simstudy.model.formats import NOMINAL, OMISSIONS, ORDERED
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Format, Item
 from simstudy.model.links import (
@@ -35,12 +31,7 @@ from simstudy.model.logistic import STANDARD_NORMAL
 from simstudy.model.ordinal import best_last
 from simstudy.parameters import SLOPE_BOUNDS, Parameter
 from simstudy.settings import FREE, Choice, setting
-from simstudy.traits.normal import (
-    CORRELATION,
-    Moment,
-    NormalTraits,
-    correlation_setting,
-)
+from simstudy.traits.normal import CORRELATION, Moment, NormalTraits, correlation_setting
 
 
 def nominal_gradient(residuals: Floats, trait: Floats) -> Floats:

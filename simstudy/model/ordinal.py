@@ -9,18 +9,10 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import aligned_empty
-from simstudy.model.abilities import (
-    HasUtilities,
-    Link,
-    Utilities,
-)
+from simstudy.model.abilities import HasUtilities, Link, Utilities
 from simstudy.model.category_kernels import graded_gradient, graded_table
 from simstudy.model.citation import Citation
-from simstudy.model.formats import (
-    ATTEMPTS,
-    NOMINAL,
-    ORDERED,
-)
+from simstudy.model.formats import ATTEMPTS, NOMINAL, ORDERED
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import TINY, discriminant_start, nominal_curves, softmax_residuals, whole_lanes
@@ -60,12 +52,8 @@ class GradedItems(CumulativeItems):
         super().__init__(items, dimensions, a, replace(d, constraint="decreasing"), b)
 
     def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
-        slopes, intercepts = values[:, self.slopes], values[:, self.columns["d"]]
-        logits, intercepts, points = (
-            whole_lanes(self.loadings.combine(slopes, theta)),
-            intercepts.copy(),
-            theta.shape[1],
-        )
+        slopes, intercepts = values[:, self.slopes], values[:, self.columns["d"]].copy()
+        logits, points = whole_lanes(self.loadings.combine(slopes, theta)), theta.shape[1]
         table = aligned_empty((len(values), self.categories, logits.shape[1]))
         graded_table(logits, intercepts, table)
 

@@ -13,16 +13,7 @@ from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.errors import InputError
 from simstudy.model.bound import item_models
 from simstudy.model.contract import Model
-from simstudy.model.formats import (
-    ATTEMPTS,
-    NOMINAL,
-    OMISSIONS,
-    ORDERED,
-    SELECTIONS,
-    key_mask,
-    masks,
-    matches,
-)
+from simstudy.model.formats import ATTEMPTS, NOMINAL, OMISSIONS, ORDERED, SELECTIONS, key_mask, masks, matches
 from simstudy.model.items import Format, Item
 
 

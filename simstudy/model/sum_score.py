@@ -9,11 +9,7 @@ import numpy as np
 from simstudy.arrays import Floats, Responses
 from simstudy.model.citation import Citation
 from simstudy.model.contract import Model, ScoresDirectly
-from simstudy.model.formats import (
-    ANY,
-    ATTEMPTS,
-    ORDERED,
-)
+from simstudy.model.formats import ANY, ATTEMPTS, ORDERED
 from simstudy.model.items import Item
 from simstudy.settings import ListOf, Number, setting
 

@@ -9,20 +9,11 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Floats, Ints
-from simstudy.model.abilities import (
-    HasLatentResponses,
-    LatentResponses,
-    Samples,
-)
+from simstudy.model.abilities import HasLatentResponses, LatentResponses, Samples
 from simstudy.model.citation import Citation
 from simstudy.model.contract import HasStandIn, Model
 from simstudy.model.forced_choice import ForcedChoice, StatementItems
-from simstudy.model.formats import (
-    GRADED_PAIR,
-    ORDERED,
-    rankings,
-    ranks,
-)
+from simstudy.model.formats import GRADED_PAIR, ORDERED, rankings, ranks
 from simstudy.model.item_set import Curves, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.ordinal import Graded
@@ -66,9 +57,8 @@ class ThurstonianItems(StatementItems, HasLatentResponses):
         return self.merge(np.array([_ranking_probabilities(*item) for item in zip(means, sds, strict=True)])), None
 
     def latent_responses(self, values: Floats) -> LatentResponses:
-        by_trait = values[:, : self.statements, None] * (
-            self.loadings.traits[..., None] == np.arange(self.loadings.dimensions)
-        )
+        measures = self.loadings.traits[..., None] == np.arange(self.loadings.dimensions)
+        by_trait = values[:, : self.statements, None] * measures
         intercepts = values[:, self.columns["b"]]
         thresholds = -(intercepts if self.has_thresholds else intercepts @ self.contrasts.T)
         residuals = (self.contrasts * self._variances(values)[:, None]) @ self.contrasts.T
@@ -172,11 +162,9 @@ class Thurstonian(ForcedChoice, HasStandIn):
 
     def objection(self, item: Item) -> str | None:
         partial = item.format is not GRADED_PAIR and item.categories < len(rankings(item.options))
-        return (
-            "with free thresholds needs full rankings"
-            if partial and self.thresholds == "free"
-            else super().objection(item)
-        )
+        if partial and self.thresholds == "free":
+            return "with free thresholds needs full rankings"
+        return super().objection(item)
 
     def stand_in(self, latents: Sequence[LatentResponses]) -> tuple[Model, tuple[Item, ...], list[Floats]] | None:
         """Treat the pairs as independent logistic items, if that is asked for."""
@@ -185,9 +173,9 @@ class Thurstonian(ForcedChoice, HasStandIn):
         items, values = [], []
         for latent in latents:
             scale = LOGISTIC_SCALE / np.sqrt(np.diagonal(latent.residuals, axis1=1, axis2=2))[..., None]
-            for loadings, thresholds in zip(
-                *((scale * each).reshape(scale.size, -1) for each in latent[:2]), strict=True
-            ):
+            pair_loadings = (scale * latent.loadings).reshape(scale.size, -1)
+            pair_thresholds = (scale * latent.thresholds).reshape(scale.size, -1)
+            for loadings, thresholds in zip(pair_loadings, pair_thresholds, strict=True):
                 traits = np.sort(np.argsort(-np.abs(loadings))[:2])
                 items.append(Item(ORDERED, len(thresholds) + 1, traits=tuple((traits + 1).tolist())))
                 values.append(np.r_[loadings[traits], -thresholds])

@@ -12,11 +12,7 @@ from simstudy.arrays import Bools, Floats, Ints
 from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import Bend, HasLocalPeaks, HasRidges
 from simstudy.model.citation import Citation
-from simstudy.model.contract import (
-    NeedsRestarts,
-    Nested,
-    same_values,
-)
+from simstudy.model.contract import NeedsRestarts, Nested, same_values
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import (
@@ -30,13 +26,7 @@ from simstudy.model.links import (
     whole_lanes,
 )
 from simstudy.model.logistic import INTERCEPT, SLOPE, STANDARD_NORMAL, USUAL_SLOPES
-from simstudy.model.nominal import (
-    Nominal,
-    SingleAnswer,
-    WithEta,
-    centred_pair,
-    centred_start,
-)
+from simstudy.model.nominal import Nominal, SingleAnswer, WithEta, centred_pair, centred_start
 from simstudy.model.ridges import FirstOptionRidge
 from simstudy.model.state_kernels import two_step_gradient, two_step_table
 from simstudy.parameters import INTERCEPT_BOUNDS
@@ -65,14 +55,7 @@ class TwoStepItems(ItemSet):
     def curves(self, values: Floats, theta: Floats) -> Curves:
         points, sign = theta.shape[1], 1.0 if self.step_leads_to_choice else -1.0
         values, theta = np.array(values, order="C"), whole_lanes(theta)
-        described = (
-            values,
-            self._sure_categories,
-            sign,
-            self.step_trait,
-            self.choice_trait,
-            theta,
-        )
+        described = values, self._sure_categories, sign, self.step_trait, self.choice_trait, theta
         table = aligned_empty((len(values), self.categories, theta.shape[1]))
         two_step_table(*described, table)
 
@@ -220,9 +203,8 @@ class NestedLogit(SrmMC):
         return super().describe([row | {"key": row["key"] or row["options"]} for row in rows], rng)
 
     def defaults(self) -> dict[str, Any]:
-        return {"a": USUAL_SLOPES, "d": STANDARD_NORMAL} | dict.fromkeys(
-            ("lambda", "zeta"), STANDARD_NORMAL | {"sd": 0.7}
-        )
+        of_distractors = STANDARD_NORMAL | {"sd": 0.7}
+        return {"a": USUAL_SLOPES, "d": STANDARD_NORMAL, "lambda": of_distractors, "zeta": of_distractors}
 
     def objection(self, item: Item) -> str | None:
         return super().objection(item) or (None if item.key else "needs the key of each item")

@@ -64,13 +64,11 @@ def latent_scores(
         by_part = [
             intervals_of(latent, some[:, part.items]) for part, latent in zip(bound_model.parts, latents, strict=True)
         ]
-        found.append(
-            _posterior_means(by_part, precision)
-            if kind == "eap"
-            else modal_scores(
-                bound_model.moments(values), partial(derivatives, by_part), np.zeros((len(some), len(precision))), kind
-            )
-        )
+        if kind == "eap":
+            found.append(_posterior_means(by_part, precision))
+        else:
+            start = np.zeros((len(some), len(precision)))
+            found.append(modal_scores(bound_model.moments(values), partial(derivatives, by_part), start, kind))
     return Scores(*map(np.concatenate, zip(*found, strict=True)))
 
 
@@ -122,11 +120,8 @@ def derivatives(by_part: list[Intervals], persons: Ints, theta: Floats) -> tuple
 def _condition(intervals: Intervals, means: Floats, slopes: Floats) -> Conditioned:
     """Take in one factor after another, as a Kalman filter does observations."""
     covariances, (_, persons, _, traits) = intervals.residuals, slopes.shape
-    log_mass, gradient, information = (
-        np.zeros(persons),
-        np.zeros((persons, traits)),
-        np.zeros((persons, traits, traits)),
-    )
+    log_mass, gradient = np.zeros(persons), np.zeros((persons, traits))
+    information = np.zeros((persons, traits, traits))
     for number, (precision, shift) in enumerate(zip(intervals.precisions, intervals.shifts, strict=True)):
         mean, slope, shared = means[number], slopes[number], covariances[number]
         shrinkage = 1 / (1 + precision * shared[number])

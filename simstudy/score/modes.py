@@ -19,20 +19,24 @@ Derivatives = Callable[[Ints, Floats], tuple[Floats, Floats, Floats]]
 def find_modes(
     derivatives: Derivatives, start: Floats, mean: Floats, precision: Floats, tolerance: float
 ) -> tuple[Floats, Floats]:
-    """Maximise each person's likelihood times a normal prior. Return the modes and the information there."""
+    """Maximise each person's likelihood times a normal prior. Return the modes and the information there.
+
+    A Newton step moves no trait by more than 1. One that leads downhill is tried again at a quarter of its length.
+    """
     trial = np.clip(start, mean - SCORE_BOUND, mean + SCORE_BOUND)
     theta, best = trial.copy(), np.full(len(trial), -np.inf)
     informations = np.zeros((len(trial), *precision.shape))
     moving = np.arange(len(trial))
     for _ in range(100):
         level, gradient, information = derivatives(moving, trial[moving])
-        pull = (trial[moving] - mean) @ precision
-        level = level - 0.5 * (pull * (trial[moving] - mean)).sum(axis=1)
+        deviation = trial[moving] - mean
+        prior_gradient = -deviation @ precision
+        level = level + 0.5 * (prior_gradient * deviation).sum(axis=1)
         rose = level > best[moving] - 1e-9
         risen, fallen = moving[rose], moving[~rose]
         theta[risen], best[risen], informations[risen] = trial[risen], level[rose], information[rose] + precision
         roots = covariance_roots(informations[risen])
-        step = np.einsum("nij,nj->ni", roots, np.einsum("nji,nj->ni", roots, (gradient - pull)[rose]))
+        step = np.einsum("nij,nj->ni", roots, np.einsum("nji,nj->ni", roots, (gradient + prior_gradient)[rose]))
         step /= np.maximum(1.0, np.abs(step).max(axis=1, keepdims=True, initial=0))
         trial[risen] = np.clip(theta[risen] + step, mean - SCORE_BOUND, mean + SCORE_BOUND)
         trial[fallen] = (3 * theta[fallen] + trial[fallen]) / 4
@@ -70,6 +74,8 @@ def modal_scores(population: Moments, derivatives: Derivatives, start: Floats, k
 
 
 def by_differences(bound_model: BoundModel, values: Floats, responses: Responses) -> Derivatives:
+    """Return the derivatives of any model's log-likelihood, by central differences in the traits."""
+
     def derivatives(persons: Ints, theta: Floats) -> tuple[Floats, Floats, Floats]:
         theirs = responses[persons]
 
@@ -79,13 +85,15 @@ def by_differences(bound_model: BoundModel, values: Floats, responses: Responses
         nudges = STEP * np.eye(theta.shape[1])
         level = log_likelihood(theta)
         up, down = (np.array([log_likelihood(theta + sign * nudge) for nudge in nudges]) for sign in (1, -1))
-        bend = up + down - 2 * level
+        second_differences = up + down - 2 * level
         hessian = np.empty((len(theta), len(nudges), len(nudges)))
         for row, nudge in enumerate(nudges):
-            hessian[:, row, row] = bend[row]
+            hessian[:, row, row] = second_differences[row]
             for column, other in enumerate(nudges[:row]):
                 both = log_likelihood(theta + nudge + other) + log_likelihood(theta - nudge - other) - 2 * level
-                hessian[:, row, column] = hessian[:, column, row] = (both - bend[row] - bend[column]) / 2
+                hessian[:, row, column] = hessian[:, column, row] = (
+                    both - second_differences[row] - second_differences[column]
+                ) / 2
         return level, (up - down).T / (2 * STEP), -hessian / STEP**2
 
     return derivatives

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -33,10 +34,12 @@ from simstudy.streams import fingerprint, stream
 from simstudy.traits.distribution import Moments
 
 SAME = 1e-9
+"""True values that are closer than this do not differ between groups."""
 COMPACT_ABOVE = 20_000_000
 """With more responses than this, each is stored in one byte."""
 RESPONSES_AT_ONCE = 1_000_000
 _SHIFTS: dict[str, float] = {}
+"""Each `omission_shift` found so far, which conditions share if they differ only in their size or seed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -342,7 +345,8 @@ class Condition:
         rng = stream_for("responses")
         items, is_large = bound_model.items, self.persons * self.items > COMPACT_ABOVE
         is_compact = is_large and not spread and max(item.categories for item in items) <= np.iinfo(np.int8).max
-        dtype, assignment = np.int8 if is_compact else np.int32, None if spread else group._assignment
+        dtype = np.int8 if is_compact else np.int32
+        assignment = None if spread else group._assignment  # Every score is spread, and blanked only afterwards.
         responses = draw_responses(bound_model, values, theta, rng, group.testlets, dtype, assignment)
         if spread:
             responses, items = spread.responses(responses, rng), spread.items
@@ -384,7 +388,7 @@ class Condition:
         """What is added to the model's omission intercept to reach `omission_rate`."""
         if not self.omission_rate:
             return 0.0
-        many = replace(self, items=self.items * -(-DRAWS // self.items), seed=0)
+        many = replace(self, items=self.items * math.ceil(DRAWS / self.items), seed=0)
         key = fingerprint(many._item_content() | self._trait_content() | {"J": None})
         if key not in _SHIFTS:
             _SHIFTS[key] = solve_shift(

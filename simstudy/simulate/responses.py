@@ -42,11 +42,9 @@ def draw_responses(
     assignment: Assignment | None = None,
 ) -> Responses:
     """What the `assignment` leaves out is missing. It changes none of the other responses."""
-    shape, samples = (
-        (len(theta), len(bound_model.items)),
-        any(isinstance(p.item_set, Samples) for p in bound_model.parts),
-    )
+    shape = len(theta), len(bound_model.items)
     # An item set that samples by itself takes random numbers for everyone.
+    samples = any(isinstance(part.item_set, Samples) for part in bound_model.parts)
     sparse = assignment if assignment and not samples and _is_sparse(assignment, *shape) else None
     responses = np.full(shape, MISSING, dtype) if sparse else np.empty(shape, dtype)
     uniforms, everyone = Uniforms(rng, *shape, is_sparse=sparse is not None), np.arange(len(theta))

@@ -26,7 +26,7 @@ def chances(rate: float, slope: float, trait: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Some:
+class ShareOfPersons:
     """A share of the persons, which leans to high values of the standardised first trait if `slope` is positive."""
 
     persons: float = setting(REQUIRED, SHARE, "The share of persons.")
@@ -37,7 +37,7 @@ class Some:
 
 
 @dataclass(frozen=True)
-class NotReached(Some):
+class NotReached(ShareOfPersons):
     """Each stops at an item drawn evenly from the last share `items` of those that they were given."""
 
     items: float = setting(
@@ -52,7 +52,7 @@ class NotReached(Some):
 
 
 @dataclass(frozen=True)
-class Careless(Some):
+class Careless(ShareOfPersons):
     """Each answers an item without regard to it with the chance `items`."""
 
     items: float = setting(1.0, SHARE, "The chance that they ignore each item.")

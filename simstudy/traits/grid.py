@@ -80,6 +80,7 @@ class Grid:
 
     @cached_property
     def _kept(self) -> Ints:
+        """The nodes within the reach, and the next nearest ones up to a multiple of LANES."""
         radii = np.linalg.norm(self._positions(np.indices(self.points).reshape(len(self.points), -1)), axis=0)
         return np.sort(np.argsort(radii, kind="stable")[: LANES * math.ceil((radii <= self.reach).sum() / LANES)])
 
@@ -88,8 +89,10 @@ class Grid:
 
 
 def grid_with(spacing: Floats, reach: float | None = None) -> Grid:
+    """Return the smallest grid with at most this spacing for each trait, as far as MOST_POINTS allows."""
     traits = len(spacing)
-    reach, unit = reach or REACH[traits], LANES if traits == 1 else 1
+    reach = reach or REACH[traits]
+    unit = LANES if traits == 1 else 1
     widest = WIDEST_SPACING[traits]
     wanted = (2 * reach / (step if step < widest else widest) for step in spacing.tolist())  # NaN gives the widest.
     return _grid(tuple(min(unit * math.ceil(points / unit - 1e-9), MOST_POINTS[traits]) for points in wanted), reach)
@@ -99,7 +102,10 @@ _grid = lru_cache(maxsize=256)(Grid)
 
 
 def spacing_for(table: Floats, response_rates: Floats, grid: Grid) -> Floats:
-    """Return spacings that resolve the narrowest posterior, from the test information in `table`."""
+    """Return spacings that resolve the narrowest posterior, from the test information in `table`.
+
+    The information is I = 4 sum over categories of (d sqrt(P) / d theta)^2, and the posterior SD is 1 / sqrt(1 + I).
+    """
     roots = np.sqrt(table)
     changes = [(response_rates @ (roots[:, after] - roots[:, before]) ** 2).max() for before, after in grid.neighbours]
     return SPACING_IN_SDS / np.sqrt(1 + 4 * np.array(changes) / grid.spacing**2)
