@@ -1,6 +1,8 @@
 """The climb to one peak, on a grid that is accurate there."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +19,7 @@ FIRST_LIMIT = 60
 """The iterations before the grid is checked, which spares a long climb on one that is too coarse."""
 POLISHED, PLAIN_ITERATIONS = 1e-4, 20
 """A peak lies on a ridge if so many iterations of L-BFGS do not reach this tolerance."""
-FEWEST_NODES_TO_FOCUS, NEGLIGIBLE = 600, 1e-10
+FEWEST_NODES_TO_FOCUS, WIDEST_FOCUS, NEGLIGIBLE = 600, 0.7, 1e-10
 SETTLED = 100.0
 """With less than this left to gain, persons' posteriors stay about where they are."""
 
@@ -61,10 +63,15 @@ def finish_highest(objective: GridLikelihood, rivals: list[BlockOptimizer], effo
     optimizer = max(distinct.values(), key=height) if len(distinct) > 1 else rivals[0]
     values = objective.parameters.values(optimizer.point.free)
     start_grid(objective, values)
+    usual = copy.copy(objective)
     integrate_accurately(objective, values)
+    if on_ridge[optimizer] and len(objective.grid.weights) > 2 * len(usual.grid.weights):
+        optimizer.go_on_with(usual)
+        optimizer.approach(polished)
     optimizer.go_on_with(objective)
     if on_ridge[optimizer]:
-        optimizer.approach(effort.tolerance)
+        with _in_focus(optimizer, objective):
+            optimizer.approach(effort.tolerance)
     optimizer.stale_after = STALE_AFTER
     optimizer.refresh()
     return _climb_on(optimizer, objective, effort)
@@ -77,8 +84,10 @@ def _log_posterior(objective: GridLikelihood, values: Floats, integral: Integral
 def _climb_on(optimizer: Optimizer, objective: GridLikelihood, effort: Effort) -> Peak:
     limit = min(FIRST_LIMIT, effort.max_iterations)
     while True:
-        if objective.can_focus and len(objective.grid.weights) >= FEWEST_NODES_TO_FOCUS:
-            _climb_in_focus(optimizer, objective, effort.tolerance, limit)
+        is_settled = _is_worth_a_focus(objective) and optimizer.climb(SETTLED, limit)
+        if is_settled and optimizer.step(expanding=True)[1] > 1000 * effort.tolerance:
+            with _in_focus(optimizer, objective):
+                optimizer.climb(effort.tolerance, min(limit, optimizer.iterations + FIRST_LIMIT))
         converged = settle(optimizer, effort.tolerance, limit)
         values = objective.parameters.values(optimizer.point.free)
         integral = integrate(objective, values, [each.table for each in optimizer.point.kept])
@@ -93,12 +102,16 @@ def _climb_on(optimizer: Optimizer, objective: GridLikelihood, effort: Effort) -
         limit = effort.max_iterations
 
 
-def _climb_in_focus(optimizer: Optimizer, objective: GridLikelihood, tolerance: float, limit: int) -> None:
-    """Climb with each person looked for only where they are now. The whole grid then decides if that is the peak."""
-    if not optimizer.climb(SETTLED, limit) or optimizer.step(expanding=True)[1] < 100 * tolerance:
-        return
-    foci = objective.foci(optimizer.point, NEGLIGIBLE)
-    if min(focus.near.mean() for focus in foci) < 0.6:
+def _is_worth_a_focus(objective: GridLikelihood) -> bool:
+    return objective.can_focus and len(objective.grid.weights) >= FEWEST_NODES_TO_FOCUS
+
+
+@contextmanager
+def _in_focus(optimizer: Optimizer, objective: GridLikelihood) -> Iterator[None]:
+    """Look for each person only where they are now. Afterwards the whole grid decides whether that is the peak."""
+    foci = objective.foci(optimizer.point, NEGLIGIBLE) if _is_worth_a_focus(objective) else []
+    if any(focus.near.mean() < WIDEST_FOCUS for focus in foci):
         optimizer.objective = objective.focused(foci)
-        optimizer.climb(tolerance, min(limit, optimizer.iterations + FIRST_LIMIT))
+    yield
+    if optimizer.objective is not objective:
         optimizer.go_on_with(objective)

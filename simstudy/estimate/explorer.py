@@ -27,7 +27,7 @@ PLAIN_STAGES = (2, 6, 14)
 LEAST_PACE, LEAST_EARLY_PACE = 0.05, 1.0
 """At which a climb stops. An early one is followed by moves of items, and then by another."""
 
-COARSER, NEGLIGIBLE = 1.3, 1e-5
+COARSER, NEGLIGIBLE = 1.55, 1e-5
 """The spacing beside that of an accurate grid, and the share of a posterior that the counts may leave out."""
 REACH, SPACING_IF_STEEP = {1: 5.0, 2: 4.5}, {1: 0.32, 2: 0.56}
 """By the number of traits."""

@@ -24,7 +24,8 @@ RECENT, PATIENCE = 5, 3
 """A trial is given up if PATIENCE times its gain over the RECENT steps would still leave it behind."""
 NEAR_MISS = 0.5
 """A peak that is lower by less than this may be the higher one once the other items have followed."""
-SAME_PEAK = 0.01
+SAME_PEAK, SAME_PLACE = 0.01, 1.0
+"""In log posterior, and in the distance of the coordinates."""
 ROUGH_NODES = 24
 """For each trait."""
 
@@ -113,7 +114,7 @@ class Trials:
             step = propose(free, gradient, lower, upper, self.information, blocks, nothing, nothing, nothing)[0]
             shorten(step, blocks, radii)
             slopes = np.einsum("ij,ij->i", step.reshape(shape), self.gradient)
-            going = slopes > TOLERANCE
+            going = (slopes > TOLERANCE) & ~self._returned()
             history.append(self.log_posteriors.copy())
             if number > RECENT:
                 best = self.log_posteriors.reshape(len(self.part.items), -1).max(axis=1)[self.items]
@@ -136,13 +137,20 @@ class Trials:
     def moves(self, chosen: Bools) -> Iterator[Move]:
         """Yield the best other peak of each `chosen` item, unless it is clearly lower."""
         log_posteriors = self.log_posteriors.reshape(len(chosen), -1)
-        ends = self.free.reshape(*log_posteriors.shape, -1)
+        ends, returned = self.free.reshape(*log_posteriors.shape, -1), self._returned().reshape(log_posteriors.shape)
         for item in np.flatnonzero(chosen):
             slots, gains = self.chart.slots[item], log_posteriors[item] - log_posteriors[item, 0]
-            gains[np.abs(gains) < SAME_PEAK] = -np.inf
+            gains[(np.abs(gains) < SAME_PEAK) | returned[item]] = -np.inf
             best = gains.argmax()
             if gains[best] > -NEAR_MISS:
                 yield Move(gains[best], slots[slots != FIXED], ends[item, best, slots != FIXED])
+
+    def _returned(self) -> Bools:
+        """Return which trials have come close to their item's first, and are lower."""
+        ends = self.free.reshape(len(self.part.items), -1, self.free.shape[1])
+        log_posteriors, gaps = self.log_posteriors.reshape(ends.shape[:2]), ends - ends[:, :1]
+        is_close = np.einsum("isc,isc->is", gaps, gaps) < SAME_PLACE**2
+        return (is_close & (log_posteriors < log_posteriors[:, :1])).ravel()
 
     def _at(self, free: Floats) -> tuple[Floats, Floats]:
         """Return the log posteriors and their gradients, for the rows that are still climbing."""
@@ -166,7 +174,9 @@ class Trials:
         )
         values, nodes = self.offsets[rows] + self.free[rows] @ basis.T, self.likelihood.nodes.take(some, axis=1)
         table = self._item_set.curves(values, nodes)[0]
-        moved = np.array([self._item_set.curves(values + STEP * way, nodes)[0] for way in basis.T])
+        moved = np.empty((basis.shape[1], *table.shape))
+        for column, way in enumerate(basis.T):
+            moved[column] = self._item_set.curves(values + STEP * way, nodes)[0]
         information = np.empty((len(values), basis.shape[1], basis.shape[1]))
         find_information(table, moved, self._counts.take(some, axis=2) * all_nodes / len(some), STEP, True, information)
         self.information[rows] = information + LEAST_INFORMATION * np.eye(basis.shape[1])

@@ -129,7 +129,7 @@ class MultipleChoiceItems(HasLocalPeaks):
 class OmittingItems(MultipleChoiceItems):
     """Those who do not know omit with probability logistic(xi), and otherwise guess."""
 
-    other_starts = 14
+    other_starts = 20
 
     def __init__(self, items: Sequence[Item]) -> None:
         super().__init__(items, first_option=1)
