@@ -98,7 +98,8 @@ class Search:
             self._restart_weak_testlets()
         if self._can_explore:
             if restarts or self._is_rugged or merged_slots(self.objective, self.best.optimizer.point.free).size:
-                self._explorer.search(restarts, may_stop_early=self.effort.restarts is None)
+                # With one trait, restarts cost too little to be worth the risk of stopping early.
+                self._explorer.search(restarts, self.effort.restarts is None and bound_model.trait_count > 1)
                 if not self.starts_roughly and self._explorer.best.height > self._explorer.first.height + HIGHER:
                     self._keep(self._finish_highest())
             for nested in nested_models:

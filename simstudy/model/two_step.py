@@ -150,7 +150,7 @@ class SrmMC(SingleAnswer, NeedsRestarts):
     citation = Citation(
         "sequential response model for multiple-choice items", "SRM-MC", "Deng & Bolt, 2016", options="options"
     )
-    restarts = 6
+    restarts = 10
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return SequentialItems(items, len(self.traits))
