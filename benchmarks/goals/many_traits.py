@@ -16,7 +16,9 @@ fit = fitting({model!r}, {method!r}, traits={traits}, N={persons}, J={items})
 ITEMS = {"2pl": 20, "mgppm": 15}
 
 
-def cost(program: Program, model: str, method: str, persons: int, items: int, traits: int = 5, se: bool = False) -> Cost:
+def cost(
+    program: Program, model: str, method: str, persons: int, items: int, traits: int = 5, se: bool = False
+) -> Cost:
     setup = SETUP.format(model=model, method=method, traits=traits, persons=persons, items=items)
     if se:
         return program.cost(setup, "estimates.se", "estimates = fit().result.estimates")

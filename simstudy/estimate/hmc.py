@@ -22,7 +22,9 @@ LONGEST_STEP = 0.8
 DIVERGENCE = 1000.0
 QUARTER_TURN = (1.25, 1.9)
 """The range of a trajectory's usual length."""
-LOBATTO_STEPS = (4, 5, 6)
+NARROW_TURN = (1.45, 1.72)
+"""For a joint target, whose error in energy grows steeply with the length."""
+LOBATTO_STEPS = (4, 5, 6, 7)
 """A target that needs more is too far from normal to gain from uneven steps."""
 
 
@@ -68,7 +70,7 @@ class Chains:
         self._scale: Stretch | None = None
         self._is_joint = size > watched
         """Whether there are thousands of further coordinates, each slightly skewed, whose errors add up."""
-        self.step, self.acceptance = (0.4, 0.87) if self._is_joint else (LONGEST_STEP, 0.75)
+        self.step, self.acceptance = (0.4, 0.9) if self._is_joint else (LONGEST_STEP, 0.75)
         self.length = 1.0
         """Of a trajectory, relative to the quarter turn that gives independent draws from a normal target."""
         start = rng.standard_normal((size, count))
@@ -136,7 +138,8 @@ class Chains:
     def _move(self) -> Floats:
         """Make one transition, and return each chain's error in energy."""
         state = self._state
-        length = self._rng.uniform(QUARTER_TURN[0], QUARTER_TURN[1] * self.length)
+        shortest, longest = NARROW_TURN if self._is_joint and self.length == 1 else QUARTER_TURN
+        length = self._rng.uniform(shortest, longest * self.length)
         steps = math.ceil(length / self.step - 0.4)
         if self._is_joint and steps in LOBATTO_STEPS and length <= QUARTER_TURN[1]:
             angles, kicks = ((length * each).tolist() for each in _lobatto_rule(steps))

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled import kernel
-from simstudy.compiled.lanes import LANES, add, fold, get, get_column, get_row, lane_count, put, spread_like
+from simstudy.compiled.lanes import LANES, add, aligned, fold, get, get_column, get_row, lane_count, put, spread_like
 
 RUN = 16
 """So many vectors stay in the cache, and gather little rounding before they are added in double precision."""
@@ -72,11 +72,14 @@ def multiply_pulls(pulls: Floats, positions: Ints, moved: Floats, product: Float
 def pull_back_pulls(pulls: Floats, positions: Ints, by_product: Floats, values: int) -> Floats:
     """Return the gradient in `moved`, given that in the product of `multiply_pulls`."""
     (traits, vectors, count, _), by_moved = pulls.shape, np.zeros((values, LANES))
+    sums = aligned(count * lane_count(pulls)).view(pulls.dtype)
     for trait in range(traits):
-        for first in range(0, vectors, RUN):
+        for column in range(count):
+            put(sums, column, spread_like(pulls, 0.0))
+        for at in range(trait * vectors, (trait + 1) * vectors):
+            value = get(by_product, at)
             for column in range(count):
-                value = spread_like(pulls, 0.0)
-                for at in range(trait * vectors + first, trait * vectors + min(first + RUN, vectors)):
-                    value += get_column(pulls, at * count + column) * get(by_product, at)
-                add(by_moved, positions[trait, column], fold(value))
+                add(sums, column, get_column(pulls, at * count + column) * value)
+        for column in range(count):
+            add(by_moved, positions[trait, column], fold(get(sums, column)))
     return by_moved

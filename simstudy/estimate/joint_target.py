@@ -187,7 +187,7 @@ def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Ints,
     found = []
     for sd, way in zip(sds.T[..., None], np.eye(objective.traits), strict=True):
         slopes = (by_term(means + sd * way) - by_term(means - sd * way)) / (2 * sd) @ terms.linear
-        columns = np.flatnonzero(np.abs(slopes).max(axis=0) > 1e-6)
+        columns = np.flatnonzero((np.abs(slopes).max(axis=0) > 1e-6) & objective.linear.any(axis=1))
         found.append((columns, _by_vector(slopes[:, columns], terms.fastest)))
     vectors, _, rows = found[0][1].shape
     pulling = np.zeros((objective.traits, max(len(columns) for columns, _ in found)), int)
