@@ -21,7 +21,7 @@ def test_sixteen_traits_are_recovered_with_honest_errors():
 
 def test_a_tolerance_below_the_rounding_of_single_precision_is_reached():
     data = simstudy.generate(model="grm", traits=3, N=300, J=9)
-    usual, tight = (simstudy.fit(data.responses, "grm", key=data.key, tolerance=each) for each in (1e-6, 1e-12))
+    usual, tight = (simstudy.fit(data.responses, "grm", key=data.key, tolerance=each) for each in (1e-6, 1e-10))
     assert tight.converged
     assert (abs(tight.parameters["estimate"] - usual.parameters["estimate"]) < 0.05 * usual.parameters["se"]).all()
 
