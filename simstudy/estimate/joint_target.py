@@ -74,10 +74,8 @@ class GroupTarget:
     def __init__(self, objective: AdaptiveQMC, values: Floats) -> None:
         self._objective, self._values, self._dtype = objective, values, objective.terms.fastest
         self._pairs = np.triu_indices(objective.traits, 1)
-        self._correlation, self._inverse = (
-            objective.bound_model.moments(values).correlation,
-            objective.precision(values),
-        )
+        self._correlations = np.tile(objective.bound_model.moments(values).correlation[self._pairs], (LANES, 1))
+        self._inverse = objective.precision(values)
         objective.centre(values)
         means = objective.persons(values).means
         self._means = in_whole_vectors(np.repeat(means.T[..., None], LANES, axis=2), self._dtype)
@@ -95,7 +93,7 @@ class GroupTarget:
         objective, span = self._objective, self._objective.bound_model.trait_span
         persons, traits, moved = objective.size, objective.traits, values - self._values
         estimated = span.stop > span.start
-        correlations = correlation_matrices(values[:, span].copy(), traits) if estimated else self._correlation[None]
+        correlations = correlation_matrices(values[:, span].copy() if estimated else self._correlations, traits)
         whitener, prior_volume = inverse_roots(correlations)
         inverse, root_change = whitener.mT @ whitener, (moved @ self._root_slopes).reshape(LANES, traits, traits)
         roots = self._root + root_change

@@ -1,5 +1,8 @@
 """The joint posterior of items and persons, which the sampler uses with three or more traits."""
 
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,23 +13,27 @@ from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.joint_target import GroupTarget
 from simstudy.estimate.parameter_table import parameter_table
 from simstudy.estimate.utility_terms import UtilityTerms
+from simstudy.model.bound import bind
 
 TRAITS = 3
 
 
-def tuned(model, persons, **conditions):
+def tuned(model, persons, fixed=False):
     """Return a sample, its target, and values and noise for eight chains."""
-    given = {"model": model, "traits": TRAITS, "N": persons, "J": 9, "omission_rate": 0.1} | conditions
+    given = {"model": model, "traits": TRAITS, "N": persons, "J": 9, "omission_rate": 0.1}
     sample, rng = read_condition(given, 1).draw(1), np.random.default_rng(1)
+    if fixed:
+        bound_model = bind(replace(sample.bound_model.model, correlation=0.35), sample.bound_model.items)
+        sample = SimpleNamespace(bound_model=bound_model, data=sample.data, values=sample.values[: bound_model.size])
     target = GroupTarget(AdaptiveQMC(parameter_table(sample.bound_model), sample.data.responses), sample.values)
     values = sample.values + 0.03 * rng.standard_normal((8, len(sample.values)))
     return sample, target, values, rng.standard_normal((TRAITS * persons, 8))
 
 
-@pytest.mark.parametrize("model", ["mgppm", "grm"])
-def test_gradients_match_differences(model, monkeypatch):
+@pytest.mark.parametrize(("model", "fixed"), [("mgppm", False), ("grm", False), ("2pl", True)])
+def test_gradients_match_differences(model, fixed, monkeypatch):
     monkeypatch.setattr(UtilityTerms, "fastest", np.float64)
-    _, target, values, noise = tuned(model, 30)
+    _, target, values, noise = tuned(model, 30, fixed)
     rng, (_, by_value, by_noise) = np.random.default_rng(2), target(values, noise)
     way, other = 1e-6 * rng.standard_normal(values.shape), 1e-6 * rng.standard_normal(noise.shape)
     change = target(values + way, noise)[0] - target(values - way, noise)[0]
