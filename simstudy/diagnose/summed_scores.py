@@ -6,6 +6,7 @@ from simstudy.arrays import MISSING, Bools, Floats, Ints, answer_patterns, sum_b
 from simstudy.diagnose import summed_score_kernels as kernels
 from simstudy.diagnose.context import FitContext, Found, Undefined, chi_square_p
 from simstudy.diagnose.gradients import item_gradients, movable_parameters
+from simstudy.score.sum_scores import category_scores
 
 RARE = 20
 """A category with fewer responses is merged with its neighbour in most groups."""
@@ -25,7 +26,7 @@ def s_x2(context: FitContext) -> Found:
     if not all(item.format.has_summed_score(item) for item in items):
         raise Undefined("these items have no summed score")
     context = context.at_peak
-    levels = [np.unique(item.credit(), return_inverse=True)[1] for item in items]
+    levels = [category_scores(item) for item in items]
     scores = given * np.column_stack([level[column] for level, column in zip(levels, context.responses.T, strict=True)])
     mergings = [np.arange(level.max() + 1)[:, None] == level for level in levels]
     tables = [
