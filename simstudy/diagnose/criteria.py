@@ -62,7 +62,10 @@ def waic(log_likelihoods: Floats) -> dict[str, Floats]:
 
 def psis_loo(log_likelihoods: Floats) -> dict[str, Floats]:
     """Leave-one-out by Pareto-smoothed importance sampling (Vehtari, Simpson, Gelman, Yao and Gabry, 2024)."""
-    log_likelihoods = -np.sort(-log_likelihoods[np.ptp(log_likelihoods, axis=1) > 1e-9], axis=1)
+    # A person who answered only fixed items has one likelihood in all draws, which needs no weights.
+    varies = np.ptp(log_likelihoods, axis=1) > 1e-9
+    of_constant = log_likelihoods[~varies, 0].sum()
+    log_likelihoods = -np.sort(-log_likelihoods[varies], axis=1)
     weights = log_likelihoods[:, -1:] - log_likelihoods
     count = math.ceil(min(log_likelihoods.shape[1] / 5, 3 * math.sqrt(log_likelihoods.shape[1])))
     cut = np.exp(weights[:, -count - 1, None])
@@ -71,7 +74,7 @@ def psis_loo(log_likelihoods: Floats) -> dict[str, Floats]:
     quantiles = scale * np.expm1(-shape * np.log1p(-(np.arange(count) + 0.5) / count)) / shape
     weights[:, -count:] = np.where(np.isfinite(quantiles), np.minimum(np.log(quantiles + cut), 0), weights[:, -count:])
     return {
-        "loo": -2 * (_log_sum(weights + log_likelihoods) - _log_sum(weights)).sum(),
+        "loo": -2 * ((_log_sum(weights + log_likelihoods) - _log_sum(weights)).sum() + of_constant),
         "pareto_k": np.fmax.reduce(shape[:, 0]),
     }
 

@@ -155,6 +155,12 @@ def test_fit_statistics_match_mirt(reference):
     assert_allclose(fit.statistic("ld_x2"), np.array(theirs["LD_X2"]["matrix"], float), atol=0.002)
 
 
+def test_loo_counts_a_person_whose_likelihood_is_the_same_in_every_draw():
+    heights = np.random.default_rng(0).normal(-8, 0.2, (20, 400))
+    with_one_more = psis_loo(np.vstack([heights, np.full(400, -3.0)]))
+    assert with_one_more["loo"] == pytest.approx(psis_loo(heights)["loo"] + 6)
+
+
 def test_criteria_and_mixing_match_loo_and_posterior(reference):
     expected = reference("loo")[1]
     heights = np.array(expected["heights"])
