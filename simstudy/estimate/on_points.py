@@ -29,6 +29,8 @@ from simstudy.traits.normal import NormalTraits
 
 USUAL_POINTS = 128
 MOST_POINTS = 2048
+MOST_TO_CLIMB = 512
+"""A climb that does not settle on so many points is following a runaway, and more would only slow it."""
 LARGEST_SHIFT = 0.1
 """In standard errors: how far the error of integration may move an estimate."""
 LOOSEST_TOLERANCE = 1e-2
@@ -177,7 +179,10 @@ def _climb_and_centre(optimizer: Optimizer, tolerance: float, between: int, effo
     while True:
         objective.centre(objective.parameters.values(optimizer.point.free))
         before = objective.at(optimizer.point.free)
-        if NEAR < gain < 3 * (optimizer.point.log_posterior - before.log_posterior) and objective.points < MOST_POINTS:
+        if (
+            NEAR < gain < 3 * (optimizer.point.log_posterior - before.log_posterior)
+            and objective.points < MOST_TO_CLIMB
+        ):
             objective.points *= 2  # Much of the gain came from fitting the points, as happens with very many traits.
             before = objective.at(optimizer.point.free)
         optimizer.point = before
