@@ -93,6 +93,7 @@ def _fit_pareto(excess: Floats) -> Floats:
 
 
 def _log_sum(logs: Floats) -> Floats:
+    """Return log(sum(exp(logs))) of each row, without overflow."""
     top = logs.max(axis=1)
     return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
 

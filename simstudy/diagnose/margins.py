@@ -17,9 +17,10 @@ PERSONS_AT_ONCE = 1000
 
 
 class Discrepancy:
-    """The form r' (V^-1 - V^-1 D (D' V^-1 D)^-1 D' V^-1) r in residuals r, for a covariance V and a Jacobian D.
+    """The quadratic form r' (V^-1 - V^-1 D (D' V^-1 D)^-1 D' V^-1) r in residuals r.
 
-    It leaves out what any change of the parameters could explain, so it does not depend on how they were estimated.
+    V is their covariance, and D is the Jacobian of the moments in the parameters.
+    The form leaves out what any change of the parameters could explain, whichever way they were estimated.
     Groups are independent, so V has a block for each, and the arguments are lists by group.
     """
 

@@ -12,9 +12,10 @@ FALSE_ALARMS = 0.001
 PERSONS_AN_ITEM = 10
 """M2 is too high by about items / persons of its own SD, which at this ratio makes a level of 0.05 one of 0.06."""
 TOLERANT = ("s_x2_p", "ld_x2_p", "m2_rmsea", "rmsea", "srmsr", "cfi", "tli")
-"""These bear gaps that go with the trait, up to the z below."""
+"""These tolerate missing responses that depend somewhat on the trait, up to the z of LARGEST_Z."""
 LARGEST_Z = 10.0
 BY_LIKELIHOOD = ("m2", "m2_df", "m2_rmsea", "s_x2", "s_x2_df", "stone", "stone_ratio", "cfi", "tli")
+"""These are blank after least squares."""
 DEPENDENT_PAIRS = "it would take the pairs of a block as independent, and they are not"
 
 

@@ -96,7 +96,7 @@ class ReducedResiduals(Residuals):
         features, weighted = features[:-1], self._weigh(self.moments.implied)
         sums = np.vstack([self._by_left @ (pull @ features * features[self._right]) for pull in self._pulls])
         sums -= (weighted @ self._loadings).T.reshape(-1, 1) * given[-1]
-        own = features[self._left] * features[self._right]
+        own = features[self._left] * features[self._right]  # The products of two features of one item.
         squares = (self._precision @ own * own).sum(axis=0) / 2 - (weighted @ features * features).sum(axis=0)
         squares += np.vdot(weighted, self.moments.implied[:-1, :-1]) / 2 * given[-1]
         return self._split(sums / self.size, squares / self.size**2, features / self.size)

@@ -103,7 +103,7 @@ class ScoreTables:
         expected, observed = (sum_by(self._cells.ravel(), each.ravel()) for each in (expected, observed))
         self._scale = 1 / np.sqrt(expected + 1e-300)
         self.residuals = np.split((observed - expected) * self._scale, self._cells[0, firsts[1:-1]])
-        """Of each item's cells."""
+        """(observed - expected) / sqrt(expected) in each item's cells."""
 
     def explained_by(self, item: int, axes: Floats) -> Floats:
         """Return the products of an item's residuals with each column of the persons' `axes`: (cells, axes)."""

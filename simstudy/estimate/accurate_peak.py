@@ -20,6 +20,7 @@ FIRST_LIMIT = 60
 POLISHED, PLAIN_ITERATIONS = 1e-4, 20
 """A peak lies on a ridge if so many iterations of L-BFGS do not reach this tolerance."""
 FEWEST_NODES_TO_FOCUS, WIDEST_FOCUS, NEGLIGIBLE = 600, 0.7, 1e-10
+"""When a `patterns.Focus` pays: the fewest nodes, the largest share of them in use, and the posterior left out."""
 SETTLED = 100.0
 """With less than this left to gain, persons' posteriors stay about where they are."""
 

@@ -127,6 +127,7 @@ class AdaptiveQMC(OverPersons):
         self._to_coordinates = csr_array(vstack([self.terms.linear @ sparse, sparse[self.bound_model.trait_span]]).T)
 
     def derivatives(self, values: Floats, rough: bool = False) -> Derivatives:
+        """Return those of each person's log-likelihood in their traits."""
         return partial(self.terms.derivatives, self.responses, values, rough=rough)
 
     def precision(self, values: Floats) -> Floats:

@@ -38,7 +38,9 @@ NEXT_GAIN = 0.3
 WITHIN_REACH = 2.0
 """Moves of items may yet lift a peak that is lower than the best by this much."""
 SCATTERED_SHARE, HOPELESS = 0.7, 20.0
+"""The share of items that a restart gives random values, and how far below the best it is hopeless."""
 MERGED = 0.99
+"""Two traits have merged if their correlation is beyond this share of its bound."""
 MOST_RIVALS, RIVAL = 3, 0.3
 """A peak that is lower by less than RIVAL may be the higher one on an accurate grid."""
 

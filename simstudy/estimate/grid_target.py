@@ -23,6 +23,7 @@ from simstudy.streams import stream_of
 TRIAL_POINTS = 4
 SCORING_DRAWS = 64
 LARGEST_SHIFT = 0.03
+"""In posterior SDs: how far a coarser grid may move the posterior."""
 LARGEST_VALUE = 1e3
 """A trajectory that goes beyond this has diverged."""
 LONG_TEST = 40
@@ -30,6 +31,7 @@ LONG_TEST = 40
 MOST_IN_MATRIX = (250, 1500)
 """The most coordinates whose information is one matrix, for a long test and for a short one."""
 MOST_MOVES = 8
+"""Of the centre of the map, when it is made block by block."""
 
 
 class GridTarget:
@@ -93,6 +95,7 @@ class GridTarget:
             start = np.hstack([axes, self._rng.standard_normal((len(centre), LANES))])[:, :LANES]
             whitening.stretch = _flat_directions(partial(self._density, whitening, exact=True), start)
             z, axes = self._rng.standard_normal((len(centre), LANES // 2)), whitening.stretch.axes
+            # The mean gradient over mirrored draws is the distance, in SDs, to the bulk along each axis.
             pull = axes.T @ self._density(whitening, np.hstack([z, -z]))[1].mean(axis=1)
             if not np.abs(pull).max(initial=0.0) > 2:
                 break

@@ -110,7 +110,11 @@ class Chains:
         return Trace(positions, gradients, divergences)
 
     def adapt(self, trace: Trace, rescale: bool) -> None:
-        """Centre and scale by draws and gradients together, which is exact for a normal target."""
+        """Centre and scale by draws and gradients together, which is exact for a normal target.
+
+        Such a target's gradient is linear in the position. So the centre is where each coordinate's regression on its
+        gradient gives a gradient of 0.
+        """
         draws, gradients = (each[len(each) // 4 :].reshape(-1, self._watched) for each in trace[:2])
         moved, pulled = draws - draws.mean(axis=0), gradients - gradients.mean(axis=0)
         shrunk = (moved * pulled).sum(axis=0) / ((pulled * pulled).sum(axis=0) + 1e-9)

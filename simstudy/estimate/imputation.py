@@ -28,6 +28,7 @@ class Imputer:
     def draw(self, latents: Sequence[LatentResponses], correlation: Floats) -> Ints:
         """Return the levels, completed wherever the item was answered."""
         for _ in range(SWEEPS):
+            # Given the latent responses, the traits are normal with this precision and the mean precision^-1 pull.
             precision, pull = np.linalg.inv(correlation), np.zeros(self._theta.shape)
             for columns, latent in zip(self._variables, latents, strict=True):
                 self._draw_margins(columns, latent)

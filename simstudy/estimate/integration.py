@@ -23,6 +23,7 @@ class Integral(NamedTuple):
 
 
 def needed_spacing(likelihood: GridLikelihood, tables: list[Floats]) -> Floats:
+    """Return for each trait the spacing of nodes that resolves the posteriors of every group."""
     spacings = []
     for group, table in zip(likelihood.groups, tables, strict=True):
         patterns = group.patterns
@@ -42,6 +43,7 @@ def start_grid(likelihood: GridLikelihood, values: Floats) -> None:
 
 
 def scores_from(means: Floats) -> Scores:
+    """Return EAP scores from each person's posterior means of the traits and then of their squares."""
     traits = means.shape[1] // 2
     mean, squares = means[:, :traits], means[:, traits : 2 * traits]
     return Scores(mean, np.sqrt(np.maximum(squares - mean**2, 0.0)), np.zeros(mean.shape, bool))

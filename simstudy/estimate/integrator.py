@@ -64,7 +64,7 @@ class Integrator(ABC):
 
     @abstractmethod
     def find_mode(self, effort: Effort, start: Floats | None = None) -> Mode:
-        """From the values `start` there is only one climb."""
+        """With `start`, climb once from those values, and do not search for other peaks."""
 
     @abstractmethod
     def sampling_target(self, effort: Effort) -> SamplingTarget: ...

@@ -169,9 +169,10 @@ def _information_root(objective: AdaptiveQMC, values: Floats) -> tuple[Floats, F
 
 
 def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Ints, Floats]:
-    """Return the values that pull on each trait, and each person's mixed derivatives in the two.
+    """Return the positions of the values that bear on each trait, and the `pulls` of those values on the trait.
 
-    An item pulls only on its own traits. The differences span the person's posterior.
+    A pull is a person's d^2 log L / (d trait d value). It tells how that value moves the person's gradient in the
+    trait, and it is 0 unless the value's item measures the trait. The differences span the person's posterior.
     """
     terms, sds = objective.terms, np.linalg.norm(objective.factors, axis=2)
     one_point, precision = np.zeros((1, 1, objective.traits, LANES)), objective.precision(values)

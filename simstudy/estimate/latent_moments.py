@@ -1,8 +1,11 @@
 """The thresholds and correlations that a model implies for its latent responses, and their slopes.
 
-The correlation of two items' variables is the inner product of their loadings on independent traits. The thresholds,
-and the correlations within items, are the items' own moments. So the slopes D of all moments in all coordinates follow
-from those of the loadings and of the own moments, and are never formed.
+The moments are of two kinds. Those `across` items are the correlations between the variables of two items. Each is the
+inner product of the variables' loadings on independent traits. The `own` moments belong to a single item: they are its
+thresholds, and the correlations among its variables.
+
+So the Jacobian D of all moments in all coordinates follows from the slopes of the loadings and of the own moments.
+D itself is never formed.
 """
 
 import math
@@ -31,6 +34,7 @@ class Arranged(NamedTuple):
     across: Floats
     """For the correlations of two items' variables: symmetric, with 0 within items."""
     own: Floats
+    """For each variable's thresholds, and then for the correlations within items."""
 
 
 class Layout:
@@ -114,7 +118,8 @@ class Implied:
     def gradients(self, pulls: Floats, own: Floats) -> Floats:
         """Return D' r for residuals r, with a column for each of the last axis.
 
-        `pulls` is the residuals across items times the `loadings`, and `own` has the other residuals.
+        `pulls` is the matrix of residuals across items times the `loadings`, shaped (variables, traits, columns).
+        `own` has the residuals of the own moments, shaped (moments, columns).
         """
         by_variable, gradients = self._slopes @ pulls, np.zeros((self._count + 1, own.shape[1]))
         add_by_slots(

@@ -31,6 +31,7 @@ MOST_ROWS = 3000
 STEEPEST = 1e5
 """With a steeper log probability, as that of a lucky guess near g = 0, rounding would swamp the differences."""
 CONSTANT = 1e-7
+"""Two slopes differ by a constant if their difference varies less than this over the nodes."""
 PERSONS_AT_ONCE = 8192
 FLOATS_AT_ONCE = 2**23
 PERSONS_A_BOOKLET = 200
@@ -61,7 +62,7 @@ def item_information(likelihood: GridLikelihood, point: Point) -> Floats | None:
         if derivatives is None:
             return None
         derivatives = _centred(derivatives, likelihood.groups[group].patterns.rows, point.kept[group].counts)
-        own = derivatives.bends
+        own = derivatives.bends  # What the block of each item with itself has beyond the covariances.
         for responses, posteriors in _persons(likelihood, point, group, derivatives):
             for persons, items in _booklets(responses):
                 departures = Departures(responses[persons][:, items], derivatives, items)

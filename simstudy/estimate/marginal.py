@@ -69,7 +69,7 @@ class MarginalML(Marginal):
             check_identified(parameters)
 
     def estimate(self, parameters: ParameterTable, data: Dataset, start: Floats | None = None) -> Result:
-        """From the values `start` there is only one climb."""
+        """With `start`, the fit climbs once from those values, and does not search for other peaks."""
         integrator = integrator_for(parameters)(parameters, data, self.priors)
         if parameters.count and (reason := degeneracy(parameters.bound_model, integrator.patterns)):
             return Result(Status.DEGENERATE, reason)

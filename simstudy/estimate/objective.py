@@ -49,6 +49,7 @@ class Objective(ABC):
         return np.minimum(np.maximum(free, self.lower), self.upper)
 
     def starting_at(self, values: Floats) -> Floats:
+        """Return the free coordinates of start values, moved within the bounds and the priors' supports."""
         return self.clip(self.parameters.free(self.prior.move_inside(values)))
 
     def is_proper(self, values: Floats, margin: float = 1e-4) -> bool:

@@ -17,6 +17,7 @@ RIDGE = 1e-3
 
 
 def covariance_at_peak(optimizer: Optimizer, runaway: Bools) -> Floats:
+    """Return the inverse of the observed information, for the values. Those on a natural limit get a variance alone."""
     objective, point = optimizer.objective, optimizer.point
     held, stopped = at_bounds(optimizer)
     with np.errstate(all="ignore"):

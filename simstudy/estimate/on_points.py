@@ -40,9 +40,11 @@ ROUNDING = 2e-5
 NEAR = 2.0
 """A gain in the log posterior after which the points are still well placed."""
 SPARE_BLOCK = 499
+"""The `first_block` of the second set of points, which measures the error of the first."""
 FEW_PERSONS = 3
 """For each parameter. With fewer, the cross-product of their own gradients is close to singular."""
 SIMULATED_PERSONS = 30
+"""For each parameter, in the expected information."""
 SCORING_DRAWS = 48
 
 
@@ -140,6 +142,7 @@ class OnPoints(Integrator):
         return self._posterior_means() if kind == "eap" else self._objective.modal_scores(values, kind)
 
     def _start(self) -> Floats:
+        """Every group starts from the values of the pooled responses."""
         return np.tile(start_values(self.parameters.bound_model, self.patterns), self.parameters.groups)
 
 

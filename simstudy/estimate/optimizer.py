@@ -52,6 +52,7 @@ class Optimizer:
         return False
 
     def step(self, expanding: bool) -> tuple[Floats, float]:
+        """Return the next step and g' H^-1 g. It includes the parameter expansion if `expanding`."""
         return self._propose(self.information, self._expansion if expanding else self._expansion[:0])
 
     def _propose(self, information: Floats, expansion: Floats) -> tuple[Floats, float]:
@@ -95,6 +96,7 @@ class Optimizer:
         self.point = point
 
     def refresh(self) -> None:
+        """Compute the information again, unless it is that of the present point."""
         if self.point is not self._refreshed_at:
             self.information, self._expansion = self.objective.curvature(self.point)
             self._refreshed_at = self.point

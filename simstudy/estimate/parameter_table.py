@@ -34,7 +34,11 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """One group's values of one span are offset + free[slots] @ basis.T, where a FIXED slot counts as zero."""
+    """How one group's values of one item set, or of the traits' distribution, follow from the free coordinates.
+
+    A slot is the number of a free coordinate. The values are offset + free[slots] @ basis.T, where a FIXED slot counts
+    as zero. Values that are equal, in two groups or in two items, have the same slot.
+    """
 
     group: int
     part: Span
@@ -160,6 +164,7 @@ class ParameterTable:
         return self.offset + sum_by(value, linear[slot] * weight, self.size)
 
     def gradient(self, by_value: Floats, free: Floats) -> Floats:
+        """Turn a gradient in the values into that in the free coordinates."""
         value, slot, weight = self._forward
         gradient = by_value if self._identity else sum_by(slot, by_value[value] * weight, self.count)
         return gradient * self.stretch(free) if len(self.latent_sds) else gradient
@@ -176,6 +181,7 @@ class ParameterTable:
         return self.values(np.clip(self.free(values), self.lower, self.upper))
 
     def warp(self, linear: Floats) -> Floats:
+        """Turn each latent SD s into log(1 + s^2). The other coordinates stay as they are."""
         if not len(self.latent_sds):
             return linear
         free = linear.copy()

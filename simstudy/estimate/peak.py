@@ -13,6 +13,7 @@ def settle(optimizer: Optimizer, tolerance: float, most_iterations: int) -> bool
 
 
 def unfinished(optimizer: Optimizer) -> str:
+    """Return why a climb did not converge."""
     objective = optimizer.objective
     if not objective.is_proper(objective.parameters.values(optimizer.point.free), 2e-3):
         return "the traits' correlations ran into a singular matrix"

@@ -25,6 +25,7 @@ from simstudy.traits.regression import Regression
 
 ROUGH_STALE_AFTER = 1.0
 MOST_LEADS, LEADING_SLOPE, TESTLET_ITERATIONS = 8, 2.0, 100
+"""In the restarts of a weak testlet: how many items lead it in turn, their start value, and the length of a climb."""
 OUT_OF_REACH = 2.0
 """For each item. No search lifts a nested model by this much."""
 

@@ -33,6 +33,7 @@ def _inverse_information(optimizer: Optimizer, held: Bools) -> Floats:
 
 
 def any_runaway(optimizer: Optimizer) -> bool:
+    """A quick check, which spares most fits the rest: is a coordinate stopped by a bound, or hardly determined?"""
     held, stopped = at_bounds(optimizer)
     if np.count_nonzero(stopped):
         return True

@@ -16,9 +16,11 @@ from simstudy.model.bound import NO_ITEM
 
 DIVERGING_SHARE = 0.01
 APART = 1.15
+"""An R-hat above this means that the chains clearly disagree."""
 SLOWEST = 8
 """Draws for each effective one, beyond which the sampler is adapted again."""
 LONGEST = 8.0
+"""The most by which a trajectory is lengthened."""
 AXES_AT_ONCE = 512
 
 

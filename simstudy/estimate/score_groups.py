@@ -27,7 +27,9 @@ class ScoreGroups:
 
     @classmethod
     def if_few(cls, patterns: Patterns) -> Self | None:
+        """Return the groups, or None if they are too many to save work."""
         responses = patterns.responses
+        # Each missing response adds -1, which is the same for all persons who have the same gaps.
         groups = np.einsum("ij->i", responses).astype(np.intp)
         if patterns.answered.min() < len(responses):
             gaps = np.ascontiguousarray(np.packbits(responses == MISSING, axis=1))

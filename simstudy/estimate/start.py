@@ -15,6 +15,7 @@ NOMINAL_PASSES = 12
 
 
 def start_values(bound_model: BoundModel, patterns: Patterns) -> Floats:
+    """Give each person a provisional trait score, and let each item set start from its `Margins` on that score."""
     rows = patterns.rows
     shares = patterns.totals / np.maximum(patterns.answered, 1)[rows.item]
     credits = _credits(bound_model)

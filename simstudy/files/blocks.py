@@ -60,6 +60,10 @@ def match_items(names: list[str], key: Key, source: str) -> list[int]:
 
 
 def read_blocks(codes: Codes, names: list[str], columns: list[list[int]], items: tuple[Item, ...]) -> Responses:
+    """Take an item's cells as the digits of one number, and look that up among those of its categories.
+
+    A row of empty cells gives the number 0, and is a missing response.
+    """
     responses = np.empty((len(codes.values), len(items)), np.int32)
     for number, (name, numbers, item) in enumerate(zip(names, columns, items, strict=True)):
         cells = codes.values[:, numbers]

@@ -76,6 +76,7 @@ def _decode_mixed(codes: Codes, model: Mixed, key: Key | None, settings: dict[st
 
 
 def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> FileData:
+    """Read items that have a column for each option or statement. The key describes them."""
     assert isinstance(model.format, BlockFormat)
     selecting = isinstance(model.format, Selection)
     if key is None:
@@ -106,6 +107,7 @@ def _design(row: tuple[int, ...], where: str, unused: bool = False) -> tuple[int
 
 
 def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> FileData:
+    """Read items that have one column each: find their first codes, count their options, and place the key."""
     values, highest, omits = codes.values, codes.highest, model.format.codes_omissions
     options = np.resize(settings["options"], len(highest)) if "options" in settings else None
     entries = _key_entries(codes, model, key) if key else []
