@@ -88,6 +88,13 @@ class OverPersons(Objective):
         log_posterior = persons.log_likelihoods.sum() + self.prior.add_to(by_value, values)
         return Point(free, log_posterior, persons.gradients.sum(axis=0) + by_value @ self.linear, persons)
 
+    def first_length(self, free: Floats, step: Floats) -> float:
+        """A step goes at most halfway to singular correlations. A climb that lands beside them can stay stuck there."""
+        length, margin = 1.0, self.smallest_eigenvalue(self.parameters.values(free)) / 2
+        while length > 1e-3 and not self.is_proper(self.parameters.values(self.clip(free + length * step)), margin):
+            length *= 0.7
+        return length
+
     def information(self, point: Point) -> Floats:
         """By the cross-product of the persons' gradients."""
         gradients = point.kept[1] - point.kept[1].mean(axis=0)

@@ -54,8 +54,16 @@ class Objective(ABC):
 
     def is_proper(self, values: Floats, margin: float = 1e-4) -> bool:
         """Whether the traits' correlations are possible together."""
+        return self.smallest_eigenvalue(values) > margin
+
+    def smallest_eigenvalue(self, values: Floats) -> float:
+        """Of the traits' correlations, in any group."""
         correlations = [self.bound_model.moments(row).correlation for row in self.parameters.by_group(values)]
-        return bool(np.linalg.eigvalsh(correlations).min() > margin)
+        return float(np.linalg.eigvalsh(correlations).min())
+
+    def first_length(self, free: Floats, step: Floats) -> float:
+        """Return the share of a step that a line search tries first."""
+        return 1.0
 
     def split_curvature(
         self, information: Floats, noise: float = 0.0, among: Bools | None = None, couplings: Floats | None = None

@@ -73,7 +73,7 @@ class Optimizer:
         """Backtrack along `step` until the log posterior rises enough."""
         start, objective = self.point, self.objective
         slope = float(start.gradient @ step)
-        length = 1.0
+        length = objective.first_length(start.free, step)
         while slope > 0 and length > 1e-7:
             point = objective.at(objective.clip(start.free + length * step))
             rise = point.log_posterior - start.log_posterior

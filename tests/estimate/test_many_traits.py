@@ -34,3 +34,12 @@ def test_points_are_centred_on_the_posterior_means():
     means = objective.persons(sample.values).means
     assert_allclose(objective.centres, means, atol=0.1)
     assert np.std(objective.centres - means) < np.std(objective.modes - means) / 4
+
+
+def test_an_early_step_does_not_strand_a_climb_beside_singular_correlations():
+    study = simstudy.Study.read("forced-choice/recovery")
+    cell = next(cell for cell in study.cells if list(cell.levels.values()) == ["triplet", "mixed", "low"])
+    data = simstudy.Generated.of(cell.condition.draw(33))
+    fit = simstudy.fit(data.responses, "mgppm", key=data.key, se=False, max_iterations=40)
+    assert fit.converged
+    assert fit.parameters.query("parameter == 'correlation'")["estimate"].between(0, 0.8).all()
