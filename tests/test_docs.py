@@ -62,3 +62,18 @@ def test_the_python_reference_is_current_and_complete():
     script = runpy.run_path(str(DOCS / "python_reference.py"))
     assert script["page"]() == (DOCS / "python.md").read_text(encoding="utf-8"), "Run python docs/python_reference.py."
     assert {name for names in script["SECTIONS"].values() for name in names} >= set(simstudy.__all__)
+
+
+def test_every_link_within_the_manual_leads_somewhere():
+    def anchors(page):
+        text = re.sub(BLOCK, "", page.read_text(encoding="utf-8"))
+        titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    broken = []
+    for page in [*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert not broken

@@ -10,8 +10,8 @@ KEY_VERDICTS = ("agrees", "ambiguous", "contradicts")
 
 
 def key_verdicts(estimates: Estimates) -> Ints:
-    """Return each value's place in KEY_VERDICTS from 1, by its 95% interval, and 0 if the key says nothing."""
-    signs, half = estimates.labels.sign, Z_95 * estimates.se
+    """Return each value's place in KEY_VERDICTS from 1, by its 95% interval, and 0 if it is unkeyed or fixed."""
+    signs, half = np.where(estimates.labels.fixed, 0, estimates.labels.sign), Z_95 * estimates.se
     lower, upper = (
         estimates.posterior[1:3] if estimates.posterior else (estimates.values - half, estimates.values + half)
     )

@@ -15,12 +15,13 @@ from simstudy.diagnose.restriction import Restriction, log_prior, restriction_of
 from simstudy.errors import InputError
 from simstudy.estimate.estimator import Method
 from simstudy.estimate.expected import expected_information
+from simstudy.estimate.factors import positive_inverse
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.marginal import MarginalML, integrator_for
 from simstudy.estimate.observed import prior_information
 from simstudy.estimate.on_grid import OnGrid
 from simstudy.estimate.parameter_table import ParameterTable
-from simstudy.estimate.refits import inside_bounds, inverse_if_positive
+from simstudy.estimate.refits import inside_bounds
 from simstudy.estimate.result import Estimates, Result, Status
 from simstudy.streams import stream_of
 
@@ -111,7 +112,7 @@ class NestedFits:
         if (linear.tested & (estimates.runaway | on_limit(estimates.parameters, estimates.values))).any():
             raise Undefined("a tested estimate is a runaway or lies on its limit, so it has no standard error")
         covariance = contrasts @ estimates.covariance @ contrasts.T
-        precision = inverse_if_positive(covariance) if np.isfinite(covariance).all() else None
+        precision = positive_inverse(covariance) if np.isfinite(covariance).all() else None
         if precision is None:
             raise Undefined("the larger fit has no standard errors")
         gaps = contrasts @ estimates.values - target
@@ -130,7 +131,7 @@ class NestedFits:
         likelihood, free = self._likelihood(estimates), self._null_coordinates
         information = expected_information(likelihood, free) + prior_information(likelihood, free)
         inside = inside_bounds(likelihood, free)
-        covariance = inverse_if_positive(information[np.ix_(inside, inside)])
+        covariance = positive_inverse(information[np.ix_(inside, inside)])
         if covariance is None:
             raise Undefined("the larger fit's information is singular at the smaller fit's estimates")
         gradient = likelihood.at(free).gradient[inside]

@@ -80,7 +80,7 @@ class ReducedResiduals(Residuals):
         self._left, self._right = left, right = [each[:-1] for each in moments.siblings]
         self._by_left = csr_array((np.ones(len(left)), (left, np.arange(len(left)))))
         mirrored = precision[np.lexsort((left, right))]
-        self._pulls = [(self._by_left @ (mirrored * column[right, None])).T for column in loadings.T]
+        self._by_loading = [(self._by_left @ (mirrored * column[right, None])).T for column in loadings.T]
         """For each function, the sums over b of A^-1(ab, cd) L_b, shaped (siblings ac, features d)."""
         self._pivots, self._triangle, self._root = self._factor()
         self.covariance = self._covariance()
@@ -94,10 +94,14 @@ class ReducedResiduals(Residuals):
     def shares_of(self, persons: slice) -> Split:
         features, given = self.moments.of_persons(persons)
         features, weighted = features[:-1], self._weigh(self.moments.implied)
-        sums = np.vstack([self._by_left @ (pull @ features * features[self._right]) for pull in self._pulls])
+        sums = np.vstack(
+            [self._by_left @ (by_loading @ features * features[self._right]) for by_loading in self._by_loading]
+        )
         sums -= (weighted @ self._loadings).T.reshape(-1, 1) * given[-1]
-        own = features[self._left] * features[self._right]  # The products of two features of one item.
-        squares = (self._precision @ own * own).sum(axis=0) / 2 - (weighted @ features * features).sum(axis=0)
+        within_item = features[self._left] * features[self._right]  # The products of two features of one item.
+        squares = (self._precision @ within_item * within_item).sum(axis=0) / 2 - (weighted @ features * features).sum(
+            axis=0
+        )
         squares += np.vdot(weighted, self.moments.implied[:-1, :-1]) / 2 * given[-1]
         return self._split(sums / self.size, squares / self.size**2, features / self.size)
 
@@ -120,10 +124,10 @@ class ReducedResiduals(Residuals):
         """
         (features, functions), loadings = self._loadings.shape, self._loadings
         gram = np.empty((functions, features, functions, features))
-        for rows, pull in zip(gram, self._pulls, strict=True):
-            across = pull[:, None] * loadings[self._right, :, None]
-            rows[:] = (self._by_left @ across.reshape(len(pull), -1)).reshape(rows.shape)
-            rows[self._left, :, self._right] += pull @ loadings
+        for rows, by_loading in zip(gram, self._by_loading, strict=True):
+            across = by_loading[:, None] * loadings[self._right, :, None]
+            rows[:] = (self._by_left @ across.reshape(len(by_loading), -1)).reshape(rows.shape)
+            rows[self._left, :, self._right] += by_loading @ loadings
         order, factor = pivoted_cholesky(gram.reshape(features * functions, -1))
         rank, means = factor.shape[1], np.flatnonzero(self.moments.used[:-1, -1])
         root = np.zeros((len(order) + features, rank + len(means)))

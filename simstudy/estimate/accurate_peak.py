@@ -56,12 +56,12 @@ def finish_highest(objective: GridLikelihood, rivals: list[BlockOptimizer], effo
             rival.approach(polished)
         distinct.setdefault(round(rival.point.log_posterior, 2), rival)
 
-    def height(rival: BlockOptimizer) -> float:
+    def reached(rival: BlockOptimizer) -> float:
         values = objective.parameters.values(rival.point.free)
         start_grid(objective, values)
         return _log_posterior(objective, values, integrate(objective, values))
 
-    optimizer = max(distinct.values(), key=height) if len(distinct) > 1 else rivals[0]
+    optimizer = max(distinct.values(), key=reached) if len(distinct) > 1 else rivals[0]
     values = objective.parameters.values(optimizer.point.free)
     start_grid(objective, values)
     usual = copy.copy(objective)

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
-from simstudy.data import Dataset, Forms
+from simstudy.data import Forms
 from simstudy.errors import InputError, suggest
 from simstudy.estimate.parameter_table import ParameterTable, parameter_table
 from simstudy.model.bound import NO_ITEM, BoundModel, Part, bind
@@ -82,9 +82,6 @@ class Constraints:
     def table(self, bound_model: BoundModel, groups: int = 1, forms: Forms | None = None) -> ParameterTable:
         """Return the same object for the same arguments. A group has no estimates of items outside its form."""
         return _table(self, bound_model, groups, forms if self.lets_items_differ else None)
-
-    def table_for(self, bound_model: BoundModel, data: Dataset) -> ParameterTable:
-        return self.table(bound_model, data.group_count, data.forms if self.lets_items_differ else None)
 
     @property
     def lets_items_differ(self) -> bool:

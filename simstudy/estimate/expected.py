@@ -14,7 +14,7 @@ from simstudy.estimate.objective import STEP, Point
 from simstudy.estimate.observed import trait_slots
 from simstudy.simulate.responses import draw_like
 from simstudy.streams import stream_of
-from simstudy.traits.regression import Regression
+from simstudy.traits.regression import Regression, origins
 
 PERSONS_A_PARAMETER = 50
 BATCH = 5000
@@ -70,6 +70,7 @@ def _simulated(likelihood: GridLikelihood, values: Floats, rng: Generator) -> Da
             design = distribution.design(data.covariates, data.covariate_names)
             theta += design[persons] @ distribution.effects(row[bound_model.trait_span])
         responses = draw_like(data.responses[persons], bound_model, row, rng, theta)
-        covariates = None if data.covariates is None else data.covariates[persons]
+        # Measured from the real sample's origins, so that the simulated one does not choose others.
+        covariates = None if data.covariates is None else data.covariates[persons] - origins(data.covariates)
         groups.append(replace(data, responses=responses, covariates=covariates))
     return Dataset.of_groups(groups, data.group_names) if data.groups is not None else groups[0]

@@ -47,7 +47,7 @@ MOST_RIVALS, RIVAL = 3, 0.3
 
 class Candidate(NamedTuple):
     free: Floats
-    height: float
+    log_posterior: float
     """The log posterior on the explorer's grid."""
     optimizer: BlockOptimizer
     """With what it has learnt on the way."""
@@ -101,13 +101,13 @@ class Explorer:
 
     @property
     def best(self) -> Candidate:
-        return max(self._found, key=lambda candidate: candidate.height)
+        return max(self._found, key=lambda candidate: candidate.log_posterior)
 
     def highest(self) -> list[Candidate]:
         """Return the best candidate, and other peaks that are nearly as high."""
         rivals = [self.best]
-        for candidate in sorted(self._found, key=lambda candidate: -candidate.height):
-            if rivals[0].height - RIVAL < candidate.height < rivals[-1].height - LEAST_PACE:
+        for candidate in sorted(self._found, key=lambda candidate: -candidate.log_posterior):
+            if rivals[0].log_posterior - RIVAL < candidate.log_posterior < rivals[-1].log_posterior - LEAST_PACE:
                 rivals.append(candidate)
         return rivals[:MOST_RIVALS]
 
@@ -118,7 +118,7 @@ class Explorer:
         restarted: list[Floats] = []
         while restarts > 0:
             peak = self._restart(afresh=len(restarted) % 3 == 2)
-            shortfall = self.best.height - peak.height
+            shortfall = self.best.log_posterior - peak.log_posterior
             restarts -= 1 + may_stop_early * (2 if shortfall > HOPELESS else int(abs(shortfall) < LEAST_PACE))
             self._found.append(peak)
             restarted.append(peak.free)
@@ -152,17 +152,21 @@ class Explorer:
 
         In the first round each item also starts from where the `others` have it.
         """
-        for _ in range(MOST_ROUNDS if items_have_peaks(self.objective) and np.isfinite(peak.height) else 0):
+        for _ in range(MOST_ROUNDS if items_have_peaks(self.objective) and np.isfinite(peak.log_posterior) else 0):
             moves, others = item_moves(self.objective, peak.free, others, self._rng), ()
             found = self._follow(peak, moves)
-            if moves and not found.height > peak.height + HIGHER and peak.height > self.best.height - 1:
+            if (
+                moves
+                and not found.log_posterior > peak.log_posterior + HIGHER
+                and peak.log_posterior > self.best.log_posterior - 1
+            ):
                 # Moves that each lose a little may gain once the other items have followed.
-                found = self._climb(_moved(peak.free, moves), peak.height)
-            gain = found.height - peak.height
+                found = self._climb(_moved(peak.free, moves), peak.log_posterior)
+            gain = found.log_posterior - peak.log_posterior
             if not gain > HIGHER:
                 break
             peak = found
-            if gain < 2 * LEAST_PACE or peak.height + NEXT_GAIN * gain < self.best.height - RIVAL:
+            if gain < 2 * LEAST_PACE or peak.log_posterior + NEXT_GAIN * gain < self.best.log_posterior - RIVAL:
                 break
         return peak
 
@@ -171,8 +175,8 @@ class Explorer:
         gaining = [move for move in moves if move.gain > 0]
         while gaining:
             free = _moved(peak.free, gaining)
-            if self.objective.at(free).log_posterior > peak.height:
-                return self._climb(free, self.best.height - WITHIN_REACH)
+            if self.objective.at(free).log_posterior > peak.log_posterior:
+                return self._climb(free, self.best.log_posterior - WITHIN_REACH)
             gaining = gaining[: len(gaining) // 2]
         return peak
 
@@ -192,7 +196,7 @@ class Explorer:
             values[parameters.labels.name == CORRELATION] = self._rng.uniform(-0.9, 0.9)
         free = self.objective.starting_at(values)
         if not items_have_peaks(self.objective):
-            return self._climb(free, best.height - WITHIN_REACH)
+            return self._climb(free, best.log_posterior - WITHIN_REACH)
         return self._move_items(self._climb(free, least_pace=LEAST_EARLY_PACE), best.free)
 
 

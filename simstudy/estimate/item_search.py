@@ -61,9 +61,9 @@ def item_moves(objective: GridLikelihood, free: Floats, others: Sequence[Floats]
         ]
         for chart, groups, chosen in searches:
             if chosen.any():
-                likelihood, own = AcrossGroups(groups), objective.groups[chart.group].parts[number]
-                scattered = _scattered(objective, chart, own, likelihood.margins, free, rng)
-                trials = Trials(objective, chart, own, likelihood, np.array([free, *others, *scattered]))
+                likelihood, group_part = AcrossGroups(groups), objective.groups[chart.group].parts[number]
+                scattered = _scattered(objective, chart, group_part, likelihood.margins, free, rng)
+                trials = Trials(objective, chart, group_part, likelihood, np.array([free, *others, *scattered]))
                 trials.climb()
                 moves += trials.moves(chosen)
     return sorted(moves, key=lambda move: -move.gain)

@@ -54,32 +54,32 @@ def outer_products(x: Floats, y: Floats) -> Floats:
 
 
 @kernel
-def multiply_pulls(pulls: Floats, positions: Ints, moved: Floats, product: Floats) -> None:
-    """Each trait's product is the sum of its `pulls` times the rows of `moved` at its `positions`.
+def multiply_mixed(mixed: Floats, positions: Ints, moved: Floats, product: Floats) -> None:
+    """Each trait's product is the sum of its `mixed` times the rows of `moved` at its `positions`.
 
-    `pulls` is shaped (traits, vectors, positions, persons in each), and `moved` (values, chains).
+    `mixed` is shaped (traits, vectors, positions, persons in each), and `moved` (values, chains).
     """
-    traits, vectors, count, _ = pulls.shape
+    traits, vectors, count, _ = mixed.shape
     for trait in range(traits):
         for at in range(trait * vectors, (trait + 1) * vectors):
             value = spread_like(moved, 0.0)
             for column in range(count):
-                value += get_column(pulls, at * count + column) * get_row(moved, positions[trait, column])
+                value += get_column(mixed, at * count + column) * get_row(moved, positions[trait, column])
             put(product, at, value)
 
 
 @kernel
-def pull_back_pulls(pulls: Floats, positions: Ints, by_product: Floats, values: int) -> Floats:
-    """Return the gradient in `moved`, given that in the product of `multiply_pulls`."""
-    (traits, vectors, count, _), by_moved = pulls.shape, np.zeros((values, LANES))
-    sums = aligned(count * lane_count(pulls)).view(pulls.dtype)
+def pull_back_mixed(mixed: Floats, positions: Ints, by_product: Floats, values: int) -> Floats:
+    """Return the gradient in `moved`, given that in the product of `multiply_mixed`."""
+    (traits, vectors, count, _), by_moved = mixed.shape, np.zeros((values, LANES))
+    sums = aligned(count * lane_count(mixed)).view(mixed.dtype)
     for trait in range(traits):
         for column in range(count):
-            put(sums, column, spread_like(pulls, 0.0))
+            put(sums, column, spread_like(mixed, 0.0))
         for at in range(trait * vectors, (trait + 1) * vectors):
             value = get(by_product, at)
             for column in range(count):
-                add(sums, column, get_column(pulls, at * count + column) * value)
+                add(sums, column, get_column(mixed, at * count + column) * value)
         for column in range(count):
             add(by_moved, positions[trait, column], fold(get(sums, column)))
     return by_moved

@@ -83,7 +83,7 @@ class GroupTarget:
 
         whitener = np.linalg.cholesky(self._root @ self._root.T + self._inverse).T
         self._factors = _by_vector(whitener @ objective.factors, self._dtype)
-        self._pulling, self._pulls = _pulls(objective, values, means)
+        self._mixed_columns, self._mixed = _mixed(objective, values, means)
 
     def __call__(self, values: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each chain's log density, and its gradients in the values and the noise.
@@ -101,7 +101,7 @@ class GroupTarget:
 
         # The items' part of g is linear in the values, apart from the square of the change in the information's root.
         pulled = self._new()
-        kernels.multiply_pulls(self._pulls, self._pulling, np.ascontiguousarray(moved.T, self._dtype), pulled)
+        kernels.multiply_mixed(self._mixed, self._mixed_columns, np.ascontiguousarray(moved.T, self._dtype), pulled)
         pulled = self._by_chain(self._inverse - inverse - root_change @ root_change.mT, self._means, pulled)
         noise = in_whole_vectors(noise.reshape(traits, persons, LANES), self._dtype)
         whitened = self._by_person(self._by_person(self._by_chain(shrink, pulled), noise, transposed=True))
@@ -123,7 +123,7 @@ class GroupTarget:
             by_correlation = inverse @ (scatter - by_precision - by_change) @ inverse - persons * inverse
             by_value[:, span] = by_correlation[:, *self._pairs]
         by_value += (by_precision @ roots + by_change @ root_change).reshape(LANES, -1) @ self._root_slopes.T
-        by_value += kernels.pull_back_pulls(self._pulls, self._pulling, by_pulled, len(self._values)).T
+        by_value += kernels.pull_back_mixed(self._mixed, self._mixed_columns, by_pulled, len(self._values)).T
         return density + persons * (volume + prior_volume), by_value, by_noise[:, :persons].reshape(-1, LANES)
 
     def _new(self) -> Floats:
@@ -168,8 +168,8 @@ def _information_root(objective: AdaptiveQMC, values: Floats) -> tuple[Floats, F
     return root, (root @ (inverse @ slopes @ inverse.T * (np.tri(len(unit)) - unit / 2))).reshape(len(values), -1)
 
 
-def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Ints, Floats]:
-    """Return the positions of the values that bear on each trait, and the `pulls` of those values on the trait.
+def _mixed(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Ints, Floats]:
+    """Return the positions of the values that bear on each trait, and the `mixed` of those values on the trait.
 
     A pull is a person's d^2 log L / (d trait d value). It tells how that value moves the person's gradient in the
     trait, and it is 0 unless the value's item measures the trait. The differences span the person's posterior.
@@ -189,11 +189,11 @@ def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Ints,
         columns = np.flatnonzero((np.abs(slopes).max(axis=0) > 1e-6) & objective.linear.any(axis=1))
         found.append((columns, _by_vector(slopes[:, columns], terms.fastest)))
     vectors, _, rows = found[0][1].shape
-    pulling = np.zeros((objective.traits, max(len(columns) for columns, _ in found)), int)
-    pulls = np.zeros((objective.traits, vectors, pulling.shape[1], rows), terms.fastest)
+    mixed_columns = np.zeros((objective.traits, max(len(columns) for columns, _ in found)), int)
+    mixed = np.zeros((objective.traits, vectors, mixed_columns.shape[1], rows), terms.fastest)
     for trait, (columns, slopes) in enumerate(found):
-        pulling[trait, : len(columns)], pulls[trait, :, : len(columns)] = columns, slopes
-    return pulling, pulls
+        mixed_columns[trait, : len(columns)], mixed[trait, :, : len(columns)] = columns, slopes
+    return mixed_columns, mixed
 
 
 def _by_vector(by_person: Floats, dtype: DTypeLike) -> Floats:

@@ -105,7 +105,9 @@ def placed_values(bound_model: BoundModel, rows: Mapping[str, Sequence[Row]], na
         given = {p.name: _family(part, p, rows.get(p.name), names) for p in (*item_set.parameters, *derived)}
         complete = item_set.complete(given)
         for parameter in item_set.parameters:
-            family = parameter.identified(complete[parameter.name])
+            # Some items may be known by a derived parameter, such as b, and others by the one that it replaces.
+            found = complete[parameter.name]
+            family = parameter.identified(np.where(np.isnan(found), given[parameter.name], found))
             _check_family(family, parameter, [names[item] for item in part.items])
             part.of(values)[:, item_set.columns[parameter.name]] = family
         for name in given.keys() - item_set.columns.keys():

@@ -1,7 +1,7 @@
 """The thresholds and correlations that a model implies for its latent responses, and their slopes.
 
 The moments are of two kinds. Those `across` items are the correlations between the variables of two items. Each is the
-inner product of the variables' loadings on independent traits. The `own` moments belong to a single item: they are its
+inner product of the variables' loadings on independent traits. Those `of_items` belong to one item: they are its
 thresholds, and the correlations among its variables.
 
 So the Jacobian D of all moments in all coordinates follows from the slopes of the loadings and of the own moments.
@@ -33,7 +33,7 @@ class Arranged(NamedTuple):
 
     across: Floats
     """For the correlations of two items' variables: symmetric, with 0 within items."""
-    own: Floats
+    of_items: Floats
     """For each variable's thresholds, and then for the correlations within items."""
 
 
@@ -54,17 +54,17 @@ class Layout:
         self.owners = np.concatenate([np.repeat(np.arange(self.size), self.levels - 1), first[self.within]])
         """A variable of each own moment's item."""
         self._thresholds = self.size * (self.levels - 1)
-        self._own = np.concatenate([np.arange(self._thresholds), self._thresholds + self.within])
+        self._of_items = np.concatenate([np.arange(self._thresholds), self._thresholds + self.within])
 
     def arranged(self, flat: Floats) -> Arranged:
         upper = np.zeros((self.size, self.size))
         upper[self.pairs] = flat[self._thresholds :]
         upper[self.pairs[0][self.within], self.pairs[1][self.within]] = 0.0
-        return Arranged(upper + upper.T, flat[self._own])
+        return Arranged(upper + upper.T, flat[self._of_items])
 
     def flat(self, moments: Arranged) -> Floats:
         flat = np.concatenate([np.empty(self._thresholds), moments.across[self.pairs]])
-        flat[self._own] = moments.own
+        flat[self._of_items] = moments.of_items
         return flat
 
     def standardised(self, latents: Sequence[LatentResponses], correlation: Floats) -> tuple[Floats, Floats]:
@@ -94,40 +94,42 @@ class Implied:
         self._trait_slots = of_traits[of_traits != FIXED]
         moved = [parameters.values(free + STEP * (np.arange(len(free)) == slot)) for slot in self._trait_slots]
         correlations = np.array([bound_model.moments(each).correlation for each in (values, *moved)])
-        loadings, own = layout.standardised(latents, correlations)
-        self.loadings, self.own = loadings[0], own[0]
-        self._in_traits = (loadings[1:] - loadings[0]) / STEP, (own[1:] - own[0]) * (informed.own / STEP)
+        loadings, of_items = layout.standardised(latents, correlations)
+        self.loadings, self.of_items = loadings[0], of_items[0]
+        self._in_traits = (loadings[1:] - loadings[0]) / STEP, (of_items[1:] - of_items[0]) * (informed.of_items / STEP)
 
         charts = parameters.charts[: len(latents)]
         self._slots = np.full((layout.size, max(chart.slots.shape[1] for chart in charts)), self._count)
         """A row for each variable. One more than the last coordinate stands for none."""
         self._slopes = np.zeros((*self._slots.shape, self.loadings.shape[1]))
-        self._own_slopes = np.zeros((len(self.own), self._slots.shape[1]))
+        self._item_slopes = np.zeros((len(self.of_items), self._slots.shape[1]))
         for chart, variables in zip(charts, layout.variables, strict=True):
             self._slots[variables, : chart.slots.shape[1]] = chart.slots[:, None] % (self._count + 1)
             rows = slice(variables[0, 0], variables[-1, -1] + 1)
-            moving = informed.own * (layout.owners >= rows.start) * (layout.owners < rows.stop) / STEP
+            moving = informed.of_items * (layout.owners >= rows.start) * (layout.owners < rows.stop) / STEP
             for column, nudged in parameters.nudges(chart, free, STEP):
-                loadings, own = layout.standardised(latents_of(bound_model, nudged), correlations[0])
+                loadings, of_items = layout.standardised(latents_of(bound_model, nudged), correlations[0])
                 self._slopes[rows, column] = (loadings - self.loadings)[rows] / STEP
-                self._own_slopes[:, column] += (own - self.own) * moving
+                self._item_slopes[:, column] += (of_items - self.of_items) * moving
 
     def moments(self) -> Arranged:
-        return Arranged(self.loadings @ self.loadings.T * self._informed.across, self.own * self._informed.own)
+        return Arranged(
+            self.loadings @ self.loadings.T * self._informed.across, self.of_items * self._informed.of_items
+        )
 
-    def gradients(self, pulls: Floats, own: Floats) -> Floats:
+    def gradients(self, by_loadings: Floats, of_items: Floats) -> Floats:
         """Return D' r for residuals r, with a column for each of the last axis.
 
-        `pulls` is the matrix of residuals across items times the `loadings`, shaped (variables, traits, columns).
-        `own` has the residuals of the own moments, shaped (moments, columns).
+        `by_loadings` is the matrix of residuals across items times the `loadings`, shaped (variables, traits, columns).
+        `of_items` has the residuals of the own moments, shaped (moments, columns).
         """
-        by_variable, gradients = self._slopes @ pulls, np.zeros((self._count + 1, own.shape[1]))
+        by_variable, gradients = self._slopes @ by_loadings, np.zeros((self._count + 1, of_items.shape[1]))
         add_by_slots(
-            by_variable, self._slots, np.ascontiguousarray(own), self._own_slopes, self._layout.owners, gradients
+            by_variable, self._slots, np.ascontiguousarray(of_items), self._item_slopes, self._layout.owners, gradients
         )
-        in_loadings, in_own = self._in_traits
-        by_loading = in_loadings.reshape(len(in_own), self.loadings.size)
-        gradients[self._trait_slots] += by_loading @ pulls.reshape(self.loadings.size, -1) + in_own @ own
+        in_loadings, in_items = self._in_traits
+        by_loading = in_loadings.reshape(len(in_items), self.loadings.size)
+        gradients[self._trait_slots] += by_loading @ by_loadings.reshape(self.loadings.size, -1) + in_items @ of_items
         return gradients[:-1]
 
     def curvature(self) -> Floats:
@@ -137,15 +139,15 @@ class Implied:
         add_pair_curvature(loadings, self._slopes, slots, informed, half)
         squares = informed @ (loadings[:, :, None] * loadings[:, None]).reshape(len(loadings), -1)
         blocks = self._slopes @ squares.reshape(*loadings.shape, -1) @ self._slopes.mT
-        np.add.at(blocks, self._layout.owners, self._own_slopes[:, :, None] * self._own_slopes[:, None])
+        np.add.at(blocks, self._layout.owners, self._item_slopes[:, :, None] * self._item_slopes[:, None])
         np.add.at(half, (slots[:, :, None], slots[:, None]), blocks / 2)
         curvature = half[:-1, :-1] + half[:-1, :-1].T
         if len(self._trait_slots):
-            pulls = np.empty((*loadings.shape, len(self._trait_slots)))
+            by_loadings = np.empty((*loadings.shape, len(self._trait_slots)))
             for number, slopes in enumerate(self._in_traits[0]):
                 changes = np.hstack([slopes, loadings]) @ np.hstack([loadings, slopes]).T
-                pulls[..., number] = np.multiply(changes, informed, out=changes) @ loadings
-            curvature[:, self._trait_slots] = columns = self.gradients(pulls, self._in_traits[1].T)
+                by_loadings[..., number] = np.multiply(changes, informed, out=changes) @ loadings
+            curvature[:, self._trait_slots] = columns = self.gradients(by_loadings, self._in_traits[1].T)
             curvature[self._trait_slots] = columns.T
         return curvature
 

@@ -62,14 +62,14 @@ def item_information(likelihood: GridLikelihood, point: Point) -> Floats | None:
         if derivatives is None:
             return None
         derivatives = _centred(derivatives, likelihood.groups[group].patterns.rows, point.kept[group].counts)
-        own = derivatives.bends  # What the block of each item with itself has beyond the covariances.
+        item_blocks = derivatives.bends  # What the block of each item with itself has beyond the covariances.
         for responses, posteriors in _persons(likelihood, point, group, derivatives):
             for persons, items in _booklets(responses):
                 departures = Departures(responses[persons][:, items], derivatives, items)
                 if len(departures.slopes) > MOST_ROWS:
                     return None
-                own[items] += departures.add_covariances(posteriors[persons], half)
-        np.add.at(half, (derivatives.slots[:, :, None], derivatives.slots[:, None]), own / 2)
+                item_blocks[items] += departures.add_covariances(posteriors[persons], half)
+        np.add.at(half, (derivatives.slots[:, :, None], derivatives.slots[:, None]), item_blocks / 2)
     return -(half[:-1, :-1] + half[:-1, :-1].T)
 
 
@@ -242,7 +242,7 @@ class Departures:
         singles = self._add_pairs(posteriors, moving_slots, half)
         filled, starts = np.unique(self.item_of, return_index=True)
         factor[np.ix_(filled, self.columns)] += np.add.reduceat(self.slopes * singles[:, None], starts)
-        own = -2 * factor @ self.usual.mT
+        item_blocks = -2 * factor @ self.usual.mT
         if 2 * usual.shape[1] > len(usual):
             gradients = self.gradients(posteriors)
             kernels.add_at_slots(gradients.T @ gradients, slots, -0.5, half)
@@ -252,7 +252,7 @@ class Departures:
             factor -= (usual @ (posteriors.T @ posteriors / 2)).reshape(factor.shape)
             factor[:, self.columns] -= (means.T @ posteriors).reshape(*moving_slots.shape, usual.shape[1])
         kernels.add_at_slots(factor.reshape(usual.shape) @ usual.T, slots, 1.0, half)
-        return own
+        return item_blocks
 
     def _means(self, posteriors: Floats) -> Floats:
         means = np.zeros((len(posteriors), len(self.slots), len(self.columns)))

@@ -65,11 +65,11 @@ def count_pairs(rows: Ints, lengths: Ints, posteriors: Floats, node: int, pairs:
         if any_above(value, spread(NEGLIGIBLE)):
             if not found:
                 pairs[:], found = 0.0, True
-            own = rows[person]
+            of_person = rows[person]
             for one in range(lengths[person]):
-                start = np.int64(own[one]) * (own[one] + 1) // 2
+                start = np.int64(of_person[one]) * (of_person[one] + 1) // 2
                 for other in range(one + 1):
-                    target = (start + own[np.uint64(other)]) * LANES
+                    target = (start + of_person[np.uint64(other)]) * LANES
                     store(pairs, target, load(pairs, target) + value)
     return found
 

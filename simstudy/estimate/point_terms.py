@@ -102,8 +102,8 @@ class CurveTerms(PointTerms):
             theta = centres[persons, None] + z @ factors[persons].mT
             flat, repeated = theta.reshape(-1, traits), np.repeat(responses[persons], count, axis=0)
             by_item = self.bound_model.log_probabilities(values, flat, repeated)
-            pulls = theta @ precision
-            log_weights = by_item.sum(axis=1).reshape(-1, count) + (z * z - pulls * theta).sum(axis=2) / 2
+            precision_theta = theta @ precision
+            log_weights = by_item.sum(axis=1).reshape(-1, count) + (z * z - precision_theta * theta).sum(axis=2) / 2
             top = log_weights.max(axis=1, keepdims=True)
             weights = np.exp(log_weights - top)
             mass = weights.sum(axis=1, keepdims=True)
@@ -111,7 +111,9 @@ class CurveTerms(PointTerms):
             gradients = np.zeros((len(persons), len(values)))
             for positions, slopes in self._slopes(values, flat, repeated, by_item):
                 gradients[:, positions] = (posterior @ slopes.reshape(len(persons), count, -1))[:, 0]
-            moments = posterior @ np.dstack([theta, theta**2, pulls[..., rows] * pulls[..., columns]])
+            moments = posterior @ np.dstack(
+                [theta, theta**2, precision_theta[..., rows] * precision_theta[..., columns]]
+            )
             results.append(np.hstack([top + np.log(mass), gradients, moments[:, 0]]))
         return np.vstack(results)
 

@@ -81,7 +81,7 @@ class Influence:
         look_up(self._on_correlations[pairs].astype(dtype), first, second, levels, found)
         return found
 
-    def pulls(self, persons: Ints, weights: Floats, loadings: Floats) -> Floats:
+    def by_loadings(self, persons: Ints, weights: Floats, loadings: Floats) -> Floats:
         """Return (weights * a person's matrix of influence on the correlations) @ loadings, with the persons last."""
         levels, (variables, traits) = self._levels[persons].T, loadings.shape
         width = int(levels.max()) + 1
@@ -92,12 +92,12 @@ class Influence:
         bases, steps = tables[:, :, 0] @ loadings, tables[:, :, 1:] - tables[:, :, :1]
         marks = (levels == np.arange(1, width)[:, None, None]).reshape(-1, len(persons)).astype(float)
         cells = (np.arange(variables)[:, None] * width + levels) * len(persons) + np.arange(len(persons))
-        pulls = np.empty((variables, traits, len(persons)))
+        by_loadings = np.empty((variables, traits, len(persons)))
         for trait in range(traits):
             by_level = (steps * loadings[:, trait]).reshape(variables * width, -1) @ marks
             by_level += bases[..., trait].reshape(-1, 1)
-            pulls[:, trait] = by_level.take(cells)
-        return pulls
+            by_loadings[:, trait] = by_level.take(cells)
+        return by_loadings
 
     def products(self, persons: Ints) -> Floats:
         """Return the inner product of every two persons' influence on all moments. Single precision is ample."""

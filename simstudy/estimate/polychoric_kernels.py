@@ -103,15 +103,19 @@ def add_pair_curvature(loadings: Floats, slopes: Floats, slots: Ints, informed: 
 
 @kernel
 def add_by_slots(
-    by_variable: Floats, slots: Ints, own: Floats, own_slopes: Floats, owners: Ints, gradients: Floats
+    by_variable: Floats, slots: Ints, of_items: Floats, item_slopes: Floats, owners: Ints, gradients: Floats
 ) -> None:
-    """Add each variable's rows to those of its `slots`, and each `own` moment's row, times its slopes, likewise."""
+    """Add each variable's rows to those of its `slots`, and likewise each row `of_items`, times its slopes."""
     for column in range(slots.shape[1]):
         for variable in range(len(slots)):
             target, source = gradients[slots[variable, column]], by_variable[variable, column]
             for case in range(len(target)):
                 target[case] += source[case]
-        for moment in range(len(own)):
-            target, source, slope = gradients[slots[owners[moment], column]], own[moment], own_slopes[moment, column]
+        for moment in range(len(of_items)):
+            target, source, slope = (
+                gradients[slots[owners[moment], column]],
+                of_items[moment],
+                item_slopes[moment, column],
+            )
             for case in range(len(target)):
                 target[case] += slope * source[case]

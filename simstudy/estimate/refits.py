@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.arrays import Bools, Floats, Ints, sum_by
 from simstudy.data import Dataset
 from simstudy.estimate.accurate_peak import climb_to_peak
+from simstudy.estimate.factors import positive_inverse
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.louis import by_slots
@@ -43,7 +44,7 @@ class Refit:
     def covariance(self) -> Floats:
         """Of the coordinates, from the observed information. It is NaN for those on a bound, or if there is no peak."""
         covariance, inside = np.full((len(self.free), len(self.free)), np.nan), np.ix_(self.inside, self.inside)
-        inverse = inverse_if_positive(observed_information(self.objective, self.objective.at(self.free))[inside])
+        inverse = positive_inverse(observed_information(self.objective, self.objective.at(self.free))[inside])
         if inverse is not None and np.isfinite(self.log_posterior):
             covariance[inside] = inverse
         return covariance
@@ -86,7 +87,7 @@ class Refits:
         if self.priors:
             information += prior_information(objective, start)
             gradient += prior_gradient(objective, start)
-        inverse = inverse_if_positive(information) if inside_bounds(objective, start).all() else None
+        inverse = positive_inverse(information) if inside_bounds(objective, start).all() else None
         if inverse is None:
             return None
         free, step, log_posterior = start, inverse @ gradient, -np.inf
@@ -121,15 +122,6 @@ def _by_general_climb(objective: GridLikelihood, start: Floats) -> Refit:
 
 def inside_bounds(objective: GridLikelihood, free: Floats) -> Bools:
     return (free > objective.lower + 1e-7) & (free < objective.upper - 1e-7)
-
-
-def inverse_if_positive(information: Floats) -> Floats | None:
-    """Return None unless it is positive definite."""
-    try:
-        np.linalg.cholesky(information)
-    except np.linalg.LinAlgError:
-        return None
-    return np.linalg.inv(information)
 
 
 def _updated(inverse: Floats, move: Floats, change: Floats) -> Floats:

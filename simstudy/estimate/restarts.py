@@ -101,7 +101,10 @@ class Search:
             if restarts or self._is_rugged or merged_slots(self.objective, self.best.optimizer.point.free).size:
                 # With one trait, restarts cost too little to be worth the risk of stopping early.
                 self._explorer.search(restarts, self.effort.restarts is None and bound_model.trait_count > 1)
-                if not self.starts_roughly and self._explorer.best.height > self._explorer.first.height + HIGHER:
+                if (
+                    not self.starts_roughly
+                    and self._explorer.best.log_posterior > self._explorer.first.log_posterior + HIGHER
+                ):
                     self._keep(self._finish_highest())
             for nested in nested_models:
                 self._reach(nested)

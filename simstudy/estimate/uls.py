@@ -90,9 +90,11 @@ class LeastSquares(Objective):
         if not self.is_proper(values):
             return Point(free, -np.inf, np.zeros(len(free)))
         implied, persons = self.implied(free), len(self.levels)
-        across, own = map(np.subtract, self._arranged, implied.moments())
-        gradient = implied.gradients((across @ implied.loadings)[..., None], own[:, None])[:, 0]
-        return Point(free, -persons * (np.vdot(across, across) / 2 + own @ own) / 2, persons * gradient, implied)
+        across, of_items = map(np.subtract, self._arranged, implied.moments())
+        gradient = implied.gradients((across @ implied.loadings)[..., None], of_items[:, None])[:, 0]
+        return Point(
+            free, -persons * (np.vdot(across, across) / 2 + of_items @ of_items) / 2, persons * gradient, implied
+        )
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
         curvature = len(self.levels) * point.kept.curvature()
@@ -107,8 +109,8 @@ class LeastSquares(Objective):
 
     def person_gradients(self, implied: Implied, influence: Influence, persons: Ints) -> Floats:
         """Return D' u for the slopes D of the moments and each person's influence u: (coordinates, persons)."""
-        own = np.vstack([influence.on_thresholds(persons), influence.on_correlations(persons, self.layout.within)])
-        return implied.gradients(influence.pulls(persons, self._informed.across, implied.loadings), own)
+        of_items = np.vstack([influence.on_thresholds(persons), influence.on_correlations(persons, self.layout.within)])
+        return implied.gradients(influence.by_loadings(persons, self._informed.across, implied.loadings), of_items)
 
 
 @dataclass(frozen=True)

@@ -255,7 +255,11 @@ def integrate_persons(
     """Do what `PointTerms.integrate` describes. The terms are the slopes and then the `shifts`."""
     dimensions, traits, vectors = centres.shape[1], tables.traits, points.shape[1]
     answers, theta, work, back = _work_arrays(tables, terms, dimensions)
-    pulls, sums, zero = _vectors(dimensions, terms), aligned(results.shape[1] * LANES), spread_like(terms, 0.0)
+    precision_theta, sums, zero = (
+        _vectors(dimensions, terms),
+        aligned(results.shape[1] * LANES),
+        spread_like(terms, 0.0),
+    )
     moments = 1 + len(traits) + len(tables.shifts)
     for person in range(len(responses)):
         for item in range(len(answers)):
@@ -274,11 +278,11 @@ def integrate_persons(
                 put(theta, row, value)
             squares = zero
             for row in range(dimensions):
-                pull = zero
+                of_row = zero
                 for column in range(dimensions):
-                    pull += get_one(precision, row * dimensions + column) * get(theta, column)
-                put(pulls, row, pull)
-                squares += get(points, z + row) * get(points, z + row) - pull * get(theta, row)
+                    of_row += get_one(precision, row * dimensions + column) * get(theta, column)
+                put(precision_theta, row, of_row)
+                squares += get(points, z + row) * get(points, z + row) - of_row * get(theta, row)
             _likelihood(tables, terms, answers, theta, work, back)
             exponent = 0.5 * squares + get(work, 1) * math.log(2)
             if vector == 0 or any_above(exponent, reference + HEADROOM):
@@ -291,12 +295,12 @@ def integrate_persons(
             add(sums, 0, fold(weight))
             at = moments + 2 * dimensions
             for row in range(dimensions):
-                weighted, pull = weight * get(theta, row), weight * get(pulls, row)
+                weighted, of_row = weight * get(theta, row), weight * get(precision_theta, row)
                 add(sums, moments + row, fold(weighted))
                 add(sums, moments + dimensions + row, fold(weighted * get(theta, row)))
                 put(theta, row, weighted)
                 for column in range(row + 1, dimensions):
-                    add(sums, at, fold(pull * get(pulls, column)))
+                    add(sums, at, fold(of_row * get(precision_theta, column)))
                     at += 1
             for k in range(len(traits)):
                 add(sums, 1 + k, fold(get(back, k) * get(theta, traits[k])))

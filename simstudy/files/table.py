@@ -175,7 +175,7 @@ def _parse(source: str, rows: Iterator[tuple[int, list[str]]], most_rows: int) -
     """`rows` come with their line numbers."""
     head = list(islice(rows, 50))
     filled = [sum(bool(cell.strip()) for cell in row) for _, row in head]
-    while head and _is_title(head[0][1], filled[0], max(filled)):
+    while head and _is_title(head[0][1], filled[0], max(filled), [row for _, row in head[1:]]):
         del head[0], filled[0]
     names = [""] * len(head[0][1]) if head else []
     if head and _is_header(head[0][1], [row for _, row in head[1:]]):
@@ -216,20 +216,24 @@ def _separator(lines: list[str]) -> str:
     return " " if 2 * sum(len(line.split()) > 1 for line in sample) > len(sample) else ";"
 
 
-def _is_title(row: list[str], filled: int, most_filled: int) -> bool:
+def _is_title(row: list[str], filled: int, most_filled: int, below: list[list[str]]) -> bool:
     if not filled or row[0].lstrip().lower().startswith(("#", "sep=")):
         return len(row) < most_filled or filled < most_filled
     narrow = 2 * filled <= most_filled and (filled < most_filled - 1 or bool(row[0].strip()))
-    return narrow and _has_text(row)
+    return narrow and _has_text(row) and not (filled > 1 and _recurs(row, below))
 
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool:
     if _has_text(row):
-        # Letters for options are responses if they recur below.
-        return not {cell.strip() for cell in row} <= {cell.strip() for other in below for cell in other}
+        return not _recurs(row, below)
     numbered = [read_number(cell.strip()) for cell in row if cell.strip()]
     largest = np.nanmax([0.0, *(read_number(cell.strip()) for other in below for cell in other[-len(numbered) :])])
     return len(numbered) > 2 and bool((np.diff(numbered) == 1).all()) and numbered[-1] > largest
+
+
+def _recurs(row: list[str], below: list[list[str]]) -> bool:
+    """Letters for options are responses, and no title or header, if they recur below."""
+    return {cell.strip() for cell in row} - {""} <= {cell.strip() for other in below for cell in other}
 
 
 def _trimmed(table: Table) -> Table:

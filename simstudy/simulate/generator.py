@@ -370,8 +370,7 @@ class Condition:
         trait = (sample.theta[:, 0] - mean[0]) / sd[0]
         if sample.spread:
             self._withhold(responses)
-        if self.careless:
-            sample.careless[:] = self.careless.apply(responses, sample.data.items, trait, stream_for("careless"))
+        blind = self.careless and self.careless.apply(responses, sample.data.items, trait, stream_for("careless"))
         if self.not_reached:
             self.not_reached.apply(responses, trait, stream_for("not reached"))
         if self.omission_rate and not self.omission_parameter:
@@ -382,6 +381,8 @@ class Condition:
                 first += len(rows)
         if self.omissions_by_response:
             self.omissions_by_response.apply(responses, sample.data.items, stream_for("omissions"))
+        if blind is not None:  # A careless answer that was then omitted leaves no trace.
+            sample.careless[:] = (blind & (responses != MISSING)).any(axis=1)
 
     @cached_property
     def omission_shift(self) -> float:

@@ -67,15 +67,15 @@ class Careless(ShareOfPersons):
     )
 
     def apply(self, responses: Responses, items: tuple[Item, ...], trait: Floats, rng: Generator) -> Bools:
-        """Return who gave at least one careless answer. An item that a person was not given stays missing."""
-        persons, careless = np.flatnonzero(self.choose(trait, rng)), np.zeros(len(responses), bool)
+        """Return which responses are careless. An item that a person was not given stays missing."""
+        persons, careless = np.flatnonzero(self.choose(trait, rng)), np.zeros(responses.shape, bool)
         habits = rng.random(len(persons))
         for number, item in enumerate(items):
             places = habits if self.style == "straight" else rng.random(len(persons))
             blind = item.format.guess(item, places, self.right)
             affected = (rng.random(len(persons)) < self.items) & (responses[persons, number] != MISSING)
             responses[persons[affected], number] = blind[affected]
-            careless[persons[affected]] = True
+            careless[persons[affected], number] = True
         return careless
 
 

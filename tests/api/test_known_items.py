@@ -8,6 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy
+from simstudy.estimate.known import placed_values
+from simstudy.model import MODELS
+from simstudy.model.bound import bind
 
 MIRT = Path(__file__).parents[1] / "reference" / "mirt_tables"
 ITEMS = pd.DataFrame({"item": list("wxyz"), "a": [1.0, 1.2, 0.8, 1.5], "d": [0.5, 0.0, -0.5, 1.0]})
@@ -161,3 +164,16 @@ def test_the_summary_says_which_items_were_known():
     assert "7 of the 7 items are known; not in the data: item8" in repr(
         simstudy.fit(data.responses.iloc[:, :7], "2pl", known=table)
     )
+
+
+def test_some_items_may_be_known_by_b_and_others_by_d():
+    bound_model = bind(MODELS["2pl"](), (MODELS["2pl"]().item(),) * 3)
+    rows = {"a": [(2.0,), (1.0,), ()], "b": [(0.5,), (), ()], "d": [(), (0.3,), ()]}
+    assert_allclose(placed_values(bound_model, rows, "xyz"), [2, -1, 1, 0.3, np.nan, np.nan])
+
+
+def test_a_slope_that_is_held_gets_no_verdict_on_its_key():
+    design = {"each": [[1], [1], [-1], [2], [2], [-2]]}
+    data = simstudy.generate(model="2pl", N=2000, J=6, design=design, a=1.5)
+    fit = simstudy.fit(data.responses, "2pl", key=data.key, fix={"items": [1], "a": 1.5})
+    assert fit.statistic("key_agreement") == 1

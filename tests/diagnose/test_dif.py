@@ -38,7 +38,7 @@ def case(name):
 
 def fitted(data, model="2pl", constraints=None, method=None):
     model = MODELS[model]() if isinstance(model, str) else model
-    table = (constraints or Constraints()).table_for(bind(model, data.items), data)
+    table = (constraints or Constraints()).table(bind(model, data.items), data.group_count, data.forms)
     return (method or MarginalML()).fit(table, data)
 
 

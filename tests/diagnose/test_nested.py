@@ -39,7 +39,7 @@ def table(data, model, constraints=None, **keys):
     model = parse_fit(Field.of({"model": model} | keys)).for_items(data.items).model
     if constraints == "pooled":
         return Constraints().table(bind(model, data.items))
-    return (constraints or Constraints()).table_for(bind(model, data.items), data)
+    return (constraints or Constraints()).table(bind(model, data.items), data.group_count, data.forms)
 
 
 def nested(data, smaller, larger, test="lr"):

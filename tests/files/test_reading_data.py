@@ -284,3 +284,11 @@ def test_the_manual_shows_the_real_account(command, tmp_path):
     data, line, account = re.findall(r"^```\w+\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[:3]
     (tmp_path / "survey.csv").write_text(data)
     assert command(*line.split()[1:])[1].startswith(account)
+
+
+def test_a_first_person_with_many_blanks_is_no_title(tmp_path):
+    letters = np.random.default_rng(1).choice(list("ABC"), (200, 8))
+    letters[0, 3:] = ""
+    path = tmp_path / "letters.csv"
+    path.write_text("\n".join(",".join(row) for row in letters))
+    assert simstudy.fit(path, "nrm", se=False).n_persons == 200

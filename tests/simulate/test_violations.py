@@ -65,6 +65,11 @@ def test_only_the_items_of_their_booklet_make_persons_careless():
     assert (sample.data.responses[:20_000, 2:] < 0).all()
 
 
+def test_a_careless_answer_that_is_omitted_makes_nobody_careless():
+    sample = condition(d=25, careless={"persons": 1, "items": 0.2, "right": 0}, omission_rate=0.5).draw(1)
+    assert_array_equal(sample.careless, (sample.data.responses == 0).any(axis=1))
+
+
 @pytest.mark.parametrize("model", GENERATING)
 def test_every_model_takes_every_breach(model):
     breaches = {"local_dependence": 0.5, "careless": 0.2, "not_reached": {"persons": 0.5, "slope": -1}}
