@@ -18,7 +18,7 @@ def measure(arguments: Namespace) -> str:
         cache = {"NUMBA_CACHE_DIR": str(folder / "cache")}
         usages = {
             "`simstudy --help`": run_process(*SIMSTUDY, "--help"),
-            "the README's study on 2 workers, compiling first": run_process(*study, folder / "cold", **cache),
+            "the example `recovery` on 2 workers, compiling first": run_process(*study, folder / "cold", **cache),
             "the same, once compiled": run_process(*study, folder / "warm", **cache),
             "`generate` and `fit`, 2PL, 100,000 x 100": run_process(sys.executable, "-c", LARGE_FIT, **cache),
             "`simstudy fit` on that file, with standard errors": run_process(

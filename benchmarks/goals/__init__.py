@@ -16,7 +16,7 @@ from typing import NamedTuple
 from benchmarks.tools import markdown, run_process
 
 HERE = Path(__file__).parent
-PATIENCE = 120
+PATIENCE = 90
 """The seconds after which a workload counts as unfinished."""
 
 TIMER = """
