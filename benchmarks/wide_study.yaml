@@ -1,5 +1,5 @@
 name: wide
-description: 54 cells and seven fits, which make 378 conditions.
+description: 54 cells and up to seven fits.
 replications: 30
 conditions:
   model: [grm, gpcm, nrm]
@@ -13,5 +13,5 @@ fit:
   - {model: grm, scores: map, label: grm-map}
   - {model: gpcm, scores: map, label: gpcm-map}
   - {model: nrm, scores: map, label: nrm-map}
-  - sum-score
+  - {model: sum-score, where: {model: [grm, gpcm]}}
 metrics: [bias, rmse, mae, correlation, rise, selected_aic, convergence_rate]
