@@ -32,6 +32,8 @@ MOST_IN_MATRIX = (250, 1500)
 """The most coordinates whose information is one matrix, for a long test and for a short one."""
 MOST_MOVES = 8
 """Of the centre of the map, when it is made block by block."""
+LONGEST_MOVE = 10.0
+"""Of one of those, in SDs."""
 
 
 class GridTarget:
@@ -96,10 +98,18 @@ class GridTarget:
             whitening.stretch = _flat_directions(partial(self._density, whitening, exact=True), start)
             z, axes = self._rng.standard_normal((len(centre), LANES // 2)), whitening.stretch.axes
             # The mean gradient over mirrored draws is the distance, in SDs, to the bulk along each axis.
-            pull = axes.T @ self._density(whitening, np.hstack([z, -z]))[1].mean(axis=1)
-            if not np.abs(pull).max(initial=0.0) > 2:
+            draws = np.hstack([z, -z])
+            densities, gradients = self._density(whitening, draws)
+            distances = axes.T @ gradients.mean(axis=1)
+            if not np.abs(distances).max(initial=0.0) > 2:
                 break
-            values = whitening((axes @ pull)[None])[0][0]
+            # Along a nearly flat axis the whole move overshoots, and the next would start from further away.
+            move = axes @ distances * min(1, LONGEST_MOVE / np.linalg.norm(distances))
+            for _ in range(MOST_MOVES):
+                if self._density(whitening, draws + move[:, None])[0].mean() > densities.mean():
+                    break
+                move /= 2
+            values = whitening(move[None])[0][0]
             centre = likelihood.clip(likelihood.parameters.free(values))
             integrate_accurately(likelihood, values)
         return whitening

@@ -71,3 +71,14 @@ def test_a_long_test_has_the_same_posterior_by_blocks_as_by_one_matrix(monkeypat
     assert moves
     assert ((by_blocks["estimate"] - whole["estimate"]) / whole["se"])[sampled].abs().max() < 0.2
     assert (by_blocks["se"] / whole["se"])[sampled].mean() == pytest.approx(1, abs=0.02)
+
+
+def test_the_map_of_a_long_test_does_not_run_away_along_a_flat_axis(monkeypatch):
+    def stop_after_the_map(self, target):
+        raise StopIteration(self._likelihood.grid.points)
+
+    monkeypatch.setattr("simstudy.estimate.grid_target.GridTarget._coarsen", stop_after_the_map)
+    data = simstudy.generate(model="mrm-ld", N=1000, J=100)
+    with pytest.raises(StopIteration) as stopped:
+        simstudy.fit(data.responses, "mrm-ld", key=data.key)
+    assert stopped.value.value[0] < 300
