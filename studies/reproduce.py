@@ -60,8 +60,7 @@ def publish(spec, raw, folder):
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, copy)
     ran, stated = results.manifest.replications, yaml.safe_load(spec.read_bytes())["replications"]
-    for note in ("SHORTENED.md", "OUTDATED.md"):
-        (folder / note).unlink(missing_ok=True)
+    (folder / "SHORTENED.md").unlink(missing_ok=True)
     if ran < stated:
         (folder / "SHORTENED.md").write_text(f"These results rest on {ran} of the study's {stated} replications.\n")
     if not published.exists():
