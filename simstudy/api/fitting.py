@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from simstudy.api.dif_table import DIF, NO_DIF, DifChoices
 from simstudy.api.fit_results import FitResults
 from simstudy.api.reading import DATA_KEYS, read_data
 from simstudy.api.score_tables import administered_table, exposure_table, person_fit_table
+from simstudy.data import Outline
 from simstudy.fields import Field
 from simstudy.spec.fits import FIT_KEYS, FUNCTION, Fit, check_fit, parse_fit
 from simstudy.spec.keys import built_in_settings
@@ -103,14 +105,12 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     >>> fitted.converged, fitted.n_parameters, fitted.scores.shape
     (True, 40, (500, 1))
     """
-    entry, chosen, of_data, asked = _request({"model": model} | settings)
+    request = _request({"model": model} | settings)
+    asked = request.dif
     dif = DifChoices() if asked is None else DIF.read(asked)
-    reading = read_data(data, key, chosen, of_data)
-    chosen = chosen.for_items(reading.data.items)
+    reading = read_data(data, key, request.fit, request.of_data)
     persons = reading.persons()
-    if persons.covariate_names != chosen.population.covariates:
-        chosen = replace(chosen, population=replace(chosen.population, covariates=persons.covariate_names))
-    check_fit(chosen, entry, persons.outline)
+    chosen = _checked_fit(request, persons.outline)
     if persons.covariate_names:
         chosen.check_covariates(persons.coded(chosen.coding(persons.items)))
     if asked is not None and dif.test != () and persons.group_count < 2:
@@ -118,11 +118,22 @@ def fit(data: Any, model: Any, *, key: Any = None, se: bool = True, **settings: 
     return Fitted(chosen, persons, se, reading=reading, dif=dif if se or asked is not None else NO_DIF)
 
 
-class _Request(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Request:
     entry: Field
     fit: Fit
     of_data: dict[str, Field]
     dif: Field | None
+
+
+@lru_cache(maxsize=16)
+def _checked_fit(request: _Request, outline: Outline) -> Fit:
+    """Return the fit for such data, unless it is impossible."""
+    chosen = request.fit.for_items(outline.items)
+    if outline.covariate_names != chosen.population.covariates:
+        chosen = replace(chosen, population=replace(chosen.population, covariates=outline.covariate_names))
+    check_fit(chosen, request.entry, outline)
+    return chosen
 
 
 _REQUESTS: dict[tuple[tuple[str, str], ...], _Request] = {}

@@ -13,8 +13,9 @@ import pandas as pd
 from simstudy.api.fit_results import group_rows, values_frame, with_scaling_constant
 from simstudy.arrays import Floats
 from simstudy.fields import Field
+from simstudy.files.codes import item_names
 from simstudy.files.keys import key_table
-from simstudy.files.layout import encode, item_names
+from simstudy.files.layout import encode
 from simstudy.model import MODELS
 from simstudy.simulate.generator import Condition, Sample
 from simstudy.spec.cell_settings import CellSettings

@@ -65,7 +65,10 @@ class Reading:
 
     def persons(self) -> FileData:
         """Return the data with a row for each person who gave a response."""
-        background, is_one_each = self.contents.background, (self.persons_per_row == 1).all()
+        background, counted = self.contents.background, self.contents.counts is not None
+        is_one_each = (
+            (self.persons_per_row == 1).all() if counted else self.data.respondents == len(self.data.responses)
+        )
 
         def repeated(rows: Any) -> Any:
             return rows if rows is None or is_one_each else rows.repeat(self.persons_per_row, 0)
@@ -229,7 +232,7 @@ def read_data(data: Any, key: Any, chosen: Fit, given: dict[str, Field]) -> Read
     read = None if key is None else read_key(key)
     counted = len(chosen.model.pattern) if isinstance(chosen.model, Mixed) else None
     choices = Choices(
-        **read_settings(Choices, given),
+        **(read_settings(Choices, given) if given else {}),
         keyed=frozenset(map(str.lower, (read.names or ()) if read else _known_names(chosen))),
         item_count=len(read.rows) if read and not read.names else counted,
     )
@@ -296,7 +299,7 @@ def _model_of_data(chosen: Fit, key: Key | None, codes: Codes) -> Model:
     if isinstance(chosen.scoring, str):
         formats = RULES[chosen.scoring].formats
     by_function = isinstance(chosen.scoring, UsersRule)
-    scored_already = key is None and not chosen.attempts and codes.highest.max() <= 1
+    scored_already = key is None and not chosen.attempts and codes.top <= 1
     if scored_already and (by_function or formats == (OMISSIONS,)):
         return chosen.model
     if by_function and not chosen.attempts:

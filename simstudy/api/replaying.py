@@ -15,7 +15,7 @@ from simstudy.api.studies import Results, Spec, load
 from simstudy.errors import InputError
 from simstudy.estimate.result import Status
 from simstudy.fields import Field
-from simstudy.files.layout import item_names
+from simstudy.files.codes import item_names
 from simstudy.metrics.outcome import StoredFit
 from simstudy.runs.replicate.replication import PlainReplication, Series, replication_of
 from simstudy.runs.revisions import Inspector

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from simstudy.estimate.score_groups import ScoreGroups
 from simstudy.model.abilities import HasManyCategories, pull_back
 from simstudy.model.bound import BoundModel, Part
 from simstudy.traits.distribution import NodeGradient
-from simstudy.traits.grid import Grid, grid_with
+from simstudy.traits.grid import Grid, widest_grid
 from simstudy.traits.regression import Regression
 
 POSTERIOR_FLOATS = 500_000
@@ -53,15 +54,18 @@ class GroupLikelihood:
         """Fill in `gradient` too, in the distribution's values only if the fit `moves_traits`."""
         distribution, span = self.bound_model.distribution, self.bound_model.trait_span
         nodes, weights = distribution.quadrature(values[span], grid)
-        by_part = [part.of(values) for part in self.parts]
-        curves = [part.holder.curves(rows, nodes) for part, rows in zip(self.parts, by_part, strict=True)]
-        table = stack([table for table, _ in curves])
+        tables, pullbacks = [], []
+        for part in self.parts:
+            rows = part.of(values)
+            table, pullback = part.holder.curves(rows, nodes)
+            tables.append(table)
+            pullbacks.append(partial(pull_back, part.holder, rows, nodes, pullback))
+        table = stack(tables)
         log_likelihood, counts = self.count(values, grid, table, weights, gradient)
         in_traits = []
         for number, of_part in enumerate(self.patterns.rows.split(counts)):
-            part = self.parts[number]
-            in_values, in_trait = pull_back(part.holder, by_part[number], nodes, curves[number][1], of_part)
-            gradient[part.span] = in_values.ravel()
+            in_values, in_trait = pullbacks[number](of_part)
+            gradient[self.parts[number].span] = in_values.ravel()
             in_traits.append(in_trait)
         if moves_traits:
             at_nodes = NodeGradient(
@@ -93,7 +97,7 @@ class GroupLikelihood:
         """Return each person's log-likelihood, and their posterior means of the traits, their squares and the rim."""
         nodes, weights = self.bound_model.quadrature(values, grid)
         table = self.table(values, nodes) if table is None else table
-        return self.posterior_means(values, grid, table, weights, np.vstack([nodes, nodes**2, grid.rim]))
+        return self.posterior_means(values, grid, table, weights, np.concatenate([nodes, nodes**2, grid.rim[None]]))
 
     def posterior_means(
         self, values: Floats, grid: Grid, table: Floats, weights: Floats, powers: Floats
@@ -157,7 +161,6 @@ class GridLikelihood(Objective):
         self.data = data
         self.groups = self.group_likelihoods(data)
         self.grid = self.coarsest_grid()
-        self._moves_traits = [bool(np.isnan(held[self.bound_model.trait_span]).any()) for held in parameters.held]
 
     def group_likelihoods(self, data: Dataset) -> list[GroupLikelihood]:
         bound_model = self.bound_model
@@ -175,7 +178,7 @@ class GridLikelihood(Objective):
         return bool(np.ptp(self.parameters.held[:, bound_model.labels.fixed]) == 0)
 
     def coarsest_grid(self) -> Grid:
-        return grid_with(np.ones(self.bound_model.trait_count))
+        return widest_grid(self.bound_model.trait_count)
 
     @property
     def can_focus(self) -> bool:
@@ -207,16 +210,18 @@ class GridLikelihood(Objective):
     def expect(self, values: Floats, gradient: Floats) -> list[Expectation]:
         """Fill in the gradient of the log-likelihood in the values too, which must start at 0."""
         if len(self.groups) == 1:
-            return [self.groups[0].expect(values, self.grid, gradient, self._moves_traits[0])]
+            return [self.groups[0].expect(values, self.grid, gradient, self.parameters.moves_traits[0])]
         by_group = self.parameters.by_group
-        each = zip(self.groups, by_group(values), by_group(gradient), self._moves_traits, strict=True)
+        each = zip(self.groups, by_group(values), by_group(gradient), self.parameters.moves_traits, strict=True)
         return [group.expect(row, self.grid, its_gradient, moves) for group, row, its_gradient, moves in each]
 
     def at(self, free: Floats) -> Point:
         values = self.parameters.values(free)
         gradient = np.zeros(len(values))
         expectations = self.expect(values, gradient)
-        log_posterior = sum(each.log_likelihood for each in expectations) + self.prior.add_to(gradient, values)
+        log_posterior = self.prior.add_to(gradient, values)
+        for each in expectations:
+            log_posterior += each.log_likelihood
         return Point(free, log_posterior, self.parameters.gradient(gradient, free), expectations)
 
     def tables(self, values: Floats) -> list[Floats]:
@@ -228,6 +233,8 @@ class GridLikelihood(Objective):
         self, values: Floats, grid: Grid, tables: list[Floats] | None = None
     ) -> tuple[Floats, Floats]:
         """As for one group, with the persons in the order of the data."""
+        if len(self.groups) == 1:
+            return self.groups[0].posterior_moments(values, grid, tables[0] if tables else None)
         found = [
             group.posterior_moments(row, grid, tables[number] if tables else None)
             for number, (group, row) in enumerate(zip(self.groups, self.parameters.by_group(values), strict=True))
@@ -273,7 +280,7 @@ class GridLikelihood(Objective):
         """The number of persons limits what is known of a distribution, and the items do too."""
         distribution, group = self.bound_model.distribution, self.groups[chart.group]
         each = len(group.patterns.responses) * distribution.information(self.parameters.of(chart, values)[0])
-        if distribution.moves_nodes and self._moves_traits[chart.group]:
+        if distribution.moves_nodes and self.parameters.moves_traits[chart.group]:
             from_items = sum(self._item_information(chart, point.free, *part).sum(axis=0) for part in parts)
             limited = 1 / (1 / np.diag(from_items + 1e-30) + 1 / each)
             each = np.where(distribution.moves_weights, each, limited)
@@ -290,7 +297,7 @@ class GridLikelihood(Objective):
         """
         movable = self.bound_model.distribution.movable
         numbers = np.arange(len(movable))
-        each = [self.scale_directions(values, free, numbers == trait) for trait in numbers[movable].tolist()]
+        each = [self.scale_directions(values, free, numbers == trait) for trait in numbers.tolist() if movable[trait]]
         return np.concatenate([np.empty((0, len(free))), *each])
 
     def scale_directions(self, values: Floats, free: Floats, traits: Bools) -> Floats:

@@ -71,7 +71,8 @@ def integrate(likelihood: GridLikelihood, values: Floats, tables: list[Floats] |
             needed = needed_spacing(likelihood, tables)
             spacing = needed if (needed < spacing / 1.3).any() else spacing / 1.3
         better_grid = grid_with(np.minimum(spacing, grid.spacing), grid.reach + 1.5 * too_narrow / len(grid.points))
-    return Integral(float(first.sum() + second.sum()) / 2, scores_from((first_means + second_means) / 2), better_grid)
+    means = np.add(first_means, second_means, order="F") / 2  # Loops along the short rows would be slow.
+    return Integral(float((first + second).sum()) / 2, scores_from(means), better_grid)
 
 
 def integrate_accurately(likelihood: GridLikelihood, values: Floats) -> Integral:
@@ -110,4 +111,4 @@ def _allowed_error(persons: int) -> float:
 
 def _total_error(errors: Floats) -> float:
     """Persons' errors may cancel in the sum by chance, so their spread counts too."""
-    return float(max(abs(errors.sum()), np.sqrt(errors @ errors)))
+    return float(max(abs(errors.sum()), (errors @ errors) ** 0.5))

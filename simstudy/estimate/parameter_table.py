@@ -50,6 +50,11 @@ class Chart:
     def basis(self) -> Floats:
         return self.columns.basis
 
+    @cached_property
+    def free_columns(self) -> list[tuple[int, Ints]]:
+        """Each column that has slots which are not FIXED, with those."""
+        return [(column, slots[slots != FIXED]) for column, slots in enumerate(self.slots.T) if slots.max() != FIXED]
+
 
 class ParameterTable:
     """The values of all groups lie in one flat array, group after group, each in the order of the bound model's.
@@ -114,6 +119,16 @@ class ParameterTable:
     def held_item_values(self) -> Ints:
         """Their positions."""
         return np.flatnonzero(self.labels.fixed & (self.labels.item != NO_ITEM))
+
+    @cached_property
+    def moves_traits(self) -> list[bool]:
+        """For each group, whether any value of its traits' distribution is estimated."""
+        return [bool(np.isnan(row[self.bound_model.trait_span]).any()) for row in self.held]
+
+    @cached_property
+    def stops(self) -> tuple[Floats, Floats]:
+        """The lower and upper bounds that merely stop a coordinate, with infinity for the natural ones."""
+        return np.where(self.natural_lower, -np.inf, self.lower), np.where(self.natural_upper, np.inf, self.upper)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -210,11 +225,10 @@ class ParameterTable:
 
     def nudges(self, chart: Chart, free: Floats, step: float) -> Iterator[tuple[int, Floats]]:
         """Move each of a chart's columns in turn, in all of its items at once. Yield it with its group's values."""
-        for column, slots in enumerate(chart.slots.T):
-            if slots.max() != FIXED:
-                nudged = free.copy()
-                nudged[slots[slots != FIXED]] += step
-                yield column, self.by_group(self.values(nudged))[chart.group]
+        for column, slots in chart.free_columns:
+            nudged = free.copy()
+            nudged[slots] += step
+            yield column, self.by_group(self.values(nudged))[chart.group]
 
     def slots_of(self, positions: Ints) -> Ints:
         """Return the coordinate that each of these values equals, or FIXED if it is fixed or a mix of several."""

@@ -85,10 +85,15 @@ class LogPrior:
     def __init__(self, priors: tuple[Prior, ...], parameters: ParameterTable, measure: str = "stated") -> None:
         self.priors = priors
         self.measure, self._size = measure, parameters.size
-        lower, upper = (parameters.unwarp(bound).copy() for bound in (parameters.lower, parameters.upper))
         self.terms: list[Term] = []
+        self.lower, self.upper = parameters.lower, parameters.upper
+        if priors:
+            self._add_terms(parameters)
+
+    def _add_terms(self, parameters: ParameterTable) -> None:
+        lower, upper = (parameters.unwarp(bound).copy() for bound in (parameters.lower, parameters.upper))
         labels = parameters.labels
-        for prior, group in product(priors, range(parameters.groups)):
+        for prior, group in product(self.priors, range(parameters.groups)):
             estimated = parameters.distinct & ~labels.fixed & (labels.group == group)
             positions = np.flatnonzero((labels.name == prior.parameter) & estimated)
             if not len(positions):
@@ -106,9 +111,9 @@ class LogPrior:
             if (lower >= upper).any():
                 raise InputError(f"the prior on {prior.parameter} lies outside that parameter's bounds.")
             self.terms.append(Term(prior, positions, signs, slots))
-        narrowed = any(term.prior.bounded for term in self.terms)
-        self.lower = np.maximum(parameters.warp(lower), parameters.lower) if narrowed else parameters.lower
-        self.upper = np.minimum(parameters.warp(upper), parameters.upper) if narrowed else parameters.upper
+        if any(term.prior.bounded for term in self.terms):
+            self.lower = np.maximum(parameters.warp(lower), parameters.lower)
+            self.upper = np.minimum(parameters.warp(upper), parameters.upper)
 
     def add_to(self, gradient: Floats, values: Floats) -> Any:
         """Add the prior's gradient to `gradient`, and return the log prior. There may be a row for each chain."""

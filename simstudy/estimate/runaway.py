@@ -16,11 +16,13 @@ RIDGE = 1e-9
 
 def at_bounds(optimizer: Optimizer) -> tuple[Bools, Bools]:
     """Return which coordinates are on a bound, and which of those are on one that merely stops them."""
-    parameters, free = optimizer.objective.parameters, optimizer.point.free
-    stopped = ((free >= parameters.upper) & ~parameters.natural_upper) | (
-        (free <= parameters.lower) & ~parameters.natural_lower
-    )
-    return (free <= optimizer.objective.lower) | (free >= optimizer.objective.upper), stopped
+    objective, free = optimizer.objective, optimizer.point.free
+    return (free <= objective.lower) | (free >= objective.upper), _stopped(optimizer)
+
+
+def _stopped(optimizer: Optimizer) -> Bools:
+    (lower, upper), free = optimizer.objective.parameters.stops, optimizer.point.free
+    return (free <= lower) | (free >= upper)
 
 
 def _inverse_information(optimizer: Optimizer, held: Bools) -> Floats:
@@ -34,13 +36,12 @@ def _inverse_information(optimizer: Optimizer, held: Bools) -> Floats:
 
 def any_runaway(optimizer: Optimizer) -> bool:
     """A quick check, which spares most fits the rest: is a coordinate stopped by a bound, or hardly determined?"""
-    held, stopped = at_bounds(optimizer)
-    if np.count_nonzero(stopped):
+    if np.count_nonzero(_stopped(optimizer)):
         return True
     smallest = 100 / LARGEST_SE**2
     if is_ample(optimizer.information, optimizer.objective.blocks, smallest):
         return False
-    return bool(_inverse_information(optimizer, held).max() > 1 / smallest)
+    return bool(_inverse_information(optimizer, at_bounds(optimizer)[0]).max() > 1 / smallest)
 
 
 def hasten_to_bounds(optimizer: Optimizer) -> bool:

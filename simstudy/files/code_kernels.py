@@ -7,15 +7,18 @@ from simstudy.compiled import kernel
 
 
 @kernel
-def convert_floats(numbers: Floats, largest: int, codes: Responses) -> bool:
-    """Write each number as a code, and NaN as MISSING. Return whether all others are whole, from 0 to `largest`."""
-    wrong = 0
+def convert_numbers(numbers: Floats | Ints, largest: int, codes: Responses) -> int:
+    """Write each number as a code, and NaN as MISSING.
+
+    Return the highest code, or more than `largest` if another number is not whole, from 0 to `largest`.
+    """
+    wrong, highest = False, np.int32(MISSING)
     for cell in range(len(numbers)):
         number = numbers[cell]
         code = np.int32(number if (number >= 0) & (number <= largest) else MISSING)
-        wrong += (number == number) & ((code != number) | (code == MISSING))
-        codes[cell] = code
-    return wrong == 0
+        wrong |= (number == number) & ((code != number) | (code == MISSING))
+        codes[cell], highest = code, max(highest, code)
+    return largest + 1 if wrong else int(highest)
 
 
 @kernel
@@ -24,6 +27,17 @@ def tally_codes(values: Responses, lowest: int, counts: Ints) -> None:
     for row in range(values.shape[0]):
         for column in range(values.shape[1]):
             counts[column, np.uint64(values[row, column] - lowest)] += 1
+
+
+@kernel
+def find_ranges(tally: Ints, lowest: Ints, highest: Ints) -> None:
+    """Write the first and the last code that each row of `tally` counts, or 0 and MISSING if it counts none."""
+    for column in range(len(tally)):
+        lowest[column], highest[column] = 0, MISSING
+        for code in range(tally.shape[1]):
+            if tally[column, code]:
+                lowest[column] = code if highest[column] == MISSING else lowest[column]
+                highest[column] = code
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Ints, Responses
 from simstudy.errors import InputError
-from simstudy.files.code_kernels import tally_codes
+from simstudy.files.code_kernels import find_ranges, tally_codes
 from simstudy.files.table import place
 
 LARGEST_CODE = 999
@@ -27,6 +27,9 @@ class Codes:
     """How often each column has each code from 0, shaped (columns, codes)."""
     invalid: Ints
     """Each column's number of INVALID cells."""
+    lowest: Ints
+    highest: Ints
+    """Of each column's codes. It is MISSING for a column with none."""
     lines: Ints | None = None
     lettered: bool = False
     """Whether the file has A for 1, B for 2 and so on."""
@@ -38,20 +41,18 @@ class Codes:
         """No value may lie above `highest`."""
         by_column = np.zeros((len(names), max(highest, 0) + 1 - INVALID), np.int64)
         tally_codes(values, INVALID, by_column)
-        return cls(source, names, values, by_column[:, -INVALID:], by_column[:, 0], lines, lettered)
+        tally, ranges = by_column[:, -INVALID:].copy(), np.empty((2, len(names)), np.int64)
+        find_ranges(tally, ranges[0], ranges[1])
+        return cls(source, names, values, tally, by_column[:, 0], ranges[0], ranges[1], lines, lettered)
 
     @cached_property
     def used(self) -> Bools:
         return self.tally > 0
 
-    @cached_property
-    def lowest(self) -> Ints:
-        return self.used.argmax(axis=1)
-
-    @cached_property
-    def highest(self) -> Ints:
-        """MISSING for a column with no code."""
-        return np.where(self.used, np.arange(self.used.shape[1]), MISSING).max(axis=1)
+    @property
+    def top(self) -> int:
+        """The highest code of any column."""
+        return max(self.highest.tolist())
 
     def invalid_rows(self, column: int) -> Bools:
         return self.values[:, column] == INVALID
@@ -60,7 +61,8 @@ class Codes:
         if columns == list(range(len(self.names))):
             return self
         names, values = [self.names[column] for column in columns], self.values.take(columns, axis=1)
-        return replace(self, names=names, values=values, tally=self.tally[columns], invalid=self.invalid[columns])
+        by_column = {name: getattr(self, name)[columns] for name in ("tally", "invalid", "lowest", "highest")}
+        return replace(self, names=names, values=values, **by_column)
 
     def written(self, code: int) -> str:
         return chr(64 + code) if self.lettered and 0 < code <= 26 else str(code)
@@ -77,3 +79,12 @@ def family(name: str) -> str | None:
     """Return what a numbered name has before its number, such as `anx` for `ANX3r`, or None if it has no number."""
     found = re.match(r"(\D*)\d", name)
     return found[1].lower() if found else None
+
+
+def item_names(count: int) -> list[str]:
+    return list(_item_names(count))
+
+
+@lru_cache(maxsize=16)
+def _item_names(count: int) -> tuple[str, ...]:
+    return tuple(f"item{number + 1}" for number in range(count))

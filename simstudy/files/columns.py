@@ -72,10 +72,11 @@ def find_items(table: Table, codes: Codes, roles: Roles, choices: Choices) -> No
 
     `codes` has every column of the table.
     """
-    keyed = [column for column in roles.items if table.names[column].lower() in choices.keyed]
+    keyed = [column for column in roles.items if table.names[column].lower() in choices.keyed] if choices.keyed else []
     if len(roles.items) in (1, len(keyed), choices.item_count):
         return
-    if not codes.invalid.any() and np.ptp(codes.highest) == 0 and None not in map(family, table.names):
+    have_same_codes = not np.count_nonzero(codes.invalid) and len(set(codes.highest.tolist())) == 1
+    if have_same_codes and None not in map(family, table.names):
         return  # The usual file, in which every column is numbered and has the same codes.
     if roles.counts is None:
         _find_counts(table, codes, roles)

@@ -13,8 +13,8 @@ from simstudy.arrays import MISSING, Bools, Floats, Ints
 from simstudy.errors import InputError, listing
 from simstudy.files.background import Background, Rows, background_columns, read_background
 from simstudy.files.choices import Choices
-from simstudy.files.code_kernels import convert_floats
-from simstudy.files.codes import INVALID, LARGEST_CODE, Codes
+from simstudy.files.code_kernels import convert_numbers
+from simstudy.files.codes import INVALID, LARGEST_CODE, Codes, item_names
 from simstudy.files.columns import SAMPLE, Roles, find_items, stated_roles
 from simstudy.files.long import by_person, long_columns
 from simstudy.files.table import MOST_CELLS, Table, frame_table, has_row_names, read_number, read_table
@@ -77,14 +77,14 @@ def read_contents(data: Any, choices: Choices) -> Contents:
     if not roles.items:
         raise InputError(f"{source} has no columns of responses.")
     codes = codes.take(roles.items)
-    if codes.invalid.any():
+    if np.count_nonzero(codes.invalid):
         _refuse_invalid(table, codes, roles.items, declared)
     names = [name or f"item{number + 1}" for number, name in enumerate(codes.names)]
     if len(set(names)) < len(names):
         repeated = Counter(names).most_common(1)[0][0]
         raise InputError(f"{source} has more than one column named {repeated}. Rename or remove one.")
-    blanks = [word for word, blank in zip(table.words, table.blank, strict=True) if blank and word]
-    in_file = [value for name in names for value in table.declared_missing.get(name, ())]
+    blanks = [word for word, blank in zip(table.words, table.blank.tolist(), strict=True) if blank and word]
+    in_file = [value for name in names if name in table.declared_missing for value in table.declared_missing[name]]
     counts = None if roles.counts is None else (table.label(roles.counts), _counts(table, roles.counts, codes))
     found = Background()
     if background:
@@ -121,7 +121,7 @@ def _as_table(data: Any, choices: Choices) -> Table:
         except ValueError:
             raise InputError("the data have rows of different lengths. Give each person every item.") from None
         _check_shape(data.shape)
-        names = [f"item{number + 1}" for number in range(data.shape[1])]
+        names = item_names(data.shape[1])
         table = _table_of_codes(names, data)
     if table:
         return table
@@ -142,18 +142,12 @@ def _table_of_codes(names: list[str], array: np.ndarray) -> Table | None:
     if array.dtype.kind not in "biuf":
         return None
     values, step = np.empty(array.shape, np.int32), max(CELLS_AT_ONCE // array.shape[1], 1)
-    highest = MISSING
+    highest, kind = MISSING, np.int32 if np.can_cast(array.dtype, np.int32) else float
     for first in range(0, len(array), step):
-        rows, codes = array[first : first + step], values[first : first + step]
-        if array.dtype.kind == "f":
-            if not convert_floats(np.ascontiguousarray(rows, float).ravel(), LARGEST_CODE, codes.ravel()):
-                return None
-            highest = max(highest, int(codes.max()))
-        else:
-            highest = max(highest, int(rows.max()))
-            if rows.min() < 0 or highest > LARGEST_CODE:
-                return None
-            codes[:] = rows
+        numbers = np.ascontiguousarray(array[first : first + step], kind).ravel()
+        highest = max(highest, convert_numbers(numbers, LARGEST_CODE, values[first : first + step].ravel()))
+        if highest > LARGEST_CODE:
+            return None
     return Table(IN_MEMORY, names, [*map(str, range(highest + 1)), ""], values, holds_codes=True)
 
 
@@ -167,7 +161,7 @@ def _missing_words(table: Table, declared: list[str]) -> Bools:
 
 def _all_codes(table: Table, missing: Bools, items: list[int]) -> Codes:
     """Read every column as codes. They are letters if more of the items' cells hold letters than numbers."""
-    if table.holds_codes and not missing[:-1].any():
+    if table.holds_codes and not np.count_nonzero(missing[:-1]):
         values = table.cells.astype(np.int32, copy=False)
         return Codes.of(table.source, table.names, values, len(table.words) - 2, table.lines, False)
     letters, lettered = letter_codes(table), False

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from simstudy.errors import InputError, listing
-from simstudy.files.layout import item_names
+from simstudy.files.codes import item_names
 from simstudy.files.table import bare
 
 

@@ -12,7 +12,7 @@ from simstudy.errors import InputError
 from simstudy.fields import Field
 from simstudy.files.blocks import group_columns, match_items, read_blocks
 from simstudy.files.code_kernels import look_up_codes
-from simstudy.files.codes import Codes
+from simstudy.files.codes import Codes, item_names
 from simstudy.files.keys import Key
 from simstudy.files.scales import first_codes, refuse_stray_codes, usual_first_code, zero_is_an_option
 from simstudy.model.contract import Model
@@ -43,7 +43,7 @@ class FileData(Dataset):
 
 def decode(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> FileData:
     """Read `codes` as responses to the items that `model` describes. `settings` are recycled over the items."""
-    if codes.highest.max() == MISSING:
+    if codes.top == MISSING:
         raise InputError(f"{codes.source} holds no responses.")
     if len(codes.names) > MOST_ITEMS * (MOST_SELECTABLE if key else 1):
         raise InputError(f"{codes.source} has {len(codes.names):,} columns, but a test may have {MOST_ITEMS:,} items.")
@@ -85,7 +85,7 @@ def _decode_blocks(codes: Codes, model: Model, key: Key | None, settings: dict[s
         raise InputError(f"{FIRST_CODE} does not apply to {model.name}, whose items have fixed codes. Leave it out.")
     kinds = list(model.format.variants)
     stated = settings.get("item_type") or key.item_types
-    grades = settings.get("categories", [int(codes.highest.max())])
+    grades = settings.get("categories", [codes.top])
     items = []
     for number, (row, kind, count) in enumerate(zip(key.rows, cycle(stated or kinds[:1]), cycle(grades))):
         where = f"row {number + 1}" + (f" (item {key.names[number]})" if key.names else "")
@@ -122,7 +122,7 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
             zero_is_wrong = not zero_is_an_option(codes, answers, None if options is None else int(options.max()))
     first_option = np.ones_like(first) if omits else first
     first = first - zero_is_wrong if FIRST_CODE in settings else first
-    if ((codes.lowest < first) & (highest != MISSING)).any():
+    if np.count_nonzero(highest[codes.lowest < first] != MISSING):
         problem = "an attempt. Give the number of the successful attempt, from 1"
         problem = problem if model.format.counts_attempts else f"a response, since it is below {FIRST_CODE}"
         codes.fail((values < first) & (values != MISSING), f"is not {problem}. If it means no response, set missing.")
@@ -134,7 +134,7 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
         counts = np.maximum(highest - first + 1 - omits, 2)
     else:
         counts = np.full(len(highest), model.item_settings.get("options", 0))
-    if counts.max() > MOST_CATEGORIES + zero_is_wrong:
+    if max(counts.tolist()) > MOST_CATEGORIES + zero_is_wrong:
         codes.fail(values - first >= MOST_CATEGORIES, f"is beyond the {MOST_CATEGORIES} categories an item may have.")
 
     described: list[tuple[tuple[str, Any], ...]] = [(("design", entry),) for entry in entries] or [()] * len(highest)
@@ -154,10 +154,10 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
     made = {row: model.item(options=row[0], attempts=None, **dict(row[1])) for row in set(rows)}
     if zero_is_wrong:
         made = {row: item._replace(options=item.categories - 1) for row, item in made.items()}
-    items = tuple(made[row] for row in rows)
+    items = tuple(map(made.__getitem__, rows))
     _check_last_codes(codes, model, first, np.array([item.categories for item in items]) - 1 + first, settings)
     responses = values
-    if first.any():
+    if np.count_nonzero(first):
         responses = values - first.astype(np.int32)
         np.maximum(responses, MISSING, out=responses)
     return FileData(
@@ -201,8 +201,8 @@ def _key_entries(codes: Codes, model: Model, key: Key) -> list[tuple[int, ...]]:
 
 
 def _check_last_codes(codes: Codes, model: Model, first: Ints, last: Ints, settings: dict[str, list[Any]]) -> None:
-    top = int(codes.highest.max())
-    if (codes.highest > last).any():
+    top = codes.top
+    if np.count_nonzero(codes.highest > last):
         beyond = codes.values > last
         column = int(beyond.argmax()) % len(last)
         way_out = "set options" if "options" in model.item_settings and last[column] > 2 else "change the model"
@@ -242,7 +242,3 @@ def encode(items: tuple[Item, ...], responses: Responses) -> tuple[list[str], Fl
     codes = np.empty((len(responses), len(names)), lookup.dtype)
     look_up_codes(responses, np.array(sources), starts, lookup, codes)
     return names, codes if has_gaps or np.isnan(codes.min()) else codes.astype(np.int32, copy=False)
-
-
-def item_names(count: int) -> list[str]:
-    return [f"item{number + 1}" for number in range(count)]

@@ -1,6 +1,7 @@
 """Files with a row for each response, laid out again with a row for each person."""
 
 import re
+from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -46,8 +47,13 @@ def long_columns(table: Table, choices: Choices) -> Long | None:
     return None
 
 
+@lru_cache(maxsize=4096)
+def _names_items(name: str) -> bool:
+    return _ITEM.fullmatch(name) is not None
+
+
 def _by_names(table: Table) -> Long | None:
-    items = [column for column, name in enumerate(table.names) if _ITEM.fullmatch(name)]
+    items = [column for column, name in enumerate(table.names) if _names_items(name)]
     if len(items) != 1:
         return None
     rest = [column for column, name in enumerate(table.names) if name and column not in items]

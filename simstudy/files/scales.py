@@ -23,7 +23,7 @@ def scales_of(codes: Codes) -> list[list[int]]:
 
 def usual_first_code(codes: Codes) -> int:
     """Return 1 if no column has a 0 and some code is above 1, and otherwise 0."""
-    return int(not codes.used[:, 0].any() and codes.highest.max() > 1)
+    return int(not np.count_nonzero(codes.tally[:, 0]) and codes.top > 1)
 
 
 def first_codes(codes: Codes) -> Ints:

@@ -12,7 +12,7 @@ from simstudy.estimate.estimator import Method
 from simstudy.estimate.known import KnownValues, table_with_known
 from simstudy.estimate.parameter_table import ParameterTable, parameter_table
 from simstudy.fields import Field
-from simstudy.files.layout import item_names
+from simstudy.files.codes import item_names
 from simstudy.model.bound import BoundModel
 from simstudy.model.contract import Model
 from simstudy.selection import Items, ItemSelection

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import LANES
+from simstudy.traits.grid_kernels import largest_change
 
 REACH = {1: 5.5, 2: 5.25}
 WIDEST_SPACING = {1: 0.5, 2: 0.75}
@@ -71,10 +72,10 @@ class Grid:
         return _grid(tuple(max(points * 7 // 8, 7) for points in self.points), max(self.reach * 0.94, 4.0))
 
     @cached_property
-    def neighbours(self) -> list[tuple[Ints | slice, Ints | slice]]:
+    def neighbours(self) -> list[tuple[Ints, Ints]]:
         """For each trait, the nodes that persons are near, and the next ones along that trait."""
         if len(self.points) == 1:
-            return [(slice(-1), slice(1, None))]
+            return [(np.arange(len(self._kept) - 1), np.arange(1, len(self._kept)))]
         inner = np.flatnonzero((self.nodes**2).sum(axis=0) < 2.5**2)
         return [(inner, np.searchsorted(self._kept, self._kept[inner] + step)) for step in (self.points[1], 1)]
 
@@ -101,11 +102,17 @@ def grid_with(spacing: Floats, reach: float | None = None) -> Grid:
 _grid = lru_cache(maxsize=256)(Grid)
 
 
+@cache
+def widest_grid(traits: int) -> Grid:
+    return grid_with(np.ones(traits))
+
+
 def spacing_for(table: Floats, response_rates: Floats, grid: Grid) -> Floats:
     """Return spacings that resolve the narrowest posterior, from the test information in `table`.
 
     The information is I = 4 sum over categories of (d sqrt(P) / d theta)^2, and the posterior SD is 1 / sqrt(1 + I).
     """
     roots = np.sqrt(table)
-    changes = [(response_rates @ (roots[:, after] - roots[:, before]) ** 2).max() for before, after in grid.neighbours]
-    return SPACING_IN_SDS / np.sqrt(1 + 4 * np.array(changes) / grid.spacing**2)
+    changes = [largest_change(roots, response_rates, *pairs) for pairs in grid.neighbours]
+    each = zip(changes, grid.spacing.tolist(), strict=True)
+    return np.array([SPACING_IN_SDS / math.sqrt(1 + 4 * change / spacing**2) for change, spacing in each])

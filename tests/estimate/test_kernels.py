@@ -17,11 +17,12 @@ from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, 
 from simstudy.estimate.patterns import Patterns, Rows
 from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.estimate.runaway_kernels import is_ample
-from simstudy.files.code_kernels import convert_floats
+from simstudy.files.code_kernels import convert_numbers, find_ranges
 from simstudy.model.formats import bits, masks
 from simstudy.model.item_set import Margins
 from simstudy.model.links import cumulative_start
 from simstudy.model.mixture import Mixture, Runs
+from simstudy.traits.grid_kernels import largest_change
 
 
 @pytest.fixture
@@ -117,10 +118,24 @@ def test_start_values_of_cumulative_curves(rng, categories, floor):
 @pytest.mark.parametrize("odd", [-1, 0.5, 1000, np.inf, -np.inf, 2**32 + 1])
 def test_floats_become_codes_only_if_all_are(odd):
     numbers, codes = np.resize([0, 999, np.nan, 3.0], 100), np.empty(100, np.int32)
-    assert convert_floats(numbers, 999, codes)
+    assert convert_numbers(numbers, 999, codes) == np.nanmax(numbers)
     assert codes.tolist() == [0, 999, -1, 3] * 25
     numbers[41] = odd
-    assert not convert_floats(numbers, 999, codes)
+    assert convert_numbers(numbers, 999, codes) > 999
+
+
+def test_ranges_of_codes():
+    lowest, highest = np.empty((2, 3), np.int64)
+    find_ranges(np.array([[0, 4, 0, 1, 0], [0, 0, 0, 0, 0], [2, 0, 0, 0, 0]]), lowest, highest)
+    assert (lowest.tolist(), highest.tolist()) == ([1, 0, 0], [3, -1, 0])
+
+
+def test_largest_change_between_nodes(rng):
+    table, weights, (before, after) = rng.random((6, 9)), rng.random(6), rng.integers(9, size=(2, 5))
+    expected = (weights @ (table[:, after] - table[:, before]) ** 2).max()
+    assert largest_change(table, weights, before, after) == pytest.approx(expected)
+    table[2, before[3]] = np.nan
+    assert np.isnan(largest_change(table, weights, before, after))
 
 
 def test_information_is_ample_if_its_smallest_eigenvalue_is(rng):
