@@ -1,9 +1,9 @@
-"""The elementwise steps of the sampler, of its map to the values and of its diagnostics."""
+"""The elementwise steps of the sampler, of its map to the values and of its summary."""
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats, Ints
-from simstudy.compiled import kernel
+from simstudy.arrays import Bools, Floats
+from simstudy.compiled import inlined, kernel
 
 
 @kernel
@@ -74,20 +74,48 @@ def pull_through_splines(by_mapped: Floats, slopes: Floats) -> Floats:
 
 
 @kernel
-def place_scores(draws: Floats, order: Ints, scores: Floats) -> Floats:
-    """Give each row's draws the rising `scores` by their rank, and then by their distance from the row's median.
+def control_weights(places: Floats, gradients: Floats, lengths: Floats) -> Floats:
+    """Return weights of the draws that add up to 1, and under which g, 1 + t g and 2 t + t^2 g have a mean of 0.
 
-    `order` sorts each row, whose length is even.
+    t and g are `places` and `gradients` over `lengths`. They and the weights are shaped (values, draws). A weighted
+    mean is the intercept of a regression on the three.
     """
-    rows, count = draws.shape
-    placed = np.empty((2, rows, count))
-    for row in range(rows):
-        below, above = count // 2 - 1, count // 2
-        twice_median = draws[row, order[row, below]] + draws[row, order[row, above]]
-        for rank in range(count):
-            placed[0, row, order[row, rank]] = scores[rank]
-            lower, upper = order[row, max(below, 0)], order[row, min(above, count - 1)]
-            downwards = (above == count) | ((below >= 0) & (draws[row, lower] + draws[row, upper] > twice_median))
-            placed[1, row, lower if downwards else upper] = scores[rank]
-            below, above = below - downwards, above + 1 - downwards
-    return placed
+    count = places.shape[1]
+    weights, controls, offsets = np.full(places.shape, 1 / count), np.empty((3, count)), np.empty(3)
+    for value in range(len(places)):
+        scale = 1 / lengths[value] if lengths[value] else 0.0
+        for draw in range(count):
+            t, g = places[value, draw] * scale, gradients[value, draw] * scale
+            controls[0, draw], controls[1, draw], controls[2, draw] = g, 1 + t * g, t * (2 + t * g)
+        # Each control is centred and freed of the earlier ones, so that it can be regressed on by itself.
+        for one in range(3):
+            offsets[one] = _mean(controls, one)
+            for draw in range(count):
+                controls[one, draw] -= offsets[one]
+        for one in range(3):
+            squares = _product(controls, one, one) + 1e-6
+            for later in range(one + 1, 3):
+                share = _product(controls, one, later) / squares
+                offsets[later] -= share * offsets[one]
+                for draw in range(count):
+                    controls[later, draw] -= share * controls[one, draw]
+            share = offsets[one] / squares
+            for draw in range(count):
+                weights[value, draw] -= share * controls[one, draw]
+    return weights
+
+
+@inlined
+def _mean(rows: Floats, row: int) -> float:
+    total = 0.0
+    for at in range(rows.shape[1]):
+        total += rows[row, at]
+    return total / rows.shape[1]
+
+
+@inlined
+def _product(rows: Floats, one: int, other: int) -> float:
+    total = 0.0
+    for at in range(rows.shape[1]):
+        total += rows[one, at] * rows[other, at]
+    return total

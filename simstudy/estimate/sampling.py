@@ -11,6 +11,7 @@ from simstudy.estimate.integrator import SamplingTarget
 from simstudy.estimate.mixing import rhat_and_ess
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.result import Estimates, Posterior, credible_interval
+from simstudy.estimate.sampler_kernels import control_weights
 from simstudy.estimate.whitening import Whitening
 from simstudy.model.bound import NO_ITEM
 
@@ -117,23 +118,13 @@ def _moments(whitening: Whitening, trace: Trace, draws: Floats) -> tuple[Floats,
     """
     z, gradients = (each.reshape(-1, whitening.size) for each in trace[:2])
     centre = z.mean(axis=0)
-    t, g, squares = np.zeros((draws.shape[1], len(z))), np.zeros((draws.shape[1], len(z))), np.zeros(draws.shape[1])
-    for first in range(0, whitening.size, AXES_AT_ONCE):
-        axes, nudges = (
-            slice(first, first + AXES_AT_ONCE),
-            0.5 * np.eye(min(AXES_AT_ONCE, len(centre) - first), len(centre), first),
-        )
-        directions = (whitening(centre + nudges)[0] - whitening(centre - nudges)[0]).T
-        t += directions @ (z - centre)[:, axes].T
-        g += directions @ gradients[:, axes].T
-        squares += np.vecdot(directions, directions)
-    t, g = (each / (np.sqrt(squares)[:, None] + 1e-300) for each in (t, g))
-    controls = np.stack([g, 1 + t * g, t * (2 + t * g)], axis=1)
-    offsets = controls.mean(axis=2, keepdims=True)
-    controls -= offsets
-    shares = np.linalg.solve(controls @ controls.mT + 1e-6 * np.eye(3), offsets)
-    weights = 1 / len(z) - (shares * controls).sum(axis=1).T
-    mean = np.clip((weights * draws).sum(axis=0), draws.min(axis=0), draws.max(axis=0))
+    at_centre, directions = whitening(centre[None])[0], np.empty((len(centre), draws.shape[1]), np.float32)
+    for first in range(0, len(centre), AXES_AT_ONCE):
+        nudges = 0.01 * np.eye(min(AXES_AT_ONCE, len(centre) - first), len(centre), first)
+        directions[first : first + AXES_AT_ONCE] = whitening(centre + nudges)[0] - at_centre
+    t, g = (directions.T @ each.T.astype(np.float32) for each in (z - centre, gradients))
+    weights = control_weights(t, g, np.sqrt(np.einsum("cv,cv->v", directions, directions))).T
+    mean = np.clip(np.einsum("dv,dv->v", weights, draws), draws.min(axis=0), draws.max(axis=0))
     squares = (draws - mean) ** 2
-    variance = (weights * squares).sum(axis=0)
+    variance = np.einsum("dv,dv->v", weights, squares)
     return mean, np.sqrt(np.where(variance > 0, variance, squares.mean(axis=0)))
