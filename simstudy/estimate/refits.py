@@ -1,7 +1,6 @@
 """Many fits that differ from one finished fit only in which values are equal, as tests of single items need."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -35,15 +34,10 @@ class Refit:
     def values(self) -> Floats:
         return self.objective.parameters.values(self.free)
 
-    @cached_property
-    def inside(self) -> Bools:
-        """Which coordinates are on no bound."""
-        return inside_bounds(self.objective, self.free)
-
-    @cached_property
     def covariance(self) -> Floats:
         """Of the coordinates, from the observed information. It is NaN for those on a bound, or if there is no peak."""
-        covariance, inside = np.full((len(self.free), len(self.free)), np.nan), np.ix_(self.inside, self.inside)
+        on_no_bound = inside_bounds(self.objective, self.free)
+        covariance, inside = np.full((len(self.free), len(self.free)), np.nan), np.ix_(on_no_bound, on_no_bound)
         inverse = positive_inverse(observed_information(self.objective, self.objective.at(self.free))[inside])
         if inverse is not None and np.isfinite(self.log_posterior):
             covariance[inside] = inverse

@@ -67,6 +67,8 @@ class ModelTests:
         self.tested = tested_values(estimates.bound_model, parameters)
         self.always_free = differing_values(estimates.parameters)
         self.may_differ = self.always_free
+        # Items may share a larger fit. If each has its own, keeping every covariance would take J^3 of memory.
+        self._covariance = lru_cache(maxsize=1)(Refit.covariance)
         if anchors_of(estimates.parameters).all():
             self.may_differ = self.always_free | self.tested | tested_values(estimates.bound_model)
 
@@ -92,10 +94,8 @@ class ModelTests:
         _, firsts, merged = np.unique(narrower_slots(*tables), return_index=True, return_inverse=True)
         later = np.flatnonzero(firsts[merged] != np.arange(len(merged)))
         earlier = firsts[merged[later]]
-        differences, across = (
-            refit.free[later] - refit.free[earlier],
-            refit.covariance[later] - refit.covariance[earlier],
-        )
+        of_all = self._covariance(refit)
+        differences, across = refit.free[later] - refit.free[earlier], of_all[later] - of_all[earlier]
         covariance = across[:, later] - across[:, earlier]
         if np.isnan(covariance).any():
             return ItemTest()
