@@ -55,7 +55,7 @@ class Design(NamedTuple):
         coding = fit.coding(sample.data.items)
         removed = condition.stream(replication, "removed").random(sample.data.responses.shape) < self.missing
         responses = np.where(removed, MISSING, coding.responses(sample.data.responses))
-        data = replace(sample.data, responses=responses, items=coding.items)
+        data = replace(sample.data, stored=responses, items=coding.items)
         if self.nested is not None:
             fits = [parse_fit(Field.of(self.nested, "fit")).for_items(sample.data.items), fit]
             return Comparison([each.estimate(data) for each in fits], data, fit.method)

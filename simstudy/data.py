@@ -10,6 +10,7 @@ from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.data_kernels import find_respondents
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
+from simstudy.sparse import UNUSED, SparseResponses, Stored, answered_items, as_matrix, categories_of, stacked
 
 MOST_GROUPS = 100
 Forms = tuple[tuple[bool, ...], ...]
@@ -36,7 +37,8 @@ class Outline(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    responses: Responses
+    stored: Stored
+    """The responses, in the form in which they were drawn or read."""
     items: tuple[Item, ...]
     item_names: tuple[str, ...] = ()
     """Empty if the items are only numbered."""
@@ -53,11 +55,20 @@ class Dataset:
         covariates = [group.covariates for group in groups if group.covariates is not None]
         return replace(
             groups[0],
-            responses=np.vstack([group.responses for group in groups]),
-            groups=np.repeat(np.arange(len(groups)), [len(group.responses) for group in groups]),
+            stored=stacked([group.stored for group in groups]),
+            groups=np.repeat(np.arange(len(groups)), [group.persons for group in groups]),
             group_names=names,
             covariates=np.vstack(covariates) if covariates else None,
         )
+
+    @property
+    def responses(self) -> Responses:
+        """The matrix of all persons and items. Of sparse responses it is made when first asked for."""
+        return as_matrix(self.stored)
+
+    @property
+    def persons(self) -> int:
+        return len(self.stored)
 
     @property
     def group_count(self) -> int:
@@ -73,7 +84,7 @@ class Dataset:
     @cached_property
     def forms(self) -> Forms:
         """A group was given the items that any of its members answered."""
-        return tuple(tuple((self.responses[rows] != MISSING).any(axis=0).tolist()) for rows in self.members)
+        return tuple(tuple(answered_items(self.stored[rows]).tolist()) for rows in self.members)
 
     @property
     def outline(self) -> Outline:
@@ -83,8 +94,8 @@ class Dataset:
     @cached_property
     def has_responded(self) -> Bools:
         """Which persons gave at least one response."""
-        found = np.zeros(len(self.responses), bool)
-        find_respondents(self.responses, found)
+        found = np.zeros(self.persons, bool)
+        find_respondents(categories_of(self.stored), found)
         return found
 
     @property
@@ -92,8 +103,14 @@ class Dataset:
         return int(np.count_nonzero(self.has_responded))
 
     def coded(self, coding: Coding) -> Self:
-        """Return the data after a fit's scoring."""
-        return replace(self, responses=coding.responses(self.responses), items=coding.items)
+        """Return the data after a fit's scoring. In sparse responses, only an item that was given is omitted."""
+        stored = self.stored
+        if not isinstance(stored, SparseResponses):
+            return replace(self, stored=coding.responses(stored), items=coding.items)
+        if coding.changes_data or coding.scores_missing:
+            categories = coding.categories(stored.items, stored.categories)
+            stored = replace(stored, categories=np.where(stored.items == UNUSED, MISSING, categories))
+        return replace(self, stored=stored, items=coding.items)
 
     def holds(self, other: Self) -> bool:
         """Whether it has the other's responses and any groups that it has, and the covariates of both agree."""
@@ -110,13 +127,13 @@ class Dataset:
     def of_group(self, group: int) -> Self:
         rows = self.members[group]
         covariates = None if self.covariates is None else self.covariates[rows]
-        return replace(self.pooled(), responses=self.responses[rows], covariates=covariates)
+        return replace(self.pooled(), stored=self.stored[rows], covariates=covariates)
 
     def joined(self, by_group: list[np.ndarray]) -> np.ndarray:
         """Put arrays with a row for each member of each group back in the order of the persons."""
         if self.groups is None:
             return by_group[0]
-        joined = np.empty((len(self.responses), *by_group[0].shape[1:]), by_group[0].dtype)
+        joined = np.empty((self.persons, *by_group[0].shape[1:]), by_group[0].dtype)
         for rows, values in zip(self.members, by_group, strict=True):
             joined[rows] = values
         return joined

@@ -9,8 +9,8 @@ from simstudy.model import MODELS
 from simstudy.plugins.syntax import imported_names
 
 SOURCE = Path(simstudy.__file__).parent
-LIBRARY = """errors arrays fields streams settings selection registry compiled distributions parameters traits model
-    data_kernels data simulate score estimate linking diagnose files""".split()  # noqa: SIM905
+LIBRARY = """errors arrays fields streams settings selection registry compiled sparse_kernels sparse distributions
+    parameters traits model data_kernels data simulate score estimate linking diagnose files""".split()  # noqa: SIM905
 LAYERS = [
     *LIBRARY,
     "plugins",

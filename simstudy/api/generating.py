@@ -12,6 +12,7 @@ import pandas as pd
 
 from simstudy.api.fit_results import group_rows, values_frame, with_scaling_constant
 from simstudy.arrays import Floats
+from simstudy.data import Outline
 from simstudy.fields import Field
 from simstudy.files.codes import item_names
 from simstudy.files.keys import key_table
@@ -36,32 +37,37 @@ class Generated:
     `truth` has each parameter and trait by name.
     """
 
-    responses: pd.DataFrame
-    """Coded as in a data file. Any `group` and covariates come before the items."""
     truth: dict[str, Floats]
     """Each parameter and trait by name, with a row for each item or person. The items are the reference group's."""
     key: pd.DataFrame | None
     """Laid out as a key file, if the items have a key or a design."""
-    _parameter_rows: list[dict[str, Any]]
+    _sample: Sample
+    _outline: Outline
 
     @cached_property
-    def parameters(self) -> pd.DataFrame:
-        """The true item parameters of every group, laid out like those of a fit."""
-        return values_frame(self._parameter_rows)
-
-    @classmethod
-    def of(cls, sample: Sample) -> Generated:
-        data = replace(sample.data, item_names=tuple(item_names(len(sample.data.items))))
+    def responses(self) -> pd.DataFrame:
+        """Coded as in a data file. Any `group` and covariates come before the items. It is made when first used."""
+        data = self._sample.data
         names, codes = encode(data.items, data.responses)
         responses = pd.DataFrame(codes, columns=names, copy=False)
         if data.covariates is not None:
             responses = pd.DataFrame(data.covariates, columns=list(data.covariate_names)).join(responses)
         if data.groups is not None:
             responses.insert(0, "group", np.array(data.group_names, object)[data.groups])
-        rows = group_rows(sample.bound_model.labels, data.outline, true=sample.group_values.ravel())
-        rows = with_scaling_constant(rows, sample.bound_model.model, "true")
+        return responses
+
+    @cached_property
+    def parameters(self) -> pd.DataFrame:
+        """The true item parameters of every group, laid out like those of a fit."""
+        bound_model = self._sample.bound_model
+        rows = group_rows(bound_model.labels, self._outline, true=self._sample.group_values.ravel())
+        return values_frame(with_scaling_constant(rows, bound_model.model, "true"))
+
+    @classmethod
+    def of(cls, sample: Sample) -> Generated:
+        data = replace(sample.data, item_names=tuple(item_names(len(sample.data.items))))
         keys = key_table(data.items, list(data.item_names))
-        return cls(responses, sample.truth, pd.DataFrame(keys).convert_dtypes() if keys else None, rows)
+        return cls(sample.truth, pd.DataFrame(keys).convert_dtypes() if keys else None, sample, data.outline)
 
     def __repr__(self) -> str:
         return f"True values: {', '.join(self.truth)}\n{self.responses!r}"

@@ -75,7 +75,7 @@ class Reading:
 
         return replace(
             self.data,
-            responses=repeated(self.data.responses),
+            stored=repeated(self.data.responses),
             groups=repeated(background.groups),
             group_names=background.group_names,
             covariates=repeated(background.covariates),

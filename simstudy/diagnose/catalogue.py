@@ -137,4 +137,4 @@ class Diagnosis:
         if not self._administered:
             return self._context
         data = self._context.data
-        return replace(self._context, data=replace(data, responses=self._administered.seen(data.responses)))
+        return replace(self._context, data=replace(data, stored=self._administered.seen(data.responses)))

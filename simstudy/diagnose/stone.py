@@ -32,7 +32,7 @@ def stone(context: FitContext, samples: int) -> dict[str, Floats]:
         raise Undefined("an item has more categories than there are persons")
 
     def refitted(data: Responses, start: Floats) -> Floats:
-        likelihood = GridLikelihood(context.estimates.parameters, replace(context.fitted_data, responses=data), priors)
+        likelihood = GridLikelihood(context.estimates.parameters, replace(context.fitted_data, stored=data), priors)
         return find_peak(likelihood, Effort(tolerance=1e-2), start).values
 
     def of_all_groups(data: Responses, values: Floats) -> Floats:

@@ -9,6 +9,7 @@ from simstudy.arrays import MISSING, Floats, Ints, Responses
 from simstudy.compiled.lanes import aligned_empty
 from simstudy.estimate import cluster_kernels as kernels
 from simstudy.estimate.patterns import Patterns, Rows
+from simstudy.sparse import as_matrix
 from simstudy.traits.clustered import ProductGrid
 
 SMALLEST = 1e-300
@@ -47,7 +48,7 @@ class ClusterPatterns:
     @cached_property
     def of_persons(self) -> Ints:
         """Each person's pattern in each cluster, as a row of the `integrals`."""
-        return self._outer.responses + self._outer.rows.first
+        return as_matrix(self._outer.responses) + self._outer.rows.first
 
     def integrals(self, table: Floats, weights: Floats) -> Floats:
         """Return M under these weights of the specific trait, shaped (patterns, nodes of the general trait)."""

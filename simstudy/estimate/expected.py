@@ -72,5 +72,5 @@ def _simulated(likelihood: GridLikelihood, values: Floats, rng: Generator) -> Da
         responses = draw_like(data.responses[persons], bound_model, row, rng, theta)
         # Measured from the real sample's origins, so that the simulated one does not choose others.
         covariates = None if data.covariates is None else data.covariates[persons] - origins(data.covariates)
-        groups.append(replace(data, responses=responses, covariates=covariates))
+        groups.append(replace(data, stored=responses, covariates=covariates))
     return Dataset.of_groups(groups, data.group_names) if data.groups is not None else groups[0]

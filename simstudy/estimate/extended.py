@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints
+from simstudy.arrays import Floats, Ints
 from simstudy.data import Dataset
 from simstudy.errors import InputError, listing
 from simstudy.estimate.parameter_table import ParameterTable
@@ -45,7 +45,7 @@ def with_covariates(table: ParameterTable, names: tuple[str, ...], data: Dataset
         raise InputError("covariates need one or two normal traits.")
     regression = Regression.around(normal, covariates=names, units=(1.0,) * len(names))
     if data is not None:
-        responded = (data.responses != MISSING).any(axis=1)
+        responded = data.has_responded
         design = regression.design(data.covariates, data.covariate_names)
         groups = data.groups if data.groups is not None and table.groups > 1 else np.zeros(len(design), int)
         check_covariates(design[responded], groups[responded], names)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats, Responses
+from simstudy.arrays import Bools, Floats
 from simstudy.data import Dataset
 from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer_kernels import find_information
@@ -17,6 +17,7 @@ from simstudy.estimate.priors import Prior
 from simstudy.estimate.score_groups import ScoreGroups
 from simstudy.model.abilities import HasManyCategories, pull_back
 from simstudy.model.bound import BoundModel, Part
+from simstudy.sparse import Stored
 from simstudy.traits.distribution import NodeGradient
 from simstudy.traits.grid import Grid, widest_grid
 from simstudy.traits.regression import Regression
@@ -40,7 +41,7 @@ class GroupLikelihood:
     group's own, in the order of the bound model's.
     """
 
-    def __init__(self, bound_model: BoundModel, responses: Responses) -> None:
+    def __init__(self, bound_model: BoundModel, responses: Stored) -> None:
         self.bound_model = bound_model
         observed, responses = bound_model.observed(responses)
         self.parts = observed.parts
@@ -108,7 +109,7 @@ class GroupLikelihood:
 class SummedScoreLikelihood(GroupLikelihood):
     """For one trait and equal slopes, where the summed score is sufficient."""
 
-    def __init__(self, bound_model: BoundModel, responses: Responses) -> None:
+    def __init__(self, bound_model: BoundModel, responses: Stored) -> None:
         super().__init__(bound_model, responses)
         self.persons = ScoreGroups.if_few(self.patterns) or self.patterns
 
@@ -126,7 +127,7 @@ class SummedScoreLikelihood(GroupLikelihood):
 class RegressionLikelihood(GroupLikelihood):
     """The nodes are those of the residuals, and each person's covariates tilt their weights."""
 
-    def __init__(self, bound_model: BoundModel, responses: Responses, design: Floats) -> None:
+    def __init__(self, bound_model: BoundModel, responses: Stored, design: Floats) -> None:
         super().__init__(bound_model, responses)
         assert isinstance(bound_model.distribution, Regression)
         self.regression, self.design = bound_model.distribution, design
@@ -166,9 +167,9 @@ class GridLikelihood(Objective):
         bound_model = self.bound_model
         if isinstance(regression := bound_model.distribution, Regression):
             design = regression.design(data.covariates, data.covariate_names)
-            return [RegressionLikelihood(bound_model, data.responses[rows], design[rows]) for rows in data.members]
+            return [RegressionLikelihood(bound_model, data.stored[rows], design[rows]) for rows in data.members]
         kind = SummedScoreLikelihood if self._has_sufficient_sum() else GroupLikelihood
-        return [kind(bound_model, data.responses[rows]) for rows in data.members]
+        return [kind(bound_model, data.stored[rows]) for rows in data.members]
 
     def _has_sufficient_sum(self) -> bool:
         """A fit may hold the slopes at other values than the model's."""
@@ -205,7 +206,7 @@ class GridLikelihood(Objective):
         """Return those of all persons, with all categories."""
         first = self.groups[0]
         whole = len(self.groups) == 1 and first.parts is self.bound_model.parts
-        return first.patterns if whole else Patterns(self.bound_model, self.data.responses)
+        return first.patterns if whole else Patterns(self.bound_model, self.data.stored)
 
     def expect(self, values: Floats, gradient: Floats) -> list[Expectation]:
         """Fill in the gradient of the log-likelihood in the values too, which must start at 0."""

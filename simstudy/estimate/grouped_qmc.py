@@ -92,7 +92,7 @@ class GroupedQMC(OverPersons):
     def of_new_persons(self, values: Floats, rng: Generator) -> "GroupedQMC":
         each = zip(self.data.members, self.parameters.by_group(values), strict=True)
         drawn = [draw_like(self.data.responses[members], self.bound_model, row, rng) for members, row in each]
-        return GroupedQMC(self.parameters, replace(self.data, responses=self.data.joined(drawn)))
+        return GroupedQMC(self.parameters, replace(self.data, stored=self.data.joined(drawn)))
 
     def _joined(self, standard: list[Scores], values: Floats) -> Scores:
         """Put each group's scores of standard traits on the fit's scale."""

@@ -23,6 +23,7 @@ from simstudy.estimate.objective import STEP, Point
 from simstudy.estimate.parameter_table import FIXED, ParameterTable
 from simstudy.estimate.patterns import Rows
 from simstudy.model.abilities import pull_back
+from simstudy.sparse import as_matrix
 
 INDEPENDENT_ITEMS = (GroupLikelihood, SummedScoreLikelihood, RegressionLikelihood)
 """Those in which items are independent at each node, and do not move the nodes' weights."""
@@ -105,7 +106,7 @@ def _persons(
     step = min(PERSONS_AT_ONCE, FLOATS_AT_ONCE // max(len(weights), derivatives.slots.size))
     for first in range(0, len(patterns.responses), step):
         some = slice(first, first + step)
-        yield patterns.responses[some], patterns.posteriors(point.kept[group].table, weights, tilt, some)
+        yield as_matrix(patterns.responses[some]), patterns.posteriors(point.kept[group].table, weights, tilt, some)
 
 
 def _booklets(responses: Responses) -> list[tuple[Ints | slice, Ints | slice]]:

@@ -37,7 +37,7 @@ class CurveLikelihood(GridLikelihood):
         information = np.eye(distribution.width)
         information[-degree:, -degree:] += self.shape_information
         of_normal = distribution.normal.information(distribution.of_normal(values[self.bound_model.trait_span]))
-        information[:-degree, :-degree] += np.diag(of_normal) * len(self.data.responses)
+        information[:-degree, :-degree] += np.diag(of_normal) * self.data.persons
         return information[None]
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simstudy.sparse import Stored
 from simstudy.arrays import Floats, Responses
 from simstudy.data import Dataset
 from simstudy.estimate.explorer import ROUGH_TOLERANCE
@@ -36,7 +37,7 @@ _POWERS = NODES.nodes[0] ** np.arange(3)[:, None]
 class _ProfiledGroup(GroupLikelihood):
     """The nodes are those of a normal trait on NODES, and they get the `weights` that are best for the items."""
 
-    def __init__(self, bound_model: BoundModel, responses: Responses) -> None:
+    def __init__(self, bound_model: BoundModel, responses: Stored) -> None:
         super().__init__(bound_model, responses)
         self.weights = _sparse_start()
 
@@ -53,7 +54,7 @@ class ProfileLikelihood(GridLikelihood):
 
     def __init__(self, parameters: ParameterTable, data: Dataset, priors: tuple[Prior, ...]) -> None:
         super().__init__(parameters, data, priors)
-        self.profiled = _ProfiledGroup(self.bound_model, data.responses)
+        self.profiled = _ProfiledGroup(self.bound_model, data.stored)
         self.groups, self.grid = [self.profiled], NODES
 
 

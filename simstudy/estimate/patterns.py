@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats, Ints, Responses, sum_by
+from simstudy.arrays import Bools, Floats, Ints, sum_by
 from simstudy.compiled.lanes import aligned_empty
 from simstudy.estimate import table_kernels as kernels
 from simstudy.estimate.bundles import Bundles, cheapest_bundles, ways_to_bundle
-from simstudy.estimate.response_kernels import encode, list_responses
+from simstudy.estimate.response_kernels import encode, list_responses, list_sparse_responses
 from simstudy.model.bound import BoundModel
+from simstudy.sparse import SparseResponses, Stored, categories_of
 
 _NOTHING, _NOWHERE = np.empty((0, 0)), np.empty((0, 0), bool)
 
@@ -81,13 +82,17 @@ def stack(tables: list[Floats]) -> Floats:
 
 
 class Patterns:
-    def __init__(self, bound_model: BoundModel | Rows, responses: Responses) -> None:
+    def __init__(self, bound_model: BoundModel | Rows, responses: Stored) -> None:
         self.responses = responses
         self.rows = bound_model if isinstance(bound_model, Rows) else rows_of(bound_model)
         self.totals, self.starts = np.zeros(self.rows.count), np.empty(len(responses) + 1, np.int64)
         # Memory that is never written costs nothing, so missing responses take none.
-        room: Ints = np.empty(responses.size + 1, np.uint16 if self.rows.count < 2**16 else np.int32)
-        list_responses(responses, self.rows.order, self.rows.first[self.rows.order], self.starts, room, self.totals)
+        room: Ints = np.empty(categories_of(responses).size + 1, np.uint16 if self.rows.count < 2**16 else np.int32)
+        order, first, lists = self.rows.order, self.rows.first, (self.starts, room, self.totals)
+        if isinstance(responses, SparseResponses):
+            list_sparse_responses(responses.items, responses.categories, first, *lists)
+        else:
+            list_responses(responses, order, first[order], *lists)
         self.chosen = room[: self.starts[-1]]
         """The row of each response that was given. A person's begin at their entry of `starts`."""
         self.answered = self.rows.by_item(self.totals)

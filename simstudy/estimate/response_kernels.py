@@ -29,6 +29,26 @@ def list_responses(
 
 
 @kernel
+def list_sparse_responses(
+    items: Ints, categories: Responses, first_rows: Ints, starts: Ints, chosen: Ints, totals: Floats
+) -> None:
+    """The same from the arrays of `SparseResponses`. `first_rows` is in the order of the items."""
+    end = 0
+    for person in range(len(items)):
+        starts[person] = end
+        for place in range(items.shape[1]):
+            if categories[person, place] >= 0:
+                row, entry = first_rows[items[person, place]] + categories[person, place], end
+                while entry > starts[person] and chosen[entry - 1] > row:  # Only in a test of several parts.
+                    chosen[entry] = chosen[entry - 1]
+                    entry -= 1
+                chosen[entry] = row
+                totals[row] += 1
+                end += 1
+    starts[len(items)] = end
+
+
+@kernel
 def sum_trait_by_category(starts: Ints, chosen: Ints, scores: Floats, sums: Floats) -> float:
     """Add each person's mean category score to the sums of their categories; return its mean square."""
     squares, persons = 0.0, 0

@@ -1,33 +1,31 @@
-"""Passes over the responses that sort persons by their summed score. `first_rows` has each item's row in a table."""
+"""Passes that sort persons by their summed score. `starts` and `chosen` list the responses as `Patterns` does."""
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints, Responses
+from simstudy.arrays import Floats, Ints
 from simstudy.compiled import kernel
 from simstudy.compiled.lanes import LANES, exp, load, spread, store, total
 
 
 @kernel
-def sum_rows(responses: Responses, first_rows: Ints, by_row: Floats) -> Floats:
+def sum_rows(starts: Ints, chosen: Ints, by_row: Floats) -> Floats:
     """Return the sum of `by_row` over each person's responses."""
-    sums = np.empty(len(responses))
-    for person in range(len(responses)):
+    sums = np.empty(len(starts) - 1)
+    for person in range(len(sums)):
         added = 0.0
-        for item in range(responses.shape[1]):
-            if responses[person, item] >= 0:
-                added += by_row[np.uint64(first_rows[item] + responses[person, item])]
+        for entry in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            added += by_row[np.uint64(chosen[entry])]
         sums[person] = added
     return sums
 
 
 @kernel
-def count_by_group(responses: Responses, first_rows: Ints, groups: Ints, counts: Floats) -> None:
+def count_by_group(starts: Ints, chosen: Ints, groups: Ints, counts: Floats) -> None:
     """Add each response to `counts`, which is shaped (groups, rows)."""
-    for person in range(len(responses)):
+    for person in range(len(groups)):
         of_group = counts[groups[person]]
-        for item in range(responses.shape[1]):
-            if responses[person, item] >= 0:
-                of_group[np.uint64(first_rows[item] + responses[person, item])] += 1
+        for entry in range(np.uint64(starts[person]), np.uint64(starts[person + 1])):
+            of_group[np.uint64(chosen[entry])] += 1
 
 
 @kernel

@@ -4,9 +4,10 @@ from typing import Self
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Ints
+from simstudy.arrays import Floats, Ints
 from simstudy.estimate import score_group_kernels as kernels
 from simstudy.estimate.patterns import Patterns
+from simstudy.sparse import booklet_numbers, categories_of
 
 PERSONS_A_GROUP = 5
 """With fewer on average, a pass over the persons is faster."""
@@ -22,7 +23,7 @@ class ScoreGroups:
         self.patterns, self.groups = patterns, groups
         self.sizes = np.bincount(groups, minlength=count)
         self.counts = np.zeros((count, patterns.rows.count))
-        kernels.count_by_group(patterns.responses, patterns.rows.first, groups, self.counts)
+        kernels.count_by_group(patterns.starts, patterns.chosen, groups, self.counts)
         self._shares = self.counts / np.maximum(self.sizes, 1)[:, None]
 
     @classmethod
@@ -30,13 +31,13 @@ class ScoreGroups:
         """Return the groups, or None if they are too many to save work."""
         responses = patterns.responses
         # Each missing response adds -1, which is the same for all persons who have the same gaps.
-        groups = np.einsum("ij->i", responses).astype(np.intp)
+        groups = np.einsum("ij->i", categories_of(responses)).astype(np.intp)
         if patterns.answered.min() < len(responses):
-            gaps = np.ascontiguousarray(np.packbits(responses == MISSING, axis=1))
-            booklets = np.unique(gaps.view(f"V{gaps.shape[1]}")[:, 0], return_inverse=True)[1]
-            groups = np.unique(groups * len(responses) + booklets, return_inverse=True)[1]
+            groups = np.unique(groups * len(responses) + booklet_numbers(responses), return_inverse=True)[1]
         count = int(groups.max()) + 1
-        return cls(patterns, groups, count) if count * PERSONS_A_GROUP <= len(responses) else None
+        # A group costs work for every item, and a person only for those that they answered.
+        is_few = count * PERSONS_A_GROUP * responses.shape[1] <= len(patterns.chosen)
+        return cls(patterns, groups, count) if is_few else None
 
     def expected_counts(self, table: Floats, weights: Floats) -> tuple[float, Floats]:
         """As that of `Patterns`."""
@@ -48,7 +49,7 @@ class ScoreGroups:
         logs = np.log(table + 1e-300)
         log_likelihoods, posteriors = self._posteriors(logs, weights)
         middle = np.ascontiguousarray(logs[:, len(weights) // 2])
-        constants = kernels.sum_rows(self.patterns.responses, self.patterns.rows.first, middle)
+        constants = kernels.sum_rows(self.patterns.starts, self.patterns.chosen, middle)
         of_groups = log_likelihoods - self._shares @ middle
         return of_groups[self.groups] + constants, (posteriors @ powers.T).take(self.groups, axis=0)
 

@@ -10,6 +10,7 @@ from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.model.bound import BoundModel
 from simstudy.model.contract import MayBeUnidentified
 from simstudy.model.item_set import ItemSet, Margins
+from simstudy.sparse import as_matrix
 
 NOMINAL_PASSES = 12
 
@@ -64,4 +65,4 @@ def degeneracy(bound_model: BoundModel, patterns: Patterns) -> str | None:
     if varying < 2:
         return f"only {varying} of the items have responses that vary"
     model = bound_model.model
-    return model.data_objection(patterns.responses) if isinstance(model, MayBeUnidentified) else None
+    return model.data_objection(as_matrix(patterns.responses)) if isinstance(model, MayBeUnidentified) else None

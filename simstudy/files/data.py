@@ -17,8 +17,9 @@ from simstudy.files.code_kernels import convert_numbers
 from simstudy.files.codes import INVALID, LARGEST_CODE, Codes, item_names
 from simstudy.files.columns import SAMPLE, Roles, find_items, stated_roles
 from simstudy.files.long import by_person, long_columns
-from simstudy.files.table import MOST_CELLS, Table, frame_table, has_row_names, read_number, read_table
+from simstudy.files.table import Table, frame_table, has_row_names, read_number, read_table
 from simstudy.selection import words
+from simstudy.sparse import MOST_CELLS
 
 MOST_RESPONSES = MOST_CELLS
 IN_MEMORY = "the data"

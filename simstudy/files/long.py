@@ -12,7 +12,8 @@ from simstudy.errors import InputError
 from simstudy.files.choices import Choices, as_setting, one_column, select_columns
 from simstudy.files.codes import family
 from simstudy.files.columns import names_persons
-from simstudy.files.table import MOST_CELLS, Table
+from simstudy.files.table import Table
+from simstudy.sparse import MOST_CELLS
 
 _ITEM = re.compile(r"(item|question)[ _.]?(id|name|number|no)?|variable", re.IGNORECASE)
 _RESPONSE = re.compile(r"resp(onse)?|answer|score|value|correct", re.IGNORECASE)

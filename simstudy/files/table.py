@@ -21,11 +21,11 @@ from simstudy.arrays import Bools, Floats, Ints
 from simstudy.errors import InputError
 from simstudy.files.formats import MOST_BYTES, PARQUET, SPSS, WORKBOOKS, cell_word, read_parquet, read_sheet, read_spss
 from simstudy.files.text import read_text
+from simstudy.sparse import MOST_CELLS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_CELLS = 200_000_000
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "."}
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|std)[:.]?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)

@@ -15,6 +15,7 @@ from simstudy.metrics.intervals import Scale
 from simstudy.metrics.need import PlannedCell, Statistic, Values
 from simstudy.metrics.trial import Trial
 from simstudy.score.adaptive.administered import Administered
+from simstudy.sparse import categories_of
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,9 @@ class MeanLength(Banded):
 
     def measure(self, trial: Trial) -> Iterable[Values]:
         tests = trial.result.administered
-        yield from self.means(trial, tests.lengths if tests else (trial.data.responses != MISSING).sum(axis=1))
+        yield from self.means(
+            trial, tests.lengths if tests else (categories_of(trial.data.stored) != MISSING).sum(axis=1)
+        )
 
 
 @dataclass(frozen=True)

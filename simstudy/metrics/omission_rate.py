@@ -7,6 +7,7 @@ from simstudy.arrays import MISSING
 from simstudy.metrics.intervals import Scale
 from simstudy.metrics.need import Statistic, Values
 from simstudy.metrics.trial import Trial
+from simstudy.sparse import categories_of
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class OmissionRate(Statistic):
 
     def measure(self, trial: Trial) -> Iterable[Values]:
         data = trial.truth.sample.data
-        missing = data.responses == MISSING
-        omitted = data.responses[~missing] == 0 if data.items[0].format.codes_omissions else missing
-        yield Values(float(omitted.mean()))
+        categories = categories_of(data.stored)
+        given = categories[categories != MISSING]
+        if data.items[0].format.codes_omissions:
+            yield Values(float((given == 0).mean()))
+        else:
+            yield Values((data.stored.size - len(given)) / data.stored.size)

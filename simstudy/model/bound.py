@@ -17,6 +17,7 @@ from simstudy.model.contract import ItemModel, Model
 from simstudy.model.item_set import ItemSet
 from simstudy.model.items import Item
 from simstudy.parameters import Parameter, Parameterised
+from simstudy.sparse import Stored, as_matrix
 from simstudy.traits.distribution import Moments, TraitDistribution
 from simstudy.traits.grid import Grid, Quadrature
 
@@ -166,7 +167,7 @@ class BoundModel:
             lean = np.where(lean == 0, lean[0] * self.moments(values).correlation[0], lean)
         return np.where((lean < 0) & self.distribution.movable, -1.0, 1.0)
 
-    def observed(self, responses: Responses) -> tuple[BoundModel, Responses]:
+    def observed(self, responses: Stored) -> tuple[BoundModel, Stored]:
         """Return a model whose tables hold only the categories that occur, where they are many, and the data."""
         narrowed = self
         for number, part in enumerate(self.parts):
@@ -174,15 +175,16 @@ class BoundModel:
             if item_set.categories < max(64, len(responses) // 2) or not isinstance(item_set, HasManyCategories):
                 continue
             if narrowed is self:
-                narrowed, responses = copy.copy(self), responses.copy()
+                narrowed, responses = copy.copy(self), as_matrix(responses).copy()
                 narrowed.parts = list(self.parts)
-            columns = responses[:, part.items].T
+            matrix = as_matrix(responses)
+            columns = matrix[:, part.items].T
             occurring = [np.unique(np.maximum(column, 0)) for column in columns]
             count = max(map(len, occurring))
             padded = np.array([np.resize(categories, count) for categories in occurring])
             narrowed.parts[number] = replace(part, holder=item_set.restricted(padded))
             for item, categories, column in zip(part.items, occurring, columns, strict=True):
-                responses[:, item] = np.where(column == MISSING, MISSING, np.searchsorted(categories, column))
+                matrix[:, item] = np.where(column == MISSING, MISSING, np.searchsorted(categories, column))
         return narrowed, responses
 
 

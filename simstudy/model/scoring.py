@@ -112,8 +112,12 @@ class Coding:
     def responses(self, responses: Responses) -> Responses:
         if not self.changes_data and not self.scores_missing:
             return responses
+        return self.categories(slice(None), responses)
+
+    def categories(self, items: Ints | slice, old: Responses) -> Responses:
+        """Return the new categories of responses to these `items`."""
         flat, starts = self._flat
-        return flat[responses + starts]
+        return flat[old + starts[items]]
 
     @cached_property
     def mergings(self) -> list[Floats]:

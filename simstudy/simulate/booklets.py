@@ -9,7 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Ints, Responses
-from simstudy.simulate.draw_kernels import sample_items
+from simstudy.simulate.draw_kernels import list_by_person, sample_items
+from simstudy.sparse import UNUSED, SparseResponses
 
 
 class Booklet(NamedTuple):
@@ -66,8 +67,17 @@ class Assignment:
         return cls(np.arange(items), [by_item[start:end] for start, end in pairwise([0, *ends])])
 
     @cached_property
-    def responses(self) -> int:
-        return int(np.array([len(persons) for persons in self.takers])[self.set_of_item].sum())
+    def counts(self) -> Ints:
+        """How many persons are given each item."""
+        return np.array([len(persons) for persons in self.takers])[self.set_of_item]
+
+    def by_person(self, by_item: list[Responses], persons: int) -> SparseResponses:
+        """`by_item` has the responses of each item's takers."""
+        takers = np.concatenate([self.takers[number] for number in self.set_of_item.tolist()])
+        shape = persons, np.bincount(takers).max(initial=1)
+        items, categories = np.full(shape, UNUSED, np.int16), np.full(shape, MISSING, np.int32)
+        list_by_person(self.counts, takers, np.concatenate(by_item), items, categories)
+        return SparseResponses(items, categories, len(by_item))
 
     def among(self, items: Ints) -> list[tuple[Ints, Ints]]:
         """Return each set's positions among `items`, with its persons. Sets that nobody takes are left out."""

@@ -9,23 +9,36 @@ _HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
 
 
 @kernel
-def choose_categories(table: Floats, uniforms: Floats, first: int, persons: Ints, items: Ints, responses: Ints) -> None:
+def choose_categories(table: Floats, uniforms: Floats, first: int, columns: Ints, responses: Ints) -> None:
     """Write the category into whose share of (0, 1) each uniform falls.
 
-    `uniforms` is shaped (items, persons). The points of `table` are the persons from the `first` on.
+    `uniforms` is shaped (items, persons). The points of `table` are the persons from the `first` on, and its items
+    have these `columns` of `responses`.
     """
     _, categories, points = table.shape
     remaining, chosen, start = np.empty(points), np.empty(points, np.int64), np.uint64(first)
-    for row in range(len(items)):
+    for row in range(len(columns)):
         for point in range(points):
             remaining[point], chosen[point] = uniforms[row, start + np.uint64(point)], 0
         for category in range(categories - 1):
             for point in range(points):
                 remaining[point] -= table[row, category, point]
                 chosen[point] += remaining[point] >= 0
-        item = np.uint64(items[row])
+        column = np.uint64(columns[row])
         for point in range(points):
-            responses[np.uint64(persons[start + np.uint64(point)]), item] = chosen[point]
+            responses[start + np.uint64(point), column] = chosen[point]
+
+
+@kernel
+def list_by_person(counts: Ints, persons: Ints, responses: Ints, items: Ints, categories: Ints) -> None:
+    """Fill in the arrays of `SparseResponses`. `persons` and `responses` run item by item, with `counts` of each."""
+    filled, entry = np.zeros(len(items), np.uint16), 0
+    for item in range(len(counts)):
+        for _ in range(counts[item]):
+            person = persons[entry]
+            items[person, filled[person]], categories[person, filled[person]] = item, responses[entry]
+            filled[person] += 1
+            entry += 1
 
 
 @kernel
@@ -63,14 +76,17 @@ def repeat_leap(leaps: Ints) -> None:
 
 
 @kernel
-def uniforms_at(state: Ints, by_item: Ints, by_person: Ints, items: Ints, persons: Ints, uniforms: Floats) -> None:
-    """Write what PCG64 (O'Neill, 2014) gives after the leaps of all earlier items, and then that of each person."""
-    for row in range(len(items)):
-        start_high, start_low = state[0], state[1]
-        if items[row]:
-            start_high, start_low = _leap(by_item, items[row] - 1, start_high, start_low)
-        for column in range(len(persons)):
-            high, low = _leap(by_person, persons[column], start_high, start_low)
+def uniforms_at(state: Ints, by_row: Ints, by_column: Ints, rows: Ints, columns: Ints, uniforms: Floats) -> None:
+    """Write what PCG64 (O'Neill, 2014) gives after the leaps of all earlier rows, and then that of each column.
+
+    `columns` has a row for each of `rows`, or one for all.
+    """
+    for row in range(len(rows)):
+        start_high, start_low, of_row = state[0], state[1], columns[row % len(columns)]
+        if rows[row]:
+            start_high, start_low = _leap(by_row, rows[row] - 1, start_high, start_low)
+        for column in range(len(of_row)):
+            high, low = _leap(by_column, of_row[column], start_high, start_low)
             folded, turn = high ^ low, high >> np.uint64(58)
             bits = (folded >> turn) | (folded << ((np.uint64(64) - turn) & np.uint64(63)))
             uniforms[row, column] = (bits >> np.uint64(11)) * 2.0**-53

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import MISSING, Bools, Floats, Responses
+from simstudy.arrays import MISSING, Bools, Floats, Responses, some_rows_at_a_time
 from simstudy.data import Dataset, Forms, Outline
 from simstudy.model.bound import NO_ITEM, BoundModel, bind, by_name
 from simstudy.model.contract import Model
@@ -24,12 +24,13 @@ from simstudy.simulate.changes import Change
 from simstudy.simulate.covariates import Covariates
 from simstudy.simulate.omission_rate import DRAWS, solve_shift
 from simstudy.simulate.parameter_draws import ParameterDraws
-from simstudy.simulate.responses import Testlets, draw_responses
+from simstudy.simulate.responses import Testlets, draw_assigned, draw_responses
 from simstudy.simulate.spread import Spread
 from simstudy.simulate.true_traits import TrueTraits
 from simstudy.simulate.truth import draw_item_values
 from simstudy.simulate.values import Listed, Value
-from simstudy.simulate.violations import Careless, NotReached, OmissionsByResponse, chances
+from simstudy.simulate.violations import Careless, NotReached, OmissionsByResponse, chances, omit_at_random
+from simstudy.sparse import SparseResponses, as_matrix, categories_of
 from simstudy.streams import fingerprint, stream
 from simstudy.traits.distribution import Moments
 
@@ -37,7 +38,6 @@ SAME = 1e-9
 """True values that are closer than this do not differ between groups."""
 COMPACT_ABOVE = 20_000_000
 """With more responses than this, each is stored in one byte."""
-RESPONSES_AT_ONCE = 1_000_000
 _SHIFTS: dict[str, float] = {}
 """Each `omission_shift` found so far, which conditions share if they differ only in their size or seed."""
 
@@ -71,9 +71,11 @@ class Sample:
 
     @cached_property
     def checksum(self) -> int:
-        """The same whether or not the responses are stored in single bytes."""
+        """The same however the responses are stored."""
+        if isinstance(self.data.stored, SparseResponses):
+            return self.data.stored.checksum
         checksum = 0
-        for rows in _some_rows_at_a_time(self.data.responses):
+        for rows in some_rows_at_a_time(self.data.responses):
             checksum = zlib.crc32(rows.astype(np.int32, copy=False).data, checksum)
         return checksum
 
@@ -299,8 +301,10 @@ class Condition:
         Very many responses stay in single bytes only for a fit that says that they `may_be_compact`.
         """
         data = sample.data.coded(coding)
+        if isinstance(data.stored, SparseResponses):
+            return data
         if data.responses.dtype != np.int32 and not may_be_compact:
-            data = replace(data, responses=data.responses.astype(np.int32))
+            data = replace(data, stored=data.responses.astype(np.int32))
         if coding.scores_missing:
             ends = np.cumsum([group.persons for group in self.each_group])
             for group, responses in zip(self.each_group, np.split(data.responses, ends[:-1]), strict=True):
@@ -346,10 +350,14 @@ class Condition:
         items, is_large = bound_model.items, self.persons * self.items > COMPACT_ABOVE
         is_compact = is_large and not spread and max(item.categories for item in items) <= np.iinfo(np.int8).max
         dtype = np.int8 if is_compact else np.int32
-        assignment = None if spread else group._assignment  # Every score is spread, and blanked only afterwards.
-        responses = draw_responses(bound_model, values, theta, rng, group.testlets, dtype, assignment)
+        if group._assignment and not spread:  # Every score is spread, and blanked only afterwards.
+            responses = draw_assigned(group._assignment, bound_model, values, theta, rng, group.testlets, dtype)
+        else:
+            responses = draw_responses(bound_model, values, theta, rng, group.testlets, dtype)
         if spread:
-            responses, items = spread.responses(responses, rng), spread.items
+            responses, items = spread.responses(as_matrix(responses), rng), spread.items
+        if group.changes_matrix:
+            responses = as_matrix(responses)
         data = Dataset(responses, items, covariates=covariates, covariate_names=self._covariate_names)
         sample = Sample(bound_model, values[None], theta, data, spread, np.zeros(group.persons, bool))
         group._disturb(sample, stream_for)
@@ -365,8 +373,13 @@ class Condition:
         covariates = self.covariates.variables.draw(rng, persons)
         return theta + covariates @ self.covariates.effects, covariates
 
+    @property
+    def changes_matrix(self) -> bool:
+        """Whether something changes one group's responses that works on the matrix of all its persons and items."""
+        return bool(self.careless or self.omissions_by_response or self.step)
+
     def _disturb(self, sample: Sample, stream_for: Callable[[str], Generator]) -> None:
-        responses, (mean, sd, _) = sample.data.responses, self.population
+        responses, (mean, sd, _) = categories_of(sample.data.stored), self.population
         trait = (sample.theta[:, 0] - mean[0]) / sd[0]
         if sample.spread:
             self._withhold(responses)
@@ -374,11 +387,8 @@ class Condition:
         if self.not_reached:
             self.not_reached.apply(responses, trait, stream_for("not reached"))
         if self.omission_rate and not self.omission_parameter:
-            rng, rates = stream_for("omissions"), chances(self.omission_rate, self.omission_slope, trait)[:, None]
-            first = 0
-            for rows in _some_rows_at_a_time(responses):
-                rows[rng.random(rows.shape) < rates[first : first + len(rows)]] = MISSING
-                first += len(rows)
+            rates = chances(self.omission_rate, self.omission_slope, trait)
+            omit_at_random(sample.data.stored, rates, stream_for("omissions"))
         if self.omissions_by_response:
             self.omissions_by_response.apply(responses, sample.data.items, stream_for("omissions"))
         if blind is not None:  # A careless answer that was then omitted leaves no trace.
@@ -444,8 +454,3 @@ class Condition:
     def fixed_keys(self) -> tuple[str, str]:
         """Those of the streams from which a fixed truth draws its items and its persons."""
         return fingerprint(self._item_content()), fingerprint({"seed": self.seed} | self.person_content())
-
-
-def _some_rows_at_a_time(responses: Responses) -> Iterator[Responses]:
-    step = max(RESPONSES_AT_ONCE // responses.shape[1], 1)
-    return (responses[first : first + step] for first in range(0, len(responses), step))

@@ -17,6 +17,7 @@ from simstudy.model.items import Item
 from simstudy.simulate.booklets import Assignment
 from simstudy.simulate.draw_kernels import choose_categories
 from simstudy.simulate.uniforms import Uniforms
+from simstudy.sparse import Stored
 from simstudy.traits.distribution import trait_family
 
 RESPONSES_A_SET = 4000
@@ -39,31 +40,56 @@ def draw_responses(
     rng: Generator,
     testlets: Testlets | None = None,
     dtype: DTypeLike = np.int32,
-    assignment: Assignment | None = None,
 ) -> Responses:
-    """What the `assignment` leaves out is missing. It changes none of the other responses."""
-    shape = len(theta), len(bound_model.items)
-    # An item set that samples by itself takes random numbers for everyone.
-    samples = any(isinstance(part.item_set, Samples) for part in bound_model.parts)
-    sparse = assignment if assignment and not samples and _is_sparse(assignment, *shape) else None
-    responses = np.full(shape, MISSING, dtype) if sparse else np.empty(shape, dtype)
-    uniforms, everyone = Uniforms(rng, *shape, is_sparse=sparse is not None), np.arange(len(theta))
+    responses = np.empty((len(theta), len(bound_model.items)), dtype)
+    uniforms = Uniforms(rng, *responses.shape[::-1])
     for part, its_values, traits in _parts_with_traits(bound_model, values, theta, rng, testlets):
         if isinstance(part.item_set, Samples):
             responses[:, part.items] = part.item_set.sample(part.of(its_values), traits.T, rng).T
-        elif sparse:
-            for rows, persons in sparse.among(part.items):
-                _draw_part(*_some_of(part, its_values, rows), traits[persons], persons, uniforms, responses)
+        elif len(part.items) <= uniforms.rows_at_once:
+            _choose(part, its_values, traits, uniforms.of(part.items), part.items, responses)
         else:
-            _draw_part(part, its_values, traits, everyone, uniforms, responses)
-    if assignment and not sparse:
-        assignment.blank(responses)
+            for first in range(0, len(part.items), uniforms.rows_at_once):
+                some, their_values = _some_of(
+                    part, its_values, np.arange(len(part.items))[first:][: uniforms.rows_at_once]
+                )
+                _choose(some, their_values, traits, uniforms.of(some.items), some.items, responses)
     return responses
+
+
+def draw_assigned(
+    assignment: Assignment,
+    bound_model: BoundModel,
+    values: Floats,
+    theta: Floats,
+    rng: Generator,
+    testlets: Testlets | None,
+    dtype: DTypeLike,
+) -> Stored:
+    """Return the responses of `draw_responses` that the `assignment` keeps. If they are few, no others are drawn."""
+    persons, items = len(theta), len(bound_model.items)
+    # An item set that samples by itself takes random numbers for everyone.
+    samples = any(isinstance(part.item_set, Samples) for part in bound_model.parts)
+    if samples or not _is_sparse(assignment, persons, items):
+        responses = draw_responses(bound_model, values, theta, rng, testlets, dtype)
+        assignment.blank(responses)
+        return responses
+    uniforms, by_item = Uniforms(rng, items, persons, is_sparse=True), [np.empty(0, np.int32)] * items
+    for part, its_values, traits in _parts_with_traits(bound_model, values, theta, rng, testlets):
+        for rows, takers in assignment.among(part.items):
+            some, their_values = _some_of(part, its_values, rows)
+            drawn = np.empty((len(takers), len(rows)), np.int32)
+            _choose(
+                some, their_values, traits[takers], uniforms.at(some.items, takers[None]), np.arange(len(rows)), drawn
+            )
+            for column, item in enumerate(some.items.tolist()):
+                by_item[item] = drawn[:, column]
+    return assignment.by_person(by_item, persons)
 
 
 def _is_sparse(assignment: Assignment, persons: int, items: int) -> bool:
     """Whether to draw set by set costs less than to draw every response."""
-    return 2 * assignment.responses + RESPONSES_A_SET * len(assignment.takers) < persons * items
+    return 2 * int(assignment.counts.sum()) + RESPONSES_A_SET * len(assignment.takers) < persons * items
 
 
 def _parts_with_traits(
@@ -92,18 +118,10 @@ def draw_like(
     return np.where(responses == MISSING, MISSING, draw_responses(bound_model, values, theta, rng))
 
 
-def _draw_part(
-    part: Part, values: Floats, theta: Floats, persons: Ints, uniforms: Uniforms, responses: Responses
-) -> None:
-    """`theta` has a row for each of the `persons`."""
-    if len(part.items) > uniforms.items_at_once:
-        for first in range(0, len(part.items), uniforms.items_at_once):
-            rows = np.arange(len(part.items))[first : first + uniforms.items_at_once]
-            _draw_part(*_some_of(part, values, rows), theta, persons, uniforms, responses)
-        return
-    numbers = uniforms.of(part.items, persons)
+def _choose(part: Part, values: Floats, theta: Floats, uniforms: Floats, columns: Ints, responses: Responses) -> None:
+    """Fill in these `columns` of `responses`, which has a row for each of `theta`."""
     for points, table in table_pieces(part, values, theta.T):
-        choose_categories(np.ascontiguousarray(table), numbers, points.start, persons, part.items, responses)
+        choose_categories(np.ascontiguousarray(table), uniforms, points.start, columns, responses)
 
 
 def _some_of(part: Part, values: Floats, rows: Ints) -> tuple[Part, Floats]:

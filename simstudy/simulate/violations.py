@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import MISSING, Bools, Floats, Responses
+from simstudy.arrays import MISSING, Bools, Floats, Responses, some_rows_at_a_time
 from simstudy.model.items import Item
 from simstudy.settings import REQUIRED, Choice, ListOf, Number, changed_settings, setting
+from simstudy.simulate.uniforms import Uniforms
+from simstudy.sparse import SparseResponses, Stored
 
 SHARE = Number(0, 1)
 LOG_ODDS = Number(-10, 10)
@@ -23,6 +25,18 @@ def chances(rate: float, slope: float, trait: Floats) -> Floats:
 
     reach = 40 + abs(slope) * np.abs(trait).max()
     return expit(brentq(lambda c: expit(c + slope * trait).mean() - rate, -reach, reach) + slope * trait)
+
+
+def omit_at_random(responses: Stored, rates: Floats, rng: Generator) -> None:
+    """Omit each response with its person's rate. Every item has a random number, whether or not it was given."""
+    if isinstance(responses, SparseResponses):
+        uniforms = Uniforms(rng, *responses.shape, is_sparse=True).at(np.arange(len(responses)), responses.items)
+        responses.categories[uniforms < rates[:, None]] = MISSING
+        return
+    first = 0
+    for rows in some_rows_at_a_time(responses):
+        rows[rng.random(rows.shape) < rates[first : first + len(rows), None]] = MISSING
+        first += len(rows)
 
 
 @dataclass(frozen=True)

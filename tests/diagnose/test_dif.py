@@ -47,7 +47,7 @@ def dif_tests(data, model="2pl", constraints=None, method=None):
 
 
 def with_gaps(data, missing):
-    return replace(data, responses=np.where(missing, -1, data.responses).astype(np.int32))
+    return replace(data, stored=np.where(missing, -1, data.responses).astype(np.int32))
 
 
 @pytest.mark.parametrize(("key", "constraints"), [("all_others_as_anchor", None), ("anchors_1_to_4", FOUR_ANCHORS)])
@@ -143,7 +143,7 @@ def test_a_category_that_one_group_never_used_leaves_the_likelihood_ratio_and_bl
     data = case("sim_groups_grm")[0]
     responses = data.responses.copy()
     responses[(data.groups == 1) & (responses[:, 0] == 1), 0] = 0
-    data = replace(data, responses=responses)
+    data = replace(data, stored=responses)
     fit = dif_tests(data, "grm")
     assert fit.likelihood_ratio()["dif_lr"][0] == pytest.approx(refitted(data, "grm", 0)[0], abs=0.02)
     assert np.isnan(fit.wald()["dif_wald"]).tolist() == [True] + [False] * 7
@@ -221,7 +221,7 @@ def test_the_cumulative_regression_reaches_the_maximum_of_its_definition():
 
 def test_a_reverse_keyed_item_counts_in_reverse_in_the_matching_score():
     data = case("sim_groups_grm")[0]
-    reverse = replace(data, responses=np.where(np.arange(8) < 2, 3 - data.responses, data.responses).astype(np.int32))
+    reverse = replace(data, stored=np.where(np.arange(8) < 2, 3 - data.responses, data.responses).astype(np.int32))
     before, after = (dif_tests(each, "grm").mantel_haenszel() for each in (data, reverse))
     assert_allclose(after["dif_mh"], before["dif_mh"])
     assert_allclose(after["dif_mh_delta"], before["dif_mh_delta"] * np.where(np.arange(8) < 2, -1, 1))

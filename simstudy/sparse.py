@@ -1,0 +1,98 @@
+"""The responses of persons who are each given few of the items, without the matrix of all persons and items."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from simstudy.arrays import MISSING, Bools, Ints, Responses
+from simstudy.errors import InputError
+from simstudy.sparse_kernels import fill_matrix, matrix_checksum
+
+MOST_CELLS = 200_000_000
+UNUSED = -1
+"""In place of an item, where a person has fewer than others."""
+
+
+@dataclass(frozen=True, eq=False)
+class SparseResponses:
+    """Like the matrix that it stands for, it has a length and a shape, and is indexed by persons."""
+
+    items: Ints
+    """Each person's in rising order, shaped (persons, places)."""
+    categories: Responses
+    """The response at each place. It is MISSING if the place is UNUSED, or the person omitted the item."""
+    item_count: int
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, persons: slice | Ints | Bools) -> Self:
+        return replace(self, items=self.items[persons], categories=self.categories[persons])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.items), self.item_count
+
+    @property
+    def size(self) -> int:
+        return len(self.items) * self.item_count
+
+    @cached_property
+    def matrix(self) -> Responses:
+        if self.size > MOST_CELLS:
+            raise InputError(
+                f"this needs a table of all {len(self):,} persons by all {self.item_count:,} items, "
+                f"which may have at most {MOST_CELLS:,} cells. Use fewer of either."
+            )
+        matrix = np.full(self.shape, MISSING, np.int32)
+        fill_matrix(self.items, self.categories, matrix)
+        return matrix
+
+    @property
+    def checksum(self) -> int:
+        """The CRC-32 of the matrix."""
+        return matrix_checksum(self.items, self.categories, self.item_count)
+
+
+Stored = Responses | SparseResponses
+
+
+def as_matrix(responses: Stored) -> Responses:
+    return responses.matrix if isinstance(responses, SparseResponses) else responses
+
+
+def categories_of(responses: Stored) -> Responses:
+    """Return a row for each person that has their responses in order, and MISSING in its other places."""
+    return responses.categories if isinstance(responses, SparseResponses) else responses
+
+
+def answered_items(responses: Stored) -> Bools:
+    """Return which items anybody answered."""
+    if isinstance(responses, SparseResponses):
+        return np.bincount(responses.items[responses.categories != MISSING], minlength=responses.item_count) > 0
+    return np.asarray((responses != MISSING).any(axis=0))
+
+
+def booklet_numbers(responses: Stored) -> Ints:
+    """Return a number from 0 for each person. Those who share one answered the same items."""
+    if isinstance(responses, SparseResponses):
+        gaps = np.where(responses.categories == MISSING, UNUSED, responses.items)
+    else:
+        gaps = np.ascontiguousarray(np.packbits(responses == MISSING, axis=1))
+    return np.unique(gaps.view(f"V{gaps[0].nbytes}")[:, 0], return_inverse=True)[1]
+
+
+def stacked(groups: list[Stored]) -> Stored:
+    """Put the persons of several groups one after another."""
+    sparse = [group for group in groups if isinstance(group, SparseResponses)]
+    if len(sparse) < len(groups):
+        return np.vstack([as_matrix(group) for group in groups])
+    places = max(group.items.shape[1] for group in sparse)
+
+    def padded(array: Ints, filling: int) -> Ints:
+        return np.pad(array, ((0, 0), (0, places - array.shape[1])), constant_values=filling)
+
+    items = np.vstack([padded(group.items, UNUSED) for group in sparse])
+    return replace(sparse[0], items=items, categories=np.vstack([padded(one.categories, MISSING) for one in sparse]))
