@@ -1,6 +1,5 @@
 """Names for array types, and the few constants and helpers that all parts share."""
 
-from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any
 
@@ -15,7 +14,6 @@ Responses = NDArray[np.int32]
 """Category numbers from 0, shaped (persons, items), in C order."""
 
 MISSING = -1
-RESPONSES_AT_ONCE = 1_000_000
 Z_95 = NormalDist().inv_cdf(0.975)
 """A 95% normal interval reaches this many standard errors to each side."""
 
@@ -23,11 +21,6 @@ Z_95 = NormalDist().inv_cdf(0.975)
 def sum_by(groups: Ints, values: Floats | Bools, size: int = 0) -> Floats:
     """Add up `values` within each group number, giving at least `size` sums."""
     return np.bincount(groups, values, size).astype(float, copy=False)
-
-
-def some_rows_at_a_time(responses: Responses) -> Iterator[Responses]:
-    step = max(RESPONSES_AT_ONCE // responses.shape[1], 1)
-    return (responses[first : first + step] for first in range(0, len(responses), step))
 
 
 def answer_patterns(given: Bools) -> tuple[Bools, Ints]:

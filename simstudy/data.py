@@ -10,7 +10,17 @@ from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.data_kernels import find_respondents
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
-from simstudy.sparse import UNUSED, SparseResponses, Stored, answered_items, as_matrix, categories_of, stacked
+from simstudy.sparse import (
+    UNUSED,
+    SparseResponses,
+    Stored,
+    answered_items,
+    as_matrix,
+    categories_of,
+    some_rows_at_a_time,
+    stacked,
+)
+from simstudy.streams import stream_of
 
 MOST_GROUPS = 100
 Forms = tuple[tuple[bool, ...], ...]
@@ -101,6 +111,10 @@ class Dataset:
     @property
     def respondents(self) -> int:
         return int(np.count_nonzero(self.has_responded))
+
+    def stream(self, purpose: str) -> np.random.Generator:
+        """Return a generator that depends on the responses alone, so that fitting them again gives the same answer."""
+        return stream_of(some_rows_at_a_time(self.stored), purpose)
 
     def coded(self, coding: Coding) -> Self:
         """Return the data after a fit's scoring. In sparse responses, only an item that was given is omitted."""

@@ -1,5 +1,6 @@
 """The responses of persons who are each given few of the items, without the matrix of all persons and items."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,8 +12,13 @@ from simstudy.errors import InputError
 from simstudy.sparse_kernels import fill_matrix, matrix_checksum
 
 MOST_CELLS = 200_000_000
+CELLS_AT_ONCE = 1_000_000
 UNUSED = -1
 """In place of an item, where a person has fewer than others."""
+
+
+class MatrixTooLarge(InputError):
+    """Something that cannot work on sparse responses asked for their matrix."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +48,7 @@ class SparseResponses:
     @cached_property
     def matrix(self) -> Responses:
         if self.size > MOST_CELLS:
-            raise InputError(
+            raise MatrixTooLarge(
                 f"this needs a table of all {len(self):,} persons by all {self.item_count:,} items, "
                 f"which may have at most {MOST_CELLS:,} cells. Use fewer of either."
             )
@@ -61,6 +67,12 @@ Stored = Responses | SparseResponses
 
 def as_matrix(responses: Stored) -> Responses:
     return responses.matrix if isinstance(responses, SparseResponses) else responses
+
+
+def some_rows_at_a_time(responses: Stored) -> Iterator[Responses]:
+    """Yield the matrix in pieces."""
+    step = max(CELLS_AT_ONCE // responses.shape[1], 1)
+    return (as_matrix(responses[first : first + step]) for first in range(0, len(responses), step))
 
 
 def categories_of(responses: Stored) -> Responses:

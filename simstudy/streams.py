@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,12 @@ def stream(key: str, replication: int, purpose: str) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(np.frombuffer(digest, "<u4")))
 
 
-def stream_of(data: np.ndarray, purpose: str) -> np.random.Generator:
-    """Return a generator that depends on the data alone, so that fitting them again gives the same answer."""
-    return stream(hashlib.sha256(np.ascontiguousarray(data).data).hexdigest(), 0, purpose)
+def stream_of(pieces: Iterable[np.ndarray], purpose: str) -> np.random.Generator:
+    """Return a generator that depends only on the bytes of these arrays, one after another."""
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(np.ascontiguousarray(piece).data)
+    return stream(digest.hexdigest(), 0, purpose)
 
 
 def sobol_normals(dimensions: int, count: int) -> np.ndarray:

@@ -7,7 +7,6 @@ from simstudy.api.fit_results import FitResults, group_rows, values_frame
 from simstudy.arrays import Floats
 from simstudy.errors import InputError
 from simstudy.estimate.plausible import parameter_draws
-from simstudy.streams import stream_of
 
 DRAWS = 500
 
@@ -15,7 +14,7 @@ DRAWS = 500
 def plausible_tests(fitted: FitResults) -> Floats:
     """Return draws of all values, shaped (draws, values), from the posterior or from a normal distribution."""
     estimates = fitted.estimates
-    draws = parameter_draws(estimates, DRAWS, stream_of(fitted.data.responses, "parameter draws"))
+    draws = parameter_draws(estimates, DRAWS, fitted.data.stream("parameter draws"))
     if np.allclose(draws, draws[0]):
         raise InputError(
             "redraw needs standard errors that describe the estimates, and this fit has none. Leave it out."

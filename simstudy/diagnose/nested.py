@@ -23,7 +23,6 @@ from simstudy.estimate.on_grid import OnGrid
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.refits import inside_bounds
 from simstudy.estimate.result import Estimates, Result, Status
-from simstudy.streams import stream_of
 
 NESTED_TESTS = ("lr", "wald", "score")
 MIXTURE_DRAWS = 500
@@ -181,7 +180,7 @@ class NestedFits:
         units = np.where(self.restriction.on_upper_limit[moving], -1, 1) / np.sqrt(np.diag(information) + 1e-30)
         covariance = np.linalg.inv(information * np.outer(units, units) + 1e-9 * np.eye(len(units)))
         whitener = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(limited[moving], limited[moving])]))
-        draws = stream_of(self.data.responses, "mixture").standard_normal((MIXTURE_DRAWS, count))
+        draws = self.data.stream("mixture").standard_normal((MIXTURE_DRAWS, count))
         leaving = [np.count_nonzero(nnls(whitener, draw)[0]) for draw in draws]
         return np.bincount(leaving, minlength=count + 1) / MIXTURE_DRAWS
 

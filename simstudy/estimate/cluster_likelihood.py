@@ -81,7 +81,7 @@ class ClusterLikelihood(GridLikelihood):
         """
         information, expansion = super().curvature(point)
         blocks = np.flatnonzero(np.isin(self.blocks[:, 0], self.parameters.latent_sds))
-        slots, persons = self.blocks[blocks, 0], len(self.data.responses)
+        slots, persons = self.blocks[blocks, 0], self.data.persons
         variance = np.expm1(point.free[slots])
         of_items = information[blocks, 0, 0] / (persons * self.parameters.stretch(point.free)[slots] ** 2)
         marginal = persons / 2 * ((1 + variance) * of_items / (1 + variance * of_items)) ** 2

@@ -13,7 +13,6 @@ from simstudy.estimate.louis import by_slots, item_gradients
 from simstudy.estimate.objective import STEP, Point
 from simstudy.estimate.observed import trait_slots
 from simstudy.simulate.responses import draw_like
-from simstudy.streams import stream_of
 from simstudy.traits.regression import Regression, origins
 
 PERSONS_A_PARAMETER = 50
@@ -28,7 +27,7 @@ def expected_information(likelihood: GridLikelihood, free: Floats) -> Floats:
     The simulated persons have the groups, covariates and gaps of the real ones. The same data give the same answer.
     """
     data, table = likelihood.data, likelihood.parameters
-    rng, batches = stream_of(data.responses, "information"), math.ceil(PERSONS_A_PARAMETER * table.count / BATCH)
+    rng, batches = data.stream("information"), math.ceil(PERSONS_A_PARAMETER * table.count / BATCH)
     information = np.zeros((table.count, table.count))
     for _ in range(batches):
         simulated = GridLikelihood(table, _simulated(likelihood, table.values(free), rng))
@@ -61,7 +60,7 @@ def person_gradients(likelihood: GridLikelihood, point: Point, group: int) -> tu
 
 def _simulated(likelihood: GridLikelihood, values: Floats, rng: Generator) -> Dataset:
     data, bound_model, groups = likelihood.data, likelihood.bound_model, []
-    distribution, everyone = bound_model.distribution, np.arange(len(data.responses))
+    distribution, everyone = bound_model.distribution, np.arange(data.persons)
     for members, row in zip(data.members, likelihood.parameters.by_group(values), strict=True):
         count = max(math.ceil(BATCH * len(everyone[members]) / len(everyone)), FEWEST_OF_A_GROUP)
         persons = np.resize(rng.permutation(everyone[members]), count)

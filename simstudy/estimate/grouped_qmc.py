@@ -57,7 +57,7 @@ class GroupedQMC(OverPersons):
     def __init__(
         self, parameters: ParameterTable, data: Dataset, priors: tuple[Prior, ...] = (), measure: str = "stated"
     ) -> None:
-        super().__init__(parameters, len(data.responses), priors, measure)
+        super().__init__(parameters, data.persons, priors, measure)
         self.data, self.standardiser = data, Standardiser(self.bound_model)
         standard = parameter_table(self.standardiser.standard)
         self.groups = [AdaptiveQMC(standard, data.responses[rows]) for rows in data.members]

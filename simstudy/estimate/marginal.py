@@ -23,7 +23,6 @@ from simstudy.model.bound import BoundModel
 from simstudy.model.contract import MayBeUnidentified
 from simstudy.score.scores import PLAUSIBLE
 from simstudy.settings import Number, Whole, setting
-from simstudy.streams import stream_of
 from simstudy.traits.clustered import ClusteredTraits
 from simstudy.traits.normal import NormalTraits
 from simstudy.traits.regression import Regression
@@ -105,7 +104,7 @@ class Bayes(Marginal):
             Effort(self.tolerance, self.max_iterations, self.restarts, for_sampling=True)
         )
         mixing = Mixing(self.draws, self.max_draws, self.rhat, self.ess)
-        estimates, problem = sample_posterior(target, stream_of(data.responses, "sampling"), mixing)
+        estimates, problem = sample_posterior(target, data.stream("sampling"), mixing)
         assert estimates.posterior
         log_likelihood = integrator.average_over(estimates)
         scores, draws = integrator.scores(estimates.values, self.scores), len(estimates.posterior.draws)

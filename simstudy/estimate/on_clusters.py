@@ -44,7 +44,7 @@ class OnClusters(OnGrid):
     def scores(self, values: Floats, kind: str) -> Scores:
         if kind == "eap":
             return self._means
-        bound_model, everyone = self.parameters.bound_model, np.arange(len(self.data.responses))
+        bound_model, everyone = self.parameters.bound_model, np.arange(self.data.persons)
         found = Scores._make(map(np.empty_like, self._means))
         for row, members in zip(self.parameters.by_group(values), self.data.members, strict=True):
             pieces = len(everyone[members]) * bound_model.trait_count**2 // MOST_FLOATS + 1

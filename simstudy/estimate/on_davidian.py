@@ -14,7 +14,6 @@ from simstudy.estimate.on_grid import OnGrid
 from simstudy.estimate.parameter_table import Chart, ParameterTable
 from simstudy.estimate.restarts import find_peak
 from simstudy.model.bound import Part
-from simstudy.streams import stream_of
 from simstudy.traits.davidian import Davidian
 from simstudy.traits.distribution import Moments
 from simstudy.traits.shaped import Shaped
@@ -62,7 +61,7 @@ class OnDavidian(OnGrid):
         moves_scale = bool(distribution.normal.width) or not len(normal.held_item_values)
         search = CurveSearch(distribution.density, likelihood.groups[0], values, moves_scale)
         starts = STARTS_A_DEGREE * degree + (effort.restarts or 0)
-        curves = search.peaks(starts, MARGIN, stream_of(self.data.responses, "curves"))
+        curves = search.peaks(starts, MARGIN, self.data.stream("curves"))
         climbs = curves[: 1 if effort.restarts == 0 else MOST_CLIMBS + (effort.restarts or 0)]
         rough = effort._replace(tolerance=ROUGH_TOLERANCE) if len(climbs) > 1 else effort
         peaks = []

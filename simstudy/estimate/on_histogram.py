@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from simstudy.sparse import Stored
-from simstudy.arrays import Floats, Responses
+from simstudy.arrays import Floats
 from simstudy.data import Dataset
 from simstudy.estimate.explorer import ROUGH_TOLERANCE
 from simstudy.estimate.extended import without_extension
@@ -20,6 +19,7 @@ from simstudy.estimate.restarts import find_peak
 from simstudy.estimate.result import Estimates
 from simstudy.estimate.runaway import flag_runaways
 from simstudy.model.bound import BoundModel
+from simstudy.sparse import Stored
 from simstudy.traits.grid import Grid
 from simstudy.traits.histogram import NODES, Histogram
 from simstudy.traits.shaped import Shaped

@@ -9,7 +9,6 @@ from simstudy.arrays import Floats
 from simstudy.data import Dataset
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
 from simstudy.estimate.result import Estimates, Result
-from simstudy.streams import stream_of
 from simstudy.traits.grid import Grid
 from simstudy.traits.shaped import Shaped
 
@@ -23,7 +22,7 @@ def with_plausible_values(result: Result, data: Dataset, count: int) -> Result:
     if estimates is None or scores is None:
         return result
     assert estimates.grid
-    likelihood, rng = GridLikelihood(estimates.parameters, data), stream_of(data.responses, "plausible values")
+    likelihood, rng = GridLikelihood(estimates.parameters, data), data.stream("plausible values")
     sets = []
     for values in parameter_draws(estimates, count, rng):
         by_group = zip(likelihood.groups, estimates.parameters.by_group(values), strict=True)

@@ -20,7 +20,6 @@ from simstudy.estimate.weak_testlets import weak_testlets
 from simstudy.model.abilities import HasLocalPeaks
 from simstudy.model.bound import BoundModel, bind
 from simstudy.model.contract import NeedsRestarts, Nested
-from simstudy.streams import stream_of
 from simstudy.traits.regression import Regression
 
 ROUGH_STALE_AFTER = 1.0
@@ -123,7 +122,7 @@ class Search:
 
     @cached_property
     def _rng(self) -> Generator:
-        return stream_of(self.objective.data.responses, "restarts")
+        return self.objective.data.stream("restarts")
 
     def _keep(self, peak: Peak) -> None:
         if peak.log_posterior > self.best.log_posterior + HIGHER:
@@ -138,7 +137,7 @@ class Search:
     def _restart_weak_testlets(self) -> None:
         """Let each item in turn lead its testlet's specific trait. Testlets hardly interact, so they share climbs."""
         objective, parameters = self.objective, self.objective.parameters
-        weak = weak_testlets(parameters, self.best.values, len(objective.data.responses))
+        weak = weak_testlets(parameters, self.best.values, objective.data.persons)
         if not weak:
             return
         rough = self.effort._replace(tolerance=ROUGH_TOLERANCE, max_iterations=TESTLET_ITERATIONS)

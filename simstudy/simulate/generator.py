@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import MISSING, Bools, Floats, Responses, some_rows_at_a_time
+from simstudy.arrays import MISSING, Bools, Floats, Responses
 from simstudy.data import Dataset, Forms, Outline
 from simstudy.model.bound import NO_ITEM, BoundModel, bind, by_name
 from simstudy.model.contract import Model
@@ -24,13 +24,13 @@ from simstudy.simulate.changes import Change
 from simstudy.simulate.covariates import Covariates
 from simstudy.simulate.omission_rate import DRAWS, solve_shift
 from simstudy.simulate.parameter_draws import ParameterDraws
-from simstudy.simulate.responses import Testlets, draw_assigned, draw_responses
+from simstudy.simulate.responses import Testlets, draw_assigned, draw_responses, samples_everyone
 from simstudy.simulate.spread import Spread
 from simstudy.simulate.true_traits import TrueTraits
 from simstudy.simulate.truth import draw_item_values
 from simstudy.simulate.values import Listed, Value
 from simstudy.simulate.violations import Careless, NotReached, OmissionsByResponse, chances, omit_at_random
-from simstudy.sparse import SparseResponses, as_matrix, categories_of
+from simstudy.sparse import SparseResponses, as_matrix, categories_of, some_rows_at_a_time
 from simstudy.streams import fingerprint, stream
 from simstudy.traits.distribution import Moments
 
@@ -377,6 +377,14 @@ class Condition:
     def changes_matrix(self) -> bool:
         """Whether something changes one group's responses that works on the matrix of all its persons and items."""
         return bool(self.careless or self.omissions_by_response or self.step)
+
+    @property
+    def cells_a_person(self) -> int:
+        """The most responses that must be kept for a person: those to their own items, unless the matrix is needed."""
+        if self.groups or self.spread or self.changes_matrix or samples_everyone(self.draw_items(1)[0]):
+            return self.items
+        longest = max(map(len, self.booklets.items)) if self.booklets else self.items
+        return min(self.items_per_person or longest, longest)
 
     def _disturb(self, sample: Sample, stream_for: Callable[[str], Generator]) -> None:
         responses, (mean, sd, _) = categories_of(sample.data.stored), self.population

@@ -68,9 +68,7 @@ def draw_assigned(
 ) -> Stored:
     """Return the responses of `draw_responses` that the `assignment` keeps. If they are few, no others are drawn."""
     persons, items = len(theta), len(bound_model.items)
-    # An item set that samples by itself takes random numbers for everyone.
-    samples = any(isinstance(part.item_set, Samples) for part in bound_model.parts)
-    if samples or not _is_sparse(assignment, persons, items):
+    if samples_everyone(bound_model) or not _is_sparse(assignment, persons, items):
         responses = draw_responses(bound_model, values, theta, rng, testlets, dtype)
         assignment.blank(responses)
         return responses
@@ -85,6 +83,11 @@ def draw_assigned(
             for column, item in enumerate(some.items.tolist()):
                 by_item[item] = drawn[:, column]
     return assignment.by_person(by_item, persons)
+
+
+def samples_everyone(bound_model: BoundModel) -> bool:
+    """An item set that samples by itself takes random numbers for all persons, whoever is given its items."""
+    return any(isinstance(part.item_set, Samples) for part in bound_model.parts)
 
 
 def _is_sparse(assignment: Assignment, persons: int, items: int) -> bool:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import MISSING, Bools, Floats, Responses, some_rows_at_a_time
+from simstudy.arrays import MISSING, Bools, Floats, Responses
 from simstudy.model.items import Item
 from simstudy.settings import REQUIRED, Choice, ListOf, Number, changed_settings, setting
 from simstudy.simulate.uniforms import Uniforms
-from simstudy.sparse import SparseResponses, Stored
+from simstudy.sparse import SparseResponses, Stored, some_rows_at_a_time
 
 SHARE = Number(0, 1)
 LOG_ODDS = Number(-10, 10)

@@ -32,6 +32,7 @@ from simstudy.spec.violations import parse_violations
 from simstudy.spec.whole_table import check_column, check_origin, with_table
 
 MOST_TEST_CATEGORIES = 10_000_000
+MOST_SPARSE_RESPONSES = 20_000_000
 PERSONS, ITEMS = GENERAL_KEYS["N"], GENERAL_KEYS["J"]
 
 
@@ -78,20 +79,22 @@ def resolve_condition(settings: CellSettings, seed: int, truth: str) -> Conditio
         condition = groups[0].condition.with_groups(groups)
     else:
         persons = settings.take("N", _rows_in_tables(trait_fields(model, settings)))
-        condition = alone(settings, check_size(persons, Field(str(items))))
+        condition = alone(settings, PERSONS.read(persons))
     if unused := [number for number, given in enumerate(zip(*condition.forms, strict=True), 1) if not any(given)]:
         key, part = ("groups", "form") if condition.groups else ("booklets", "booklet")
         settings.take(key).fail(f"gives item {unused[0]} to nobody. Add it to a {part}.")
     condition = replace(condition, sources=digests(condition_codes(condition)))
     _check_by_drawing(condition, settings)
+    if not condition.groups and condition.persons * items > MOST_RESPONSES:
+        check_size(persons, Field(str(items)), condition.cells_a_person)
     return replace(condition, parameter_draws=parse_parameter_draws(settings, condition))
 
 
-def check_size(persons: Field, items: Field) -> int:
-    """Return the number of persons."""
-    if ITEMS.read(items) * (count := PERSONS.read(persons)) > MOST_RESPONSES:
+def check_size(persons: Field, items: Field, cells_a_person: int | None = None) -> None:
+    """N x J may pass its limit if persons are given few of the items."""
+    count, length = PERSONS.read(persons), ITEMS.read(items)
+    if count * length > MOST_RESPONSES and count * (cells_a_person or length) > MOST_SPARSE_RESPONSES:
         persons.fail(f"is {count} with J = {items}, but N x J may be at most {MOST_RESPONSES:,}.")
-    return count
 
 
 def _items_per_person(settings: CellSettings, items: int) -> int:

@@ -102,8 +102,9 @@ class Planner:
     def _check_size(self, baseline: Layout) -> None:
         """Refuse a cell that is too large before time goes into the others."""
         sizes = [baseline.resolve(baseline.settings[key]) for key in ("N", "J") if key in baseline.settings]
-        if len(sizes) == 2 and not self._is_excluded(baseline):
-            check_size(*sizes)
+        may_be_sparse = "booklets" in baseline.settings or "items_per_person" in baseline.settings
+        if len(sizes) == 2 and not may_be_sparse and not self._is_excluded(baseline):
+            check_size(sizes[0], sizes[1])
 
     def _is_excluded(self, layout: Layout) -> bool:
         return any(selects(selector, layout) for selector in self.exclusions)

@@ -138,7 +138,7 @@ def test_responses_in_single_bytes_give_the_same_records(run, monkeypatch):
     conditions, fits = BANK | {"omission_rate": 0.2, "careless": 0.1}, [adaptive(max_items=5), "2pl"]
     usual = run(conditions, 1, fit=fits)
     monkeypatch.setattr(generator, "COMPACT_ABOVE", 0)
-    monkeypatch.setattr("simstudy.arrays.RESPONSES_AT_ONCE", 1000)
+    monkeypatch.setattr("simstudy.sparse.CELLS_AT_ONCE", 1000)
     compact = run(conditions, 1, fit=fits)
     pd.testing.assert_frame_equal(compact.summary, usual.summary)
     assert simstudy.replay(usual, fit="test", replication=1).data.responses.shape == (300, 40)  # Its checksum agrees.

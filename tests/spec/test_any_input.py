@@ -129,6 +129,8 @@ PAST_A_LIMIT = {
     "nested 20 deep": "a: " + "[" * 100,
     "1,000,000 cells": f"conditions: {{model: 2pl, N: {LEVELS}, J: {LEVELS}, a: {LEVELS}}}",
     "N x J may be at most": f"conditions: {{model: 2pl, N: {LEVELS[:-1]}, 10000000], J: {list(range(900, 990))}}}",
+    "is 600000 with J = 5000": "conditions: {model: 2pl, N: 600000, J: 5000, items_per_person: 40}",
+    "is 50000 with J = 5000": "conditions: {model: 2pl, N: 50000, J: 5000, items_per_person: 40, careless: 0.1}",
     "from 1 to 10,000,000": "conditions: {model: 2pl, N: 1e12, J: 5}",
     "from 1 to 5,000": "conditions: {model: 2pl, N: 5, J: 1e9}",
     "possible responses": "conditions: {model: mrm, N: 5, J: 5000, options: 16}",

@@ -30,6 +30,7 @@ from simstudy.plugins.used import condition_codes
 from simstudy.runs.replicate.clock import cpu_seconds
 from simstudy.runs.replicate.version import CALLED_BY_USERS, code_version
 from simstudy.simulate.generator import Condition, Sample
+from simstudy.sparse import MatrixTooLarge
 from simstudy.spec.fits import Fit
 from simstudy.spec.known import TRUTH
 from simstudy.spec.known_in_study import knowing, knowing_truth
@@ -127,7 +128,7 @@ class _Recording(ABC):
     def record(self, series: Series) -> Record:
         try:
             return self.fit(series)[0]
-        except CodeError as error:
+        except (CodeError, MatrixTooLarge) as error:
             return Record(series.key, self.number, Status.ERROR, str(error))
         except Exception as error:
             return Record(series.key, self.number, Status.ERROR, "".join(traceback.format_exception(error)))
