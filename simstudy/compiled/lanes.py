@@ -22,6 +22,8 @@ from simstudy.compiled.numba_private import array_address, llvm_function, no_res
 LANES = 8
 SINGLE_LANES = 64
 """Several registers' worth, so that a kernel's branches and indexing cost little beside its arithmetic."""
+TILE_BYTES = 128
+"""A tile is a vector of this size in either precision: 16 doubles, or 32 single-precision floats."""
 _SERIES = [1 / math.factorial(power) for power in range(12)]
 _SINGLE_SERIES = [1.000000076, 1.000000011, 0.499988638, 0.166665045, 0.041918126, 0.008369237]
 """Interpolates the exponential at the Chebyshev points within +-log(2) / 2."""
@@ -47,10 +49,10 @@ def lanes_of(dtype: DTypeLike) -> int:
 
 
 class _LanesType(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, is_tile: bool = False) -> None:
         self.dtype, self.is_single = dtype, dtype == types.float32
-        self.count = SINGLE_LANES if self.is_single else LANES
-        super().__init__(name=f"Lanes({dtype})")
+        self.count = 8 * TILE_BYTES // dtype.bitwidth if is_tile else SINGLE_LANES if self.is_single else LANES
+        super().__init__(name=f"Lanes({dtype}, {self.count})")
 
     @property
     def vector(self) -> Any:
@@ -104,11 +106,14 @@ def _call(builder: Any, name: str, vector: Any) -> Any:
     )
 
 
-def _access(counts_vectors: bool) -> tuple[Callable[..., Any], ...]:
+def _access(counts_vectors: bool, is_tile: bool = False) -> tuple[Callable[..., Any], ...]:
     """Define reading, writing and adding at a position."""
 
+    def kind(array: Any) -> _LanesType:
+        return _LanesType(array.dtype, is_tile)
+
     def address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        count = _LanesType(signature.args[0].dtype).count
+        count = kind(signature.args[0]).count
         return _address(context, builder, signature, arguments, count if counts_vectors else 1, count)
 
     def emit_read(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -123,15 +128,82 @@ def _access(counts_vectors: bool) -> tuple[Callable[..., Any], ...]:
         return emit_write(context, builder, signature, (*arguments[:2], added))
 
     return (
-        _intrinsic(lambda _, array, at: (_LanesType(array.dtype)(array, types.intp), emit_read)),
-        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, _LanesType(array.dtype)), emit_write)),
-        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, _LanesType(array.dtype)), emit_add)),
+        _intrinsic(lambda _, array, at: (kind(array)(array, types.intp), emit_read)),
+        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, kind(array)), emit_write)),
+        _intrinsic(lambda _, array, at, value: (types.void(array, types.intp, kind(array)), emit_add)),
     )
 
 
 load, store, _ = _access(counts_vectors=False)
 get, put, add = _access(counts_vectors=True)
 """For work arrays, at a position that counts vectors."""
+get_tile, put_tile, add_tile = _access(counts_vectors=True, is_tile=True)
+
+
+def _part_of_row(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> tuple[Any, Any, Any]:
+    """The first arguments are an array of doubles, a position and a count. Return the address, its mask and zeros."""
+    address = _address(context, builder, signature, arguments, 1, kind.count)
+    counts = ir.VectorType(arguments[2].type, kind.count)
+    count = _pick(
+        builder, builder.insert_element(counts(ir.Undefined), arguments[2], ir.IntType(32)(0)), [0] * kind.count
+    )
+    return address, builder.icmp_signed("<", counts(list(range(kind.count))), count), address.type.pointee(None)
+
+
+def _masked(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(llvm_function(builder, kind, f"llvm.masked.{name}.v{arguments[-1].type.count}f64.p0"), arguments)
+
+
+@_intrinsic
+def load_tile(_: Any, doubles: Any, at: Any, count: Any, model: Any) -> Any:
+    """Read at most `count` doubles into a tile with the precision of `model`. Its other lanes are 0."""
+    kind = _LanesType(model.dtype, is_tile=True)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, mask, zeros = _part_of_row(context, builder, signature, arguments, kind)
+        found = _masked(builder, "load", zeros.type, address, ir.IntType(32)(8), mask, zeros)
+        return builder.fptrunc(found, kind.vector)
+
+    return kind(doubles, types.intp, types.intp, model), emit
+
+
+@_intrinsic
+def add_to_doubles(_: Any, doubles: Any, at: Any, count: Any, tile: Any) -> Any:
+    """Add at most `count` lanes of a tile."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, mask, zeros = _part_of_row(context, builder, signature, arguments, tile)
+        found = _masked(builder, "load", zeros.type, address, ir.IntType(32)(8), mask, zeros)
+        added = builder.fadd(found, builder.fpext(arguments[3], zeros.type))
+        _masked(builder, "store", ir.VoidType(), added, address, ir.IntType(32)(8), mask)
+        return no_result(context)
+
+    return types.void(doubles, types.intp, types.intp, tile), emit
+
+
+@_intrinsic
+def flush_subnormals(_: Any, flush: Any) -> Any:
+    """Have results too small for full precision become 0, or not. Return what held before, which must be restored.
+
+    An x86 processor is many times slower with such numbers.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if not builder.module.triple.startswith("x86_64"):
+            return arguments[0]
+        word, flag = ir.IntType(32), ir.IntType(32)(0x8000)
+        with builder.goto_entry_block():
+            control = builder.alloca(word)
+        kind = ir.FunctionType(ir.VoidType(), [control.type])
+        builder.call(llvm_function(builder, kind, "llvm.x86.sse.stmxcsr"), [control])
+        before = builder.load(control)
+        cleared = builder.and_(before, builder.not_(flag))
+        builder.store(builder.select(arguments[0], builder.or_(before, flag), cleared), control)
+        builder.call(llvm_function(builder, kind, "llvm.x86.sse.ldmxcsr"), [control])
+        return builder.icmp_unsigned("!=", before, cleared)
+
+    return types.boolean(types.boolean), emit
 
 
 def _repeating(place: Callable[[int], int]) -> Callable[..., Any]:
@@ -170,7 +242,7 @@ def spread_like(_: Any, model: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _as_lanes(context, builder, signature.return_type, signature, arguments)[1]
 
-    return _LanesType(model.dtype)(model, value), emit
+    return (model if isinstance(model, _LanesType) else _LanesType(model.dtype))(model, value), emit
 
 
 @_intrinsic
@@ -194,14 +266,15 @@ def fold(_: Any, value: Any) -> Any:
 
 @_intrinsic
 def total(_: Any, value: Any) -> Any:
-    """Add up eight doubles."""
+    """Add up the lanes, in their own precision."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType(), _lanes.vector])
-        reduce = llvm_function(builder, kind, f"llvm.vector.reduce.fadd.v{LANES}f64")
-        return builder.call(reduce, [ir.DoubleType()(-0.0), arguments[0]], fastmath=("reassoc",))
+        number = value.vector.element
+        kind = ir.FunctionType(number, [number, value.vector])
+        reduce = llvm_function(builder, kind, f"llvm.vector.reduce.fadd.v{value.count}{number.intrinsic_name}")
+        return builder.fpext(builder.call(reduce, [number(-0.0), arguments[0]], fastmath=("reassoc",)), ir.DoubleType())
 
-    return types.float64(_lanes), emit
+    return types.float64(value), emit
 
 
 def _any(comparison: str) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints, sum_by
-from simstudy.compiled.lanes import aligned_empty
+from simstudy.compiled.lanes import TILE_BYTES, aligned_empty
 from simstudy.estimate import table_kernels as kernels
 from simstudy.estimate.bundles import Bundles, cheapest_bundles, ways_to_bundle
 from simstudy.estimate.response_kernels import encode, list_responses, list_sparse_responses
@@ -37,9 +37,13 @@ class Focus(NamedTuple):
     """Shaped (tiles of nodes, persons), or empty for the whole grid."""
     negligible: float
     """A tile with less of a person's posterior adds nothing to the counts."""
+    precision: Floats = np.empty(0)
+    """An empty array of the type in which persons are added up."""
 
 
 NO_FOCUS, _EVERYWHERE = Focus(_NOWHERE, 1e-12), Focus(_NOWHERE, 0.0)
+ROUGH = Focus(_NOWHERE, 1e-5, np.empty(0, np.float32))
+"""Twice as fast, for the early part of a climb. Rounding moves the log-likelihood by about 1e-9 of itself."""
 
 
 class Rows:
@@ -100,7 +104,10 @@ class Patterns:
     def expected_counts(self, table: Floats, weights: Floats, focus: Focus = NO_FOCUS) -> tuple[float, Floats]:
         """Return the log-likelihood and the posterior counts, shaped like `table`."""
         counts = np.zeros(table.shape)
-        return self._visit(table, weights, NO_TILT, focus, counts), counts
+        log_likelihood = self._visit(table, weights, NO_TILT, focus, counts)
+        if log_likelihood == -np.inf and focus is not NO_FOCUS:  # Somebody is too unlikely for single precision.
+            return self.expected_counts(table, weights)
+        return log_likelihood, counts
 
     def tilted_counts(self, table: Floats, weights: Floats, tilt: Tilt) -> tuple[float, Floats, Floats]:
         """As `expected_counts`, followed by each person's posterior means of the tilt's nodes."""
@@ -118,7 +125,7 @@ class Patterns:
 
     def focus(self, table: Floats, weights: Floats, negligible: float) -> Focus:
         """Return where each person's posterior is more than `negligible`."""
-        matters = np.zeros((-(-len(weights) // kernels.TILE), len(self.responses)), bool)
+        matters = np.zeros((-(-len(weights) * 8 // TILE_BYTES), len(self.responses)), bool)
         self._visit(table, weights, NO_TILT, Focus(_NOWHERE, negligible), matters=matters)
         return Focus(matters, negligible)
 

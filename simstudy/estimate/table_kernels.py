@@ -4,25 +4,50 @@ Neighbouring items are bundled: a bundle's table has a row for each combination 
 costs one multiplication for each bundle. `layout` has a row for each item, with the columns named below.
 
 The nodes are taken a tile at a time, so that the bundles' tables stay in the processor's cache whatever the grid.
-A tile is two vectors, `low` and `high`. The number of nodes is a multiple of LANES, so the last tile may have only
-one. Its `high` then repeats its `low`, with no weight.
+A tile has twice as many nodes in single precision as in double. A visit is one person in one tile.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import Bools, Floats, Ints
 from simstudy.compiled import inlined, kernel
-from simstudy.compiled.lanes import LANES, add, aligned, exp, get, load, put, spread, store, total
+from simstudy.compiled.lanes import (
+    TILE_BYTES,
+    add_tile,
+    add_to_doubles,
+    aligned,
+    exp,
+    flush_subnormals,
+    get_tile,
+    load_tile,
+    put_tile,
+    spread_like,
+    total,
+)
 
 COLUMN, FIRST_ROW, CATEGORIES, RADIX, BUNDLE, BUNDLE_ROW, STRIDE = range(7)
-TILE = 2 * LANES
 RUN = 12
-"""Bundles multiplied before a product is checked for underflow."""
-SMALL = 1e-50
-"""A smaller product is divided by this, and its level counts how often."""
+"""Bundles multiplied before a product is scaled up again."""
+HEADROOM = 2.0**100
+"""What a product is scaled up to. In single precision a run can then lower it by a factor of 1e66."""
+SMALL = 1e-100
+"""A smaller likelihood is divided by this, and its level counts how often."""
 NO_LEVEL = 2**30
-FEWEST_FLOATS, MOST_FLOATS = 150_000, 2_500_000
+FEWEST_VISITS, MOST_VISITS = 4_000, 150_000
 """Of the persons who are taken together. More of them share the work on tables, and fewer stay in the cache."""
+
+
+class Visits(NamedTuple):
+    """Prior times likelihood at a visit's nodes is its tile of `joint`, times its unit, times SMALL to its level."""
+
+    person: Ints
+    joint: Floats
+    mass: Floats
+    """The sum of the tile of `joint`."""
+    unit: Floats
+    level: Ints
 
 
 @kernel
@@ -36,6 +61,7 @@ def visit_persons(
     standard_nodes: Floats,
     near: Bools,
     negligible: float,
+    precision: Floats,
     counts: Floats,
     powers: Floats,
     persons: Floats,
@@ -45,133 +71,165 @@ def visit_persons(
     """Return the log-likelihood, and use each person's posterior over the nodes. Empty arrays are passed over.
 
     A person's `rows` of the bundles' tables count up to their entry of `lengths`. `shifts` and `standard_nodes` are a
-    `patterns.Tilt`. `near`, shaped (tiles, persons), has the only tiles in which to look for each person.
+    `patterns.Tilt`. `near`, `negligible` and `precision` are a `patterns.Focus`.
 
     A tile `matters` to a person if its share of their posterior is more than `negligible`. Those tiles are added to
     `counts`, and to the means of the rows of `powers`, which follow the log-likelihood in `persons`.
     """
     nodes, size = len(weights), layout[-1, BUNDLE_ROW] + layout[-1, STRIDE] * layout[-1, RADIX]
-    tiles = (nodes + LANES) // TILE
-    wanted = max(min(max(size, FEWEST_FLOATS // nodes), MOST_FLOATS // nodes), 1)
+    width = TILE_BYTES // precision.itemsize
+    tiles = -(-nodes // width)
+    each = np.count_nonzero(near) // len(rows) + 1 if near.size else tiles
+    wanted = max(min(max(8 * size, FEWEST_VISITS // each), MOST_VISITS // each), 1)
     most = len(rows) // (len(rows) // wanted + 1) + 1
-    bundled, joint = aligned(size * TILE), aligned(tiles * most * TILE).reshape(tiles, most * TILE)
-    masses, levels = np.empty((tiles, most)), np.empty((tiles, most), np.int32)
-    likelihoods, lowest, visitors = np.empty(most), np.empty(most, np.int32), np.empty(most + 1, np.uint32)
+    bundled = aligned(size * TILE_BYTES // 8).view(precision.dtype)
+    likelihoods, lowest = np.empty(most), np.empty(most, np.int32)
+    starts, kept = np.zeros(tiles + 1, np.int64), np.empty(most + 1, np.uint32)
     log_likelihood = 0.0
     for first in range(0, len(rows), most):
         count = min(most, len(rows) - first)
         some = slice(first, first + count)
+        room = 1 + (np.count_nonzero(near[:, some]) if near.size else tiles * count)
+        joint = aligned(room * TILE_BYTES // 8).view(precision.dtype)
+        visits = Visits(np.empty(room, np.uint32), joint, np.empty(room), np.empty(room), np.empty(room, np.int32))
+        likelihoods[:], lowest[:] = 0.0, NO_LEVEL
+        flushed = flush_subnormals(True)
         for tile in range(tiles):
-            low, high, found = tile * TILE, min(tile * TILE + LANES, nodes - LANES), 0
+            node, end = tile * width, starts[tile]
             for person in range(count):
-                masses[tile, person], levels[tile, person], visitors[found] = 0.0, NO_LEVEL, person
-                found += near[tile, first + person] if near.size else True
-            if found:
-                _bundle(table, low, high, layout, bundled)
-                prior = weights, shifts[some], standard_nodes, low, high
-                _multiply(
-                    rows[some], lengths[some], visitors[:found], bundled, prior, joint[tile], masses[tile], levels[tile]
-                )
-        log_likelihood += _add_tiles(masses, levels, likelihoods[:count], lowest)
+                visits.person[np.uint64(end)] = person
+                end += near[tile, first + person] if near.size else True
+            starts[tile + 1] = end
+            if end > starts[tile]:
+                here = _part(visits, starts[tile], end)
+                _bundle(table, node, layout, bundled)
+                _multiply(rows[some], lengths[some], bundled, (weights, shifts[some], standard_nodes, node), here)
+                _add_masses(here, likelihoods, lowest)
+        log_likelihood += _sum_of_logs(likelihoods[:count], lowest)
         for person in range(len(persons[some])):
             persons[first + person, 0] = np.log(likelihoods[person]) + lowest[person] * np.log(SMALL)
+        for person in range(count):
+            likelihoods[person] = 1 / likelihoods[person]
         for tile in range(tiles):
-            low, high, found = tile * TILE, min(tile * TILE + LANES, nodes - LANES), 0
-            scales = masses[tile]
-            for person in range(count):
-                visitors[found] = person
-                found += masses[tile, person] > negligible * likelihoods[person]
-            for person in range(count):
-                scales[person] = _weight(levels[tile, person] - lowest[person]) / likelihoods[person]
+            node, here = tile * width, _part(visits, starts[tile], starts[tile + 1])
+            found = _to_posteriors(here, likelihoods, lowest, negligible, kept)
             if counts.size and found:
                 bundled[:] = 0.0
-                _add_counts(rows[some], lengths[some], visitors[:found], joint[tile], scales, bundled)
-                _unbundle(bundled, layout, low, high, counts)
+                _add_counts(rows[some], lengths[some], here, kept[:found], bundled)
+                _unbundle(bundled, layout, node, counts)
             if persons.size:
-                _add_means(visitors[:found], joint[tile], scales, powers, low, high, persons[some])
+                _add_means(here, kept[:found], powers, node, persons[some])
             if posteriors.size or matters.size:
-                for person in visitors[:found]:
+                for visit in kept[:found]:
+                    person = first + here.person[visit]
                     if matters.size:
-                        matters[tile, first + person] = True
+                        matters[tile, person] = True
                     if posteriors.size:
-                        row, scale = (first + person) * nodes, spread(scales[person])
-                        store(posteriors, row + high, get(joint[tile], 2 * person + 1) * scale)
-                        store(posteriors, row + low, get(joint[tile], 2 * person) * scale)
+                        posterior = get_tile(here.joint, visit) * here.unit[visit]
+                        add_to_doubles(posteriors, person * nodes + node, nodes - node, posterior)
+        flush_subnormals(flushed)
     return log_likelihood
 
 
+@kernel
+def _part(visits: Visits, start: int, end: int) -> Visits:
+    """It is not `inlined`, since it returns arrays."""
+    joint = visits.joint[start * TILE_BYTES // visits.joint.itemsize :]
+    return Visits(visits.person[start:end], joint, visits.mass[start:end], visits.unit[start:end], visits.level[start:end])
+
+
 @inlined
-def _bundle(table: Floats, low: int, high: int, layout: Ints, bundled: Floats) -> None:
-    """Fill in the bundles' tables for the tile whose vectors begin at the nodes `low` and `high`."""
+def _tile_of(array: Floats, row: int, node: int, model: Floats) -> Floats:
+    """Return the tile of a row that begins at `node`. It is 0 beyond the last node."""
+    return load_tile(array, row * array.shape[-1] + node, array.shape[-1] - node, model)
+
+
+@inlined
+def _bundle(table: Floats, node: int, layout: Ints, bundled: Floats) -> None:
+    """Fill in the bundles' tables for the tile that begins at `node`."""
     for item in range(len(layout)):
         base, stride = layout[item, BUNDLE_ROW], layout[item, STRIDE]
         for category in range(layout[item, RADIX] - 1, -1, -1):
-            in_low = in_high = spread(1.0)
+            chance = spread_like(get_tile(bundled, 0), 1.0)
             if category < layout[item, CATEGORIES]:
-                source = (layout[item, FIRST_ROW] + category) * table.shape[1]
-                in_low, in_high = load(table, source + low), load(table, source + high)
+                chance = _tile_of(table, layout[item, FIRST_ROW] + category, node, bundled)
             for row in range(base, base + stride):
-                target = 2 * (row + category * stride)
-                put(bundled, target, get(bundled, 2 * row) * in_low if stride > 1 else in_low)
-                put(bundled, target + 1, get(bundled, 2 * row + 1) * in_high if stride > 1 else in_high)
+                put_tile(bundled, row + category * stride, get_tile(bundled, row) * chance if stride > 1 else chance)
 
 
 @inlined
-def _unbundle(bundled: Floats, layout: Ints, low: int, high: int, counts: Floats) -> None:
+def _unbundle(bundled: Floats, layout: Ints, node: int, counts: Floats) -> None:
     """Fold the bundles' expected counts in a tile back to items, and add them to `counts`."""
+    nodes = counts.shape[1]
     for item in range(len(layout) - 1, -1, -1):
         base, stride = layout[item, BUNDLE_ROW], layout[item, STRIDE]
         for category in range(layout[item, RADIX]):
-            in_low = in_high = spread(0.0)
+            chose = spread_like(get_tile(bundled, 0), 0.0)
             for row in range(base, base + stride):
-                source = 2 * (row + category * stride)
-                of_low, of_high = get(bundled, source), get(bundled, source + 1)
-                in_low, in_high = in_low + of_low, in_high + of_high
+                of_row = get_tile(bundled, row + category * stride)
+                chose += of_row
                 if category:
-                    add(bundled, 2 * row, of_low)
-                    add(bundled, 2 * row + 1, of_high)
+                    add_tile(bundled, row, of_row)
             if category < layout[item, CATEGORIES]:
-                target = (layout[item, FIRST_ROW] + category) * counts.shape[1]
-                store(counts, target + low, load(counts, target + low) + in_low)
-                store(counts, target + high, load(counts, target + high) + in_high)
+                add_to_doubles(counts, (layout[item, FIRST_ROW] + category) * nodes + node, nodes - node, chose)
 
 
 @inlined
 def _multiply(
-    rows: Ints,
-    lengths: Ints,
-    visitors: Ints,
-    bundled: Floats,
-    prior: tuple[Floats, Floats, Floats, int, int],
-    joint: Floats,
-    masses: Floats,
-    levels: Ints,
+    rows: Ints, lengths: Ints, bundled: Floats, prior: tuple[Floats, Floats, Floats, int], visits: Visits
 ) -> None:
-    """Find each visitor's prior times likelihood in one tile, its sum there and its level."""
-    weights, shifts, standard_nodes, low, high = prior
-    prior_low, prior_high = load(weights, low), load(weights, high) if high > low else spread(0.0)
-    for visit in range(len(visitors)):
-        person, in_low, in_high = visitors[visit], prior_low, prior_high
-        for trait in range(len(standard_nodes)):
-            shift, start = shifts[person, trait], trait * len(weights)
-            in_low *= exp(spread(shift) * (load(standard_nodes, start + low) - spread(shift / 2)))
-            in_high *= exp(spread(shift) * (load(standard_nodes, start + high) - spread(shift / 2)))
-        level, done, length = 0, np.uint64(0), np.uint64(lengths[person])
-        while True:
-            end = min(done + np.uint64(RUN), length)
-            while done < end:
-                row = np.int64(rows[person, done])
-                in_low, in_high = in_low * get(bundled, 2 * row), in_high * get(bundled, 2 * row + 1)
-                done += np.uint64(1)
-            mass = total(in_low + in_high)
-            while mass < SMALL and level < NO_LEVEL:
-                in_low, in_high = in_low * spread(1 / SMALL), in_high * spread(1 / SMALL)
-                mass, level = mass * (1 / SMALL), level + 1 if mass > 0 else NO_LEVEL
-            if done == length:
-                break
-        put(joint, 2 * person, in_low)
-        put(joint, 2 * person + 1, in_high)
-        masses[person], levels[person] = mass, level
+    """Find prior times likelihood for the visits to one tile. All take a run in turn, while it is in the cache."""
+    weights, shifts, standard_nodes, node = prior
+    usual = _tile_of(weights, 0, node, bundled) * HEADROOM
+    visits.unit[:], visits.level[:] = 1 / HEADROOM, 0
+    if len(standard_nodes):
+        for visit in range(len(visits.person)):
+            product = usual
+            for trait in range(len(standard_nodes)):
+                shift = shifts[visits.person[visit], trait]
+                product *= exp(shift * (_tile_of(standard_nodes, trait, node, bundled) - shift / 2))
+            put_tile(visits.joint, visit, product)
+    for done in range(0, max(rows.shape[1], 1), RUN):
+        if done:
+            _scale_up(visits)
+        for visit in range(len(visits.person)):
+            person = visits.person[visit]
+            product = get_tile(visits.joint, visit) if done or len(standard_nodes) else usual
+            for bundle in range(np.uint64(done), np.uint64(min(done + RUN, lengths[person]))):
+                product *= get_tile(bundled, rows[person, bundle])
+            put_tile(visits.joint, visit, product)
+            visits.mass[visit] = total(product)
+        _lower_levels(visits)
+
+
+@inlined
+def _least_mass(visits: Visits) -> float:
+    """A smaller one has lost its precision, and counts as 0."""
+    return 1e-36 if visits.joint.itemsize == 4 else 1e-250
+
+
+@inlined
+def _scale_up(visits: Visits) -> None:
+    for visit in range(len(visits.person)):
+        scale = min(HEADROOM / visits.mass[visit], 1 / _least_mass(visits)) if visits.mass[visit] else 1.0
+        put_tile(visits.joint, visit, get_tile(visits.joint, visit) * scale)
+        visits.unit[visit] /= scale
+
+
+@inlined
+def _lower_levels(visits: Visits) -> None:
+    """Keep each mass times its unit above SMALL. The loop has no branch, so that it vectorises."""
+    lowered = True
+    while lowered:
+        lowered = False
+        for visit in range(len(visits.person)):
+            mass, unit, level = visits.mass[visit], visits.unit[visit], visits.level[visit]
+            is_lost = (mass < _least_mass(visits)) | (level == NO_LEVEL)
+            lowers = (mass * unit < SMALL) & ~is_lost
+            visits.mass[visit] = 0.0 if is_lost else mass
+            visits.unit[visit] = unit * (1 / SMALL) if lowers else unit
+            visits.level[visit] = NO_LEVEL if is_lost else level + lowers
+            lowered |= lowers
 
 
 @inlined
@@ -181,44 +239,54 @@ def _weight(levels_down: int) -> float:
 
 
 @inlined
-def _add_tiles(masses: Floats, levels: Ints, likelihoods: Floats, lowest: Ints) -> float:
-    """Bring each person's `masses` to their `lowest` level and add them up. Return the log-likelihood."""
-    for person in range(len(likelihoods)):
-        likelihoods[person], lowest[person] = 0.0, NO_LEVEL
-    for tile in range(len(masses)):
-        for person in range(len(likelihoods)):
-            lowest[person] = min(lowest[person], levels[tile, person])
-    for tile in range(len(masses)):
-        for person in range(len(likelihoods)):
-            masses[tile, person] *= _weight(levels[tile, person] - lowest[person])
-            likelihoods[person] += masses[tile, person]
+def _add_masses(visits: Visits, likelihoods: Floats, lowest: Ints) -> None:
+    """Add to each person's likelihood, which is kept at the `lowest` level of their visits."""
+    for visit in range(len(visits.person)):
+        person, level, mass = visits.person[visit], visits.level[visit], visits.mass[visit] * visits.unit[visit]
+        if level == lowest[person]:
+            likelihoods[person] += mass
+        elif level > lowest[person]:
+            likelihoods[person] += mass * _weight(level - lowest[person])
+        else:
+            likelihoods[person], lowest[person] = mass + likelihoods[person] * _weight(lowest[person] - level), level
+
+
+@inlined
+def _sum_of_logs(likelihoods: Floats, levels: Ints) -> float:
     log_likelihood, product, level = 0.0, 1.0, 0
     for person in range(len(likelihoods)):
-        if product < 1e-240:
+        if product < 1e-190:
             log_likelihood, product = log_likelihood + np.log(product), 1.0
-        product, level = product * likelihoods[person], level + lowest[person]
+        product, level = product * likelihoods[person], level + levels[person]
     return log_likelihood + np.log(product) + level * np.log(SMALL)
 
 
 @inlined
-def _add_counts(rows: Ints, lengths: Ints, visitors: Ints, joint: Floats, scales: Floats, bundled: Floats) -> None:
-    for visit in range(len(visitors)):
-        person = visitors[visit]
-        scale = spread(scales[person])
-        in_low, in_high = get(joint, 2 * person) * scale, get(joint, 2 * person + 1) * scale
-        for bundle in range(np.uint64(lengths[person])):
-            row = np.int64(rows[person, bundle])
-            add(bundled, 2 * row, in_low)
-            add(bundled, 2 * row + 1, in_high)
+def _to_posteriors(visits: Visits, inverses: Floats, lowest: Ints, negligible: float, kept: Ints) -> int:
+    """Change the units to those of the posterior. List in `kept` the visits that matter, and return their number."""
+    found = np.uint64(0)
+    for visit in range(len(visits.person)):
+        person = visits.person[visit]
+        unit = visits.unit[visit] * _weight(visits.level[visit] - lowest[person]) * inverses[person]
+        visits.unit[visit], kept[found] = unit, visit
+        found += np.uint64(visits.mass[visit] * unit > negligible)
+    return np.int64(found)
 
 
 @inlined
-def _add_means(
-    visitors: Ints, joint: Floats, scales: Floats, powers: Floats, low: int, high: int, persons: Floats
-) -> None:
+def _add_counts(rows: Ints, lengths: Ints, visits: Visits, kept: Ints, bundled: Floats) -> None:
+    for done in range(0, rows.shape[1], RUN):
+        for place in range(len(kept)):
+            visit = kept[place]
+            person, posterior = visits.person[visit], get_tile(visits.joint, visit) * visits.unit[visit]
+            for bundle in range(np.uint64(done), np.uint64(min(done + RUN, lengths[person]))):
+                add_tile(bundled, rows[person, bundle], posterior)
+
+
+@inlined
+def _add_means(visits: Visits, kept: Ints, powers: Floats, node: int, persons: Floats) -> None:
     for power in range(len(powers)):
-        at_low, at_high = load(powers, power * powers.shape[1] + low), load(powers, power * powers.shape[1] + high)
-        for visit in range(len(visitors)):
-            person = visitors[visit]
-            mean = total(get(joint, 2 * person) * at_low + get(joint, 2 * person + 1) * at_high)
-            persons[person, power + 1] += mean * scales[person]
+        at_nodes = _tile_of(powers, power, node, visits.joint)
+        for place in range(len(kept)):
+            visit = kept[place]
+            persons[visits.person[visit], power + 1] += total(get_tile(visits.joint, visit) * at_nodes) * visits.unit[visit]

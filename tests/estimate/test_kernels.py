@@ -14,7 +14,7 @@ from simstudy.estimate.block_kernels import learn, shorten
 from simstudy.estimate.hmc import Chains
 from simstudy.estimate.item_kernels import weigh_curves
 from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, propose
-from simstudy.estimate.patterns import Patterns, Rows
+from simstudy.estimate.patterns import ROUGH, Patterns, Rows
 from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.estimate.runaway_kernels import is_ample
 from simstudy.files.code_kernels import convert_numbers, find_ranges
@@ -52,6 +52,9 @@ def test_posteriors_and_expected_counts(answers, rng, nodes):
     log_likelihood, counts = patterns.expected_counts(table, weights)
     assert log_likelihood == pytest.approx(np.log(joint.sum(axis=1)).sum())
     assert_allclose(counts, marks.T @ posterior, atol=1e-9)
+    rough_log_likelihood, rough_counts = patterns.expected_counts(table, weights, ROUGH._replace(negligible=0.0))
+    assert rough_log_likelihood == pytest.approx(log_likelihood, abs=1e-3)
+    assert_allclose(rough_counts, counts, atol=1e-4)
     assert_allclose(patterns.persons_at_nodes(table, weights, counts), posterior.sum(axis=0))
     by_person, means = patterns.posterior_means(table, weights, functions)
     assert_allclose(by_person, np.log(joint.sum(axis=1)), atol=1e-12)
@@ -72,6 +75,19 @@ def test_a_long_test_does_not_underflow_and_a_focus_loses_nothing(rng):
     for log_likelihood, counts in (patterns.expected_counts(table, weights, *each) for each in ([], [focus])):
         assert log_likelihood == pytest.approx(logsumexp(joint, axis=1).sum(), abs=1e-7)
         assert_allclose(counts, marks.T @ softmax(joint, axis=1), atol=1e-9)
+    log_likelihood, counts = patterns.expected_counts(table, weights, ROUGH)
+    assert 1e-9 < abs(log_likelihood - logsumexp(joint, axis=1).sum()) < 1e-3
+    assert_allclose(counts, marks.T @ softmax(joint, axis=1), atol=1e-4)
+
+
+@pytest.mark.parametrize("chance", [1e-3, 1e-9, 1e-20])
+def test_a_rough_pass_holds_for_very_unlikely_responses(chance):
+    patterns = Patterns(Rows([(np.arange(40), 2)]), np.ones((3, 40), np.int32))
+    table = np.tile([[1 - chance], [chance]], (40, 8))
+    log_likelihood, counts = patterns.expected_counts(table, np.full(8, 1 / 8), ROUGH)
+    assert log_likelihood == pytest.approx(120 * np.log(chance))
+    assert_allclose(counts[1::2], 3 / 8, rtol=1e-5)
+    assert np.float32(1e-30) * np.float32(1e-10) > 0  # The pass has put the processor's rounding back.
 
 
 def test_who_responded(answers):
