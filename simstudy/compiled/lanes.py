@@ -152,7 +152,9 @@ def _part_of_row(context: Any, builder: Any, signature: Any, arguments: Any, kin
 
 def _masked(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(llvm_function(builder, kind, f"llvm.masked.{name}.v{arguments[-1].type.count}f64.p0"), arguments)
+    return builder.call(
+        llvm_function(builder, kind, f"llvm.masked.{name}.v{arguments[-1].type.count}f64.p0"), arguments
+    )
 
 
 @_intrinsic

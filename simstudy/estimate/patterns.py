@@ -1,5 +1,6 @@
 """One data set, prepared for repeated passes over tables of probabilities."""
 
+from copy import copy
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Focus(NamedTuple):
 NO_FOCUS, _EVERYWHERE = Focus(_NOWHERE, 1e-12), Focus(_NOWHERE, 0.0)
 ROUGH = Focus(_NOWHERE, 1e-5, np.empty(0, np.float32))
 """Twice as fast, for the early part of a climb. Rounding moves the log-likelihood by about 1e-9 of itself."""
+_SINGLE = ROUGH._replace(negligible=NO_FOCUS.negligible)
 
 
 class Rows:
@@ -101,12 +103,14 @@ class Patterns:
         """The row of each response that was given. A person's begin at their entry of `starts`."""
         self.answered = self.rows.by_item(self.totals)
 
-    def expected_counts(self, table: Floats, weights: Floats, focus: Focus = NO_FOCUS) -> tuple[float, Floats]:
+    def expected_counts(
+        self, table: Floats, weights: Floats, focus: Focus = NO_FOCUS, some: slice | Ints = slice(None)
+    ) -> tuple[float, Floats]:
         """Return the log-likelihood and the posterior counts, shaped like `table`."""
         counts = np.zeros(table.shape)
-        log_likelihood = self._visit(table, weights, NO_TILT, focus, counts)
+        log_likelihood = self._visit(table, weights, NO_TILT, focus, counts, some=some)
         if log_likelihood == -np.inf and focus is not NO_FOCUS:  # Somebody is too unlikely for single precision.
-            return self.expected_counts(table, weights)
+            return self.expected_counts(table, weights, NO_FOCUS, some)
         return log_likelihood, counts
 
     def tilted_counts(self, table: Floats, weights: Floats, tilt: Tilt) -> tuple[float, Floats, Floats]:
@@ -115,11 +119,13 @@ class Patterns:
         return self._visit(table, weights, tilt, NO_FOCUS, counts, tilt.standard_nodes, persons), counts, persons[:, 1:]
 
     def counts_within(self, sets: list[Ints], table: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """Return the posterior counts and the `totals` of each set of persons. The sets are the first axis."""
+        """Return the posterior counts and the `totals` of each set of persons. The sets are the first axis.
+
+        The counts are only as exact as single precision.
+        """
         counts, totals = aligned_empty((len(sets), *table.shape)), np.empty((len(sets), len(table)))
         for number, persons in enumerate(sets):
-            counts[number] = 0.0
-            self._visit(table, weights, NO_TILT, NO_FOCUS, counts[number], some=persons)
+            counts[number] = self._unbundled.expected_counts(table, weights, _SINGLE, persons)[1]
             totals[number] = (counts[number] @ np.ones(len(weights))).round()
         return counts, totals
 
@@ -172,7 +178,9 @@ class Patterns:
             table,
             weights,
             *tilt,
-            *focus,
+            focus.near,
+            focus.negligible,
+            focus.precision,
             counts,
             powers,
             persons,
@@ -183,10 +191,21 @@ class Patterns:
     @cached_property
     def _encoded(self) -> tuple[Ints, Ints, Ints]:
         """Each person's rows of the bundles' tables, their number, and the bundles' layout."""
-        persons = len(self.responses)
-        ways = _ways_to_bundle(self.rows, tuple((self.answered < persons).tolist()))
-        bundles = cheapest_bundles(ways, self.chosen, persons)
-        width = bundles.count
+        return self._encode(cheapest_bundles(self._ways, self.chosen, len(self.responses)))
+
+    @cached_property
+    def _unbundled(self) -> "Patterns":
+        """A copy for passes over a few persons, who would not repay the work on the bundles' tables."""
+        other = copy(self)
+        other._encoded = self._encode(self._ways[0])
+        return other
+
+    @property
+    def _ways(self) -> list[Bundles]:
+        return _ways_to_bundle(self.rows, tuple((self.answered < len(self.responses)).tolist()))
+
+    def _encode(self, bundles: Bundles) -> tuple[Ints, Ints, Ints]:
+        persons, width = len(self.responses), bundles.count
         if len(self.chosen) < self.responses.size:
             width = min(width, int(np.diff(self.starts).max()))
         rows, lengths = np.empty((persons, width), np.uint32), np.empty(persons, np.uint32)

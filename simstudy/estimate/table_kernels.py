@@ -90,7 +90,7 @@ def visit_persons(
         count = min(most, len(rows) - first)
         some = slice(first, first + count)
         room = 1 + (np.count_nonzero(near[:, some]) if near.size else tiles * count)
-        joint = aligned(room * TILE_BYTES // 8).view(precision.dtype)
+        joint = aligned(int(room) * TILE_BYTES // 8).view(precision.dtype)
         visits = Visits(np.empty(room, np.uint32), joint, np.empty(room), np.empty(room), np.empty(room, np.int32))
         likelihoods[:], lowest[:] = 0.0, NO_LEVEL
         flushed = flush_subnormals(True)
@@ -135,7 +135,9 @@ def visit_persons(
 def _part(visits: Visits, start: int, end: int) -> Visits:
     """It is not `inlined`, since it returns arrays."""
     joint = visits.joint[start * TILE_BYTES // visits.joint.itemsize :]
-    return Visits(visits.person[start:end], joint, visits.mass[start:end], visits.unit[start:end], visits.level[start:end])
+    return Visits(
+        visits.person[start:end], joint, visits.mass[start:end], visits.unit[start:end], visits.level[start:end]
+    )
 
 
 @inlined
@@ -270,7 +272,7 @@ def _to_posteriors(visits: Visits, inverses: Floats, lowest: Ints, negligible: f
         unit = visits.unit[visit] * _weight(visits.level[visit] - lowest[person]) * inverses[person]
         visits.unit[visit], kept[found] = unit, visit
         found += np.uint64(visits.mass[visit] * unit > negligible)
-    return np.int64(found)
+    return int(found)
 
 
 @inlined
@@ -289,4 +291,6 @@ def _add_means(visits: Visits, kept: Ints, powers: Floats, node: int, persons: F
         at_nodes = _tile_of(powers, power, node, visits.joint)
         for place in range(len(kept)):
             visit = kept[place]
-            persons[visits.person[visit], power + 1] += total(get_tile(visits.joint, visit) * at_nodes) * visits.unit[visit]
+            persons[visits.person[visit], power + 1] += (
+                total(get_tile(visits.joint, visit) * at_nodes) * visits.unit[visit]
+            )

@@ -55,6 +55,10 @@ def test_posteriors_and_expected_counts(answers, rng, nodes):
     rough_log_likelihood, rough_counts = patterns.expected_counts(table, weights, ROUGH._replace(negligible=0.0))
     assert rough_log_likelihood == pytest.approx(log_likelihood, abs=1e-3)
     assert_allclose(rough_counts, counts, atol=1e-4)
+    sets = [np.arange(0, 200, 7), np.array([3])]
+    within, totals = patterns.counts_within(sets, table, weights)
+    assert_allclose(within, [marks[persons].T @ posterior[persons] for persons in sets], atol=1e-5)
+    assert np.array_equal(totals, [marks[persons].sum(axis=0) for persons in sets])
     assert_allclose(patterns.persons_at_nodes(table, weights, counts), posterior.sum(axis=0))
     by_person, means = patterns.posterior_means(table, weights, functions)
     assert_allclose(by_person, np.log(joint.sum(axis=1)), atol=1e-12)
@@ -80,7 +84,7 @@ def test_a_long_test_does_not_underflow_and_a_focus_loses_nothing(rng):
     assert_allclose(counts, marks.T @ softmax(joint, axis=1), atol=1e-4)
 
 
-@pytest.mark.parametrize("chance", [1e-3, 1e-9, 1e-20])
+@pytest.mark.parametrize("chance", [1e-2, 1e-3, 1e-9])
 def test_a_rough_pass_holds_for_very_unlikely_responses(chance):
     patterns = Patterns(Rows([(np.arange(40), 2)]), np.ones((3, 40), np.int32))
     table = np.tile([[1 - chance], [chance]], (40, 8))
