@@ -1,6 +1,6 @@
 """Pieces that several response functions and their start values share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.random import Generator
@@ -8,7 +8,7 @@ from numpy.random import Generator
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled.lanes import LANES, aligned_empty
 from simstudy.model.category_kernels import nominal_table
-from simstudy.model.item_set import Margins
+from simstudy.model.item_set import Curves, Gradient, Margins
 from simstudy.model.items import Item
 from simstudy.model.logistic_kernels import start_cumulative
 from simstudy.parameters import INTERCEPT_BOUNDS
@@ -25,6 +25,27 @@ def whole_lanes(array: Floats) -> Floats:
     padded = np.zeros((*array.shape[:-1], array.shape[-1] + -array.shape[-1] % LANES))
     padded[..., : array.shape[-1]] = array
     return padded
+
+
+def compiled_curves(
+    kernels: tuple[Callable[..., None], Callable[..., None]],
+    categories: int,
+    values: Floats,
+    theta: Floats,
+    *further: object,
+) -> Curves:
+    """Return `ItemSet.curves` from a table's kernel and its gradient's, which are described in `state_kernels.py`."""
+    fill_table, fill_gradient = kernels
+    points, values, theta = theta.shape[1], np.array(values, order="C"), whole_lanes(theta)
+    table = aligned_empty((len(values), categories, theta.shape[1]))
+    fill_table(values, theta, *further, table)
+
+    def pullback(counts: Floats) -> Gradient:
+        in_values, in_traits = np.empty(values.shape), np.zeros(theta.shape)
+        fill_gradient(values, theta, *further, whole_lanes(counts), in_values, in_traits)
+        return Gradient(in_values, lambda trait: in_traits[trait, :points])
+
+    return table[..., :points], pullback
 
 
 def odds(logits: Floats) -> Floats:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints, Responses
-from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import (
     HasLocalPeaks,
     trait_differences,
@@ -28,7 +27,7 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Format, Item
-from simstudy.model.links import TINY, logistic, redraw_state, rescale_linear, softmax, whole_lanes
+from simstudy.model.links import TINY, compiled_curves, logistic, redraw_state, rescale_linear, softmax, whole_lanes
 from simstudy.model.logistic import STANDARD_NORMAL, USUAL_SLOPES
 from simstudy.model.mixture import Mixture, Runs
 from simstudy.model.nominal import Nominal, SingleAnswer
@@ -73,17 +72,8 @@ class MultipleChoiceItems(HasLocalPeaks):
         self.slopes, self.intercepts = slice(self.options + 1), slice(self.options + 1, 2 * self.options + 2)
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        points, values, theta = theta.shape[1], np.array(values, order="C"), whole_lanes(theta)
-        described = values, softmax(values[:, self.columns["d_prime"]].copy()), theta, self.omitting(theta)
-        table = aligned_empty((len(values), self.categories, theta.shape[1]))
-        guessing_table(*described, table)
-
-        def pullback(counts: Floats) -> Gradient:
-            in_values, in_traits = np.empty(values.shape), np.zeros(theta.shape)
-            guessing_gradient(*described, whole_lanes(counts), in_values, in_traits)
-            return Gradient(in_values, lambda trait: in_traits[trait, :points])
-
-        return table[..., :points], pullback
+        guesses, omitting = softmax(values[:, self.columns["d_prime"]].copy()), whole_lanes(self.omitting(theta))
+        return compiled_curves((guessing_table, guessing_gradient), self.categories, values, theta, guesses, omitting)
 
     def omitting(self, theta: Floats) -> Floats:
         """Return the chances that those who do not know answer, and that they omit, shaped (2, points)."""

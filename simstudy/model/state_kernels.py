@@ -44,7 +44,7 @@ def _pull_softmax(
 
 @kernel
 def two_step_table(
-    values: Floats, sures: Ints, sign: float, step_trait: int, choice_trait: int, theta: Floats, table: Floats
+    values: Floats, theta: Floats, sures: Ints, sign: float, step_trait: int, choice_trait: int, table: Floats
 ) -> None:
     """Those who go on, with the logit sign (a theta + d), choose by a softmax. The others take the sure category.
 
@@ -69,11 +69,11 @@ def two_step_table(
 @kernel
 def two_step_gradient(
     values: Floats,
+    theta: Floats,
     sures: Ints,
     sign: float,
     step_trait: int,
     choice_trait: int,
-    theta: Floats,
     counts: Floats,
     in_values: Floats,
     in_traits: Floats,
@@ -108,7 +108,7 @@ def two_step_gradient(
 
 
 @kernel
-def guessing_table(values: Floats, guesses: Floats, theta: Floats, omitting: Floats, table: Floats) -> None:
+def guessing_table(values: Floats, theta: Floats, guesses: Floats, omitting: Floats, table: Floats) -> None:
     """A softmax decides between not knowing and each belief. Those who do not know share out as `guesses` says.
 
     `omitting` has the chances that they answer and that they omit, at each point. If the table has a category more
@@ -133,8 +133,8 @@ def guessing_table(values: Floats, guesses: Floats, theta: Floats, omitting: Flo
 @kernel
 def guessing_gradient(
     values: Floats,
-    guesses: Floats,
     theta: Floats,
+    guesses: Floats,
     omitting: Floats,
     counts: Floats,
     in_values: Floats,

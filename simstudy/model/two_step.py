@@ -9,21 +9,20 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Bools, Floats, Ints
-from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import Bend, HasLocalPeaks, HasRidges
 from simstudy.model.citation import Citation
 from simstudy.model.contract import NeedsRestarts, Nested, same_values
-from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
+from simstudy.model.item_set import Curves, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import (
     TINY,
+    compiled_curves,
     cumulative_start,
     key_lean,
     keys_of,
     random_tail,
     redraw_state,
     rescale_linear,
-    whole_lanes,
 )
 from simstudy.model.logistic import INTERCEPT, SLOPE, STANDARD_NORMAL, USUAL_SLOPES
 from simstudy.model.nominal import Nominal, SingleAnswer, WithEta, centred_pair, centred_start
@@ -53,18 +52,9 @@ class TwoStepItems(ItemSet):
         return self.sure.argmax(axis=1)
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        points, sign = theta.shape[1], 1.0 if self.step_leads_to_choice else -1.0
-        values, theta = np.array(values, order="C"), whole_lanes(theta)
-        described = values, self._sure_categories, sign, self.step_trait, self.choice_trait, theta
-        table = aligned_empty((len(values), self.categories, theta.shape[1]))
-        two_step_table(*described, table)
-
-        def pullback(counts: Floats) -> Gradient:
-            in_values, in_traits = np.empty(values.shape), np.zeros(theta.shape)
-            two_step_gradient(*described, whole_lanes(counts), in_values, in_traits)
-            return Gradient(in_values, lambda trait: in_traits[trait, :points])
-
-        return table[..., :points], pullback
+        sign = 1.0 if self.step_leads_to_choice else -1.0
+        steps = self._sure_categories, sign, self.step_trait, self.choice_trait
+        return compiled_curves((two_step_table, two_step_gradient), self.categories, values, theta, *steps)
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         values = rescale_linear(values, slice(1), slice(1, 2), mean[self.step_trait], sd[self.step_trait])
