@@ -118,10 +118,12 @@ class Dataset:
 
     def coded(self, coding: Coding) -> Self:
         """Return the data after a fit's scoring. In sparse responses, only an item that was given is omitted."""
-        stored = self.stored
+        stored, recodes = self.stored, coding.changes_data or coding.scores_missing
+        if not recodes and coding.items == self.items:
+            return self  # A fit reuses what others found in the same object.
         if not isinstance(stored, SparseResponses):
             return replace(self, stored=coding.responses(stored), items=coding.items)
-        if coding.changes_data or coding.scores_missing:
+        if recodes:
             categories = coding.categories(stored.items, stored.categories)
             stored = replace(stored, categories=np.where(stored.items == UNUSED, MISSING, categories))
         return replace(self, stored=stored, items=coding.items)

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import simstudy
+from simstudy.api.studies import read_study
 from simstudy.estimate import accurate_peak
 from simstudy.estimate.explorer import Explorer
 from simstudy.estimate.grid_likelihood import GridLikelihood
@@ -87,6 +88,16 @@ def test_a_nested_model_that_was_fitted_to_the_same_data_is_not_searched_again(c
     climbs.clear()
     assert_array_equal(alone.settings.estimate(data).estimates.values, alone.result.estimates.values)
     assert len(climbs) < climbs_alone
+
+
+def test_the_fits_of_a_replication_share_their_data_and_so_their_searches():
+    fits = [{"model": "srm-mc"}, {"model": "srm-mc-2d"}]
+    cell = read_study({"replications": 1, "conditions": {"model": "srm-mc", "N": 50, "J": 6}, "fit": fits}, None).cells[
+        0
+    ]
+    sample = cell.condition.draw(1)
+    first, second = (cell.condition.scored(sample, each.fit.coding(sample.data.items)) for each in cell.fits)
+    assert first is second
 
 
 def test_a_climb_that_looks_for_persons_only_nearby_ends_at_the_same_peak(monkeypatch):
