@@ -7,13 +7,14 @@ import numpy as np
 from simstudy.arrays import MISSING, Floats
 from simstudy.diagnose.context import FitContext, Found, GroupContext, Undefined, chi_square_p
 from simstudy.diagnose.correlations import NO_ORDER, has_order, item_scores, pairwise_correlations
-from simstudy.diagnose.moment_residuals import Residuals, Split
+from simstudy.diagnose.moment_residuals import Residuals, Split, root_of
 from simstudy.diagnose.moments import Moments
 from simstudy.diagnose.reduced_moments import residuals_of
 
 LARGEST_EXCESS = 0.15
 """The share by which M2's variance may exceed a chi-square's. The level at 0.05 is then about 0.06."""
 PERSONS_AT_ONCE = 1000
+ROOT_PIECES = 10
 
 
 class Discrepancy:
@@ -24,36 +25,52 @@ class Discrepancy:
     Groups are independent, so V has a block for each, and the arguments are lists by group.
     """
 
-    def __init__(self, covariances: list[Floats], jacobians: list[Floats]) -> None:
-        from scipy.linalg import cholesky, qr
+    def __init__(self, roots: list[Floats], jacobians: list[Floats]) -> None:
+        """`roots` are the lower Cholesky factors of V, in single or double precision."""
+        from scipy.linalg import qr, solve_triangular
 
-        try:
-            self._factors = [cholesky(covariance.T, lower=True, check_finite=False) for covariance in covariances]
-        except np.linalg.LinAlgError:
-            raise Undefined("the moments' covariance matrix is singular") from None
-        whitened = np.vstack([self._whiten(group, rows) for group, rows in enumerate(jacobians)])
-        explained = qr(whitened, mode="economic", check_finite=False)[0]
-        self._explained = np.split(explained, np.cumsum(list(map(len, jacobians)))[:-1])
+        self._roots, ends = roots, np.cumsum(list(map(len, jacobians)))[:-1]
+        # Columns of D may be nearly dependent, so they are made orthogonal before they lose any digits.
+        scales = np.concatenate([np.diag(root) for root in roots])[:, None]
+        basis = qr(np.vstack(jacobians) / scales, mode="economic", overwrite_a=True, check_finite=False)[0] * scales
+        whitened = np.vstack(list(map(_whiten, roots, np.split(basis, ends))), dtype=float)
+        explained = solve_triangular(root_of(np.triu(whitened.T @ whitened)), whitened.T, lower=True).T
+        self._explained = [rows.astype(root.dtype) for rows, root in zip(np.split(explained, ends), roots, strict=True)]
 
     def of(self, residuals: Mapping[int, Split]) -> Floats:
         """Return the form for vectors, or for each column of matrices. A group that is left out has residuals of 0."""
-        whitened = {group: self._whiten(group, split.coordinates) for group, split in residuals.items()}
-        squares = [np.einsum("i...,i...->...", each, each) + residuals[group].rest for group, each in whitened.items()]
+        whitened = {group: _whiten(self._roots[group], split.coordinates) for group, split in residuals.items()}
+        squares = np.sum([_squares(each) + residuals[group].rest for group, each in whitened.items()], axis=0)
         explained = np.sum([self._explained[group].T @ columns for group, columns in whitened.items()], axis=0)
-        return np.maximum(np.sum(squares, axis=0) - (explained**2).sum(axis=0), 0.0)
+        return np.maximum(squares - _squares(explained), 0.0)
 
-    def mean_under(self, other: "Discrepancy") -> float:
-        """Return the form's expectation for coordinates that have the `other` one's covariance, and no rest."""
-        return float(sum(self.of({group: Split(factor)}).sum() for group, factor in enumerate(other._factors)))
+    def mean_under(self, roots: list[Floats]) -> float:
+        """Return the form's expectation for coordinates whose covariance has these `roots`, and no rest.
 
-    def _whiten(self, group: int, columns: Floats) -> Floats:
-        from scipy.linalg.blas import dtrsm
+        It is the sum of the form over the roots' columns, whose leading zeros need no work.
+        """
+        mean = 0.0
+        for own, other, explained in zip(self._roots, roots, self._explained, strict=True):
+            width = len(own) // ROOT_PIECES + 1
+            for start in range(0, len(own), width):
+                whitened = _whiten(own[start:, start:], other[start:, start : start + width])
+                mean += _squares(whitened).sum() - _squares(explained[start:].T @ whitened).sum()
+        return mean
 
-        if not columns.size:
-            return columns
-        # Transposed, the columns are in the order that BLAS wants.
-        whitened: Floats = dtrsm(1.0, self._factors[group], np.atleast_2d(columns.T), side=1, lower=True, trans_a=True)
-        return whitened.T.reshape(columns.shape)
+
+def _whiten(root: Floats, columns: Floats) -> Floats:
+    from scipy.linalg import get_blas_funcs
+
+    if not columns.size:
+        return columns
+    # Transposed, the columns are in the order that BLAS wants.
+    solve = get_blas_funcs("trsm", (root,))
+    whitened: Floats = solve(1.0, root, np.atleast_2d(columns.T), side=1, lower=True, trans_a=True)
+    return whitened.T.reshape(columns.shape)
+
+
+def _squares(columns: Floats) -> Floats:
+    return np.einsum("i...,i...->...", columns, columns, dtype=float)
 
 
 def limited_information(context: FitContext, collapsed: bool) -> Found:
@@ -72,16 +89,17 @@ def limited_information(context: FitContext, collapsed: bool) -> Found:
         counts = f"the model has {moving.sum()} parameters, and there are only {moments} moments"
         has_more = collapsed and any(item.categories > 2 for item in context.bound_model.items)
         raise Undefined(counts + (" (the statistic m2 has more)" if has_more else ""))
-    discrepancy = Discrepancy([group.covariance for group in groups], jacobians)
+    roots = [group.root for group in groups]
+    discrepancy = Discrepancy(roots, jacobians)
     residuals = {number: group.values for number, group in enumerate(groups)}
     statistic = discrepancy.of(residuals)
 
     # RMSEA estimates the misfit of complete responses, however many are missing.
     excess = statistic - df
     if any(group.moments.has_gaps for group in groups):
-        complete = Discrepancy([group.complete_covariance for group in groups], jacobians)
+        complete = Discrepancy([group.complete_root for group in groups], jacobians)
         mean_of_rest = moments - sum(map(len, jacobians))
-        excess = complete.of(residuals) - complete.mean_under(discrepancy) - mean_of_rest
+        excess = complete.of(residuals) - complete.mean_under(roots) - mean_of_rest
     rmsea = np.sqrt(len(groups) * np.maximum(excess, 0) / (sum(group.size for group in groups) * df))
 
     p = chi_square_p(_steadied(statistic, df, discrepancy, groups), df)
@@ -101,18 +119,15 @@ def _steadied(statistic: Floats, df: int, discrepancy: Discrepancy, groups: list
     is long. They are then replaced by df, as Zelterman's statistic does with Pearson's.
     """
 
-    def with_self(number: int, persons: slice) -> Floats:
-        return discrepancy.of({number: groups[number].shares_of(persons)})
+    def with_self(number: int, first: int) -> Floats:
+        return discrepancy.of({number: groups[number].shares_of(slice(first, None, steps[number]))})
 
-    some = [with_self(n, slice(None, None, -(-group.rows // PERSONS_AT_ONCE))) for n, group in enumerate(groups)]
+    steps = [-(-group.rows // PERSONS_AT_ONCE) for group in groups]
+    some = [with_self(number, 0) for number in range(len(groups))]
     if sum(group.rows * terms.var() for group, terms in zip(groups, some, strict=True)) < LARGEST_EXCESS * 2 * df:
         return statistic
-    for number, (group, terms) in enumerate(zip(groups, some, strict=True)):
-        if len(terms) < group.rows:
-            starts = range(0, group.rows, PERSONS_AT_ONCE)
-            terms = np.concatenate([with_self(number, slice(start, start + PERSONS_AT_ONCE)) for start in starts])
-        statistic = statistic - terms.sum()
-    return np.maximum(statistic + df, 0.0)
+    others = [with_self(number, first) for number, step in enumerate(steps) for first in range(1, step)]
+    return np.maximum(statistic - np.concatenate(some + others).sum() + df, 0.0)
 
 
 def _comparative_fit(context: FitContext, excess: Floats, df: int, sizes: list[float]) -> Found:

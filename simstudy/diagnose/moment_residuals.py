@@ -1,17 +1,21 @@
 """One group's observed less its implied moments, with their covariance and their slopes in the parameters."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints, answer_patterns
-from simstudy.diagnose.moment_kernels import fill_covariance, fill_shares
-from simstudy.diagnose.moments import Moments, require_few
+from simstudy.diagnose.context import Undefined
+from simstudy.diagnose.fourth_moments import fourth_moments, third_moments
+from simstudy.diagnose.moment_kernels import fill_covariance, fill_shares, fill_with_gaps
+from simstudy.diagnose.moments import LARGEST_MATRIX, MOST_MOMENTS, Moments, require_few
 
-NODES_AT_ONCE = 256
-FEATURES_AT_ONCE = 5
+SINGLE_ABOVE = 1000
+"""With more moments, single precision is tried first. It halves the time and the memory."""
+SMALLEST_SINGLE_SHARE = 2e-3
+"""Single precision gives six digits if each moment has this share of its variance apart from the earlier ones."""
 
 
 class Split(NamedTuple):
@@ -24,8 +28,10 @@ class Split(NamedTuple):
 
 class Residuals(ABC):
     values: Split
-    covariance: Floats
-    """Of the coordinates of the `values`. Only its upper triangle counts."""
+    root: Floats
+    """The lower Cholesky factor of the covariance of the `values`' coordinates."""
+    complete_root: Floats
+    """The `root` that the same persons would have with no gaps."""
     count: int
     """Of the moments."""
 
@@ -38,24 +44,33 @@ class Residuals(ABC):
         """Return what each of these persons adds to the `values`."""
 
     @abstractmethod
-    def _add_slopes(self, jacobian: Floats, slots: Ints, slopes: Floats) -> None:
-        """Take in one yield of `Moments.slopes`."""
-
-    @property
-    def complete_covariance(self) -> Floats:
-        """The `covariance` that the same persons would have with no gaps."""
-        return self.covariance
+    def _add_slopes(self, jacobian: Floats, slots: Ints, slopes: Floats, moves: Floats) -> None:
+        """Take in one yield of `Moments.slopes`. `moves` has their products with the features' means."""
 
     def jacobian(self) -> tuple[Floats, Floats]:
         """Return the slopes of the coordinates in the parameters, and the most that each parameter moves a moment."""
         moments, width = self.moments, self.moments.group.fit.estimates.parameters.count + 1
-        jacobian, largest = np.zeros((len(self.covariance), width)), np.zeros(width)  # FIXED slots take the last.
+        jacobian, largest = np.zeros((len(self.root), width)), np.zeros(width)  # FIXED slots take the last.
         for slots, slopes in moments.slopes():
-            self._add_slopes(jacobian, slots, slopes)
             moves = slopes @ moments.means.T
+            self._add_slopes(jacobian, slots, slopes, moves)
             moves = (moves + moves.T * (slots[:, None] == slots)) * moments.used
             np.maximum.at(largest, slots, np.abs(moves).max(axis=1))
         return jacobian[:, :-1], largest[:-1]
+
+
+def root_of(covariance: Floats, smallest_share: float = 0.0) -> Floats:
+    """Return the lower Cholesky factor, in place of a covariance matrix that is 0 below its diagonal.
+
+    It counts as singular if the rows before any row leave no more than the `smallest_share` of its variance.
+    """
+    from scipy.linalg import get_lapack_funcs
+
+    variances = np.diag(covariance).copy()
+    root, failure = get_lapack_funcs("potrf", (covariance,))(covariance.T, lower=True, clean=False, overwrite_a=True)
+    if failure or not (np.diag(root) ** 2 > smallest_share * variances).all():
+        raise Undefined("the moments' covariance matrix is singular")
+    return root
 
 
 class EveryResidual(Residuals):
@@ -68,57 +83,52 @@ class EveryResidual(Residuals):
         super().__init__(moments)
         self._first, self._second = pairs = tuple(np.argwhere(np.triu(moments.used)).T.copy())
         self.count, self._persons = len(self._first), persons[pairs].astype(float)
-        require_few(self.count, "with missing responses " if moments.has_gaps else "for this model ")
+        require_few(self.count, MOST_MOMENTS, "with missing responses " if moments.has_gaps else "for this model ")
         self.values = Split((features @ features.T)[pairs] / self._persons - moments.implied[pairs])
         self.size = int(self._persons.max(initial=1))
-        self.covariance = self.complete_covariance
-        if moments.has_gaps:
-            self.covariance = self.covariance * self._shared()
-            self.covariance *= self.size / self._persons
-            self.covariance /= self._persons[:, None]
+        if self.count > SINGLE_ABOVE:
+            with suppress(Undefined):
+                self.root, self.complete_root = self._roots(np.float32, SMALLEST_SINGLE_SHARE)
+                return
+        require_few(self.count, LARGEST_MATRIX, "with items as steep as these ")
+        self.root, self.complete_root = self._roots(np.float64, 0.0)
 
     def shares_of(self, persons: slice) -> Split:
         features, given = self.moments.of_persons(persons)
-        shares = np.empty((self.count, features.shape[1]))
+        shares = np.empty((self.count, features.shape[1]), self.root.dtype)
         fill_shares(self._first, self._second, self.moments.implied, self._persons, features, given, shares)
         return Split(shares)
 
-    def _add_slopes(self, jacobian: Floats, slots: Ints, slopes: Floats) -> None:
-        moves = slopes @ self.moments.means.T
+    def _add_slopes(self, jacobian: Floats, slots: Ints, slopes: Floats, moves: Floats) -> None:
         for mine, theirs in ((self._first, self._second), (self._second, self._first)):
             jacobian[np.arange(self.count), slots[mine]] += moves[mine, theirs]
 
-    def _shared(self) -> Floats:
-        """Count the persons who inform each two moments."""
-        given = self.moments.group.responses != MISSING
-        kinds, kind = answer_patterns(given)
-        kinds = np.column_stack([kinds, kinds.any(axis=1)])[:, self.moments.owners]
-        informs = (kinds[:, self._first] & kinds[:, self._second]).astype(np.float32)
-        if 2 * len(kinds) < len(kind):
-            return (informs.T * np.bincount(kind).astype(np.float32)) @ informs
-        informs = informs[kind]
-        return informs.T @ informs
+    def _roots(self, dtype: type, smallest_share: float) -> tuple[Floats, Floats]:
+        complete = self._complete_covariance(dtype)
+        if not self.moments.has_gaps:
+            root = root_of(complete, smallest_share)
+            return root, root
+        return root_of(self._with_gaps(complete), smallest_share), root_of(complete, smallest_share)
 
-    @cached_property
-    def complete_covariance(self) -> Floats:
-        moments, features = self.moments, len(self.moments.means)
-        lower, upper = np.triu_indices(features)
-        pair, sibling = np.full((2, features, features), -1)
-        pair[lower, upper] = pair[upper, lower] = np.arange(len(lower))
+    def _complete_covariance(self, dtype: type) -> Floats:
+        moments = self.moments
+        means: Floats = moments.means.astype(dtype)
+        sibling = np.full(moments.used.shape, -1)
         sibling[moments.siblings] = np.arange(len(moments.within))
-        of_four, within_by_two = np.zeros((len(lower),) * 2), np.zeros((len(moments.within), len(lower)))
-        for start in range(0, len(moments.weights), NODES_AT_ONCE):
-            nodes = slice(start, start + NODES_AT_ONCE)
-            products, weights = moments.means[lower, nodes], moments.weights[nodes]
-            products *= moments.means[upper, nodes]
-            within_by_two += (moments.within[:, nodes] * weights) @ products.T
-            # The order of four factors does not matter, so a pair need only meet the pairs of later features.
-            for feature in range(0, features, FEATURES_AT_ONCE):
-                ending = np.flatnonzero((upper >= feature) & (upper < feature + FEATURES_AT_ONCE))
-                later = pair[feature, feature]
-                of_four[ending, later:] += (products[ending] * weights) @ products[later:].T
-        covariance = np.zeros((self.count, self.count))
-        terms = (of_four, within_by_two, moments.within_both)
-        fill_covariance(self._first, self._second, moments.implied, pair, sibling, *terms, covariance)
-        covariance /= self.size
+        sibling[-1, -1] = -1  # The constant does not vary.
+        partners = (sibling[:-1] >= 0).astype(np.float32) @ moments.used
+        within_by_two, pair = third_moments(means, moments.within * moments.weights, partners.T @ partners > 0)
+        of_means = fourth_moments(means, moments.weights, moments.used)
+        covariance: Floats = np.zeros((self.count, self.count), dtype)
+        terms = (of_means, sibling, within_by_two, pair, moments.within_both)
+        fill_covariance(self._first, self._second, moments.implied, *terms, self.size, covariance)
+        return covariance
+
+    def _with_gaps(self, complete: Floats) -> Floats:
+        kinds, kind = answer_patterns(self.moments.group.responses != MISSING)
+        answered = np.vstack([kinds.T, kinds.any(axis=1)]).astype(np.float32)
+        shared = fourth_moments(answered, np.bincount(kind), answered @ answered.T > 0)
+        owners, covariance = self.moments.owners, np.zeros(complete.shape, complete.dtype)
+        first, second = owners[self._first], owners[self._second]
+        fill_with_gaps(first, second, self._persons, shared, self.size, complete, covariance)
         return covariance

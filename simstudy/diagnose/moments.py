@@ -11,7 +11,9 @@ from simstudy.estimate.objective import STEP
 from simstudy.estimate.parameter_table import FIXED
 
 LARGEST_MATRIX = 6000
-"""The rows of any matrix that has to be factored."""
+"""The rows of any matrix that has to be factored in double precision."""
+MOST_MOMENTS = 12_000
+"""Those of one in single precision."""
 
 
 class Moments:
@@ -31,7 +33,7 @@ class Moments:
         self.sizes = np.array([1 if collapsed else item.categories - 1 for item in group.bound_model.items] + [1])
         """Each item's number of features, and then the constant's."""
         if (self.sizes**2).sum() > LARGEST_MATRIX:
-            require_few((self.sizes.sum() ** 2 - (self.sizes**2).sum()) // 2)
+            require_few((self.sizes.sum() ** 2 - (self.sizes**2).sum()) // 2, MOST_MOMENTS)
 
         self.features = []
         for item, table in zip(group.bound_model.items, group.tables, strict=True):
@@ -90,6 +92,6 @@ class Moments:
                 yield slots[self.owners], change * (self.weights / STEP)
 
 
-def require_few(count: int, circumstance: str = "") -> None:
-    if count > LARGEST_MATRIX:
-        raise Undefined(f"it needs {count:,} moments, and {circumstance}the limit is {LARGEST_MATRIX:,}")
+def require_few(count: int, limit: int, circumstance: str = "") -> None:
+    if count > limit:
+        raise Undefined(f"it needs {count:,} moments, and {circumstance}the limit is {limit:,}")

@@ -17,7 +17,7 @@ from itertools import product
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
-from simstudy.diagnose.moment_residuals import EveryResidual, Residuals, Split
+from simstudy.diagnose.moment_residuals import EveryResidual, Residuals, Split, root_of
 from simstudy.diagnose.moments import LARGEST_MATRIX, Moments
 from simstudy.estimate.factors import pivoted_cholesky
 
@@ -82,8 +82,8 @@ class ReducedResiduals(Residuals):
         mirrored = precision[np.lexsort((left, right))]
         self._by_loading = [(self._by_left @ (mirrored * column[right, None])).T for column in loadings.T]
         """For each function, the sums over b of A^-1(ab, cd) L_b, shaped (siblings ac, features d)."""
-        self._pivots, self._triangle, self._root = self._factor()
-        self.covariance = self._covariance()
+        self._pivots, self._triangle, self._gram_root = self._factor()
+        self.root = self.complete_root = root_of(np.triu(self._covariance()))
 
         features = moments.of_persons(slice(None))[0]
         residuals = features @ features.T / self.size - moments.implied
@@ -136,7 +136,7 @@ class ReducedResiduals(Residuals):
 
     def _covariance(self) -> Floats:
         """Return (I + R C R') / N, by way of a root of C."""
-        moments, functions, root = self.moments, self._functions, self._root
+        moments, functions, root = self.moments, self._functions, self._gram_root
         halved = functions * np.append(np.full(len(functions) - 1, 0.5), 1.0)[:, None]
         between = (halved[:, None] * moments.means[:-1]).reshape(-1, len(moments.weights))
         between = (between - between @ moments.weights[:, None]) * np.sqrt(moments.weights)
@@ -155,6 +155,6 @@ class ReducedResiduals(Residuals):
         covariance /= self.size
         return covariance
 
-    def _add_slopes(self, jacobian: Floats, slots: Ints, slopes: Floats) -> None:
-        by_feature = np.einsum("fa,fac->ac", self._functions @ slopes[:-1].T, self._root)
+    def _add_slopes(self, jacobian: Floats, slots: Ints, slopes: Floats, moves: Floats) -> None:
+        by_feature = np.einsum("fa,fac->ac", self._functions @ slopes[:-1].T, self._gram_root)
         np.add.at(jacobian.T, slots[:-1], by_feature)

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import simstudy
-from simstudy.diagnose import reduced_moments
+from simstudy.diagnose import moment_residuals, reduced_moments
+from simstudy.diagnose.fourth_moments import fourth_moments
 
 APART = {"r": {}, "f": {"theta": {"dist": "normal", "mean": -0.5, "sd": 1.2}}}
 FORMS = {"r": {"items": ["1-44"]}, "f": {"items": ["35-48"], "omission_rate": 0.1}}
@@ -44,9 +45,42 @@ def test_m2_is_the_same_with_unlike_items_rare_categories_and_persons_who_answer
     assert_allclose(*both_ways(frame, "grm", ("m2", "m2_df", "m2_p", "m2_rmsea"), monkeypatch), rtol=1e-5, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "conditions",
+    [
+        {"model": "2pl", "omission_rate": 0.2},
+        {"model": "2pl", "booklets": 8},
+        {"model": "grm", "traits": 3},
+        {"model": "2pl", "groups": FORMS},
+    ],
+    ids=str,
+)
+def test_single_precision_gives_six_digits(conditions, monkeypatch):
+    frame, found = simstudy.generate(**conditions, N=800, J=48), []
+    for moments in (0, 10**6):
+        monkeypatch.setattr(moment_residuals, "SINGLE_ABOVE", moments)
+        settings = {"group": "group"} if "groups" in conditions else {"key": frame.key}
+        fit = simstudy.fit(frame.responses, "1pl" if "groups" in conditions else conditions["model"], **settings)
+        found.append([fit.statistic("m2star"), fit.statistic("rmsea")])
+    assert found[0] != found[1]
+    assert_allclose(*found, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("share", [0.3, 1.0])
+def test_fourth_moments_are_those_of_all_products(share):
+    rng = np.random.default_rng(1)
+    factors, weights, wanted = rng.normal(size=(70, 1100)), rng.random(1100), rng.random((70, 70)) < share
+    sums, row, column, in_order = fourth_moments(factors, weights, wanted)
+    pairs = np.argwhere(np.triu(wanted))
+    chosen = pairs[np.sort(rng.integers(len(pairs), size=(500, 2)))].reshape(-1, 4)
+    a, b, c, d = (np.sort(chosen) if in_order else chosen).T
+    assert in_order == (share == 1)
+    assert_allclose(sums[row[a, b], column[c, d]], factors[chosen].prod(axis=1) @ weights, atol=1e-9)
+
+
 def test_the_limit_on_moments_holds_only_with_gaps():
-    frame = simstudy.generate(model="2pl", N=1200, J=112).responses.astype(float)
-    assert simstudy.fit(frame, "2pl", se=False).statistic("m2_df") == 112 * 113 // 2 - 224
+    frame = simstudy.generate(model="2pl", N=1200, J=155).responses.astype(float)
+    assert simstudy.fit(frame, "2pl", se=False).statistic("m2_df") == 155 * 156 // 2 - 310
     frame.iloc[0, 0] = np.nan
-    with pytest.raises(simstudy.InputError, match="6,328 moments, and with missing responses the limit is 6,000"):
+    with pytest.raises(simstudy.InputError, match="12,090 moments, and with missing responses the limit is 12,000"):
         simstudy.fit(frame, "2pl", se=False).statistic("m2")
