@@ -20,7 +20,7 @@ from simstudy.estimate.runaway import flag_runaways
 from simstudy.score.modes import Derivatives, by_differences, modal_scores
 from simstudy.score.scores import PLAUSIBLE, Scores
 from simstudy.score.sum_scores import sum_eap_scores
-from simstudy.score.weighted import wle_scores
+from simstudy.score.weighted import ml_or_map_scores, wle_scores
 from simstudy.traits.distribution import Moments
 
 MOST_GRID_TRAITS = 2
@@ -87,13 +87,12 @@ class OnGrid(Integrator):
             elif kind == "sum-eap":
                 quadrature = bound_model.quadrature(row, self.likelihood.grid)
                 by_group.append(sum_eap_scores(bound_model, row, responses, quadrature))
-            else:
+            elif kind == "map" and isinstance(group, RegressionLikelihood):
                 derivatives, start = by_differences(bound_model, row, responses), self._means.estimate[persons]
-                if kind == "map" and isinstance(group, RegressionLikelihood):
-                    predicted = group.design @ group.regression.effects(row[bound_model.trait_span])
-                    by_group.append(_modes_around(predicted, bound_model.moments(row), derivatives, start))
-                else:
-                    by_group.append(modal_scores(bound_model.moments(row), derivatives, start, kind))
+                predicted = group.design @ group.regression.effects(row[bound_model.trait_span])
+                by_group.append(_modes_around(predicted, bound_model.moments(row), derivatives, start))
+            else:
+                by_group.append(ml_or_map_scores(bound_model, row, responses, self._means.estimate[persons], kind))
         return Scores(*(self.data.joined(list(arrays)) for arrays in zip(*by_group, strict=True)))
 
 

@@ -1,18 +1,24 @@
-"""Scores of one trait at the highest peak of a weighted likelihood: Warm's WLE, and ML and MAP in adaptive tests."""
+"""Scores of one trait at a peak of a weighted likelihood: Warm's WLE, ML and MAP."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats, Responses
+from simstudy.arrays import MISSING, Bools, Floats, Responses
 from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.bound import BoundModel
-from simstudy.score.modes import SCORE_BOUND
+from simstudy.score.modes import SCORE_BOUND, by_differences, modal_scores
 from simstudy.score.scores import Scores
 from simstudy.score.tabulated import TabulatedItems
-from simstudy.score.tabulated_kernels import highest_peaks, interpolate, sum_responses
+from simstudy.score.tabulated_kernels import MARGIN, highest_peaks, interpolate, sum_responses
 
 USUAL_CELLS = 56
 LOGITS_A_CELL = 0.6
 """Of the steepest item. Interpolation then moves a score by less than 1e-5."""
+LOGITS_A_CELL_FOR_CURVATURE = 0.3
+"""Where the standard error comes from the slope of the interpolated gradient."""
+QUICK_CATEGORIES = 10_000
+"""Of all items together. With more, it is quicker to evaluate only the chosen ones."""
 NO_INFORMATION = 1e-14
 """Below this, the derivatives of the curves are lost in rounding, so Warm's term fades out."""
 PERSONS_AT_ONCE = 2048
@@ -32,22 +38,65 @@ def wle_scores(bound_model: BoundModel, values: Floats, responses: Responses) ->
     >>> wle_scores(one_item, np.array([1.0, 0.0]), np.array([[0], [1]], np.int32)).estimate.ravel().round(4)
     array([-1.0986,  1.0986])
     """
+    items = _tabulated(bound_model, values, LOGITS_A_CELL)
+    return _joined([peak_scores(items, *piece) for piece in _gradients(items, responses, "wle")])
+
+
+def ml_or_map_scores(bound_model: BoundModel, values: Floats, responses: Responses, start: Floats, kind: str) -> Scores:
+    """Return what `modal_scores` finds from the `start`, by the search of the WLE wherever there is one clear peak."""
+
+    def by_newton(persons: Bools | slice) -> Scores:
+        derivatives = by_differences(bound_model, values, responses[persons])
+        return modal_scores(bound_model.moments(values), derivatives, start[persons], kind)
+
+    if bound_model.trait_count > 1 or sum(item.categories for item in bound_model.items) > QUICK_CATEGORIES:
+        return by_newton(slice(None))
+    items, pieces, peaks = _tabulated(bound_model, values, LOGITS_A_CELL_FOR_CURVATURE), [], []
+    for gradients, _ in _gradients(items, responses, kind):
+        pieces.append(peak_scores(items, gradients))
+        rising = gradients[:, MARGIN : MARGIN + items.cells + 1] > 0
+        peaks.append(np.count_nonzero(rising[:, :-1] > rising[:, 1:], axis=1) + ~rising[:, 0] + rising[:, -1])
+    scores = _joined(pieces)
+    inside = np.abs(scores.estimate[:, 0] - items.centre) < SCORE_BOUND - 1e-9
+    if (unclear := (np.concatenate(peaks) > 1) | (inside & ~(scores.se[:, 0] < SCORE_BOUND))).any():
+        for of_all, of_these in zip(scores, by_newton(unclear), strict=True):
+            of_all[unclear] = of_these
+    return scores
+
+
+def _tabulated(bound_model: BoundModel, values: Floats, logits_a_cell: float) -> TabulatedItems:
     items = TabulatedItems(bound_model, values, bound_model.moments(values).mean[0], SCORE_BOUND, USUAL_CELLS)
-    items = items.finer(LOGITS_A_CELL / items.steepness)
+    return items.finer(logits_a_cell / items.steepness)
+
+
+def _gradients(items: TabulatedItems, responses: Responses, kind: str) -> Iterator[tuple[Floats, Floats | None]]:
+    """Yield what `peak_scores` takes, for some persons at a time."""
     # With the gradients of category 0 summed beforehand, only the other responses cost work.
     of_lowest, beyond_lowest = items.gradients[items.first_rows], aligned_empty(items.gradients.shape)
     np.subtract(items.gradients, of_lowest[items.item_of_row], out=beyond_lowest)
-    pieces = []
     for first in range(0, len(responses), PERSONS_AT_ONCE):
         theirs = responses[first : first + PERSONS_AT_ONCE]
-        # Persons who answered every item share one row of I and of J.
+        # Persons who answered every item share one row of offsets.
         given = np.ones((1, theirs.shape[1])) if theirs.min() != MISSING else 1.0 * (theirs != MISSING)
-        information = given @ items.information
-        offsets = given @ of_lowest + warm_gradient(information, given @ items.warm_terms)
+        offsets, information = given @ of_lowest, None
+        if kind == "wle":
+            information = given @ items.information
+            offsets += warm_gradient(information, given @ items.warm_terms)
+        elif kind == "map":
+            offsets += prior_gradient(items)
         gradients = aligned_empty((len(theirs), len(items.nodes)))
         sum_responses(theirs, items.first_rows, beyond_lowest, offsets, gradients)
-        pieces.append(peak_scores(items, gradients, information))
+        yield gradients, information
+
+
+def _joined(pieces: list[Scores]) -> Scores:
     return Scores(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def prior_gradient(items: TabulatedItems) -> Floats:
+    """Return the gradient of the normal population's log density at each node."""
+    mean, sd, _ = items.bound_model.moments(items.values)
+    return (mean - items.nodes) / sd**2
 
 
 def warm_gradient(information: Floats, warm_terms: Floats) -> Floats:

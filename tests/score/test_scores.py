@@ -1,4 +1,4 @@
-"""WLE and sum-score EAP at known items."""
+"""Scores at known items."""
 
 import itertools
 
@@ -12,6 +12,7 @@ from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.estimate.marginal import MarginalML
 from simstudy.estimate.parameter_table import parameter_table
+from simstudy.score.modes import by_differences, modal_scores
 
 CASES = ("2pl", "3pl", "grm")
 
@@ -65,6 +66,23 @@ def test_the_wle_is_the_highest_peak_over_the_items_that_were_answered(condition
         # Two peaks may be equally high.
         assert np.interp(scores.estimate[person, 0], axis, height) * 0.002 > height.max() * 0.002 - 1e-3
     assert (scores.estimate[0, 0], scores.runaway[0, 0]) == (0, True)
+
+
+@pytest.mark.parametrize("kind", ["ml", "map"])
+@pytest.mark.parametrize(
+    "conditions", [{"model": "3pl", "a": 5, "J": 8}, {"model": {"each": ["3pl", "gpcm"]}, "J": 8}], ids=str
+)
+def test_ml_and_map_are_the_peaks_that_newton_steps_reach_from_the_eap(conditions, kind):
+    bound_model, values, responses = drawn(N=2500, omission_rate=0.3, **conditions)
+    responses[0] = MISSING
+    scores, start = (scores_of(bound_model, values, responses, each) for each in (kind, "eap"))
+    derivatives = by_differences(bound_model, values, responses)
+    expected = modal_scores(bound_model.moments(values), derivatives, start.estimate, kind)
+    peaked = expected.se < 100  # On a flat tail, Newton steps stall wherever rounding stops them.
+    assert ((scores.se < 100) == peaked).all()
+    assert scores.runaway[expected.runaway].all()
+    assert_allclose(scores.estimate[peaked], expected.estimate[peaked], atol=1e-4)
+    assert_allclose(scores.se[peaked], expected.se[peaked], rtol=2e-3)
 
 
 @pytest.mark.parametrize("conditions", [{"model": "gpcm", "options": 3}, {"model": "2pl", "traits": 2}], ids=str)

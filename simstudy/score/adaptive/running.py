@@ -7,7 +7,7 @@ from simstudy.compiled.lanes import aligned_empty
 from simstudy.score.scores import Scores
 from simstudy.score.tabulated import TabulatedItems
 from simstudy.score.tabulated_kernels import update_posteriors
-from simstudy.score.weighted import peak_scores, warm_gradient
+from simstudy.score.weighted import peak_scores, prior_gradient, warm_gradient
 
 
 class RunningMeans:
@@ -16,9 +16,8 @@ class RunningMeans:
     def __init__(self, bank: TabulatedItems, persons: int) -> None:
         self.bank = bank
         mean, sd, _ = bank.bound_model.moments(bank.values)
-        self._standard = (bank.nodes - mean) / sd
         self._posteriors = aligned_empty((persons, len(bank.nodes)))
-        self._posteriors[:] = np.exp(-0.5 * self._standard**2)
+        self._posteriors[:] = np.exp(-0.5 * ((bank.nodes - mean) / sd) ** 2)
         self._means, self._sds = np.full(persons, mean[0]), np.full(persons, sd[0])
 
     def add(self, persons: Ints, items: Ints, categories: Ints) -> None:
@@ -44,7 +43,7 @@ class RunningPeaks(RunningMeans):
         if self._weighted:
             self._information, self._warm_terms = np.zeros((2, *self._posteriors.shape))
         if kind == "map":
-            self._gradients[:] = -self._standard / bank.bound_model.moments(bank.values).sd
+            self._gradients[:] = prior_gradient(bank)
         self._scores = peak_scores(bank, self._gradients)
 
     def add(self, persons: Ints, items: Ints, categories: Ints) -> None:
