@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Bools, Floats, Ints, answer_patterns, sum_by
+from simstudy.arrays import MISSING, Bools, Floats, Ints, sum_by
 from simstudy.diagnose import summed_score_kernels as kernels
 from simstudy.diagnose.context import FitContext, Found, Undefined, chi_square_p
 from simstudy.diagnose.gradients import item_gradients, movable_parameters
-from simstudy.score.sum_scores import category_scores
+from simstudy.score.sum_scores import category_scores, kinds_of
 
 RARE = 20
 """A category with fewer responses is merged with its neighbour in most groups."""
@@ -77,18 +77,16 @@ class ScoreTables:
         `given` and `scores` are shaped (persons, items), and only the rows of the `members` count.
         """
         self._members, self._scores = members, scores[members]
-        counts, totals = np.array([len(table) for table in tables]), self._scores.sum(axis=1)
-        patterns, pattern = answer_patterns(given[members])
-        _, examples, self._kind = np.unique(pattern * counts.sum() + totals, return_index=True, return_inverse=True)
-        pattern, totals, highest = pattern[examples], totals[examples], patterns @ (counts - 1)
+        patterns, kinds, pattern, totals, self._kind = kinds_of(given[members], self._scores.sum(axis=1))
+        counts = np.array([len(table) for table in tables])
+        highest = patterns @ (counts - 1)
         mean, sd = _sum_moments(tables, weights, np.vstack([patterns, np.ones(len(tables))]))
         equated = mean[-1] + sd[-1] * np.nan_to_num((totals - mean[pattern]) / sd[pattern])
         self._group: Ints = np.rint(np.clip(equated, 0, (counts - 1).sum())).astype(int)
         """Each kind's sum, equated linearly to the whole test."""
 
         self._firsts = firsts = np.append(0, np.cumsum(counts))
-        joint, kinds = np.zeros((len(totals), firsts[-1])), np.searchsorted(pattern, np.arange(len(patterns) + 1))
-        length = (int(highest.max()) + 1) | 1
+        joint, length = np.zeros((len(totals), firsts[-1])), (int(highest.max()) + 1) | 1
         kernels.add_joint_chances(np.vstack(tables), weights, firsts, patterns, kinds, totals, length, joint)
         of_sums = np.add.reduceat(np.maximum(joint, 0.0, out=joint), firsts[:-1], axis=1)
         leaves_scores_open = (patterns.sum(axis=1) > 1)[pattern] & (totals > 0) & (totals < highest[pattern])

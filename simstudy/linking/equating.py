@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.linking.subtest import Subtest
-from simstudy.score.sum_scores import category_scores, score_tables
+from simstudy.score.sum_scores import category_scores, chances_of_sums
 
 THETA = np.sinh(np.linspace(-4.5, 4.5, 1201))
 """Close together in the middle, and far enough out for any curve to reach its asymptotes."""
@@ -24,16 +24,8 @@ class Form(NamedTuple):
         return sum(int(category_scores(item).max()) for item in self.items.bound_model.items)
 
     def score_shares(self, theta: Floats, weights: Floats) -> Floats:
-        """Return the chance of each summed score in a population, by the recursion of Lord and Wingersky (1984)."""
-        given_theta = np.zeros((self.top_score + 1, len(theta)))
-        given_theta[0], reached = 1.0, 1
-        for table in score_tables(self.items.bound_model, self.values[self.items.positions], theta[None]):
-            before = given_theta[:reached].copy()
-            given_theta[:reached] = 0.0
-            for score, chances in enumerate(table):
-                given_theta[score : score + reached] += before * chances
-            reached += len(table) - 1
-        return given_theta @ weights
+        """Return the chance of each summed score in a population."""
+        return chances_of_sums(self.items.bound_model, self.values[self.items.positions], theta[None]) @ weights
 
 
 def true_score_equivalents(new: Form, reference: Form) -> Floats:
