@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.tools import cpu_seconds, duration, markdown
 from simstudy.api.generating import read_condition
-from simstudy.compiled.lanes import get, put
+from simstudy.compiled.lanes import aligned_empty, get, put
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.chain_pass import ChainPass
 from simstudy.estimate.parameter_table import parameter_table
@@ -55,10 +55,10 @@ def _pass_on_a_grid(responses: np.ndarray) -> tuple[float, float]:
 
 def _pass_of_the_chains(responses: np.ndarray) -> tuple[float, float]:
     """The same for eight chains at once, with numbers of 4 bytes."""
-    chains, nodes = ChainPass(responses + OPTIONS * np.arange(ITEMS), ITEMS * OPTIONS), 56
-    tables, weights = np.full((8, ITEMS * OPTIONS, nodes), 1 / OPTIONS), np.full(nodes, 1 / nodes)
-    nothing = np.empty((0, 0, 8)), np.empty((0, 8))
-    seconds = cpu_seconds(lambda: chains.visit(tables.copy(), weights, *nothing, np.float32, True))
+    chains, nodes = ChainPass(responses + OPTIONS * np.arange(ITEMS), ITEMS * OPTIONS, np.ones(PERSONS, int)), 56
+    logs, weights = aligned_empty((ITEMS * OPTIONS, nodes, 8), np.float32), np.full(nodes, 1 / nodes)
+    logs[:] = -np.log(OPTIONS)
+    seconds = cpu_seconds(lambda: chains.visit(logs, weights, True))
     return seconds, 12 * 8 * len(chains._rows) * nodes
 
 

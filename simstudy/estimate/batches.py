@@ -1,24 +1,26 @@
 """A grid's log-likelihood at up to LANES rows of values, such as those of a sampler's chains."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
-from simstudy.compiled.lanes import LANES
-from simstudy.estimate.chain_pass import ChainPass, Visit
+from simstudy.compiled.lanes import LANES, aligned_empty
+from simstudy.estimate.chain_kernels import chains_to_lanes, lanes_to_chains
+from simstudy.estimate.chain_pass import ChainPass, every_lane
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
 from simstudy.model.abilities import HasLinearTerms, pull_back
 from simstudy.model.bound import Part
-from simstudy.model.item_set import Curves, ItemSet
+from simstudy.model.item_set import ItemSet
 from simstudy.traits.distribution import NodeGradient
 from simstudy.traits.grid import Grid
 from simstudy.traits.normal import NormalTraits
 
 MOST_RESPONSES_IN_SINGLE = 2_000_000
 """Up to here, rounding to single precision changes a log-likelihood by less than about 0.01."""
-_NO_POWERS, _NO_SLOPES = np.empty((0, 0, LANES)), np.empty((0, LANES))
 
 Pullback = Callable[[Floats, Floats], Callable[[int], Floats]]
 """It writes the gradients that counts give, and returns the gradient in a trait at each node."""
@@ -32,16 +34,16 @@ class Batches:
         each = zip(likelihood.groups, likelihood.parameters.held, data.members, strict=True)
         self._groups = [_batch(group, held, data.responses[persons]) for group, held, persons in each]
         self._dtype = np.float32 if (data.responses != MISSING).sum() <= MOST_RESPONSES_IN_SINGLE else np.float64
-        self.chains = LANES if all(isinstance(group, Together) for group in self._groups) else LANES // 2
+        self.chains = LANES if all(isinstance(group, InOnePass) for group in self._groups) else LANES // 2
         """How many are worth running."""
 
-    def expect(self, values: Floats, exact: bool = False) -> tuple[Floats, Floats]:
-        """Return each row's log-likelihood and its gradient. Finite differences need them `exact`."""
+    def expect(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return each row's log-likelihood and its gradient."""
         gradients, size = np.zeros(values.shape), self.likelihood.bound_model.size
-        log_likelihoods, dtype = np.zeros(len(values)), np.float64 if exact else self._dtype
+        log_likelihoods, grid = np.zeros(len(values)), self.likelihood.grid
         for number, group in enumerate(self._groups):
             columns = slice(number * size, (number + 1) * size)
-            log_likelihoods += group.expect(values[:, columns], self.likelihood.grid, dtype, gradients[:, columns])
+            log_likelihoods += group.expect(values[:, columns], grid, self._dtype, gradients[:, columns])
         return log_likelihoods, gradients
 
     def summed_moments(self, values: Floats) -> Floats:
@@ -65,59 +67,76 @@ class OneByOne:
         return np.sum([self.group.posterior_moments(row, grid)[1] for row in values], axis=0)
 
 
-class Together(OneByOne):
-    """One pass over the persons serves all rows. If they share their nodes too, their items form one long test."""
+class InOnePass(OneByOne, ABC):
+    """One pass over the persons serves all rows, and persons who answered alike are visited once."""
 
     def __init__(self, group: GroupLikelihood, moves_traits: bool, responses: Responses) -> None:
         super().__init__(group, moves_traits)
-        self._repeated, rows, first = cache(_repeated), [], 0
+        self.responses, self.copies, self._pattern_of = _distinct(responses)
+        rows, first = [], 0
         for part in self.bound_model.parts:
-            given = responses[:, part.items]
+            given = self.responses[:, part.items]
             within, count = self.rows_in(part.holder, np.maximum(given, 0))
             rows.append(np.where(given == MISSING, MISSING, first + count * np.arange(len(part.items)) + within))
             first += count * len(part.items)
-        self._persons = ChainPass(np.hstack(rows), first)
+        self.persons = ChainPass(np.hstack(rows), first, self.copies)
 
+    @abstractmethod
     def rows_in(self, item_set: ItemSet, responses: Ints) -> tuple[Ints, int]:
         """Return each response's row in its item's table, and the number of those rows."""
-        return responses, item_set.categories
 
-    def curves(self, item_set: ItemSet, values: Floats, nodes: Floats) -> Curves:
-        return item_set.curves(values, nodes)
-
-    def slopes(self, values: Floats, dtype: type) -> Floats:
-        """Return what the trait is multiplied by in each person's log-likelihood, besides the tables."""
-        return _NO_SLOPES
-
-    def expect(self, values: Floats, grid: Grid, dtype: type, gradients: Floats) -> Floats:
-        return self.visit(values, grid, dtype, gradients, 0).log_likelihoods
+    @abstractmethod
+    def moments(self, values: Floats, grid: Grid, dtype: type) -> Floats:
+        """Return the `means` of a `Visit`, of the traits and then of their squares."""
 
     def summed_moments(self, values: Floats, grid: Grid, dtype: type) -> Floats:
-        return self.visit(values, grid, dtype, None, 2).means.sum(axis=2).T
+        return (self.moments(values, grid, dtype) @ (np.arange(LANES) < len(values)).astype(float)).T[self._pattern_of]
 
-    def visit(self, values: Floats, grid: Grid, dtype: type, gradients: Floats | None, moments: int) -> Visit:
-        """Fill in any `gradients`, and find persons' posterior means of this many powers of the traits."""
-        shares = [slice(row, row + 1) for row in range(len(values))] if self.moves_traits else [slice(None)]
-        nodes = [self.bound_model.quadrature(values[rows][0], grid).nodes for rows in shares]
-        tables, pullbacks = zip(*map(self._tables, (values[rows] for rows in shares), nodes), strict=True)
-        powers = np.vstack([np.dstack(nodes) ** (power + 1) for power in range(moments)]) if moments else _NO_POWERS
-        stacked, slopes = np.concatenate(tables), self.slopes(values, dtype)
-        visit = self._persons.visit(stacked, grid.weights, powers, slopes, dtype, gradients is not None)
-        if gradients is not None:
-            distribution, span = self.bound_model.distribution, self.bound_model.trait_span
-            for rows, pullback in zip(shares, pullbacks, strict=True):
-                in_trait = pullback(visit.counts[rows], gradients[rows])
-                if self.moves_traits:
-                    at_nodes = NodeGradient(in_trait, _not_needed)
-                    gradients[rows, span] = distribution.gradient(values[rows][0, span], grid, at_nodes)
-        return visit
+
+class Together(InOnePass):
+    """If the rows share their nodes, their items form one long test."""
+
+    def __init__(self, group: GroupLikelihood, moves_traits: bool, responses: Responses) -> None:
+        super().__init__(group, moves_traits, responses)
+        self._repeated = cache(_repeated)
+
+    def rows_in(self, item_set: ItemSet, responses: Ints) -> tuple[Ints, int]:
+        return responses, item_set.categories
+
+    def expect(self, values: Floats, grid: Grid, dtype: type, gradients: Floats) -> Floats:
+        logs, _, pullbacks = self._logs(values, grid, dtype)
+        visit, counts = self.persons.visit(logs, grid.weights, True), np.empty((len(values), *logs.shape[:2]))
+        lanes_to_chains(visit.counts.reshape(-1, LANES), counts.reshape(len(values), -1))
+        if not self.moves_traits:
+            pullbacks[0](counts, gradients)
+            return visit.log_likelihoods[: len(values)]
+        distribution, span = self.bound_model.distribution, self.bound_model.trait_span
+        for row, pullback in enumerate(pullbacks):
+            at_nodes = NodeGradient(pullback(counts[row, None], gradients[row, None]), _not_needed)
+            gradients[row, span] = distribution.gradient(values[row, span], grid, at_nodes)
+        return visit.log_likelihoods[: len(values)]
+
+    def moments(self, values: Floats, grid: Grid, dtype: type) -> Floats:
+        logs, nodes, _ = self._logs(values, grid, dtype)
+        traits = every_lane(np.dstack(nodes))
+        return self.persons.visit(logs, grid.weights, False, np.vstack([traits, traits**2])).means
+
+    def _logs(self, values: Floats, grid: Grid, dtype: type) -> tuple[Floats, list[Floats], tuple[Pullback, ...]]:
+        """Return the logarithms of the tables, and the nodes and pullback of each row, or of all rows together."""
+        shares = values[:, None] if self.moves_traits else [values]
+        nodes = [self.bound_model.quadrature(rows[0], grid).nodes for rows in shares]
+        tables, pullbacks = zip(*map(self._tables, shares, nodes), strict=True)
+        stacked = np.concatenate(tables) if self.moves_traits else tables[0]
+        logs = aligned_empty((*stacked.shape[1:], LANES), dtype)
+        chains_to_lanes(np.log(stacked).reshape(len(values), -1), logs.reshape(-1, LANES))
+        return logs, nodes, pullbacks
 
     def _tables(self, values: Floats, nodes: Floats) -> tuple[Floats, Pullback]:
         """Return a stacked table for each row."""
         count, found = len(values), []
         for part in self.bound_model.parts:
             item_set, rows = self._repeated(part, count), values[:, part.span].reshape(-1, part.holder.width)
-            found.append((part, item_set, rows, *self.curves(item_set, rows, nodes)))
+            found.append((part, item_set, rows, *item_set.curves(rows, nodes)))
 
         def pullback(counts: Floats, gradients: Floats) -> Callable[[int], Floats]:
             first, in_traits = 0, []
@@ -132,14 +151,14 @@ class Together(OneByOne):
         return np.concatenate(tables, axis=1) if len(tables) > 1 else tables[0], pullback
 
 
-class WithLinearTerms(Together):
+class WithLinearTerms(InOnePass):
     """The tables have a row for each class of responses, and each person's linear terms add up to a single one."""
 
     def __init__(self, group: GroupLikelihood, responses: Responses) -> None:
         super().__init__(group, False, responses)
         features, slopes, intercepts = [], [], []
         for part in self.bound_model.parts:
-            item_set, given = part.holder, responses[:, part.items]
+            item_set, given = part.holder, self.responses[:, part.items]
             assert isinstance(item_set, HasLinearTerms)
             answered = item_set.statistics(np.maximum(given, 0))[1] * (given != MISSING)[..., None]
             features.append(answered.reshape(len(given), -1))
@@ -147,25 +166,40 @@ class WithLinearTerms(Together):
             slopes.append(positions[:, item_set.slopes].ravel())
             intercepts.append(positions[:, item_set.intercepts].ravel())
         self._features = cache(np.hstack(features).astype(np.int8).astype)
-        self._totals = np.hstack(features).sum(axis=0, dtype=float)
-        self._slopes, self._intercepts = np.hstack(slopes), np.hstack(intercepts)
+        self._slopes, self._totals = np.hstack(slopes), np.zeros(self.bound_model.size)
+        self._totals[np.hstack(intercepts)] = self.copies @ np.hstack(features)
+        self._copies = every_lane(self.copies[:, None].astype(float))
 
     def rows_in(self, item_set: ItemSet, responses: Ints) -> tuple[Ints, int]:
         assert isinstance(item_set, HasLinearTerms)
         return item_set.statistics(responses)[0], item_set.classes
 
-    def curves(self, item_set: ItemSet, values: Floats, nodes: Floats) -> Curves:
-        assert isinstance(item_set, HasLinearTerms)
-        return item_set.class_curves(values, nodes)
-
-    def slopes(self, values: Floats, dtype: type) -> Floats:
-        return self._features(dtype) @ values.T[self._slopes].astype(dtype)
-
     def expect(self, values: Floats, grid: Grid, dtype: type, gradients: Floats) -> Floats:
-        visit = self.visit(values, grid, dtype, gradients, 1)
-        gradients.T[self._slopes] += self._features(dtype).T @ visit.means[0].astype(dtype)
-        gradients.T[self._intercepts] += self._totals[:, None]
-        return visit.log_likelihoods + self._totals @ values.T[self._intercepts]
+        logs, theta, slopes, pullbacks = self._terms(values, grid, dtype)
+        visit = self.persons.visit(logs, grid.weights, True, theta[None], slopes)
+        in_lanes, first = np.zeros((values.shape[1], LANES)), 0
+        for part, (shape, pullback) in zip(self.bound_model.parts, pullbacks, strict=True):
+            last = first + shape[0] * shape[1]
+            in_lanes[part.span], first = pullback(visit.counts[first:last].reshape(shape)).reshape(-1, LANES), last
+        in_lanes[self._slopes] += self._features(dtype).T @ (visit.means[0] * self._copies).astype(dtype)
+        np.add(in_lanes.T[: len(values)], self._totals, out=gradients)
+        return visit.log_likelihoods[: len(values)] + values @ self._totals
+
+    def moments(self, values: Floats, grid: Grid, dtype: type) -> Floats:
+        logs, theta, slopes, _ = self._terms(values, grid, dtype)
+        return self.persons.visit(logs, grid.weights, False, np.array([theta, theta**2]), slopes).means
+
+    def _terms(self, values: Floats, grid: Grid, dtype: type) -> tuple[Floats, Floats, Floats, list[Any]]:
+        """Return log M, the nodes, what each person multiplies those by, and each part's shape and pullback."""
+        in_lanes, found, pullbacks = every_lane(values.T), [], []
+        theta = every_lane(self.bound_model.quadrature(values[0], grid).nodes.T, dtype)
+        for part in self.bound_model.parts:
+            assert isinstance(part.holder, HasLinearTerms)
+            logs, pullback = part.holder.class_logs(in_lanes[part.span].reshape(len(part.items), -1, LANES), theta)
+            found.append(logs.reshape(-1, *theta.shape))
+            pullbacks.append((logs.shape, pullback))
+        slopes = self._features(dtype) @ in_lanes.take(self._slopes, axis=0).astype(dtype)
+        return np.concatenate(found) if len(found) > 1 else found[0], theta, slopes, pullbacks
 
 
 def _batch(group: GroupLikelihood, held: Floats, responses: Responses) -> OneByOne:
@@ -177,6 +211,14 @@ def _batch(group: GroupLikelihood, held: Floats, responses: Responses) -> OneByO
         if group.parts is bound_model.parts:
             return Together(group, moves_traits, responses)
     return OneByOne(group, moves_traits)
+
+
+def _distinct(responses: Responses) -> tuple[Responses, Ints, Ints]:
+    """Return the distinct rows, rarest first, how many persons have each, and each person's among them."""
+    whole_rows = np.ascontiguousarray(responses).view((np.void, responses.itemsize * responses.shape[1]))[:, 0]
+    _, examples, pattern_of, copies = np.unique(whole_rows, True, True, True)
+    order = np.argsort(copies, kind="stable")
+    return responses[examples[order]], copies[order], np.argsort(order)[pattern_of]
 
 
 def _repeated(part: Part, count: int) -> ItemSet:

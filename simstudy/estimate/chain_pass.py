@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from simstudy.arrays import MISSING, Floats, Ints
 from simstudy.compiled.lanes import LANES, aligned_empty, lanes_of
@@ -10,48 +11,52 @@ from simstudy.estimate.chain_kernels import BLOCK, visit_persons
 
 CACHED_ROWS = 300
 """About as many bundles' rows as the first-level cache serves."""
+NO_POWERS, NO_SLOPES = np.empty((0, 0, LANES)), np.empty((0, LANES))
 
 
 class Visit(NamedTuple):
+    """The last axis of each has the LANES chains."""
+
     log_likelihoods: Floats
     counts: Floats
-    """Shaped (chains, rows, nodes)."""
+    """Shaped like the logarithms of the tables."""
     means: Floats
     """Shaped (powers, persons, chains)."""
 
 
 class ChainPass:
-    def __init__(self, rows: Ints, count: int) -> None:
-        """`rows` has each response's row among the `count` of a table, or MISSING."""
+    def __init__(self, rows: Ints, count: int, copies: Ints) -> None:
+        """`rows` has each response's row among the `count` of a table, or MISSING. A person stands for `copies`."""
         bundles, members = _bundles(np.where(rows == MISSING, count, rows), count)
         answered = members.min(axis=1)[bundles] < count
         self._starts, self._rows = np.append(0, answered.sum(axis=1).cumsum()), bundles[answered].astype(np.int32)
-        self._members, self._count = np.ascontiguousarray(members, np.int32), count
-        self._prepared_for: tuple[bytes, type] | None = None
+        self._members, self._copies = np.ascontiguousarray(members, np.int32), copies
+        self._prepared_for: tuple[bytes, np.dtype] | None = None
 
     def visit(
-        self, tables: Floats, weights: Floats, powers: Floats, slopes: Floats, dtype: type, counting: bool
+        self, logs: Floats, weights: Floats, counting: bool, powers: Floats = NO_POWERS, slopes: Floats = NO_SLOPES
     ) -> Visit:
-        """`tables` are shaped (chains, rows, nodes) and are overwritten. For the rest see `visit_persons`."""
+        """`logs` set the precision. For the shapes, see `visit_persons`."""
+        dtype = logs.dtype
         if self._prepared_for != (weights.tobytes(), dtype):
             self._prepare(weights, dtype)
-        counts = np.zeros(tables.shape if counting else (0, 0, 0))
-        logs, means = np.log(tables, out=tables), np.empty((len(powers), len(self._starts) - 1, LANES))
-        persons, lanes = (self._starts, self._rows, self._members), (_lanes(powers, dtype), self._memory)
-        found = visit_persons(*persons, logs, self._log_weights, _lanes(slopes, dtype), *lanes, counts, means)
-        return Visit(found, counts, means[..., : len(tables)])
+        counts = np.zeros(logs.shape if counting else (0, 0, 0), dtype)
+        means = np.empty((len(powers), len(self._copies), LANES))
+        persons = self._starts, self._rows, self._copies, self._members
+        terms = logs, self._log_weights, slopes.astype(dtype, copy=False), powers.astype(dtype, copy=False)
+        return Visit(visit_persons(*persons, *terms, self._memory, counts, means), counts, means)
 
-    def _prepare(self, weights: Floats, dtype: type) -> None:
+    def _prepare(self, weights: Floats, dtype: np.dtype) -> None:
         depth = lanes_of(dtype) // LANES
         tiles, bundles = len(weights) // depth, len(self._members)
-        sizes = np.cumsum([self._count + 1, tiles * bundles, tiles * bundles, (tiles + 1) * BLOCK])
-        memory = aligned_empty((sizes[-1], depth, LANES), dtype)
-        memory[: sizes[-2]] = 0.0
-        self._memory = tuple(np.split(memory, sizes[:-1]))
-        self._log_weights, self._prepared_for = _lanes(np.log(weights)[:, None], dtype), (weights.tobytes(), dtype)
+        sizes = tiles * bundles, tiles * bundles, tiles * BLOCK, BLOCK
+        self._memory = tuple(aligned_empty((size, depth, LANES), dtype) for size in sizes)
+        self._memory[1][:] = 0.0
+        self._log_weights = every_lane(np.log(weights)[:, None], dtype)
+        self._prepared_for = weights.tobytes(), dtype
 
 
-def _lanes(array: Floats, dtype: type) -> Floats:
+def every_lane(array: Floats, dtype: DTypeLike = float) -> Floats:
     """Fill the lanes beyond the last axis with its last entry."""
     full = array if array.shape[-1] == LANES else array.take(np.arange(LANES), axis=-1, mode="clip")
     return np.ascontiguousarray(full, dtype)

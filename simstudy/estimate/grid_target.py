@@ -12,7 +12,6 @@ from simstudy.estimate.bending import Bending
 from simstudy.estimate.hmc import Stretch, Target
 from simstudy.estimate.integration import integrate_accurately, scores_from
 from simstudy.estimate.integrator import SamplingTarget
-from simstudy.estimate.objective import STEP
 from simstudy.estimate.priors import LogPrior
 from simstudy.estimate.result import Estimates
 from simstudy.estimate.sampling import scoring_draws
@@ -20,6 +19,8 @@ from simstudy.estimate.whitening import Whitening
 from simstudy.score.scores import Scores
 from simstudy.streams import stream_of
 
+NUDGE = 0.07
+"""Over the root of the number of persons, this is a step of differences, of a few hundredths of an SD."""
 TRIAL_POINTS = 4
 SCORING_DRAWS = 64
 LARGEST_SHIFT = 0.03
@@ -48,7 +49,8 @@ class GridTarget:
         bending = Bending(likelihood, mode, len(responses))
         is_short = (responses != MISSING).sum() < LONG_TEST * len(responses)
         if bending or len(mode) <= MOST_IN_MATRIX[int(is_short)]:
-            accurate, likelihood.grid = likelihood.grid, likelihood.grid.coarser()  # The map need not be exact.
+            accurate = likelihood.grid
+            likelihood.grid = accurate.coarser().coarser()  # The map need not be exact.
             whitening = Whitening(likelihood, mode, *self._differences(bending))
             whitening.bending, likelihood.grid = bending, accurate
         else:
@@ -57,32 +59,33 @@ class GridTarget:
         self._coarsen(target)
         self.prepared = SamplingTarget(likelihood, whitening, target, (len(mode), batches.chains))
 
-    def _density(self, whitening: Whitening, z: Floats, exact: bool = False) -> tuple[Floats, Floats]:
+    def _density(self, whitening: Whitening, z: Floats) -> tuple[Floats, Floats]:
         values, log_jacobian, pullback = whitening(z.T)
         diverged = None if np.abs(values).max() < LARGEST_VALUE else ~(np.abs(values).max(axis=1) < LARGEST_VALUE)
         if diverged is not None:
             values[diverged] = self._likelihood.parameters.values(self._mode)
-        densities, gradients = self._batches.expect(values, exact)
+        densities, gradients = self._batches.expect(values)
         densities += log_jacobian + self._prior.add_to(gradients, values)
         if diverged is not None:
             densities[diverged] = np.nan
         return densities, pullback(gradients).T
 
     def _differences(self, bending: Bending) -> tuple[Floats, Floats]:
-        """Return the gradient and the information at the mode, without the priors of bounded support."""
-        mode, parameters = self._mode, self._likelihood.parameters
-        steps = np.where(mode + STEP < self._likelihood.upper, STEP, -STEP)
+        """Return the gradient and the information at the mode, without the priors of bounded support.
+
+        The steps are long enough for single precision, and short beside an SD and beside the way to a bound.
+        """
+        likelihood, mode, parameters = self._likelihood, self._mode, self._likelihood.parameters
+        below, above = mode - likelihood.lower, likelihood.upper - mode
+        usual = NUDGE / np.sqrt(len(likelihood.data.responses))
+        steps = np.clip(np.minimum(below, above) / 20, usual / 10, usual) * np.where(below < above, 1, -1)
         points = np.vstack([mode + np.diag(steps), mode])
-        gradients: list[Floats] = []
-        for first in range(0, len(points), LANES):
-            some = points[first : first + LANES]
-            values, _, pullback = bending(np.array([parameters.values(free) for free in some]))
-            by_value = self._batches.expect(values, exact=True)[1]
-            self._smooth_prior.add_to(by_value, values)
-            gradients += map(
-                parameters.gradient, pullback(by_value) - pullback(0 * by_value) if bending else by_value, some
-            )
-        information = (gradients[-1] - np.array(gradients[:-1])) / steps[:, None]
+        values, _, pullback = bending(np.array([parameters.values(free) for free in points]))
+        by_value = np.vstack([self._batches.expect(values[at : at + LANES])[1] for at in range(0, len(values), LANES)])
+        self._smooth_prior.add_to(by_value, values)
+        by_unbent = pullback(by_value) - pullback(0 * by_value) if bending else by_value
+        gradients = np.array(list(map(parameters.gradient, by_unbent, points)))
+        information = (gradients[-1] - gradients[:-1]) / steps[:, None]
         return gradients[-1], (information + information.T) / 2
 
     def _by_blocks(self) -> Whitening:
@@ -95,7 +98,7 @@ class GridTarget:
         for _ in range(MOST_MOVES):
             whitening = Whitening(likelihood, centre, *self._blocks_at(centre))
             start = np.hstack([axes, self._rng.standard_normal((len(centre), LANES))])[:, :LANES]
-            whitening.stretch = _flat_directions(partial(self._density, whitening, exact=True), start)
+            whitening.stretch = _flat_directions(partial(self._density, whitening), start)
             z, axes = self._rng.standard_normal((len(centre), LANES // 2)), whitening.stretch.axes
             # The mean gradient over mirrored draws is the distance, in SDs, to the bulk along each axis.
             draws = np.hstack([z, -z])
@@ -138,7 +141,7 @@ def _flat_directions(target: Target, start: Floats, rounds: int = 6) -> Stretch:
 
     They are found by the block Lanczos method from the columns of `start`, with differences of the gradient.
     """
-    step, at_centre = 1e-3, target(np.zeros((len(start), 1)))[1]
+    step, at_centre = 0.3, target(np.zeros((len(start), 1)))[1]
     basis, products = np.empty((2, len(start), 0))
     for _ in range(rounds):
         added = np.linalg.qr(np.hstack([basis, start]))[0][:, basis.shape[1] :]

@@ -22,7 +22,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats, Ints
-from simstudy.model.item_set import Curves, ItemSet, Pullback
+from simstudy.model.item_set import ItemSet, Pullback
 
 STEP = 1e-5
 
@@ -91,6 +91,10 @@ class HasManyCategories(ItemSet):
         """Return each item's Fisher information in its values, for numbers of `persons` shaped (items, points)."""
 
 
+ChainCurves = tuple[Floats, Callable[[Floats], Floats]]
+"""Logarithms, and the way from counts of their shape to the gradient of sum(counts * logarithms) in the values."""
+
+
 class HasLinearTerms(ItemSet):
     """P(x | theta) = M_class(x)(theta) exp(sum over f of feature_f(x) (slope_f theta + intercept_f)), for one trait."""
 
@@ -103,8 +107,11 @@ class HasLinearTerms(ItemSet):
         """For responses shaped (persons, items), return their classes, and their features along a third axis."""
 
     @abstractmethod
-    def class_curves(self, values: Floats, theta: Floats) -> Curves:
-        """As `curves`, with M of each class in place of the probability of each category."""
+    def class_logs(self, values: Floats, theta: Floats) -> ChainCurves:
+        """Return log M for LANES chains, shaped (items, classes, points, chains), in the precision of `theta`.
+
+        `values` are shaped (items, values, chains), and `theta` (points, chains).
+        """
 
 
 class HasUtilities(ItemSet):

@@ -1,17 +1,17 @@
 """Items on which several options may be selected: MRM and MRM-LD (Zhou and Guo, 2025)."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.arrays import Floats, Ints, sum_by
-from simstudy.compiled.lanes import aligned_empty
-from simstudy.model.abilities import HasLinearTerms, HasManyCategories, Samples
+from simstudy.arrays import Bools, Floats, Ints, sum_by
+from simstudy.compiled.lanes import LANES, aligned_empty
+from simstudy.model.abilities import ChainCurves, HasLinearTerms, HasManyCategories, Samples
 from simstudy.model.citation import Citation
 from simstudy.model.contract import ItemModel
 from simstudy.model.formats import (
@@ -33,6 +33,7 @@ from simstudy.model.logistic import STANDARD_NORMAL
 from simstudy.model.selection_kernels import (
     GROUP,
     GROUP_ROWS,
+    WIDEST_IN_SINGLE,
     independent_gradient,
     independent_table,
     pattern_gradient,
@@ -102,8 +103,22 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
     def curves(self, values: Floats, theta: Floats) -> Curves:
         return self._curves(values, theta, self.patterns)
 
-    def class_curves(self, values: Floats, theta: Floats) -> Curves:
-        return self._curves(values, theta, self._class_patterns)
+    def class_logs(self, values: Floats, theta: Floats) -> ChainCurves:
+        """Items whose numbers are too large or small for single precision are done again in double."""
+        table, spans, pullback = self._in_lanes(values, theta, self._class_patterns)
+        logs = np.log(table, out=table)
+        if theta.dtype != np.float32 or spans.max() < WIDEST_IN_SINGLE:
+            return logs, pullback
+        wide = ~(spans < WIDEST_IN_SINGLE)
+        table, _, of_wide = self._in_lanes(values[wide], theta.astype(float), self._class_patterns, wide)
+        logs[wide] = np.log(table)
+
+        def pull_both(counts: Floats) -> Floats:
+            gradient = pullback(counts)
+            gradient[wide] = of_wide(counts[wide].astype(float))
+            return gradient
+
+        return logs, pull_both
 
     def statistics(self, responses: Ints) -> tuple[Ints, Ints]:
         """The features are the selected options. With dependence, a class is a number of matches with the key."""
@@ -111,20 +126,25 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
         return np.minimum(self._matches(given), self.classes - 1).T, bits(given.T, self.options)
 
     def _curves(self, values: Floats, theta: Floats, patterns: Ints) -> Curves:
-        trait, values = whole_lanes(theta[0]), values.copy()
-        table = aligned_empty((*patterns.shape[:2], len(trait)))
-        if self._is_product(patterns):
-            independent_table(values, self.layout, trait, table)
-        else:
-            pattern_table(values, self.layout, patterns, trait, table)
-        return table[..., : theta.shape[1]], lambda counts: Gradient(self._gradient(values, trait, patterns, counts))
+        table, _, pullback = self._in_lanes(*_points_in_lanes(values, theta), patterns)
+        by_point = table.reshape(*table.shape[:2], -1)[..., : theta.shape[1]]
+        return by_point, lambda counts: Gradient(pullback(whole_lanes(counts).reshape(table.shape)).sum(axis=2))
 
-    def _gradient(self, values: Floats, trait: Floats, patterns: Ints, counts: Floats) -> Floats:
-        gradient = np.empty_like(values)
-        if self._is_product(patterns):
-            independent_gradient(values, self.layout, trait, whole_lanes(counts), gradient)
-        else:
-            pattern_gradient(values, self.layout, patterns, trait, whole_lanes(counts), gradient)
+    def _in_lanes(
+        self, values: Floats, theta: Floats, patterns: Ints, items: Bools | slice = slice(None)
+    ) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+        """Return the table of these `items` in the precision of `theta`, their spans and the pullback."""
+        table, spans = aligned_empty((len(values), patterns.shape[1], *theta.shape), theta.dtype), np.zeros(len(values))
+        given = values.astype(theta.dtype), self.layout[items], patterns[items], theta
+        (independent_table if self._is_product(patterns) else pattern_table)(*given, table, spans)
+        return table, spans, partial(self._gradient, *given)
+
+    def _gradient(self, values: Floats, layout: Ints, patterns: Ints, theta: Floats, counts: Floats) -> Floats:
+        gradient, find = (
+            np.empty(values.shape),
+            independent_gradient if self._is_product(patterns) else pattern_gradient,
+        )
+        find(values, layout, patterns, theta, counts, gradient)
         return gradient
 
     def _is_product(self, patterns: Ints) -> bool:
@@ -161,7 +181,9 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
 
     def chosen(self, values: Floats, theta: Floats, responses: Ints) -> Floats:
         classes, selected = self.statistics(responses.T)
-        means = np.take_along_axis(self.class_curves(values, theta)[0], classes.T[:, None], axis=1)[:, 0]
+        means = np.take_along_axis(self._curves(values, theta, self._class_patterns)[0], classes.T[:, None], axis=1)[
+            :, 0
+        ]
         return means * np.exp(np.einsum("qjo,joq->jq", selected, self._logits(values, theta)))
 
     def information(self, values: Floats, theta: Floats, persons: Floats) -> Floats:
@@ -169,10 +191,11 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
         scores = np.arange(self.classes)
         patterns = np.tile(np.column_stack([scores, scores + sums_row(self.options)]), (len(values), 1, 1))
         shares = self._curves(values, theta, patterns.astype(np.int16))[0] if self.classes > 1 else 1.0
-        trait, counts, nudges = whole_lanes(theta[0]), persons[:, None] * shares, np.eye(1 + self.width, self.width, -1)
-        gradients = np.array(
-            [self._gradient(values + STEP * row, trait, self._class_patterns, counts) for row in nudges]
-        )
+        in_lanes, trait = _points_in_lanes(values, theta)
+        counts = whole_lanes(persons[:, None] * shares).reshape(len(values), self.classes, *trait.shape)
+        moved = in_lanes + STEP * np.eye(1 + self.width, self.width, -1)[:, None, :, None]
+        each = (self._gradient(nudged, self.layout, self._class_patterns, trait, counts) for nudged in moved)
+        gradients = np.array([gradient @ np.ones(LANES) for gradient in each])
         information = (gradients[0] - gradients[1:]).swapaxes(0, 1) / STEP
         return (information + information.mT) / 2
 
@@ -211,6 +234,11 @@ class SelectionItems(HasManyCategories, HasLinearTerms, Samples):
         item_set.masks, item_set.categories, item_set.is_restricted = patterns, patterns.shape[1], True
         vars(item_set).pop("patterns", None)
         return item_set
+
+
+def _points_in_lanes(values: Floats, theta: Floats) -> tuple[Floats, Floats]:
+    """Return the values in every lane, and LANES of the points in each row."""
+    return np.repeat(values[..., None], LANES, axis=2), whole_lanes(theta[0]).reshape(-1, LANES)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from simstudy.estimate.integration import integrate_accurately
 CASES = {
     "grm": ({"model": "grm"}, Together),
     "nrm with many persons": ({"model": "nrm", "N": 4500}, Together),
+    "persons who answer alike": ({"model": "2pl", "N": 3000, "J": 4}, Together),
+    "selections alike": ({"model": "mrm-ld", "options": 3, "N": 3000, "J": 3}, WithLinearTerms),
     "two traits": ({"model": "2pl", "traits": 2}, Together),
     "groups": ({"model": "3pl", "groups": {"first": {}, "second": {}}}, Together),
     "mrm": ({"model": "mrm", "item_type": "cms"}, WithLinearTerms),
@@ -52,12 +54,28 @@ def test_a_batch_gives_what_its_rows_give_alone(monkeypatch, name, count):
     expected = [
         sum(each.log_likelihood for each in likelihood.expect(*row)) for row in zip(values, gradients, strict=True)
     ]
-    for exact, tolerance in ((True, 1e-5), (False, 0.01)):
-        found = batches.expect(values, exact)
+    for batches._dtype, tolerance in ((np.float64, 1e-5), (np.float32, 0.01)):
+        found = batches.expect(values)
         assert_allclose(found[0], expected, rtol=0, atol=tolerance)
         assert_allclose(found[1], gradients, rtol=1e-4, atol=tolerance)
     moments = sum(likelihood.posterior_moments(row, likelihood.grid)[1] for row in values)
     assert_allclose(batches.summed_moments(values), moments[:, :-1], atol=1e-3)
+
+
+@pytest.mark.parametrize("model", ["mrm", "mrm-ld"])
+@pytest.mark.parametrize("item_type", ["mtf", "cms", "select-n"])
+def test_single_precision_holds_for_steep_items_and_strong_dependence(monkeypatch, model, item_type):
+    """Some items' weights of patterns then lie beyond its range."""
+    batches, mode = batches_of(monkeypatch, model, item_type=item_type, options=7)
+    parameters, rng = batches.likelihood.parameters, np.random.default_rng(2)
+    factors = np.geomspace(1, 15, 9)[parameters.labels.item]
+    values = parameters.values(mode) * factors * rng.uniform(0.5, 1, (8, 1))
+    values = np.where(parameters.labels.name == "a_star", np.minimum(values, 5), values)
+    with np.errstate(all="ignore"):  # As in a fit.
+        single = batches.expect(values)
+    batches._dtype = np.float64
+    for found, expected in zip(single, batches.expect(values), strict=True):
+        assert_allclose(found, expected, rtol=1e-4, atol=0.01, equal_nan=False)
 
 
 def test_a_long_test_has_the_same_posterior_by_blocks_as_by_one_matrix(monkeypatch):
