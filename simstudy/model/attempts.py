@@ -25,7 +25,7 @@ SHIFT = "shift at attempt"
 TILT = "change of slope at attempt"
 
 
-class AttemptsItems(HasLocalPeaks):
+class AttemptsItems(ItemSet):
     """With K options, attempt u succeeds with probability (c + E_u) / (c + E_u + (1 - c) (K - u) / (K - 1)).
 
     E_u = exp((a + delta_u) (theta - b + gamma_u)). Unless they are free, gamma and delta are 0 and c is 1 / K.
@@ -43,7 +43,6 @@ class AttemptsItems(HasLocalPeaks):
         tilts = (Parameter(f"delta{u}", f"{TILT} {u}", SLOPE.bounds) for u in range(2, deltas + 2))
         floor = [replace(GUESSING, name="c")] if guessing else []
         self.parameters = (SLOPE, DIFFICULTY, *shifts, *tilts, *floor)
-        self.other_starts = 16 if deltas else 0
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
         values, trait = np.ascontiguousarray(values), np.ascontiguousarray(theta[0])
@@ -75,12 +74,6 @@ class AttemptsItems(HasLocalPeaks):
         rest[:, self.deltas.stop - 2 :] = 1 / self.options
         return np.hstack([slope, difficulty, rest])
 
-    def scatter(self, values: Floats, rng: Generator) -> Floats:
-        """A later attempt with a slope of its own has few persons, and may peak at a steep or a falling curve."""
-        scattered = jitter(self, values, rng)
-        scattered[:, 2 : self.deltas.stop] *= 3
-        return scattered
-
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         rescaled = values.copy()
         rescaled[:, 1] -= mean[0]
@@ -95,6 +88,20 @@ class AttemptsItems(HasLocalPeaks):
         if meaning == GUESSING.meaning:
             return 1 / self.options
         return 0.0 if meaning.startswith((SHIFT, TILT)) else None
+
+
+class RuggedAttemptsItems(AttemptsItems, HasLocalPeaks):
+    """With deltas or a free c, the likelihood may have several peaks."""
+
+    def __init__(self, items: Sequence[Item], gammas: int, deltas: int, guessing: bool) -> None:
+        super().__init__(items, gammas, deltas, guessing)
+        self.other_starts = 16 if deltas else 0
+
+    def scatter(self, values: Floats, rng: Generator) -> Floats:
+        """A later attempt with a slope of its own has few persons, and may peak at a steep or a falling curve."""
+        scattered = jitter(self, values, rng)
+        scattered[:, 2 : self.deltas.stop] *= 3
+        return scattered
 
 
 @dataclass(frozen=True)
@@ -118,7 +125,8 @@ class SirtMM(ItemModel):
     )
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
-        return AttemptsItems(items, self.gammas, self.deltas, self.guessing == "free")
+        kind = RuggedAttemptsItems if self.deltas or self.guessing == "free" else AttemptsItems
+        return kind(items, self.gammas, self.deltas, self.guessing == "free")
 
     def item(self, **described: Any) -> Item:
         options = described["options"]
