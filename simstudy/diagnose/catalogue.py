@@ -114,7 +114,7 @@ class Diagnosis:
                 self._found[call] = diagnostic.find(context, *call[1:])
         found = self._found[call][name]
         if isinstance(found, Undefined):
-            raise found
+            raise Undefined(*found.args)  # One that is kept would keep this frame, in a cycle.
         return np.asarray(found, float)
 
     def _checked_context(self, name: str) -> FitContext:

@@ -1,5 +1,6 @@
 """A fit together with its data, as every diagnostic needs them."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -134,17 +135,22 @@ class FitContext:
         optimizer.climb(0.5, STEPS_TO_PEAK)
         return Peak(objective.parameters.values(optimizer.point.free), optimizer.point.log_posterior - start)
 
-    @cached_property
+    @property
     def at_peak(self) -> "FitContext":
         """The same data with the values of the `peak`."""
-        return self if self.by_likelihood else replace(self, estimates=replace(self.estimates, values=self.peak.values))
+        return self if self.by_likelihood else self._moved_to_peak
+
+    @cached_property
+    def _moved_to_peak(self) -> "FitContext":
+        return replace(self, estimates=replace(self.estimates, values=self.peak.values))
 
 
 class GroupContext:
     """One group's part of a fit. Its `values`, and those that its methods take, are in the bound model's order."""
 
     def __init__(self, fit: FitContext, number: int) -> None:
-        self.fit, self.number, self.bound_model = fit, number, fit.bound_model
+        self.fit: FitContext = weakref.proxy(fit)  # In a cycle, large arrays would wait for the garbage collector.
+        self.number, self.bound_model = number, fit.bound_model
         self.members = fit.fitted_data.members[number]
         self.responses: Responses = fit.responses[self.members]
         self.values = self.part_of(fit.estimates.values)

@@ -55,9 +55,13 @@ class GridTarget:
             whitening.bending, likelihood.grid = bending, accurate
         else:
             whitening = self._by_blocks()
-        self.accurate_grid, target = likelihood.grid, partial(self._density, whitening)
-        self._coarsen(target)
-        self.prepared = SamplingTarget(likelihood, whitening, target, (len(mode), batches.chains))
+        self.accurate_grid, self._whitening = likelihood.grid, whitening
+        self._coarsen(partial(self._density, whitening))
+
+    @property
+    def prepared(self) -> SamplingTarget:
+        target = partial(self._density, self._whitening)
+        return SamplingTarget(self._likelihood, self._whitening, target, (len(self._mode), self._batches.chains))
 
     def _density(self, whitening: Whitening, z: Floats) -> tuple[Floats, Floats]:
         values, log_jacobian, pullback = whitening(z.T)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -121,15 +121,14 @@ def _ranking_probabilities(means: Floats, sds: Floats) -> Floats:
     low, high = (means - 5 * sds[:, None]).min(axis=0), (means + 5 * sds[:, None]).max(axis=0)
     cells = np.diff(ndtr((np.linspace(low, high, 97) - means[:, None]) / sds[:, None, None]), axis=1)
 
-    @cache
-    def best_falls_in(order: tuple[int, ...]) -> Floats:
-        """The chance of this order, with the best utility in each cell. Within a cell, a tie is an even chance."""
-        if len(order) == 1:
-            return cells[order[0]]
-        rest = best_falls_in(order[1:])
-        return cells[order[0]] * (np.cumsum(rest, axis=0) - rest / 2)
-
-    chances = np.array([best_falls_in(tuple(order)).sum(axis=0) for order in rankings(len(sds)).tolist()]) + 1e-300
+    # The chance of each order of some statements, with the best utility in each cell. A tie there is an even chance.
+    best_falls_in: dict[tuple[int, ...], Floats] = {(statement,): chance for statement, chance in enumerate(cells)}
+    for _ in cells[1:]:
+        below = {order: np.cumsum(chance, axis=0) - chance / 2 for order, chance in best_falls_in.items()}
+        best_falls_in = {
+            (best, *rest): cells[best] * below[rest] for rest in below for best in range(len(cells)) if best not in rest
+        }
+    chances = np.array([best_falls_in[tuple(order)].sum(axis=0) for order in rankings(len(sds)).tolist()]) + 1e-300
     return chances / chances.sum(axis=0)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import math
 import time
 from collections.abc import Callable
@@ -117,8 +116,6 @@ def _fit(batch: Batch, stopwatch: Stopwatch) -> tuple[list[Record], list[float]]
         for fit in fits:
             records.append(fit.record())
             durations.append(fit.seconds)
-        # Finished fits hold large arrays in cycles, and the collector counts objects, not bytes.
-        gc.collect(1)
         if time.perf_counter() > deadline:
             break
         if not has_users_code:  # Users' code is called in the order of the replications, and once.

@@ -1,6 +1,7 @@
 """A child process that runs batches, so that a fit which crashes or never ends takes nothing else with it."""
 
 import faulthandler
+import gc
 import multiprocessing
 import os
 import signal
@@ -121,6 +122,9 @@ def _serve(pipe: Any, shared: Any, stack_file: Path, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     set_up_numba()
+    # Users' code may leave large arrays in cycles. With the libraries' objects frozen, collecting often costs little.
+    gc.freeze()
+    gc.set_threshold(700)
     stopwatch = Stopwatch(shared, stack_file.with_name("compiling"))
     stopwatch.install()
     # One thread, so that results do not depend on where a batch runs.
