@@ -44,7 +44,7 @@ class BlockOptimizer(Optimizer):
                 self.refresh()
                 self._learnt = self.information + LEAST_INFORMATION * np.eye(self.information.shape[1])
             self._steps += 1
-            step, decrement = self._propose(self._learnt, self._expansion)
+            step, decrement = self.step(expanding=True, information=self._learnt)
             shorten(step, self.objective.blocks, self._radii)
             if not (decrement > tolerance and step @ step > 1e-20):
                 return

@@ -1,10 +1,12 @@
 """Maximise an objective within bounds, by L-BFGS preconditioned with the EM step."""
 
+import math
+
 import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.estimate.objective import Objective, Point
-from simstudy.estimate.optimizer_kernels import propose
+from simstudy.estimate.optimizer_kernels import differs_by, propose
 
 MEMORY = 30
 STALE_AFTER = 0.25
@@ -34,7 +36,7 @@ class Optimizer:
     def climb(self, tolerance: float, most_iterations: int) -> bool:
         """Climb until g' H^-1 g, twice the log posterior still to gain, is below `tolerance`. Return whether it is."""
         expanding = True
-        while np.isfinite(self.point.log_posterior):
+        while math.isfinite(self.point.log_posterior):
             step, decrement = self.step(expanding)
             if decrement < tolerance:
                 return True
@@ -51,20 +53,20 @@ class Optimizer:
                 break
         return False
 
-    def step(self, expanding: bool) -> tuple[Floats, float]:
-        """Return the next step and g' H^-1 g. It includes the parameter expansion if `expanding`."""
-        return self._propose(self.information, self._expansion if expanding else self._expansion[:0])
+    def step(self, expanding: bool, information: Floats | None = None) -> tuple[Floats, float]:
+        """Return the next step and g' H^-1 g, from its own `information` or another.
 
-    def _propose(self, information: Floats, expansion: Floats) -> tuple[Floats, float]:
+        It includes the parameter expansion if `expanding`.
+        """
         point, objective = self.point, self.objective
         return propose(
             point.free,
             point.gradient,
             objective.lower,
             objective.upper,
-            information,
+            self.information if information is None else information,
             objective.blocks,
-            expansion,
+            self._expansion if expanding else self._expansion[:0],
             self._moves[: self._pairs],
             self._changes[: self._pairs],
         )
@@ -72,14 +74,14 @@ class Optimizer:
     def _search(self, step: Floats) -> bool:
         """Backtrack along `step` until the log posterior rises enough."""
         start, objective = self.point, self.objective
-        slope = float(start.gradient @ step)
+        slope = float(start.gradient.dot(step))
         length = objective.first_length(start.free, step)
         while slope > 0 and length > 1e-7:
             point = objective.at(objective.clip(start.free + length * step))
             rise = point.log_posterior - start.log_posterior
             if rise > 1e-4 * length * slope - 1e-13 * abs(start.log_posterior):
                 self._move_to(point)
-                if np.abs(point.free - self._refreshed_at.free).max() > self.stale_after:
+                if differs_by(point.free, self._refreshed_at.free, self.stale_after):
                     self.refresh()
                 return True
             parabola = slope * length / (2 * (slope * length - rise)) if np.isfinite(rise) else 0.3

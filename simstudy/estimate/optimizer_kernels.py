@@ -164,3 +164,12 @@ def propose(
             if entry >= 0:
                 direction[entry] *= length
     return direction, decrement
+
+
+@kernel
+def differs_by(left: Floats, right: Floats, distance: float) -> bool:
+    """Whether any entry differs by more than `distance`."""
+    differs = False
+    for entry in range(len(left)):
+        differs |= abs(left[entry] - right[entry]) > distance
+    return differs

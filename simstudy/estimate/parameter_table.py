@@ -12,6 +12,7 @@ import numpy as np
 from simstudy.arrays import Bools, Floats, Ints, sum_by
 from simstudy.data import Dataset
 from simstudy.errors import InputError
+from simstudy.estimate.map_kernels import add_product
 from simstudy.model.bound import NO_ITEM, BoundModel, Labels, Span, bind
 from simstudy.parameters import Parameterised
 from simstudy.traits.normal import NormalTraits
@@ -175,21 +176,20 @@ class ParameterTable:
         linear = self.unwarp(free)
         if self._identity:
             return linear
-        value, slot, weight = self._forward
-        return self.offset + sum_by(value, linear[slot] * weight, self.size)
+        values = self.offset.copy()
+        add_product(*self._forward, linear, values)
+        return values
 
     def gradient(self, by_value: Floats, free: Floats) -> Floats:
         """Turn a gradient in the values into that in the free coordinates."""
-        value, slot, weight = self._forward
-        gradient = by_value if self._identity else sum_by(slot, by_value[value] * weight, self.count)
+        gradient = by_value if self._identity else self._to_coordinates(self._forward, by_value)
         return gradient * self.stretch(free) if len(self.latent_sds) else gradient
 
     def free(self, values: Floats) -> Floats:
         """Invert `values`. Items or groups that disagree on a value that they share give their mean."""
         if self._identity:
             return self.warp(values)
-        value, slot, weight = self._backward
-        return self.warp(sum_by(slot, values[value] * weight, self.count))
+        return self.warp(self._to_coordinates(self._backward, values))
 
     def nearest_allowed(self, values: Floats) -> Floats:
         """Return the values with every constraint kept, and any coordinate beyond a bound moved onto it."""
@@ -237,6 +237,11 @@ class ParameterTable:
         slots = np.full(self.size, FIXED)
         slots[value[alone]] = slot[alone]
         return slots[positions]
+
+    def _to_coordinates(self, entries: tuple[Ints, Ints, Floats], by_value: Floats) -> Floats:
+        (value, slot, weight), by_slot = entries, np.zeros(self.count)
+        add_product(slot, value, weight, by_value, by_slot)
+        return by_slot
 
     @cached_property
     def _backward(self) -> tuple[Ints, Ints, Floats]:

@@ -14,4 +14,8 @@ def largest_change(table: Floats, weights: Floats, before: Ints, after: Ints) ->
         for pair in range(len(before)):
             change = table[row, np.uint64(after[pair])] - table[row, np.uint64(before[pair])]
             changes[pair] += weights[row] * change**2
-    return changes.max()
+    largest = 0.0
+    for change in changes:  # Loading a kernel that calls `max` on an array would import SciPy.
+        if change > largest or change != change:
+            largest = change
+    return largest

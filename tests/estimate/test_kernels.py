@@ -13,7 +13,8 @@ from simstudy.data import Dataset
 from simstudy.estimate.block_kernels import learn, shorten
 from simstudy.estimate.hmc import Chains
 from simstudy.estimate.item_kernels import weigh_curves
-from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, find_information, propose
+from simstudy.estimate.map_kernels import add_product
+from simstudy.estimate.optimizer_kernels import LONGEST_MOVE, differs_by, find_information, propose
 from simstudy.estimate.patterns import ROUGH, Patterns, Rows
 from simstudy.estimate.response_kernels import sum_trait_by_category
 from simstudy.estimate.runaway_kernels import is_ample
@@ -142,6 +143,17 @@ def test_floats_become_codes_only_if_all_are(odd):
     assert codes.tolist() == [0, 999, -1, 3] * 25
     numbers[41] = odd
     assert convert_numbers(numbers, 999, codes) > 999
+
+
+def test_a_sparse_product_is_the_dense_one(rng):
+    matrix, vector, sums = rng.random((5, 7)) * (rng.random((5, 7)) < 0.4), rng.random(7), np.ones(5)
+    add_product(*np.nonzero(matrix), matrix[matrix != 0], vector, sums)
+    assert_allclose(sums, 1 + matrix @ vector)
+
+
+def test_points_differ_if_one_entry_does():
+    moved = np.array([0.1, -0.3, 0.2])
+    assert [differs_by(np.zeros(3), moved, distance) for distance in (0.25, 0.3)] == [True, False]
 
 
 def test_ranges_of_codes():
