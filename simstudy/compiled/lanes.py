@@ -185,6 +185,20 @@ def add_to_doubles(_: Any, doubles: Any, at: Any, count: Any, tile: Any) -> Any:
 
 
 @_intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start to bring this position into the cache. It may lie beyond the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, word = _address(context, builder, signature, arguments, 1, 1), ir.IntType(32)
+        address = builder.bitcast(address, ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        builder.call(llvm_function(builder, kind, "llvm.prefetch.p0"), [address, word(0), word(2), word(1)])
+        return no_result(context)
+
+    return types.void(array, types.intp), emit
+
+
+@_intrinsic
 def flush_subnormals(_: Any, flush: Any) -> Any:
     """Have results too small for full precision become 0, or not. Return what held before, which must be restored.
 

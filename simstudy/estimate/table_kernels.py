@@ -14,6 +14,7 @@ import numpy as np
 from simstudy.arrays import Bools, Floats, Ints
 from simstudy.compiled import inlined, kernel
 from simstudy.compiled.lanes import (
+    LANES,
     TILE_BYTES,
     add_tile,
     add_to_doubles,
@@ -22,6 +23,7 @@ from simstudy.compiled.lanes import (
     flush_subnormals,
     get_tile,
     load_tile,
+    prefetch,
     put_tile,
     spread_like,
     total,
@@ -147,6 +149,14 @@ def _tile_of(array: Floats, row: int, node: int, model: Floats) -> Floats:
 
 
 @inlined
+def _fetch_next_tile(array: Floats, row: int, node: int, model: Floats) -> None:
+    """A large table has too many rows for the processor to foresee this by itself."""
+    width = TILE_BYTES // model.itemsize
+    for last in range(LANES - 1, width, LANES):
+        prefetch(array, row * array.shape[1] + node + width + last)
+
+
+@inlined
 def _bundle(table: Floats, node: int, layout: Ints, bundled: Floats) -> None:
     """Fill in the bundles' tables for the tile that begins at `node`."""
     for item in range(len(layout)):
@@ -155,6 +165,7 @@ def _bundle(table: Floats, node: int, layout: Ints, bundled: Floats) -> None:
             chance = spread_like(get_tile(bundled, 0), 1.0)
             if category < layout[item, CATEGORIES]:
                 chance = _tile_of(table, layout[item, FIRST_ROW] + category, node, bundled)
+                _fetch_next_tile(table, layout[item, FIRST_ROW] + category, node, bundled)
             for row in range(base, base + stride):
                 put_tile(bundled, row + category * stride, get_tile(bundled, row) * chance if stride > 1 else chance)
 
@@ -174,6 +185,7 @@ def _unbundle(bundled: Floats, layout: Ints, node: int, counts: Floats) -> None:
                     add_tile(bundled, row, of_row)
             if category < layout[item, CATEGORIES]:
                 add_to_doubles(counts, (layout[item, FIRST_ROW] + category) * nodes + node, nodes - node, chose)
+                _fetch_next_tile(counts, layout[item, FIRST_ROW] + category, node, bundled)
 
 
 @inlined
