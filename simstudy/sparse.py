@@ -75,6 +75,15 @@ def some_rows_at_a_time(responses: Stored) -> Iterator[Responses]:
     return (as_matrix(responses[first : first + step]) for first in range(0, len(responses), step))
 
 
+def of_items(responses: Stored, persons: Ints, items: Ints) -> Responses:
+    """Return some rows and columns of the matrix. The `items` rise, and these persons answered no others."""
+    if isinstance(responses, SparseResponses):
+        columns = np.zeros(responses.item_count, responses.items.dtype)
+        columns[items] = np.arange(len(items))
+        return SparseResponses(columns[responses.items[persons]], responses.categories[persons], len(items)).matrix
+    return responses.take(persons, axis=0) if len(items) == responses.shape[1] else responses[np.ix_(persons, items)]
+
+
 def categories_of(responses: Stored) -> Responses:
     """Return a row for each person that has their responses in order, and MISSING in its other places."""
     return responses.categories if isinstance(responses, SparseResponses) else responses

@@ -3,10 +3,12 @@
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
+from simstudy.estimate.factor_kernels import add_transpose
 
 DEPENDENT = 1e-10
 """A row counts as dependent if those before it leave less than this share of its diagonal entry."""
 SPARSE_ABOVE = 200
+NARROW_ABOVE, BLOCK = 400, 64
 
 
 def pivoted_cholesky(matrix: Floats) -> tuple[Ints, Floats]:
@@ -31,12 +33,40 @@ def positive_inverse(matrix: Floats) -> Floats | None:
 
     if not len(matrix):
         return matrix
+    if len(matrix) > NARROW_ABOVE:
+        firsts = (matrix != 0).argmax(axis=1)
+        ends = range(BLOCK, len(matrix) + BLOCK, BLOCK)
+        reached: list[Ints] = [end + np.flatnonzero(firsts[end:] < end) for end in ends]
+        if 4 * max(map(len, reached)) < len(matrix):
+            return _narrow_inverse(matrix, reached)
     factor, failure = dpotrf(matrix.T)
     if failure or not np.isfinite(np.diag(factor)).all():
         return None
-    upper = dpotri(factor, overwrite_c=True)[0]
-    inverse: Floats = upper + upper.T
-    np.fill_diagonal(inverse, np.diag(upper))
+    inverse: Floats = dpotri(factor, overwrite_c=True)[0].T
+    inverse[np.diag_indices(len(inverse))] /= 2
+    add_transpose(inverse, 1.0, inverse)
+    return inverse
+
+
+def _narrow_inverse(matrix: Floats, reached: list[Ints]) -> Floats | None:
+    """Eliminate a block of rows at a time, and substitute back. Each block is tied only to the later rows `reached`.
+
+    In a chain of booklets those are few, since items that nobody answered together have no information in common.
+    """
+    matrix, steps = matrix.copy(), []
+    for number, later in enumerate(reached):
+        block = slice(number * BLOCK, (number + 1) * BLOCK)
+        pivot, ties = positive_inverse(matrix[block, block]), matrix[block, later]
+        if pivot is None:
+            return None
+        multipliers = pivot @ ties
+        matrix[np.ix_(later, later)] -= ties.T @ multipliers
+        steps.append((block, later, pivot, multipliers))
+    inverse = matrix
+    for block, later, pivot, multipliers in reversed(steps):
+        across = -multipliers @ inverse[later, block.stop :]
+        inverse[block, block.stop :], inverse[block.stop :, block] = across, across.T
+        inverse[block, block] = pivot - multipliers @ inverse[later, block]
     return inverse
 
 

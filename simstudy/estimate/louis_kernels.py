@@ -7,12 +7,20 @@ nodes is a multiple of LANES.
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints, Responses
+from simstudy.arrays import Bools, Floats, Ints, Responses
 from simstudy.compiled import kernel
 from simstudy.compiled.lanes import LANES, any_above, load, spread, store, total
 
 NEGLIGIBLE = 1e-12
 USUAL = -1
+
+
+@kernel
+def mark_answered(starts: Ints, chosen: Ints, column_of_row: Ints, marks: Bools) -> None:
+    """`starts` and `chosen` list the responses as `Patterns` does, and `marks` has a row for each person."""
+    for person in range(len(marks)):
+        for row in chosen[starts[person] : starts[person + 1]]:
+            marks[person, column_of_row[row]] = True
 
 
 @kernel

@@ -5,7 +5,8 @@ import numpy as np
 from simstudy.arrays import Z_95, Bools, Floats, Ints
 from simstudy.estimate.cluster_information import cluster_information
 from simstudy.estimate.cluster_likelihood import ClusterLikelihood
-from simstudy.estimate.factors import positive_inverse, transformed
+from simstudy.estimate.covariance import Covariance, Jacobian, MappedCovariance
+from simstudy.estimate.factors import positive_inverse
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.louis import item_information
 from simstudy.estimate.objective import STEP, Objective, Point
@@ -16,18 +17,23 @@ from simstudy.estimate.runaway import at_bounds
 RIDGE = 1e-3
 
 
-def covariance_at_peak(optimizer: Optimizer, runaway: Bools) -> Floats:
+def covariance_at_peak(optimizer: Optimizer, runaway: Bools) -> Covariance:
     """Return the inverse of the observed information, for the values. Those on a natural limit get a variance alone."""
     objective, point = optimizer.objective, optimizer.point
     held, stopped = at_bounds(optimizer)
     with np.errstate(all="ignore"):
-        information = observed_information(objective, point)[np.ix_(~stopped, ~stopped)]
+        information = _among(observed_information(objective, point), ~stopped)
     moving = ~held[~stopped]
-    covariance = covariance_of_values(objective, point.free, information[np.ix_(moving, moving)], held, runaway)
-    if not moving.all() and np.isfinite(covariance).all():
+    covariance = covariance_of_values(objective, point.free, _among(information, moving), held, runaway)
+    if not moving.all() and isinstance(covariance, MappedCovariance):
         errors = _errors_on_limits(objective, point, information, moving, np.flatnonzero(held & ~stopped))
-        covariance += np.diag(np.where(np.diag(covariance) == 0, errors**2, 0))
+        every = np.arange(len(errors))
+        covariance.added = np.where(covariance[every, every] == 0, errors**2, 0)
     return covariance
+
+
+def _among(matrix: Floats, chosen: Bools) -> Floats:
+    return matrix if chosen.all() else matrix.compress(chosen, axis=0).compress(chosen, axis=1)
 
 
 def _errors_on_limits(objective: Objective, point: Point, information: Floats, moving: Bools, slots: Ints) -> Floats:
@@ -37,7 +43,7 @@ def _errors_on_limits(objective: Objective, point: Point, information: Floats, m
     slope at the limit and c the information that the other parameters leave. The bound is where that is 1.96^2 / 2.
     With s = 0 this gives the usual standard error. `slots` are those of `information` that are not `moving`.
     """
-    among, across = information[np.ix_(moving, moving)], information[np.ix_(moving, ~moving)]
+    among, across = _among(information, moving), information[np.ix_(moving, ~moving)]
     explained = (across * np.linalg.solve(among + RIDGE * np.eye(len(among)), across)).sum(axis=0)
     curvature, slope = np.maximum(np.diag(information)[~moving] - explained, 0), np.abs(point.gradient[slots])
     distance = Z_95**2 / (slope + np.sqrt(slope**2 + curvature * Z_95**2) + 1e-12)
@@ -55,7 +61,7 @@ def observed_information(objective: Objective, point: Point) -> Floats:
         of_items = item_information(objective, point)
     if of_items is None:
         return information_by_differences(objective, point)
-    information = of_items + prior_information(objective, point.free)
+    information = of_items + prior_information(objective, point.free) if objective.prior.terms else of_items
     for slot in others:
         information[slot] = information[:, slot] = _differenced_row(objective, point, slot)
     return information
@@ -102,17 +108,16 @@ def prior_information(objective: Objective, free: Floats) -> Floats:
 
 def covariance_of_values(
     objective: Objective, free: Floats, information: Floats, held: Bools, runaway: Bools, spread: Floats | None = None
-) -> Floats:
+) -> Covariance:
     """Return the covariance of the values, given those `held` on a bound. It is NaN unless the point is a peak.
 
     `spread` is the gradient's covariance, if that is not the `information`.
     """
-    jacobian = (objective.parameters.linear_map() * objective.parameters.stretch(free))[:, ~held]
-    # A faint ridge keeps an undetermined value from taking the other standard errors with it.
-    ridge = RIDGE * jacobian[runaway].T @ jacobian[runaway] if runaway.any() else 0.0
-    covariance = positive_inverse(information + ridge)
+    jacobian = Jacobian.at(objective.parameters, free, ~held)
+    if runaway.any():  # A faint ridge keeps an undetermined value from taking the other standard errors with it.
+        undetermined = jacobian.rows(runaway)
+        information = information + RIDGE * undetermined.T @ undetermined
+    covariance = positive_inverse(information)
     if covariance is None:
-        return np.full((len(jacobian), len(jacobian)), np.nan)
-    if spread is not None:
-        covariance = covariance @ spread @ covariance
-    return transformed(covariance, jacobian)
+        return np.broadcast_to(np.nan, (len(runaway), len(runaway)))
+    return MappedCovariance(covariance if spread is None else covariance @ spread @ covariance, jacobian)

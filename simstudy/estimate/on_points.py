@@ -8,6 +8,7 @@ import numpy as np
 from simstudy.arrays import Floats, Responses
 from simstudy.compiled.lanes import LANES
 from simstudy.estimate.adaptive_qmc import FEWEST_POINTS, AdaptiveQMC, OverPersons, Persons
+from simstudy.estimate.covariance import Covariance
 from simstudy.estimate.grouped_qmc import has_standard_traits, qmc_objective
 from simstudy.estimate.integrator import USUAL_TOLERANCE, Effort, Integrator, Mode, SamplingTarget
 from simstudy.estimate.joint_target import JointTarget
@@ -100,7 +101,7 @@ class OnPoints(Integrator):
         if not problem and objective.is_proper(moved := objective.parameters.values(objective.clip(free))):
             values = moved
 
-        def covariance_of_estimates() -> Floats:
+        def covariance_of_estimates() -> Covariance:
             expected = _expected_information(objective, responses, values, SIMULATED_PERSONS)[np.ix_(~held, ~held)]
             return covariance_of_values(objective, free, expected, held, runaway)
 

@@ -216,6 +216,11 @@ class ParameterTable:
         stretch[self.latent_sds] = (1 + variance) / (2 * np.sqrt(variance))
         return stretch
 
+    @property
+    def entries(self) -> tuple[Ints, Ints, Floats]:
+        """The row, the column and the size of each nonzero entry of the `linear_map`."""
+        return self._forward
+
     def linear_map(self) -> Floats:
         """Return A, shaped (values, coordinates), for unwarped coordinates."""
         value, slot, weight = self._forward

@@ -150,10 +150,12 @@ class Patterns:
         self._visit(table, weights, tilt, _EVERYWHERE, powers=powers, persons=persons)
         return persons[:, 0], persons[:, 1:]
 
-    def posteriors(self, table: Floats, weights: Floats, tilt: Tilt = NO_TILT, persons: slice = slice(None)) -> Floats:
+    def posteriors(
+        self, table: Floats, weights: Floats, tilt: Tilt = NO_TILT, persons: slice | Ints = slice(None)
+    ) -> Floats:
         """Return a row for each of the `persons`, with their posterior over the nodes."""
-        posteriors = np.zeros((len(self.responses[persons]), len(weights)))
-        tilt = tilt._replace(shifts=tilt.shifts[persons])
+        posteriors = np.zeros((len(self.starts[:-1][persons]), len(weights)))
+        tilt = tilt._replace(shifts=tilt.shifts[persons]) if tilt.shifts.size else tilt
         self._visit(table, weights, tilt, _EVERYWHERE, posteriors=posteriors, some=persons)
         return posteriors
 

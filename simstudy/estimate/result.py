@@ -10,6 +10,7 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats
 from simstudy.data import Dataset
+from simstudy.estimate.covariance import Covariance
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.model.bound import BoundModel, Labels
 from simstudy.score.adaptive.administered import Administered
@@ -57,7 +58,7 @@ class Estimates:
     parameters: ParameterTable
     values: Floats
     runaway: Bools
-    find_covariance: Callable[[], Floats]
+    find_covariance: Callable[[], Covariance]
     """Called only if standard errors are wanted."""
     grid: Grid | None = None
     """One that integrates accurately at these values, if there are one or two traits."""
@@ -82,14 +83,19 @@ class Estimates:
         return self.parameters.labels
 
     @cached_property
-    def covariance(self) -> Floats:
+    def _covariance(self) -> Covariance:
         return self.find_covariance()
+
+    @cached_property
+    def covariance(self) -> Floats:
+        return np.asarray(self._covariance)
 
     @cached_property
     def se(self) -> Floats:
         if not self.parameters.count:
             return np.full(len(self.values), np.nan)
-        return _standard_errors(np.diag(self.covariance), self.runaway)
+        every = np.arange(len(self.values))
+        return _standard_errors(self._covariance[every, every], self.runaway)
 
     @cached_property
     def derived_runaway(self) -> Bools:
@@ -112,7 +118,7 @@ class Estimates:
                 )
                 slopes = (np.stack(moved, axis=2) - centre[..., None]) / 1e-7
                 variances.append(
-                    np.vecdot(slopes @ self.covariance[places[:, :, None], places[:, None]], slopes).ravel()
+                    np.vecdot(slopes @ self._covariance[places[:, :, None], places[:, None]], slopes).ravel()
                 )
         return _standard_errors(np.concatenate(variances), self.derived_runaway)
 

@@ -10,6 +10,7 @@ from simstudy.arrays import MISSING, Bools, Floats, Ints, Responses
 from simstudy.data import Dataset
 from simstudy.errors import InputError
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
+from simstudy.estimate.covariance import Covariance
 from simstudy.estimate.estimator import Iterative
 from simstudy.estimate.grouped_qmc import has_standard_traits
 from simstudy.estimate.imputation import Imputer
@@ -158,7 +159,7 @@ class UnweightedLeastSquares(Iterative):
 
 
 @np.errstate(all="ignore")
-def _sandwich(optimizer: Optimizer, objective: LeastSquares, runaway: Bools) -> Floats:
+def _sandwich(optimizer: Optimizer, objective: LeastSquares, runaway: Bools) -> Covariance:
     """Return (D'D)^-1 D' G D (D'D)^-1, where the moments have the slopes D and the covariance G (Muthén, 1993).
 
     G is never formed: D' G D is the cross-product of the persons' influence on the gradient. An estimate on a natural

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy.distributions import Normal
-from simstudy.estimate import louis
+from simstudy.estimate import louis, louis_factors, louis_slopes
 from simstudy.estimate.expected import person_gradients
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.observed import information_by_differences, observed_information
@@ -25,18 +25,27 @@ def at_start(conditions, priors=()):
     return likelihood, likelihood.at(likelihood.starting_at(np.clip(start, -4, 4)))
 
 
+def check_every_plan(likelihood, point, monkeypatch):
+    expected, plans = information_by_differences(likelihood, point), louis.plans
+    monkeypatch.setattr(louis_factors, "FLOATS_AT_ONCE", 0)
+    monkeypatch.setattr(louis_factors, "FEWEST_LINES", 100)
+    monkeypatch.setattr(louis, "BOOKLET_NANOSECONDS", 0)
+    assert louis.item_information(likelihood, point) is not None
+    for number in range(5):  # One by one; by factors and by pairs, together and then in any booklets.
+        monkeypatch.setattr(louis, "plans", lambda *given, number=number: plans(*given)[: number + 1][-1:])
+        assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())
+
+
 @pytest.mark.parametrize("conditions", MODELS, ids=str)
 def test_the_formula_agrees_with_differences(conditions, monkeypatch):
     monkeypatch.setattr(louis, "PERSONS_AT_ONCE", 64)
     likelihood, point = at_start(conditions, (Prior("a", Normal(1.0, 0.3)), Prior("d", Normal(0.0, 0.5))))
-    assert louis.item_information(likelihood, point) is not None
-    expected = information_by_differences(likelihood, point)
-    assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())
+    check_every_plan(likelihood, point, monkeypatch)
 
 
-@pytest.mark.parametrize("steepest", [louis.STEEPEST, 0.0], ids=["by formula", "by differences"])
+@pytest.mark.parametrize("steepest", [louis_slopes.STEEPEST, 0.0], ids=["by formula", "by differences"])
 def test_each_persons_gradient_is_that_of_their_likelihood(steepest, monkeypatch):
-    monkeypatch.setattr(louis, "STEEPEST", steepest)
+    monkeypatch.setattr(louis_slopes, "STEEPEST", steepest)
     likelihood, point = at_start({"model": "grm", "options": 3})
     table = likelihood.parameters
 
@@ -64,13 +73,13 @@ def test_differences_serve_where_a_steep_item_has_no_guessing():
         {"model": "pcm", "J": 24},
         {"model": "gpcm", "J": 16, "omission_rate": 0.02},
         {"model": "2pl", "J": 64, "booklets": 4, "omission_rate": 0.05},
+        {"model": "grm", "J": 32, "options": 3, "booklets": {"items": [["1-16"], ["9-24"], ["17-32"]]}},
         {"model": "grm", "J": 8, "traits": 2, "options": 3},
         {"model": "2pl", "J": 8, "covariates": {"x": {"dist": "normal", "mean": 0, "sd": 1, "effect": 0.5}}},
     ],
     ids=str,
 )
 def test_the_formula_agrees_with_differences_in_long_tests_booklets_and_regressions(conditions, monkeypatch):
-    monkeypatch.setattr(louis, "PERSONS_A_BOOKLET", 20)
     drawn = simstudy.generate(**conditions, N=300)
     fit = simstudy.fit(
         drawn.responses, conditions["model"], key=drawn.key, covariates=list(conditions.get("covariates", [])) or None
@@ -78,6 +87,4 @@ def test_the_formula_agrees_with_differences_in_long_tests_booklets_and_regressi
     likelihood = GridLikelihood(fit.estimates.parameters, fit.data)
     likelihood.grid = fit.estimates.grid
     point = likelihood.at(likelihood.starting_at(fit.estimates.values))
-    assert louis.item_information(likelihood, point) is not None
-    expected = information_by_differences(likelihood, point)
-    assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())
+    check_every_plan(likelihood, point, monkeypatch)
