@@ -21,6 +21,7 @@ from simstudy.score.modes import Derivatives, by_differences, modal_scores
 from simstudy.score.scores import PLAUSIBLE, Scores
 from simstudy.score.sum_scores import sum_eap_scores
 from simstudy.score.weighted import ml_or_map_scores, wle_scores
+from simstudy.sparse import as_matrix
 from simstudy.traits.distribution import Moments
 
 MOST_GRID_TRAITS = 2
@@ -81,14 +82,17 @@ class OnGrid(Integrator):
         bound_model, by_group = self.parameters.bound_model, []
         each = zip(self.likelihood.groups, self.parameters.by_group(values), self.data.members, strict=True)
         for group, row, persons in each:
-            responses = self.data.responses[persons]
+            responses = self.data.stored[persons]
             if kind == "wle":
                 by_group.append(wle_scores(bound_model, row, responses))
             elif kind == "sum-eap":
                 quadrature = bound_model.quadrature(row, self.likelihood.grid)
-                by_group.append(sum_eap_scores(bound_model, row, responses, quadrature))
+                by_group.append(sum_eap_scores(bound_model, row, as_matrix(responses), quadrature))
             elif kind == "map" and isinstance(group, RegressionLikelihood):
-                derivatives, start = by_differences(bound_model, row, responses), self._means.estimate[persons]
+                derivatives, start = (
+                    by_differences(bound_model, row, as_matrix(responses)),
+                    self._means.estimate[persons],
+                )
                 predicted = group.design @ group.regression.effects(row[bound_model.trait_span])
                 by_group.append(_modes_around(predicted, bound_model.moments(row), derivatives, start))
             else:

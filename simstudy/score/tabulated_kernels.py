@@ -39,12 +39,15 @@ def interpolate(table: Floats, rows: Ints, positions: Floats) -> Floats:
 
 @kernel
 def sum_responses(responses: Responses, first_rows: Ints, table: Floats, offsets: Floats, sums: Floats) -> None:
-    """Write for each person their row of `offsets`, which recur, plus the table's row for each response above 0."""
+    """Write for each person their row of `offsets`, which recur, plus the table's row for each response above 0.
+
+    `first_rows` has a row for each person, or one for all.
+    """
     nodes, starts = table.shape[1], np.empty(responses.shape[1], np.int64)
     for person in range(responses.shape[0]):
-        count, offset = 0, person % len(offsets) * nodes
+        count, offset, firsts = 0, person % len(offsets) * nodes, first_rows[person % len(first_rows)]
         for item in range(responses.shape[1]):
-            starts[np.uint64(count)] = (first_rows[item] + responses[person, item]) * nodes
+            starts[np.uint64(count)] = (firsts[item] + responses[person, item]) * nodes
             count += responses[person, item] > 0
         for node in range(0, nodes, LANES):
             added = load(offsets, offset + node)

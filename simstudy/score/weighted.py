@@ -1,16 +1,18 @@
 """Scores of one trait at a peak of a weighted likelihood: Warm's WLE, ML and MAP."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Bools, Floats, Responses
+from simstudy.arrays import MISSING, Bools, Floats
 from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.bound import BoundModel
 from simstudy.score.modes import SCORE_BOUND, by_differences, modal_scores
 from simstudy.score.scores import Scores
 from simstudy.score.tabulated import TabulatedItems
 from simstudy.score.tabulated_kernels import MARGIN, highest_peaks, interpolate, sum_responses
+from simstudy.sparse import SparseResponses, Stored, as_matrix, categories_of
 
 USUAL_CELLS = 56
 LOGITS_A_CELL = 0.6
@@ -24,7 +26,7 @@ NO_INFORMATION = 1e-14
 PERSONS_AT_ONCE = 2048
 
 
-def wle_scores(bound_model: BoundModel, values: Floats, responses: Responses) -> Scores:
+def wle_scores(bound_model: BoundModel, values: Floats, responses: Stored) -> Scores:
     """Return Warm's (1989) weighted likelihood estimates, with the standard error 1 / sqrt(I).
 
     They solve S + J / (2 I) = 0, where S is the gradient of the person's log-likelihood, and I = sum P'^2 / P and
@@ -42,11 +44,11 @@ def wle_scores(bound_model: BoundModel, values: Floats, responses: Responses) ->
     return _joined([peak_scores(items, *piece) for piece in _gradients(items, responses, "wle")])
 
 
-def ml_or_map_scores(bound_model: BoundModel, values: Floats, responses: Responses, start: Floats, kind: str) -> Scores:
+def ml_or_map_scores(bound_model: BoundModel, values: Floats, responses: Stored, start: Floats, kind: str) -> Scores:
     """Return what `modal_scores` finds from the `start`, by the search of the WLE wherever there is one clear peak."""
 
     def by_newton(persons: Bools | slice) -> Scores:
-        derivatives = by_differences(bound_model, values, responses[persons])
+        derivatives = by_differences(bound_model, values, as_matrix(responses[persons]))
         return modal_scores(bound_model.moments(values), derivatives, start[persons], kind)
 
     if bound_model.trait_count > 1 or sum(item.categories for item in bound_model.items) > QUICK_CATEGORIES:
@@ -69,24 +71,43 @@ def _tabulated(bound_model: BoundModel, values: Floats, logits_a_cell: float) ->
     return items.finer(logits_a_cell / items.steepness)
 
 
-def _gradients(items: TabulatedItems, responses: Responses, kind: str) -> Iterator[tuple[Floats, Floats | None]]:
+def _gradients(items: TabulatedItems, responses: Stored, kind: str) -> Iterator[tuple[Floats, Floats | None]]:
     """Yield what `peak_scores` takes, for some persons at a time."""
     # With the gradients of category 0 summed beforehand, only the other responses cost work.
     of_lowest, beyond_lowest = items.gradients[items.first_rows], aligned_empty(items.gradients.shape)
     np.subtract(items.gradients, of_lowest[items.item_of_row], out=beyond_lowest)
     for first in range(0, len(responses), PERSONS_AT_ONCE):
         theirs = responses[first : first + PERSONS_AT_ONCE]
-        # Persons who answered every item share one row of offsets.
-        given = np.ones((1, theirs.shape[1])) if theirs.min() != MISSING else 1.0 * (theirs != MISSING)
-        offsets, information = given @ of_lowest, None
+        over_items, information = _summer_over_items(theirs), None
+        offsets = over_items(of_lowest)
         if kind == "wle":
-            information = given @ items.information
-            offsets += warm_gradient(information, given @ items.warm_terms)
+            information = over_items(items.information)
+            offsets += warm_gradient(information, over_items(items.warm_terms))
         elif kind == "map":
             offsets += prior_gradient(items)
+        first_rows = items.first_rows[theirs.items] if isinstance(theirs, SparseResponses) else items.first_rows[None]
         gradients = aligned_empty((len(theirs), len(items.nodes)))
-        sum_responses(theirs, items.first_rows, beyond_lowest, offsets, gradients)
+        sum_responses(categories_of(theirs), first_rows, beyond_lowest, offsets, gradients)
         yield gradients, information
+
+
+def _summer_over_items(responses: Stored) -> Callable[[Floats], Floats]:
+    """Return a function that adds up a table's rows of the items that each person answered.
+
+    If all answered every item, they share one row of sums.
+    """
+    if not isinstance(responses, SparseResponses):
+        given = np.ones((1, responses.shape[1])) if responses.min() != MISSING else 1.0 * (responses != MISSING)
+        return partial(np.matmul, given)
+    # An answer counts as category 1 of an item whose rows begin just before its own.
+    answered, rows_before = (responses.categories != MISSING).astype(np.int32), responses.items.astype(np.int64) - 1
+
+    def summed(table: Floats) -> Floats:
+        sums = aligned_empty((len(responses), table.shape[1]))
+        sum_responses(answered, rows_before, np.ascontiguousarray(table), np.zeros((1, table.shape[1])), sums)
+        return sums
+
+    return summed
 
 
 def _joined(pieces: list[Scores]) -> Scores:

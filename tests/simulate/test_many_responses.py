@@ -61,6 +61,7 @@ def test_drawing_only_the_items_given_gives_the_same_data(conditions, monkeypatc
             {"model": "2pl", "booklets": {"items": [["1-8"], ["5-20"]]}, "omission_rate": 0.2},
             {"model": "2pl", "scoring": "omit-as-incorrect"},
         ),
+        ({"model": "grm", "items_per_person": 9}, {"model": "grm", "scores": "map"}),
         ({"model": "sirt-mm", "booklets": 5}, {"model": "2pl", "scoring": "first-attempt"}),
         ({"model": "2pl", "groups": {"a": {"items": ["1-12"]}, "b": {"items": ["5-20"]}}}, {"model": "2pl"}),
     ],
@@ -79,7 +80,7 @@ def test_sparse_responses_are_fitted_like_their_matrix_without_making_it(conditi
     assert_allclose(sparse.estimates.se, full.estimates.se, rtol=1e-5)
     assert_allclose(sparse.scores.estimate, full.scores.estimate, atol=1e-7)
     assert isinstance(data.stored, SparseResponses)
-    assert "matrix" not in vars(data.stored) or "scores" in fit
+    assert "matrix" not in vars(data.stored)
 
 
 def test_any_uniform_is_numpys_own():
