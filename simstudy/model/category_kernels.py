@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.compiled import kernel
-from simstudy.compiled.lanes import LANES, exp, load, maximum, spread, store, total
+from simstudy.compiled.lanes import LANES, add, aligned, exp, get, load, maximum, spread, store, total
 
 
 @kernel
@@ -52,14 +52,17 @@ def graded_gradient(intercepts: Floats, table: Floats, counts: Floats, by_logit:
 
 @kernel
 def nominal_table(slopes: Floats, intercepts: Floats, traits: Floats, table: Floats) -> None:
-    """`traits` has the points for all items, or a row of them for each."""
+    """The arguments are those of `links.nominal_curves`."""
     items, categories, points = table.shape
+    second = traits.size // len(traits)
     for item in range(items):
-        row = item * points % traits.size
+        row = item * points % second
         for point in range(0, points, LANES):
             first, top, mass = item * categories * points + point, spread(-np.inf), spread(0.0)
             for category in range(categories):
-                logit = slopes[item, category] * load(traits, row + point) + intercepts[item, category]
+                logit = slopes[0, item, category] * load(traits, row + point) + intercepts[item, category]
+                if len(slopes) > 1:
+                    logit += slopes[1, item, category] * load(traits, second + row + point)
                 store(table, first + category * points, logit)
                 top = maximum(logit, top)
             for at in range(first, first + categories * points, points):
@@ -71,20 +74,30 @@ def nominal_table(slopes: Floats, intercepts: Floats, traits: Floats, table: Flo
 
 
 @kernel
-def nominal_pullback(trait: Floats, table: Floats, counts: Floats, residuals: Floats, gradient: Floats) -> None:
-    """Find the gradient in the logits, and from those `residuals` that in the slopes and then the intercepts."""
-    items, categories, points = table.shape
+def nominal_pullback(
+    slopes: Floats, theta: Floats, table: Floats, counts: Floats, gradient: Floats, in_traits: Floats
+) -> None:
+    """Find the `gradient` in each trait's slopes and then in the intercepts, and add that in `theta` to `in_traits`."""
+    traits, (items, categories, points) = len(slopes), table.shape
+    sums = aligned((traits + 1) * categories * LANES)
     for item in range(items):
+        sums[:] = 0.0
         for point in range(0, points, LANES):
             first, persons = item * categories * points + point, spread(0.0)
-            for at in range(first, first + categories * points, points):
-                persons += load(counts, at)
-            for at in range(first, first + categories * points, points):
-                store(residuals, at, load(counts, at) - persons * load(table, at))
-        for category in range(categories):
-            by_slope = by_intercept = spread(0.0)
-            for point in range(0, points, LANES):
-                residual = load(residuals, (item * categories + category) * points + point)
-                by_slope += residual * load(trait, point)
-                by_intercept += residual
-            gradient[item, category], gradient[item, categories + category] = total(by_slope), total(by_intercept)
+            for category in range(categories):
+                persons += load(counts, first + category * points)
+            for trait in range(traits):
+                at = trait * points + point
+                in_trait = load(in_traits, at)
+                for category in range(categories):
+                    residual = load(counts, first + category * points) - persons * load(
+                        table, first + category * points
+                    )
+                    in_trait += residual * slopes[trait, item, category]
+                    add(sums, trait * categories + category, residual * load(theta, at))
+                    if not trait:
+                        add(sums, traits * categories + category, residual)
+                store(in_traits, at, in_trait)
+        for kind in range(traits + 1):
+            for category in range(categories):
+                gradient[kind, item, category] = total(get(sums, kind * categories + category))

@@ -69,15 +69,16 @@ def softmax(logits: Floats) -> Floats:
     return logits
 
 
-def nominal_curves(slopes: Floats, intercepts: Floats, trait: Floats) -> Floats:
-    """Return softmax(slopes trait + intercepts), shaped (items, categories, points).
+def nominal_curves(slopes: Floats, intercepts: Floats, traits: Floats) -> Floats:
+    """Return softmax(slopes' traits + intercepts), shaped (items, categories, points).
 
-    `trait` has the points for all items, or a row of them for each.
+    The first axis of `slopes` and of `traits` counts one or two traits. A trait has the points for all items, or a row
+    of them for each.
     """
-    padded = whole_lanes(trait)
-    table = aligned_empty((*slopes.shape, padded.shape[-1]))
+    padded = whole_lanes(traits)
+    table = aligned_empty((*intercepts.shape, padded.shape[-1]))
     nominal_table(slopes.copy(), intercepts.copy(), padded, table)
-    return table[..., : trait.shape[-1]]
+    return table[..., : traits.shape[-1]]
 
 
 def softmax_residuals(counts: Floats, table: Floats) -> Floats:

@@ -23,8 +23,6 @@ from simstudy.model.links import (
     keys_of,
     nominal_curves,
     rescale_linear,
-    softmax,
-    softmax_residuals,
     whole_lanes,
 )
 from simstudy.model.logistic import STANDARD_NORMAL
@@ -32,11 +30,6 @@ from simstudy.model.ordinal import best_last
 from simstudy.parameters import SLOPE_BOUNDS, Parameter
 from simstudy.settings import FREE, Choice, setting
 from simstudy.traits.normal import CORRELATION, Moment, NormalTraits, correlation_setting
-
-
-def nominal_gradient(residuals: Floats, trait: Floats) -> Floats:
-    """Return the gradient in the slopes and then the intercepts, given that in the logits."""
-    return np.concatenate([residuals @ trait, residuals.sum(axis=2)], axis=1)
 
 
 def centred_pair(meaning: str, indices: range, names: tuple[str, str] = ("lambda", "zeta")) -> tuple[Parameter, ...]:
@@ -68,16 +61,24 @@ class NominalItems(ItemSet):
             )
 
     def curves(self, values: Floats, theta: Floats) -> Curves:
-        table = nominal_curves(values[:, self.slopes], values[:, self.intercepts], theta[0])
+        slopes = self.slopes_by_trait(values)
+        table = nominal_curves(slopes, values[:, self.intercepts], theta)
 
         def pullback(counts: Floats) -> Gradient:
-            padded = whole_lanes(table)
-            in_logits, in_values = np.empty(padded.shape), np.empty(values.shape)
-            nominal_pullback(whole_lanes(theta[0]), padded, whole_lanes(counts), in_logits, in_values)
-            residuals = in_logits[..., : theta.shape[1]]
-            return Gradient(in_values, lambda _: np.einsum("jc,jcq->q", values[:, self.slopes], residuals))
+            padded = whole_lanes(theta)
+            gradient, in_traits = np.empty((len(slopes) + 1, *slopes.shape[1:])), np.zeros(padded.shape)
+            nominal_pullback(slopes, padded, whole_lanes(table), whole_lanes(counts), gradient, in_traits)
+            return Gradient(self.in_values(gradient), lambda trait: in_traits[trait, : theta.shape[1]])
 
         return table, pullback
+
+    def slopes_by_trait(self, values: Floats) -> Floats:
+        """Shaped (traits, items, categories)."""
+        return values[None, :, self.slopes].copy()
+
+    def in_values(self, gradient: Floats) -> Floats:
+        """Return the gradient in the values, from that in each trait's slopes and in the intercepts."""
+        return np.concatenate(gradient, axis=1)
 
     def start(self, margins: Margins) -> Floats:
         return centred_start(margins) if self.sum_zero else np.hstack(discriminant_start(margins))
@@ -107,17 +108,11 @@ class PulledNominalItems(NominalItems, HasLocalPeaks):
         self.parameters = (*centred_pair("centred nominal", range(1, self.categories + 1)), pull)
         self.contrast = np.r_[1.0, np.full(self.categories - 1, -1 / (self.categories - 1))]
 
-    def curves(self, values: Floats, theta: Floats) -> Curves:
-        slopes = np.stack([values[:, self.slopes], values[:, -1:] * self.contrast], axis=2)
-        table = softmax(slopes @ theta + values[:, self.intercepts, None])
+    def slopes_by_trait(self, values: Floats) -> Floats:
+        return np.array([values[:, self.slopes], values[:, -1:] * self.contrast])
 
-        def pullback(counts: Floats) -> Gradient:
-            residuals = softmax_residuals(counts, table)
-            pulled = self.contrast @ residuals
-            in_values = np.column_stack([nominal_gradient(residuals, theta[0]), pulled @ theta[1]])
-            return Gradient(in_values, lambda trait: np.tensordot(slopes[..., trait], residuals, 2))
-
-        return table, pullback
+    def in_values(self, gradient: Floats) -> Floats:
+        return np.column_stack([gradient[0], gradient[2], gradient[1] @ self.contrast])
 
     def start(self, margins: Margins) -> Floats:
         return np.column_stack([super().start(margins), np.full(len(self.items), -0.4)])

@@ -80,7 +80,7 @@ class PartialCreditItems(SlopeInterceptItems, HasUtilities):
         # A nominal item in a theta, whose slopes are the scores.
         scores, intercepts = np.zeros((2, len(values), self.categories))
         scores[:], intercepts[:, 1:] = self.scores, values[:, self.columns["d"]]
-        table = nominal_curves(scores, intercepts, self.loadings.combine(slopes, theta))
+        table = nominal_curves(scores[None], intercepts, self.loadings.combine(slopes, theta)[None])
 
         def pullback(counts: Floats) -> Gradient:
             residuals = softmax_residuals(counts, table)
