@@ -1,8 +1,6 @@
 """The climb to one peak, on a grid that is accurate there."""
 
 import copy
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +8,18 @@ import numpy as np
 from simstudy.arrays import Floats
 from simstudy.estimate.block_optimizer import BlockOptimizer
 from simstudy.estimate.grid_likelihood import GridLikelihood
-from simstudy.estimate.integration import INACCURATE, Integral, integrate, integrate_accurately, start_grid
+from simstudy.estimate.integration import (
+    INACCURATE,
+    Integral,
+    integrate,
+    integrate_accurately,
+    needed_spacing,
+    start_grid,
+)
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.optimizer import STALE_AFTER, Optimizer
 from simstudy.estimate.peak import settle, unfinished
+from simstudy.traits.grid import grid_with
 
 FIRST_LIMIT = 60
 """The iterations before the grid is checked, which spares a long climb on one that is too coarse."""
@@ -21,8 +27,12 @@ POLISHED, PLAIN_ITERATIONS = 1e-4, 20
 """A peak lies on a ridge if so many iterations of L-BFGS do not reach this tolerance."""
 FEWEST_NODES_TO_FOCUS, WIDEST_FOCUS, NEGLIGIBLE = 600, 0.7, 1e-10
 """When a `patterns.Focus` pays: the fewest nodes, the largest share of them in use, and the posterior left out."""
-SETTLED = 100.0
-"""With less than this left to gain, persons' posteriors stay about where they are."""
+FAR, NEAR, ROUGH_REACH = 2.0, 1.6, 0.85
+"""A climb on many nodes starts on two rough grids. These are their spacings and reach, beside the accurate grid's."""
+SETTLED, CLOSE, ROUGH_ITERATIONS = 100.0, 1e-3, 40
+"""The tolerances on those grids, and the most iterations on each."""
+UNSEEN = 1e-5
+"""The log-likelihood that may lie outside the focus."""
 
 
 class Peak(NamedTuple):
@@ -41,7 +51,14 @@ class Peak(NamedTuple):
 def climb_to_peak(objective: GridLikelihood, free: Floats, effort: Effort, stale_after: float = STALE_AFTER) -> Peak:
     """Climb until the peak is reached on a grid that is accurate there."""
     start_grid(objective, objective.parameters.values(free))
-    return _climb_on(Optimizer(objective, free, stale_after), objective, effort)
+    if not _has_many_nodes(objective):
+        return _climb_on(Optimizer(objective, free, stale_after), objective, effort)
+    optimizer = Optimizer(_coarser(objective, FAR), free, stale_after)
+    _climb_roughly(optimizer, objective, SETTLED, effort)
+    optimizer.go_on_with(_coarser(objective, NEAR))
+    _climb_roughly(optimizer, objective, CLOSE, effort)
+    _go_on_in_focus(optimizer, objective)
+    return _climb_on(optimizer, objective, effort)
 
 
 def finish_highest(objective: GridLikelihood, rivals: list[BlockOptimizer], effort: Effort) -> Peak:
@@ -64,15 +81,24 @@ def finish_highest(objective: GridLikelihood, rivals: list[BlockOptimizer], effo
     optimizer = max(distinct.values(), key=reached) if len(distinct) > 1 else rivals[0]
     values = objective.parameters.values(optimizer.point.free)
     start_grid(objective, values)
-    usual = copy.copy(objective)
-    integrate_accurately(objective, values)
-    if on_ridge[optimizer] and len(objective.grid.weights) > 2 * len(usual.grid.weights):
-        optimizer.go_on_with(usual)
-        optimizer.approach(polished)
-    optimizer.go_on_with(objective)
+    is_far = (
+        _has_many_nodes(objective) and (_likelihood_of(optimizer).grid.spacing > FAR * objective.grid.spacing).any()
+    )
+    if is_far:
+        optimizer.go_on_with(_coarser(objective, NEAR))
+        if on_ridge[optimizer]:
+            optimizer.approach(10 * CLOSE)
+        _climb_roughly(optimizer, objective, CLOSE, effort)
+    if on_ridge[optimizer] or not is_far:
+        usual, rough = copy.copy(objective), objective.roughly_on(objective.grid)
+        integrate_accurately(rough, objective.parameters.values(optimizer.point.free))
+        objective.grid = rough.grid
+        if on_ridge[optimizer] and len(objective.grid.weights) > 2 * len(usual.grid.weights):
+            _go_on_in_focus(optimizer, usual)
+            optimizer.approach(polished)
+    _go_on_in_focus(optimizer, objective)
     if on_ridge[optimizer]:
-        with _in_focus(optimizer, objective):
-            optimizer.approach(effort.tolerance)
+        optimizer.approach(effort.tolerance)
     optimizer.stale_after = STALE_AFTER
     optimizer.refresh()
     return _climb_on(optimizer, objective, effort)
@@ -83,36 +109,55 @@ def _log_posterior(objective: GridLikelihood, values: Floats, integral: Integral
 
 
 def _climb_on(optimizer: Optimizer, objective: GridLikelihood, effort: Effort) -> Peak:
+    """The optimizer may look for persons only within a focus. The whole grid decides whether it has found the peak."""
     limit = min(FIRST_LIMIT, effort.max_iterations)
     while True:
-        is_settled = _is_worth_a_focus(objective) and optimizer.climb(SETTLED, limit)
-        if is_settled and optimizer.step(expanding=True)[1] > 1000 * effort.tolerance:
-            with _in_focus(optimizer, objective):
-                optimizer.climb(effort.tolerance, min(limit, optimizer.iterations + FIRST_LIMIT))
+        if in_focus := optimizer.objective is not objective:
+            if optimizer.climb(effort.tolerance, min(limit, optimizer.iterations + FIRST_LIMIT)):
+                optimizer.objective = objective
+            else:
+                optimizer.go_on_with(objective)
         converged = settle(optimizer, effort.tolerance, limit)
-        values = objective.parameters.values(optimizer.point.free)
-        integral = integrate(objective, values, [each.table for each in optimizer.point.kept])
+        values, kept = objective.parameters.values(optimizer.point.free), optimizer.point.kept
+        integral = integrate(objective, values, [each.table for each in kept])
+        if in_focus and integral.on_grid > sum(each.log_likelihood for each in kept) + UNSEEN:
+            optimizer.go_on_with(objective)
+            continue
         log_posterior = _log_posterior(objective, values, integral)
         if integral.better_grid == objective.grid:
             return Peak(optimizer, objective, integral, INACCURATE, log_posterior)
-        if integral.better_grid is not None:
-            objective.grid = integral.better_grid
-            optimizer.go_on_with(objective)
-        elif converged or limit == effort.max_iterations:
+        if integral.better_grid is None and (converged or limit == effort.max_iterations):
             return Peak(optimizer, objective, integral, "" if converged else unfinished(optimizer), log_posterior)
+        if integral.better_grid or _has_many_nodes(objective):
+            objective.grid = integral.better_grid or objective.grid
+            _go_on_in_focus(optimizer, objective)
         limit = effort.max_iterations
 
 
-def _is_worth_a_focus(objective: GridLikelihood) -> bool:
+def _has_many_nodes(objective: GridLikelihood) -> bool:
     return objective.can_focus and len(objective.grid.weights) >= FEWEST_NODES_TO_FOCUS
 
 
-@contextmanager
-def _in_focus(optimizer: Optimizer, objective: GridLikelihood) -> Iterator[None]:
-    """Look for each person only where they are now. Afterwards the whole grid decides whether that is the peak."""
-    foci = objective.foci(optimizer.point, NEGLIGIBLE) if _is_worth_a_focus(objective) else []
-    if any(focus.near.mean() < WIDEST_FOCUS for focus in foci):
-        optimizer.objective = objective.focused(foci)
-    yield
-    if optimizer.objective is not objective:
-        optimizer.go_on_with(objective)
+def _likelihood_of(optimizer: Optimizer) -> GridLikelihood:
+    assert isinstance(optimizer.objective, GridLikelihood)
+    return optimizer.objective
+
+
+def _coarser(objective: GridLikelihood, ratio: float) -> GridLikelihood:
+    return objective.roughly_on(grid_with(ratio * objective.grid.spacing, ROUGH_REACH * objective.grid.reach))
+
+
+def _climb_roughly(optimizer: Optimizer, objective: GridLikelihood, tolerance: float, effort: Effort) -> None:
+    """Climb on the optimizer's own grid. Then give the objective the grid that is needed there."""
+    rounding = 1e-8 * abs(optimizer.point.log_posterior)  # Single precision hides a smaller gain.
+    limit = min(optimizer.iterations + ROUGH_ITERATIONS, effort.max_iterations)
+    optimizer.climb(max(tolerance, effort.tolerance, rounding), limit)
+    objective.grid = grid_with(needed_spacing(_likelihood_of(optimizer), [each.table for each in optimizer.point.kept]))
+
+
+def _go_on_in_focus(optimizer: Optimizer, objective: GridLikelihood) -> None:
+    """Go on with the objective's grid. If that pays, look for each person only where they are now."""
+    values = objective.parameters.values(optimizer.point.free)
+    foci = objective.foci(values, NEGLIGIBLE) if _has_many_nodes(objective) else []
+    pays = any(focus.near.mean() < WIDEST_FOCUS for focus in foci)
+    optimizer.go_on_with(objective.focused(foci) if pays else objective)

@@ -12,17 +12,21 @@ from simstudy.data import Dataset
 from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer_kernels import find_information
 from simstudy.estimate.parameter_table import Chart, ParameterTable
-from simstudy.estimate.patterns import NO_FOCUS, NO_TILT, Focus, Patterns, Tilt, stack
+from simstudy.estimate.patterns import NO_FOCUS, NO_TILT, ROUGH, Focus, Patterns, Tilt, stack
 from simstudy.estimate.priors import Prior
+from simstudy.estimate.runaway_kernels import is_ample
 from simstudy.estimate.score_groups import ScoreGroups
 from simstudy.model.abilities import HasManyCategories, pull_back
 from simstudy.model.bound import BoundModel, Part
 from simstudy.sparse import Stored
 from simstudy.traits.distribution import NodeGradient
-from simstudy.traits.grid import Grid, widest_grid
+from simstudy.traits.grid import Grid, grid_with, widest_grid
 from simstudy.traits.regression import Regression
 
 POSTERIOR_FLOATS = 500_000
+CURVATURE_NODES, AMPLE = 700, 0.1
+"""The information is found on so few nodes if the grid has over twice as many, unless it is below AMPLE in some
+direction. Such an estimate rests on a few persons and may be a runaway, which only the fine grid can tell."""
 
 
 class Expectation(NamedTuple):
@@ -103,7 +107,8 @@ class GroupLikelihood:
     def posterior_means(
         self, values: Floats, grid: Grid, table: Floats, weights: Floats, powers: Floats
     ) -> tuple[Floats, Floats]:
-        return self.patterns.posterior_means(table, weights, powers, self.tilt(values, grid))
+        whole_grid = ROUGH if self.focus.is_rough else NO_FOCUS
+        return self.patterns.posterior_means(table, weights, powers, self.tilt(values, grid), whole_grid)
 
 
 class SummedScoreLikelihood(GroupLikelihood):
@@ -186,13 +191,19 @@ class GridLikelihood(Objective):
         """Other kinds of group count in their own ways."""
         return type(self.groups[0]) is GroupLikelihood
 
-    def foci(self, point: Point, negligible: float) -> list[Focus]:
-        """Return where each group's persons are at this point."""
-        each = zip(self.groups, self.parameters.by_group(self.parameters.values(point.free)), point.kept, strict=True)
+    def foci(self, values: Floats, negligible: float) -> list[Focus]:
+        """Return where each group's persons are at these values."""
+        each = zip(self.groups, self.parameters.by_group(values), self.tables(values), strict=True)
         return [
-            group.patterns.focus(kept.table, self.bound_model.quadrature(row, self.grid).weights, negligible)
-            for group, row, kept in each
+            group.patterns.focus(table, self.bound_model.quadrature(row, self.grid).weights, negligible)
+            for group, row, table in each
         ]
+
+    def roughly_on(self, grid: Grid) -> Self:
+        """Return a copy with this grid, whose passes are in single precision."""
+        other = self.focused([ROUGH] * len(self.groups))
+        other.grid = grid
+        return other
 
     def focused(self, foci: list[Focus]) -> Self:
         """Return a copy whose passes keep to each group's focus, which must suit its grid."""
@@ -244,6 +255,14 @@ class GridLikelihood(Objective):
 
     def curvature(self, point: Point) -> tuple[Floats, Floats]:
         """A step by the blocks' inverses is one Fisher-scoring step of an EM cycle."""
+        if self.can_focus and len(self.grid.points) == 2 and (excess := len(self.grid.weights) / CURVATURE_NODES) > 2:
+            rough = self.roughly_on(grid_with(self.grid.spacing * excess**0.5, self.grid.reach))
+            information, expansion = rough._curvature(rough.at(point.free))
+            if is_ample(information, self.blocks, AMPLE):
+                return information, expansion
+        return self._curvature(point)
+
+    def _curvature(self, point: Point) -> tuple[Floats, Floats]:
         parameters, values = self.parameters, self.parameters.values(point.free)
         charts, by_chart = iter(parameters.charts), []
         for group, (_, table, counts) in zip(self.groups, point.kept, strict=True):

@@ -20,6 +20,8 @@ class Integral(NamedTuple):
     scores: Scores
     better_grid: Grid | None
     """The grid to go on with, if this one is not accurate enough."""
+    on_grid: float
+    """The log-likelihood on the grid alone, which a climb sees."""
 
 
 def needed_spacing(likelihood: GridLikelihood, tables: list[Floats]) -> Floats:
@@ -55,7 +57,8 @@ def integrate(likelihood: GridLikelihood, values: Floats, tables: list[Floats] |
     tables = tables or likelihood.tables(values)
     if isinstance(likelihood, ClusterLikelihood):
         log_likelihood, better = _check_product_grid(likelihood, values)
-        return Integral(log_likelihood, scores_from(likelihood.posterior_moments(values, grid, tables)[1]), better)
+        here, means = likelihood.posterior_moments(values, grid, tables)
+        return Integral(log_likelihood, scores_from(means), better, here.sum())
     first, first_means = likelihood.posterior_moments(values, grid, tables)
     second, second_means = likelihood.posterior_moments(values, grid.midpoints)
 
@@ -72,7 +75,7 @@ def integrate(likelihood: GridLikelihood, values: Floats, tables: list[Floats] |
             spacing = needed if (needed < spacing / 1.3).any() else spacing / 1.3
         better_grid = grid_with(np.minimum(spacing, grid.spacing), grid.reach + 1.5 * too_narrow / len(grid.points))
     means = np.add(first_means, second_means, order="F") / 2  # Loops along the short rows would be slow.
-    return Integral(float((first + second).sum()) / 2, scores_from(means), better_grid)
+    return Integral(float((first + second).sum()) / 2, scores_from(means), better_grid, first.sum())
 
 
 def integrate_accurately(likelihood: GridLikelihood, values: Floats) -> Integral:

@@ -41,6 +41,11 @@ class Focus(NamedTuple):
     precision: Floats = np.empty(0)
     """An empty array of the type in which persons are added up."""
 
+    @property
+    def is_rough(self) -> bool:
+        """Then a person's likelihood can be too small to hold, and the pass is made again in double precision."""
+        return self.precision.dtype == np.float32
+
 
 NO_FOCUS, _EVERYWHERE = Focus(_NOWHERE, 1e-12), Focus(_NOWHERE, 0.0)
 ROUGH = Focus(_NOWHERE, 1e-5, np.empty(0, np.float32))
@@ -109,7 +114,7 @@ class Patterns:
         """Return the log-likelihood and the posterior counts, shaped like `table`."""
         counts = np.zeros(table.shape)
         log_likelihood = self._visit(table, weights, NO_TILT, focus, counts, some=some)
-        if log_likelihood == -np.inf and focus is not NO_FOCUS:  # Somebody is too unlikely for single precision.
+        if log_likelihood == -np.inf and focus.is_rough:
             return self.expected_counts(table, weights, NO_FOCUS, some)
         return log_likelihood, counts
 
@@ -131,9 +136,11 @@ class Patterns:
 
     def focus(self, table: Floats, weights: Floats, negligible: float) -> Focus:
         """Return where each person's posterior is more than `negligible`."""
-        matters = np.zeros((-(-len(weights) * 8 // TILE_BYTES), len(self.responses)), bool)
-        self._visit(table, weights, NO_TILT, Focus(_NOWHERE, negligible), matters=matters)
-        return Focus(matters, negligible)
+        tiles = -(-len(weights) * 8 // TILE_BYTES)
+        matters = np.zeros((-(-tiles // 2), len(self.responses)), bool)  # A rough tile is two of the others.
+        self._visit(table, weights, NO_TILT, ROUGH._replace(negligible=negligible), matters=matters)
+        matters[:, ~matters.any(axis=0)] = True  # Those too unlikely for single precision may be anywhere.
+        return Focus(matters.repeat(2, axis=0)[:tiles], negligible)
 
     def persons_at_nodes(self, table: Floats, weights: Floats, counts: Floats) -> Floats:
         """Return the sum of all persons' posteriors. An item that everyone answered has it in its `counts`."""
@@ -143,11 +150,12 @@ class Patterns:
         return self.posterior_means(table, weights, np.eye(len(weights)))[1].sum(axis=0)
 
     def posterior_means(
-        self, table: Floats, weights: Floats, powers: Floats, tilt: Tilt = NO_TILT
+        self, table: Floats, weights: Floats, powers: Floats, tilt: Tilt = NO_TILT, focus: Focus = _EVERYWHERE
     ) -> tuple[Floats, Floats]:
         """Return each person's log-likelihood, and their posterior means of the rows of `powers`."""
         persons = np.zeros((len(self.responses), 1 + len(powers)))
-        self._visit(table, weights, tilt, _EVERYWHERE, powers=powers, persons=persons)
+        if self._visit(table, weights, tilt, focus, powers=powers, persons=persons) == -np.inf and focus.is_rough:
+            return self.posterior_means(table, weights, powers, tilt)
         return persons[:, 0], persons[:, 1:]
 
     def posteriors(

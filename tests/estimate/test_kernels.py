@@ -76,7 +76,7 @@ def test_a_long_test_does_not_underflow_and_a_focus_loses_nothing(rng):
     joint = marks @ np.log(table) + np.log(weights)
     focus = patterns.focus(table, weights, 1e-12)
     assert logsumexp(joint, axis=1).min() < -1000
-    assert focus.near.mean() < 0.3
+    assert focus.near.mean() < 0.4
     for log_likelihood, counts in (patterns.expected_counts(table, weights, *each) for each in ([], [focus])):
         assert log_likelihood == pytest.approx(logsumexp(joint, axis=1).sum(), abs=1e-7)
         assert_allclose(counts, marks.T @ softmax(joint, axis=1), atol=1e-9)
@@ -92,6 +92,8 @@ def test_a_rough_pass_holds_for_very_unlikely_responses(chance):
     log_likelihood, counts = patterns.expected_counts(table, np.full(8, 1 / 8), ROUGH)
     assert log_likelihood == pytest.approx(120 * np.log(chance))
     assert_allclose(counts[1::2], 3 / 8, rtol=1e-5)
+    by_person = patterns.posterior_means(table, np.full(8, 1 / 8), table[:1], focus=ROUGH)[0]
+    assert_allclose(by_person, 40 * np.log(chance), rtol=1e-6)
     assert np.float32(1e-30) * np.float32(1e-10) > 0  # The pass has put the processor's rounding back.
 
 

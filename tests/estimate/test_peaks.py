@@ -15,6 +15,7 @@ from simstudy.estimate.explorer import Explorer
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.item_likelihood import item_likelihoods
 from simstudy.estimate.optimizer import Optimizer
+from simstudy.estimate.patterns import Patterns
 
 
 @pytest.fixture
@@ -109,6 +110,15 @@ def test_a_climb_that_looks_for_persons_only_nearby_ends_at_the_same_peak(monkey
     plain = simstudy.fit(y, "b-mirt", se=False)
     assert focused.converged
     assert focused.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-5)
+
+
+def test_a_focus_that_misses_some_of_the_posteriors_does_not_move_the_peak(monkeypatch):
+    y = simstudy.generate(model="2pl", traits=2, N=500, J=160).responses
+    usual = simstudy.fit(y, "2pl", traits=2, se=False).result
+    find = Patterns.focus
+    monkeypatch.setattr(Patterns, "focus", lambda *given: find(*given[:3], 0.1)._replace(negligible=0.0))
+    narrow = simstudy.fit(y, "2pl", traits=2, se=False).result
+    assert narrow.log_likelihood == pytest.approx(usual.log_likelihood, abs=1e-4)
 
 
 @pytest.mark.parametrize("model", ["mcm", "mcmo", "srm-mc-2d"])
