@@ -45,10 +45,15 @@ def _standard_errors(program: Program) -> Iterator[Row]:
 
 
 def _m2(program: Program) -> Iterator[Row]:
-    for items, goal in ((100, "0.3 s and 400 MB"), (300, "works")):
-        cost = _cost(program, {"model": "2pl", "N": 3000, "J": items}, "fitted.statistic('m2_p')", "fitted = fit()", 45)
+    for items, rate, goal in ((100, 0, "0.3 s and 400 MB"), (300, 0, "works"), (100, 0.1, "1 s and 400 MB")):
+        conditions = {"model": "2pl", "N": 3000, "J": items, "omission_rate": rate}
+        cost = _cost(program, conditions, "fitted.statistic('m2_p')", "fitted = fit()", 45)
         memory = f" and {cost.megabytes:.0f} MB" if cost.megabytes > 0 else ""
-        yield Row(f"M2, 2PL 3,000 x {items}", duration(cost.seconds) + memory, goal)
+        yield Row(
+            f"M2, 2PL 3,000 x {items}" + (f", {rate:.0%} missing" if rate else ""),
+            duration(cost.seconds) + memory,
+            goal,
+        )
 
 
 def _s_x2(program: Program, arguments: Namespace) -> Row:

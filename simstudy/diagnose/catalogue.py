@@ -60,7 +60,7 @@ def _m2star(context: FitContext) -> Mapping[str, Floats | Undefined]:
 
 
 _BAYES_ON_A_GRID = "method: bayes and one or two traits"
-_MOMENTS = "more moments than parameters, and at most 12,000 if responses are missing"
+_MOMENTS = "more moments than parameters, and not too many"
 _CATEGORIES = "response curves, and at most 5,000 categories"
 _SCORED = "a model of one trait, and items with scores"
 _FAMILIES = {

@@ -1,76 +1,18 @@
 """Fit to the one- and two-way margins: M2 (Maydeu-Olivares and Joe, 2006), M2* (Cai and Hansen, 2013) and SRMSR."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats
 from simstudy.diagnose.context import FitContext, Found, GroupContext, Undefined, chi_square_p
 from simstudy.diagnose.correlations import NO_ORDER, has_order, item_scores, pairwise_correlations
-from simstudy.diagnose.moment_residuals import Residuals, Split, root_of
+from simstudy.diagnose.discrepancy import Measured, by_factors
 from simstudy.diagnose.moments import Moments
 from simstudy.diagnose.reduced_moments import residuals_of
+from simstudy.diagnose.scattered_gaps import by_iteration
 
 LARGEST_EXCESS = 0.15
 """The share by which M2's variance may exceed a chi-square's. The level at 0.05 is then about 0.06."""
 PERSONS_AT_ONCE = 1000
-ROOT_PIECES = 10
-
-
-class Discrepancy:
-    """The quadratic form r' (V^-1 - V^-1 D (D' V^-1 D)^-1 D' V^-1) r in residuals r.
-
-    V is their covariance, and D is the Jacobian of the moments in the parameters.
-    The form leaves out what any change of the parameters could explain, whichever way they were estimated.
-    Groups are independent, so V has a block for each, and the arguments are lists by group.
-    """
-
-    def __init__(self, roots: list[Floats], jacobians: list[Floats]) -> None:
-        """`roots` are the lower Cholesky factors of V, in single or double precision."""
-        from scipy.linalg import qr, solve_triangular
-
-        self._roots, ends = roots, np.cumsum(list(map(len, jacobians)))[:-1]
-        # Columns of D may be nearly dependent, so they are made orthogonal before they lose any digits.
-        scales = np.concatenate([np.diag(root) for root in roots])[:, None]
-        basis = qr(np.vstack(jacobians) / scales, mode="economic", overwrite_a=True, check_finite=False)[0] * scales
-        whitened = np.vstack(list(map(_whiten, roots, np.split(basis, ends))), dtype=float)
-        explained = solve_triangular(root_of(np.triu(whitened.T @ whitened)), whitened.T, lower=True).T
-        self._explained = [rows.astype(root.dtype) for rows, root in zip(np.split(explained, ends), roots, strict=True)]
-
-    def of(self, residuals: Mapping[int, Split]) -> Floats:
-        """Return the form for vectors, or for each column of matrices. A group that is left out has residuals of 0."""
-        whitened = {group: _whiten(self._roots[group], split.coordinates) for group, split in residuals.items()}
-        squares = np.sum([_squares(each) + residuals[group].rest for group, each in whitened.items()], axis=0)
-        explained = np.sum([self._explained[group].T @ columns for group, columns in whitened.items()], axis=0)
-        return np.maximum(squares - _squares(explained), 0.0)
-
-    def mean_under(self, roots: list[Floats]) -> float:
-        """Return the form's expectation for coordinates whose covariance has these `roots`, and no rest.
-
-        It is the sum of the form over the roots' columns, whose leading zeros need no work.
-        """
-        mean = 0.0
-        for own, other, explained in zip(self._roots, roots, self._explained, strict=True):
-            width = len(own) // ROOT_PIECES + 1
-            for start in range(0, len(own), width):
-                whitened = _whiten(own[start:, start:], other[start:, start : start + width])
-                mean += _squares(whitened).sum() - _squares(explained[start:].T @ whitened).sum()
-        return mean
-
-
-def _whiten(root: Floats, columns: Floats) -> Floats:
-    from scipy.linalg import get_blas_funcs
-
-    if not columns.size:
-        return columns
-    # Transposed, the columns are in the order that BLAS wants.
-    solve = get_blas_funcs("trsm", (root,))
-    whitened: Floats = solve(1.0, root, np.atleast_2d(columns.T), side=1, lower=True, trans_a=True)
-    return whitened.T.reshape(columns.shape)
-
-
-def _squares(columns: Floats) -> Floats:
-    return np.einsum("i...,i...->...", columns, columns, dtype=float)
 
 
 def limited_information(context: FitContext, collapsed: bool) -> Found:
@@ -78,46 +20,29 @@ def limited_information(context: FitContext, collapsed: bool) -> Found:
 
     Each moment uses everyone in its group who answered its items. In complete data, with N persons in G groups,
     RMSEA = sqrt(G max(M2 - df, 0) / (N df)). The factor G keeps its size that of one group's misfit (Steiger, 1998).
+    With gaps it estimates the misfit of complete responses.
     """
-    groups = [residuals_of(Moments(group, collapsed)) for group in context.groups]
-    slopes, largest = zip(*(group.jacobian() for group in groups), strict=True)
-    # A parameter that moves no moment, such as a runaway or a distractor's in M2*, takes no degree of freedom.
-    moving = np.max(largest, axis=0) > 1e-7
-    jacobians, moments = [jacobian[:, moving] for jacobian in slopes], sum(group.count for group in groups)
-    df = int(moments - moving.sum())
-    if df < 1:
-        counts = f"the model has {moving.sum()} parameters, and there are only {moments} moments"
-        has_more = collapsed and any(item.categories > 2 for item in context.bound_model.items)
-        raise Undefined(counts + (" (the statistic m2 has more)" if has_more else ""))
-    roots = [group.root for group in groups]
-    discrepancy = Discrepancy(roots, jacobians)
-    residuals = {number: group.values for number, group in enumerate(groups)}
-    statistic = discrepancy.of(residuals)
-
-    # RMSEA estimates the misfit of complete responses, however many are missing.
-    excess = statistic - df
-    if any(group.moments.has_gaps for group in groups):
-        complete = Discrepancy([group.complete_root for group in groups], jacobians)
-        mean_of_rest = moments - sum(map(len, jacobians))
-        excess = complete.of(residuals) - complete.mean_under(roots) - mean_of_rest
-    rmsea = np.sqrt(len(groups) * np.maximum(excess, 0) / (sum(group.size for group in groups) * df))
-
-    p = chi_square_p(_steadied(statistic, df, discrepancy, groups), df)
+    groups = [Moments(group, collapsed) for group in context.groups]
+    measured = by_iteration(groups) or by_factors([residuals_of(group) for group in groups])
+    (statistic, df, excess), sizes = measured[:3], [group.size for group in groups]
+    rmsea = np.sqrt(len(groups) * np.maximum(excess, 0) / (sum(sizes) * df))
+    p = chi_square_p(_steadied(measured), df)
     if not collapsed:
         return {"m2": statistic, "m2_df": np.array(df), "m2_p": p, "m2_rmsea": rmsea}
     found: Found = {"m2star": statistic, "m2star_df": np.array(df), "m2star_p": p}
     if not all(map(has_order, context.bound_model.items)):
         return found | dict.fromkeys(("rmsea", "cfi", "tli"), Undefined(NO_ORDER))
-    return found | {"rmsea": rmsea} | _comparative_fit(context, excess, df, [group.size for group in groups])
+    return found | {"rmsea": rmsea} | _comparative_fit(context, excess, df, sizes)
 
 
-def _steadied(statistic: Floats, df: int, discrepancy: Discrepancy, groups: list[Residuals]) -> Floats:
+def _steadied(measured: Measured) -> Floats:
     """Return the statistic, or in sparse data a version that keeps the chi-square's variance.
 
     M2 is a sum over pairs of persons. The pairs of two persons give it the variance 2 df. Those of a person with
     themself add up to df on average, and add their own variance, which is large where responses are rare or the test
     is long. They are then replaced by df, as Zelterman's statistic does with Pearson's.
     """
+    statistic, df, _, groups, discrepancy, mean = measured
 
     def with_self(number: int, first: int) -> Floats:
         return discrepancy.of({number: groups[number].shares_of(slice(first, None, steps[number]))})
@@ -127,7 +52,7 @@ def _steadied(statistic: Floats, df: int, discrepancy: Discrepancy, groups: list
     if sum(group.rows * terms.var() for group, terms in zip(groups, some, strict=True)) < LARGEST_EXCESS * 2 * df:
         return statistic
     others = [with_self(number, first) for number, step in enumerate(steps) for first in range(1, step)]
-    return np.maximum(statistic - np.concatenate(some + others).sum() + df, 0.0)
+    return np.maximum(statistic - np.concatenate(some + others).sum() + mean, 0.0)
 
 
 def _comparative_fit(context: FitContext, excess: Floats, df: int, sizes: list[float]) -> Found:

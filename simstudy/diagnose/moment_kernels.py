@@ -48,7 +48,7 @@ def fill_covariance(
     within_by_two: Floats,
     pair: Ints,
     within_both: Floats,
-    persons: int,
+    persons: float,
     covariance: Floats,
 ) -> None:
     """Cov(ab, cd) = E(m_a m_b m_c m_d) - mu_ab mu_cd + E(S_ac m_b m_d) + ... + E(S_ac S_bd), in the upper triangle.
@@ -78,7 +78,7 @@ def fill_with_gaps(
     second: Ints,
     informing: Floats,
     shared: FourthMoments,
-    persons: int,
+    persons: float,
     complete: Floats,
     covariance: Floats,
 ) -> None:

@@ -1,6 +1,7 @@
 """One group's observed less its implied moments, with their covariance and their slopes in the parameters."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -29,38 +30,36 @@ class Split(NamedTuple):
 class Residuals(ABC):
     values: Split
     root: Floats
-    """The lower Cholesky factor of the covariance of the `values`' coordinates."""
+    """The lower Cholesky factor of the covariance of the `values`' coordinates. Only that triangle counts."""
     complete_root: Floats
     """The `root` that the same persons would have with no gaps."""
-    count: int
-    """Of the moments."""
+    jacobian: Floats
+    """The slopes of the coordinates in the parameters."""
+    largest_moves: Floats
+    """The most that each parameter moves a moment."""
 
     def __init__(self, moments: Moments) -> None:
         self.moments, self.rows = moments, len(moments.group.responses)
-        self.size = max(moments.respondents, 1)
+        self.count, self.size = moments.count, moments.size
 
     @abstractmethod
     def shares_of(self, persons: slice) -> Split:
         """Return what each of these persons adds to the `values`."""
 
-    @abstractmethod
-    def _add_slopes(self, jacobian: Floats, slots: Ints, slopes: Floats, moves: Floats) -> None:
-        """Take in one yield of `Moments.slopes`. `moves` has their products with the features' means."""
-
-    def jacobian(self) -> tuple[Floats, Floats]:
-        """Return the slopes of the coordinates in the parameters, and the most that each parameter moves a moment."""
+    def _find_slopes(self, add: Callable[[Floats, Ints, Floats, Floats], None]) -> None:
+        """`add` puts in the Jacobian one yield of `Moments.slopes`, given also its products with the means."""
         moments, width = self.moments, self.moments.group.fit.estimates.parameters.count + 1
         jacobian, largest = np.zeros((len(self.root), width)), np.zeros(width)  # FIXED slots take the last.
         for slots, slopes in moments.slopes():
             moves = slopes @ moments.means.T
-            self._add_slopes(jacobian, slots, slopes, moves)
+            add(jacobian, slots, slopes, moves)
             moves = (moves + moves.T * (slots[:, None] == slots)) * moments.used
             np.maximum.at(largest, slots, np.abs(moves).max(axis=1))
-        return jacobian[:, :-1], largest[:-1]
+        self.jacobian, self.largest_moves = jacobian[:, :-1], largest[:-1]
 
 
 def root_of(covariance: Floats, smallest_share: float = 0.0) -> Floats:
-    """Return the lower Cholesky factor, in place of a covariance matrix that is 0 below its diagonal.
+    """Return the lower Cholesky factor, in place of the upper triangle of a covariance matrix.
 
     It counts as singular if the rows before any row leave no more than the `smallest_share` of its variance.
     """
@@ -77,24 +76,16 @@ class EveryResidual(Residuals):
     """With a coordinate for each moment that somebody informs."""
 
     def __init__(self, moments: Moments) -> None:
-        features, given = moments.of_persons(slice(None))
-        persons = (marks := given.astype(np.float32)) @ marks.T
-        moments.used &= persons > 0
         super().__init__(moments)
         self._first, self._second = pairs = tuple(np.argwhere(np.triu(moments.used)).T.copy())
-        self.count, self._persons = len(self._first), persons[pairs].astype(float)
-        require_few(self.count, MOST_MOMENTS, "with missing responses " if moments.has_gaps else "for this model ")
-        self.values = Split((features @ features.T)[pairs] / self._persons - moments.implied[pairs])
-        self.size = int(self._persons.max(initial=1))
-        if self.count > SINGLE_ABOVE:
-            with suppress(Undefined):
-                self.root, self.complete_root = self._roots(np.float32, SMALLEST_SINGLE_SHARE)
-                return
-        require_few(self.count, LARGEST_MATRIX, "with items as steep as these ")
-        self.root, self.complete_root = self._roots(np.float64, 0.0)
+        self._persons = moments.persons[pairs]
+        require_few(self.count, MOST_MOMENTS, "with these gaps " if moments.has_gaps else "for this model ")
+        self.values = Split(moments.observed[pairs])
+        self.root, self.complete_root = self._roots()
+        self._find_slopes(self._add_slopes)
 
     def shares_of(self, persons: slice) -> Split:
-        features, given = self.moments.of_persons(persons)
+        features, given = self.moments.features_of(self.moments.group.responses[persons])
         shares = np.empty((self.count, features.shape[1]), self.root.dtype)
         fill_shares(self._first, self._second, self.moments.implied, self._persons, features, given, shares)
         return Split(shares)
@@ -103,7 +94,14 @@ class EveryResidual(Residuals):
         for mine, theirs in ((self._first, self._second), (self._second, self._first)):
             jacobian[np.arange(self.count), slots[mine]] += moves[mine, theirs]
 
-    def _roots(self, dtype: type, smallest_share: float) -> tuple[Floats, Floats]:
+    def _roots(self) -> tuple[Floats, Floats]:
+        if self.count > SINGLE_ABOVE:
+            with suppress(Undefined):
+                return self._roots_in(np.float32, SMALLEST_SINGLE_SHARE)
+        require_few(self.count, LARGEST_MATRIX, "with items as steep as these ")
+        return self._roots_in(np.float64, 0.0)
+
+    def _roots_in(self, dtype: type, smallest_share: float) -> tuple[Floats, Floats]:
         complete = self._complete_covariance(dtype)
         if not self.moments.has_gaps:
             root = root_of(complete, smallest_share)

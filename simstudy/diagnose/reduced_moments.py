@@ -12,7 +12,10 @@ residuals r have the covariance I + R C R' and the slopes R H. What they leave o
 residuals of the features' own means are further coordinates, for which phi is the constant.
 """
 
+from collections.abc import Iterator
+from functools import partial
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,25 +32,41 @@ WORTHWHILE = 0.6
 """The most coordinates for each moment at which they save work."""
 
 
+class Basis(NamedTuple):
+    """m = `loadings` @ `functions`, with the least important function first."""
+
+    loadings: Floats
+    functions: Floats
+    needed: int
+    """How many of the last describe the curves. The others serve to tell the slopes apart."""
+
+
 def residuals_of(moments: Moments) -> Residuals:
     """Return them in the form that costs least. M2 is the same in both."""
-    count, features = moments.used.sum() // 2, len(moments.means) - 1
-    if moments.has_gaps or count < 10 * features or len(moments.within) > LARGEST_MATRIX:
-        return EveryResidual(moments)
+    reduced = None if moments.has_gaps else reduced_residuals(moments, WORTHWHILE)
+    return reduced or EveryResidual(moments)
+
+
+def reduced_residuals(moments: Moments, worthwhile: float) -> "ReducedResiduals | None":
+    """Return None if they would be inaccurate, or have more coordinates for each moment than is `worthwhile`."""
+    count, features = moments.count, len(moments.means) - 1
+    if count < 10 * features or len(moments.within) > LARGEST_MATRIX:
+        return None
     precision = _precision(moments)
     squares = np.flatnonzero(moments.siblings[0] == moments.siblings[1])[:-1]
     ratios = (precision[np.ix_(squares, squares)] * moments.variances[:-1, :-1])[moments.used[:-1, :-1]]
     if not ((ratios > 0) & (ratios < LARGEST_RATIO)).all():
-        return EveryResidual(moments)
+        return None
     sd = np.sqrt(np.maximum(moments.variances[:-1, -1], 1e-8))
     spectrum, axes = np.linalg.eigh(moments.implied[:-1, :-1] / np.outer(sd, sd))
     # The slopes in a feature's parameters are much alike, and it takes more functions to tell them apart.
     parameters = max(part.item_set.width // moments.sizes[part.items[0]] for part in moments.group.bound_model.parts)
     for_slopes = max(min(3 * parameters + 2, LARGEST_MATRIX // features - 1), parameters + 5)
-    axes = axes[:, -max((spectrum > NEGLIGIBLE / ratios.max()).sum(), for_slopes) :]
-    if features * (axes.shape[1] + 1) > min(WORTHWHILE * count, LARGEST_MATRIX):
-        return EveryResidual(moments)
-    return ReducedResiduals(moments, precision, axes * sd[:, None], (axes.T / sd) @ moments.means[:-1])
+    needed = int((spectrum > NEGLIGIBLE / ratios.max()).sum())
+    axes = axes[:, -max(needed, for_slopes) :]
+    if features * (axes.shape[1] + 1) > min(worthwhile * count, LARGEST_MATRIX):
+        return None
+    return ReducedResiduals(moments, precision, Basis(axes * sd[:, None], (axes.T / sd) @ moments.means[:-1], needed))
 
 
 def _precision(moments: Moments) -> Floats:
@@ -68,46 +87,64 @@ def _precision(moments: Moments) -> Floats:
     return precision
 
 
+def _forms(matrix: Floats, columns: Floats) -> Floats:
+    return np.einsum("ip,ip->p", matrix @ columns, columns)
+
+
 class ReducedResiduals(Residuals):
-    """A matrix H is laid out flat, function after function."""
+    """A matrix H is laid out flat, function after function. The covariance takes no account of any gaps."""
 
-    def __init__(self, moments: Moments, precision: Floats, loadings: Floats, functions: Floats) -> None:
-        from scipy.sparse import csr_array
-
+    def __init__(self, moments: Moments, precision: Floats, basis: Basis) -> None:
         super().__init__(moments)
-        self.count, self._precision, self._loadings = int(moments.used.sum()) // 2, precision, loadings
-        self._functions = np.vstack([functions, moments.means[-1]])
-        self._left, self._right = left, right = [each[:-1] for each in moments.siblings]
-        self._by_left = csr_array((np.ones(len(left)), (left, np.arange(len(left)))))
-        mirrored = precision[np.lexsort((left, right))]
-        self._by_loading = [(self._by_left @ (mirrored * column[right, None])).T for column in loadings.T]
-        """For each function, the sums over b of A^-1(ab, cd) L_b, shaped (siblings ac, features d)."""
-        self._pivots, self._triangle, self._gram_root = self._factor()
-        self.root = self.complete_root = root_of(np.triu(self._covariance()))
+        self.basis, self._precision, self._loadings = basis, precision, basis.loadings
+        self._functions = np.vstack([basis.functions, moments.means[-1]])
+        self._left, self._right = (each[:-1] for each in moments.siblings)
+        self._pivots, self._triangle, gram_root = self._factor()
+        self.root = self.complete_root = root_of(self._covariance(gram_root))
+        self._find_slopes(partial(self._add_slopes, gram_root))
+        self.values = self.split(moments.observed)
 
-        features = moments.of_persons(slice(None))[0]
-        residuals = features @ features.T / self.size - moments.implied
-        weighted = self._weigh(residuals)
+    def split(self, residuals: Floats) -> Split:
+        """Take a symmetric matrix over the features."""
+        weighted = self.moments.by_blocks(self._precision, residuals)
         squares = np.vdot(weighted, residuals[:-1, :-1]) / 2
-        self.values = self._split((weighted @ loadings).T.ravel(), squares, residuals[:-1, -1])
+        return self._split((weighted @ self._loadings).T.ravel(), squares, residuals[:-1, -1])
+
+    def weigh(self, residuals: Floats, coordinates: Floats, weighted: Floats) -> Floats:
+        """Multiply `residuals` by the matrix of a form, given what its matrix makes of their `coordinates`."""
+        from scipy.linalg import solve_triangular
+
+        rank, sums = len(self._pivots), np.zeros(self._loadings.size)
+        change = weighted[:rank] - self.size * coordinates[:rank]
+        sums[self._pivots] = solve_triangular(self._triangle, change, trans="T", lower=True, check_finite=False)
+        spanned, half = self._loadings @ sums.reshape(-1, len(self._loadings)), np.zeros(residuals.shape)
+        half[:-1, :-1] = self.moments.by_blocks(self._precision, spanned + self.size / 2 * residuals[:-1, :-1])
+        half[self.moments.used[-1], -1] = weighted[rank:]
+        return half + half.T
 
     def shares_of(self, persons: slice) -> Split:
-        features, given = self.moments.of_persons(persons)
-        features, weighted = features[:-1], self._weigh(self.moments.implied)
-        sums = np.vstack(
-            [self._by_left @ (by_loading @ features * features[self._right]) for by_loading in self._by_loading]
-        )
-        sums -= (weighted @ self._loadings).T.reshape(-1, 1) * given[-1]
+        moments = self.moments
+        features, given = (each[:-1] * 1.0 for each in moments.features_of(moments.group.responses[persons]))
+        informing, of_siblings = moments.persons[:-1, :-1], moments.persons[np.ix_(self._left, self._left)]
+        weighted = moments.by_blocks(self._precision, moments.implied) / informing
+        by_loadings = zip(self._by_loadings(self._precision / of_siblings), self._loadings.T, strict=True)
+        sums = [
+            moments.by_left @ (by_loading @ features * features[self._right]) - weighted * column @ given * given
+            for by_loading, column in by_loadings
+        ]
         within_item = features[self._left] * features[self._right]  # The products of two features of one item.
-        squares = (self._precision @ within_item * within_item).sum(axis=0) / 2 - (weighted @ features * features).sum(
-            axis=0
+        squares = (
+            _forms(self._precision / of_siblings**2, within_item) / 2
+            - _forms(weighted / informing, features)
+            + _forms(weighted / informing * moments.implied[:-1, :-1], given) / 2
         )
-        squares += np.vdot(weighted, self.moments.implied[:-1, :-1]) / 2 * given[-1]
-        return self._split(sums / self.size, squares / self.size**2, features / self.size)
+        return self._split(np.vstack(sums), squares, features / moments.persons[:-1, -1:])
 
-    def _weigh(self, products: Floats) -> Floats:
-        """Multiply a symmetric matrix over the features by A^-1."""
-        return self._by_left @ (self._by_left @ (self._precision * products[np.ix_(self._right, self._right)])).T
+    def _by_loadings(self, precision: Floats) -> Iterator[Floats]:
+        """Yield for each function the sums over b of precision(ab, cd) L_b, shaped (siblings ac, features d)."""
+        mirrored = precision[np.lexsort((self._left, self._right))]
+        for column in self._loadings.T:
+            yield (self.moments.by_left @ (mirrored * column[self._right, None])).T
 
     def _split(self, sums: Floats, squares: Floats | float, means: Floats) -> Split:
         """From W' A^-1 r, r' A^-1 r and the residual means."""
@@ -124,9 +161,9 @@ class ReducedResiduals(Residuals):
         """
         (features, functions), loadings = self._loadings.shape, self._loadings
         gram = np.empty((functions, features, functions, features))
-        for rows, by_loading in zip(gram, self._by_loading, strict=True):
+        for rows, by_loading in zip(gram, self._by_loadings(self._precision), strict=True):
             across = by_loading[:, None] * loadings[self._right, :, None]
-            rows[:] = (self._by_left @ across.reshape(len(by_loading), -1)).reshape(rows.shape)
+            rows[:] = (self.moments.by_left @ across.reshape(len(by_loading), -1)).reshape(rows.shape)
             rows[self._left, :, self._right] += by_loading @ loadings
         order, factor = pivoted_cholesky(gram.reshape(features * functions, -1))
         rank, means = factor.shape[1], np.flatnonzero(self.moments.used[:-1, -1])
@@ -134,27 +171,23 @@ class ReducedResiduals(Residuals):
         root[order, :rank], root[len(order) + means, rank + np.arange(len(means))] = factor, 1.0
         return order[:rank], factor[:rank], root.reshape(functions + 1, features, -1)
 
-    def _covariance(self) -> Floats:
+    def _covariance(self, root: Floats) -> Floats:
         """Return (I + R C R') / N, by way of a root of C."""
-        moments, functions, root = self.moments, self._functions, self._gram_root
+        moments, functions = self.moments, self._functions
         halved = functions * np.append(np.full(len(functions) - 1, 0.5), 1.0)[:, None]
         between = (halved[:, None] * moments.means[:-1]).reshape(-1, len(moments.weights))
         between = (between - between @ moments.weights[:, None]) * np.sqrt(moments.weights)
         rows = np.empty((sum(between.shape), root.shape[2]))
         rows[len(between) :] = between.T @ root.reshape(len(between), -1)
-        within = moments.within @ (functions[:, None] * functions * moments.weights).reshape(-1, len(moments.weights)).T
-        feature = sibling = 0
-        for size in moments.sizes[:-1].tolist():
-            block = within[sibling : sibling + size**2].reshape(size, size, len(functions), len(functions))
-            spectrum, axes = np.linalg.eigh(block.transpose(2, 0, 3, 1).reshape(size * len(functions), -1))
-            of_item = root[:, feature : feature + size].reshape(len(axes), -1)
-            rows[feature * len(functions) :][: len(axes)] = (axes * np.sqrt(np.maximum(spectrum, 0))).T @ of_item
-            feature, sibling = feature + size, sibling + size**2
+        for features, block in moments.within_blocks(functions):
+            spectrum, axes = np.linalg.eigh(block)
+            of_item = root[:, features].swapaxes(0, 1).reshape(len(axes), -1)
+            rows[features.start * len(functions) :][: len(axes)] = (axes * np.sqrt(np.maximum(spectrum, 0))).T @ of_item
         covariance = rows.T @ rows
         covariance[np.diag_indices(len(self._pivots))] += 1
         covariance /= self.size
         return covariance
 
-    def _add_slopes(self, jacobian: Floats, slots: Ints, slopes: Floats, moves: Floats) -> None:
-        by_feature = np.einsum("fa,fac->ac", self._functions @ slopes[:-1].T, self._gram_root)
+    def _add_slopes(self, root: Floats, jacobian: Floats, slots: Ints, slopes: Floats, moves: Floats) -> None:
+        by_feature = np.einsum("fa,fac->ac", self._functions @ slopes[:-1].T, root)
         np.add.at(jacobian.T, slots[:-1], by_feature)

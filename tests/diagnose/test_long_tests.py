@@ -1,12 +1,14 @@
-"""M2 of a long test, in a few coordinates for each item, against M2 from the covariance of all moments."""
+"""The quick ways to M2 of a long test, against M2 from the covariance of all moments."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import simstudy
-from simstudy.diagnose import moment_residuals, reduced_moments
+from simstudy.diagnose import margins, moment_residuals, reduced_moments, scattered_gaps
+from simstudy.diagnose.discrepancy import by_factors
 from simstudy.diagnose.fourth_moments import fourth_moments
+from simstudy.diagnose.moments import Moments
 
 APART = {"r": {}, "f": {"theta": {"dist": "normal", "mean": -0.5, "sd": 1.2}}}
 FORMS = {"r": {"items": ["1-44"]}, "f": {"items": ["35-48"], "omission_rate": 0.1}}
@@ -78,9 +80,48 @@ def test_fourth_moments_are_those_of_all_products(share):
     assert_allclose(sums[row[a, b], column[c, d]], factors[chosen].prod(axis=1) @ weights, atol=1e-9)
 
 
-def test_the_limit_on_moments_holds_only_with_gaps():
-    frame = simstudy.generate(model="2pl", N=1200, J=155).responses.astype(float)
-    assert simstudy.fit(frame, "2pl", se=False).statistic("m2_df") == 155 * 156 // 2 - 310
-    frame.iloc[0, 0] = np.nan
-    with pytest.raises(simstudy.InputError, match="12,090 moments, and with missing responses the limit is 12,000"):
+def not_reached(frame, share, seed=1):
+    rng, (persons, items) = np.random.default_rng(seed), frame.shape
+    return frame.mask(
+        (np.arange(items) >= items * rng.uniform(0.6, 1, (persons, 1))) & (rng.random((persons, 1)) < share)
+    )
+
+
+def measured_both_ways(fit, collapsed, monkeypatch):
+    monkeypatch.setattr(scattered_gaps, "ITERATE_ABOVE", 0)
+    monkeypatch.setattr(scattered_gaps, "WORTHWHILE", 1)
+    groups = [Moments(group, collapsed) for group in fit._diagnosis._context.groups]
+    return scattered_gaps.by_iteration(groups), by_factors(list(map(moment_residuals.EveryResidual, groups)))
+
+
+@pytest.mark.parametrize("case", ["scattered", "not reached", "groups", "categories"])
+def test_iteration_gives_m2_and_nearly_its_p_value_and_rmsea(case, monkeypatch):
+    conditions = {"model": "2pl", "N": 600, "J": 48, "omission_rate": 0.1}
+    conditions |= {"groups": {"groups": APART}, "categories": {"model": "grm", "J": 15}}.get(case, {})
+    frame = simstudy.generate(**conditions).responses.astype({"item1": float})
+    if case == "categories":
+        frame["item1"] = np.minimum(frame["item1"], 1)
+        frame.iloc[:20] = np.nan
+    frame = not_reached(frame, 0.2) if case == "not reached" else frame
+    fit = simstudy.fit(frame, conditions["model"], se=False, **({"group": "group"} if case == "groups" else {}))
+    found, exact = measured_both_ways(fit, False, monkeypatch)
+    assert found.df == exact.df
+    assert_allclose(found.statistic, exact.statistic, rtol=2e-6)
+    monkeypatch.setattr(margins, "LARGEST_EXCESS", 0)
+    sd = np.sqrt(2 * exact.df)
+    assert abs(margins._steadied(found) - margins._steadied(exact)) < 0.06 * sd
+    assert abs(found.excess - exact.excess) < 0.08 * sd
+
+
+def test_booklets_are_left_to_the_matrix(monkeypatch):
+    fit = simstudy.fit(simstudy.generate(model="2pl", N=600, J=48, booklets=3).responses, "2pl", se=False)
+    assert measured_both_ways(fit, True, monkeypatch)[0] is None
+
+
+def test_the_limit_on_moments_holds_only_for_the_matrix(monkeypatch):
+    monkeypatch.setattr(moment_residuals, "MOST_MOMENTS", 3000)
+    frame = simstudy.generate(model="2pl", N=900, J=84, omission_rate=0.1).responses
+    assert simstudy.fit(frame, "2pl", se=False).statistic("m2_df") == 84 * 85 // 2 - 168
+    frame = simstudy.generate(model="2pl", N=900, J=84, booklets=3).responses
+    with pytest.raises(simstudy.InputError, match="3,570 moments, and with these gaps the limit is 3,000"):
         simstudy.fit(frame, "2pl", se=False).statistic("m2")
