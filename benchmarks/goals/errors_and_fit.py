@@ -9,20 +9,26 @@ from typing import Any
 
 import simstudy
 from benchmarks.goals import Cost, Program, Row
+from benchmarks.goals.overhead import SPARSE
 from benchmarks.tools import duration, peer_answers
 
+SPARSE_2PL: dict[str, Any] = {"model": "2pl", "N": 20_000, "J": 1000}
 WITH_ERRORS: dict[str, dict[str, Any]] = {
     "2PL 3,000 x 60": {"model": "2pl", "N": 3000, "J": 60},
     "2PL 6,000 x 300 in 10 booklets": {"model": "2pl", "N": 6000, "J": 300, "booklets": 10},
     "two-trait GRM 1,000 x 120": {"model": "grm", "N": 1000, "J": 120, "traits": 2},
+    "GRM 1,000 x 200": {"model": "grm", "N": 1000, "J": 200},
+    "2PL, 20,000 persons with 30 of 1,000 items, in 98 booklets": SPARSE_2PL | SPARSE["in 98 booklets"],
+    "2PL, 20,000 persons with 30 of 1,000 items, at random": SPARSE_2PL | SPARSE["at random"],
     "NRM 1,000 x 20": {"model": "nrm", "N": 1000, "J": 20},
     "GRM 1,000 x 20": {"model": "grm", "N": 1000, "J": 20},
 }
 SETUP = """
 def fitter(**conditions):
     data = simstudy.generate(**conditions)
-    return lambda: simstudy.fit(data.responses, conditions["model"], key=data.key)
-fit, fitted = fitter(**{conditions}), fitter(**{conditions} | {{"N": 500, "J": {warm_up}}})()
+    responses = data.responses
+    return lambda: simstudy.fit(responses, conditions["model"], key=data.key)
+fit, fitted = fitter(**{conditions}), fitter(**{small})()
 {timed}
 """
 
@@ -34,7 +40,8 @@ def rows(program: Program, arguments: Namespace) -> list[Row]:
 def _cost(program: Program, conditions: dict[str, Any], timed: str, before_each: str = "", warm_up: int = 20) -> Cost:
     """The code runs once on a small fit with `warm_up` items first."""
     first = timed.replace("fit()", "fitted")
-    return program.cost(SETUP.format(conditions=conditions, timed=first, warm_up=warm_up), timed, before_each)
+    small = {key: conditions[key] for key in ("model", "traits") if key in conditions} | {"N": 500, "J": warm_up}
+    return program.cost(SETUP.format(conditions=conditions, timed=first, small=small), timed, before_each)
 
 
 def _standard_errors(program: Program) -> Iterator[Row]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats
 from simstudy.data import Dataset
+from simstudy.estimate.local_scales import LocalScales
 from simstudy.estimate.objective import STEP, Objective, Point
 from simstudy.estimate.optimizer_kernels import find_information
 from simstudy.estimate.parameter_table import Chart, ParameterTable
@@ -167,6 +168,7 @@ class GridLikelihood(Objective):
         self.data = data
         self.groups = self.group_likelihoods(data)
         self.grid = self.coarsest_grid()
+        self._local_scales = LocalScales.of(parameters, self.groups[0].patterns)
 
     def group_likelihoods(self, data: Dataset) -> list[GroupLikelihood]:
         bound_model = self.bound_model
@@ -276,7 +278,10 @@ class GridLikelihood(Objective):
             for chart, information in zip(parameters.charts, by_chart, strict=True):
                 basis = chart.basis * stretch[chart.slots][:, None]
                 information += basis.mT @ (parameters.of(chart, curvature)[..., None] * basis)
-        return parameters.blocks.assemble(by_chart), self.expansion(values, point.free)
+        information, expansion = parameters.blocks.assemble(by_chart), self.expansion(values, point.free)
+        if self._local_scales:
+            expansion = np.concatenate([expansion, self._local_scales.directions(expansion, information, parameters)])
+        return information, expansion
 
     def _item_information(self, chart: Chart, free: Floats, part: Part, table: Floats, counts: Floats) -> Floats:
         """Return what each item of a part says about a chart's coordinates, if the traits were known."""
