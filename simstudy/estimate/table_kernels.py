@@ -106,7 +106,7 @@ def visit_persons(
                 here = _part(visits, starts[tile], end)
                 _bundle(table, node, layout, bundled)
                 _multiply(rows[some], lengths[some], bundled, (weights, shifts[some], standard_nodes, node), here)
-                _add_masses(here, likelihoods, lowest)
+                _add_masses(here, likelihoods[:count], lowest)
         log_likelihood += _sum_of_logs(likelihoods[:count], lowest)
         for person in range(len(persons[some])):
             persons[first + person, 0] = np.log(likelihoods[person]) + lowest[person] * np.log(SMALL)
@@ -114,7 +114,7 @@ def visit_persons(
             likelihoods[person] = 1 / likelihoods[person]
         for tile in range(tiles):
             node, here = tile * width, _part(visits, starts[tile], starts[tile + 1])
-            found = _to_posteriors(here, likelihoods, lowest, negligible, kept)
+            found = _to_posteriors(here, likelihoods[:count], lowest, negligible, kept)
             if counts.size and found:
                 bundled[:] = 0.0
                 _add_counts(rows[some], lengths[some], here, kept[:found], bundled)
@@ -253,16 +253,19 @@ def _weight(levels_down: int) -> float:
 
 
 @inlined
+def _visitor(visits: Visits, visit: int, persons: int) -> np.uint64:
+    """If everyone visits, the number need not be looked up, and so a loop vectorises."""
+    return np.uint64(visit) if len(visits.person) == persons else np.uint64(visits.person[visit])
+
+
+@inlined
 def _add_masses(visits: Visits, likelihoods: Floats, lowest: Ints) -> None:
     """Add to each person's likelihood, which is kept at the `lowest` level of their visits."""
     for visit in range(len(visits.person)):
-        person, level, mass = visits.person[visit], visits.level[visit], visits.mass[visit] * visits.unit[visit]
-        if level == lowest[person]:
-            likelihoods[person] += mass
-        elif level > lowest[person]:
-            likelihoods[person] += mass * _weight(level - lowest[person])
-        else:
-            likelihoods[person], lowest[person] = mass + likelihoods[person] * _weight(lowest[person] - level), level
+        person, level = _visitor(visits, visit, len(likelihoods)), visits.level[visit]
+        lower = min(level, lowest[person])
+        mass = visits.mass[visit] * visits.unit[visit] * _weight(level - lower)
+        likelihoods[person], lowest[person] = likelihoods[person] * _weight(lowest[person] - lower) + mass, lower
 
 
 @inlined
@@ -280,10 +283,11 @@ def _to_posteriors(visits: Visits, inverses: Floats, lowest: Ints, negligible: f
     """Change the units to those of the posterior. List in `kept` the visits that matter, and return their number."""
     found = np.uint64(0)
     for visit in range(len(visits.person)):
-        person = visits.person[visit]
-        unit = visits.unit[visit] * _weight(visits.level[visit] - lowest[person]) * inverses[person]
-        visits.unit[visit], kept[found] = unit, visit
-        found += np.uint64(visits.mass[visit] * unit > negligible)
+        person = _visitor(visits, visit, len(inverses))
+        visits.unit[visit] *= _weight(visits.level[visit] - lowest[person]) * inverses[person]
+    for visit in range(len(visits.person)):
+        kept[found] = visit
+        found += np.uint64(visits.mass[visit] * visits.unit[visit] > negligible)
     return int(found)
 
 
