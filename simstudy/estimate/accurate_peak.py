@@ -19,14 +19,16 @@ from simstudy.estimate.integration import (
 from simstudy.estimate.integrator import Effort
 from simstudy.estimate.optimizer import STALE_AFTER, Optimizer
 from simstudy.estimate.peak import settle, unfinished
+from simstudy.traits.clustered import ProductGrid
 from simstudy.traits.grid import grid_with
 
 FIRST_LIMIT = 60
 """The iterations before the grid is checked, which spares a long climb on one that is too coarse."""
 POLISHED, PLAIN_ITERATIONS = 1e-4, 20
 """A peak lies on a ridge if so many iterations of L-BFGS do not reach this tolerance."""
-FEWEST_NODES_TO_FOCUS, WIDEST_FOCUS, NEGLIGIBLE = 600, 0.7, 1e-10
-"""When a `patterns.Focus` pays: the fewest nodes, the largest share of them in use, and the posterior left out."""
+MANY_NODES = 600
+WIDEST_FOCUS, NEGLIGIBLE = 0.7, 1e-10
+"""The largest share of many nodes for which a `patterns.Focus` pays, and the posterior that it leaves out."""
 FAR, NEAR, ROUGH_REACH = 2.0, 1.6, 0.85
 """A climb on many nodes starts on two rough grids. These are their spacings and reach, beside the accurate grid's."""
 SETTLED, CLOSE, ROUGH_ITERATIONS = 100.0, 1e-3, 40
@@ -51,13 +53,20 @@ class Peak(NamedTuple):
 def climb_to_peak(objective: GridLikelihood, free: Floats, effort: Effort, stale_after: float = STALE_AFTER) -> Peak:
     """Climb until the peak is reached on a grid that is accurate there."""
     start_grid(objective, objective.parameters.values(free))
-    if not _has_many_nodes(objective):
-        return _climb_on(Optimizer(objective, free, stale_after), objective, effort)
-    optimizer = Optimizer(_coarser(objective, FAR), free, stale_after)
-    _climb_roughly(optimizer, objective, SETTLED, effort)
-    optimizer.go_on_with(_coarser(objective, NEAR))
-    _climb_roughly(optimizer, objective, CLOSE, effort)
-    _go_on_in_focus(optimizer, objective)
+    if _has_many_nodes(objective):
+        optimizer = Optimizer(_coarser(objective, FAR), free, stale_after)
+        _climb_roughly(optimizer, objective, SETTLED, effort)
+        optimizer.go_on_with(_coarser(objective, NEAR))
+        _climb_roughly(optimizer, objective, CLOSE, effort)
+        _go_on_in_focus(optimizer, objective)
+    elif isinstance(objective.grid, ProductGrid) and len(objective.grid.weights) >= MANY_NODES:
+        rough = copy.copy(objective)
+        rough.grid = objective.grid.coarser().coarser().coarser()  # A third of the nodes.
+        optimizer = Optimizer(rough, free, stale_after)
+        optimizer.climb(max(CLOSE, effort.tolerance), min(ROUGH_ITERATIONS, effort.max_iterations))
+        optimizer.go_on_with(objective)
+    else:
+        optimizer = Optimizer(objective, free, stale_after)
     return _climb_on(optimizer, objective, effort)
 
 
@@ -135,7 +144,7 @@ def _climb_on(optimizer: Optimizer, objective: GridLikelihood, effort: Effort) -
 
 
 def _has_many_nodes(objective: GridLikelihood) -> bool:
-    return objective.can_focus and len(objective.grid.weights) >= FEWEST_NODES_TO_FOCUS
+    return objective.can_focus and len(objective.grid.weights) >= MANY_NODES
 
 
 def _likelihood_of(optimizer: Optimizer) -> GridLikelihood:

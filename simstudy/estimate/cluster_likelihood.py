@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Responses
 from simstudy.data import Dataset
-from simstudy.estimate.cluster_patterns import ClusterPatterns
+from simstudy.estimate.cluster_patterns import ClusterPatterns, aligned_table
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
 from simstudy.estimate.objective import Point
 from simstudy.estimate.parameter_table import FIXED
@@ -40,7 +40,7 @@ class ClusterGroup(GroupLikelihood):
         self, values: Floats, grid: Grid, table: Floats, weights: Floats, gradient: Floats
     ) -> tuple[float, Floats]:
         assert isinstance(grid, ProductGrid)
-        log_likelihood, outer_gradient = np.nan, self._outer_gradient
+        log_likelihood, outer_gradient, table = np.nan, self._outer_gradient, aligned_table(table)
         if outer_gradient is None:
             log_likelihood, outer_gradient = self.clusters.outer_gradient(table, grid)
         return log_likelihood, self.clusters.expected_counts(table, grid, outer_gradient)

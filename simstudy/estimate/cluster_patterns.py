@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
-from simstudy.compiled.lanes import aligned_empty
+from simstudy.compiled.lanes import LANES, aligned_empty
 from simstudy.estimate import cluster_kernels as kernels
 from simstudy.estimate.patterns import Patterns, Rows
 from simstudy.sparse import as_matrix
@@ -53,7 +53,7 @@ class ClusterPatterns:
     def integrals(self, table: Floats, weights: Floats) -> Floats:
         """Return M under these weights of the specific trait, shaped (patterns, nodes of the general trait)."""
         integrals = aligned_empty((self.count, table.shape[1] // len(weights)))
-        kernels.integrate_specific(self._starts, self._entries, _aligned(table), weights, integrals)
+        kernels.integrate_specific(self._starts, self._entries, aligned_table(table), weights, integrals)
         return integrals
 
     def outer_gradient(self, table: Floats, grid: ProductGrid) -> tuple[float, Floats]:
@@ -68,7 +68,7 @@ class ClusterPatterns:
         counts = aligned_empty(table.shape)
         counts[:] = 0.0
         kernels.share_counts(
-            self._starts, self._entries, _aligned(table), grid.specific.weights, outer_gradient, counts
+            self._starts, self._entries, aligned_table(table), grid.specific.weights, outer_gradient, counts
         )
         return counts
 
@@ -133,8 +133,10 @@ def distinct_rows(responses: Responses) -> tuple[Responses, Ints]:
     return responses[firsts], inverse
 
 
-def _aligned(table: Floats) -> Floats:
+def aligned_table(table: Floats) -> Floats:
     """The kernels read an aligned table a third faster."""
+    if table.flags.c_contiguous and not table.ctypes.data % (8 * LANES):
+        return table
     copy = aligned_empty(table.shape)
     copy[:] = table
     return copy

@@ -106,7 +106,7 @@ def test_a_climb_that_looks_for_persons_only_nearby_ends_at_the_same_peak(monkey
     monkeypatch.setattr(GridLikelihood, "foci", lambda *given: foci.append(find(*given)) or foci[-1])
     focused = simstudy.fit(y, "b-mirt", se=False)
     assert foci[0][0].near.mean() < 0.6
-    monkeypatch.setattr(accurate_peak, "FEWEST_NODES_TO_FOCUS", np.inf)
+    monkeypatch.setattr(accurate_peak, "MANY_NODES", np.inf)
     plain = simstudy.fit(y, "b-mirt", se=False)
     assert focused.converged
     assert focused.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-5)

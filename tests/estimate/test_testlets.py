@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import simstudy
 from simstudy.api.generating import read_condition
 from simstudy.errors import InputError
-from simstudy.estimate import cluster_information
+from simstudy.estimate import accurate_peak, cluster_information
 from simstudy.estimate.cluster_likelihood import ClusterLikelihood
 from simstudy.estimate.cluster_patterns import distinct_rows
 from simstudy.estimate.integration import integrate, start_grid
@@ -245,3 +245,15 @@ def test_impossible_fits_are_refused(settings, message):
 def test_impossible_data_are_refused(conditions, message):
     with pytest.raises(InputError, match=message):
         simstudy.generate(**{"model": "2pl", "structure": "testlet", "N": 10, "J": 10} | conditions)
+
+
+def test_a_long_tests_climb_that_starts_on_fewer_nodes_ends_at_the_same_peak(monkeypatch):
+    settings = {"model": "2pl", "structure": "bifactor", "testlets": 5}
+    responses = simstudy.generate(N=1000, J=150, **settings).responses
+    sizes, at = set(), ClusterLikelihood.at
+    monkeypatch.setattr(ClusterLikelihood, "at", lambda self, free: sizes.add(len(self.grid.weights)) or at(self, free))
+    staged = simstudy.fit(responses, se=False, restarts=0, **settings)
+    assert min(sizes) < max(sizes) / 2
+    monkeypatch.setattr(accurate_peak, "MANY_NODES", np.inf)
+    plain = simstudy.fit(responses, se=False, restarts=0, **settings)
+    assert staged.log_likelihood == pytest.approx(plain.log_likelihood, abs=1e-4)
