@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.arrays import Floats, Ints
+from simstudy.arrays import MISSING, Floats, Ints
 from simstudy.diagnose.context import FitContext, GroupContext
 from simstudy.estimate.objective import STEP
 from simstudy.estimate.parameter_table import FIXED
@@ -17,22 +17,26 @@ def movable_parameters(context: FitContext) -> list[Floats]:
 
 
 def item_gradients(context: FitContext) -> list[Floats]:
-    """Return the gradient of each person's log-likelihood in each item's own parameters: (persons, parameters).
+    """Return the gradient of the log-likelihood in each item's own parameters, with a row for each who answered it.
 
-    It is the posterior mean of the gradient of the log probability of their response. Where that is missing, the row
-    means nothing.
+    It is the posterior mean of the gradient of the log probability of their response.
     """
-    slots = _slots_of_items(context)
-    gradients: list[Floats] = [np.zeros((len(context.responses), len(of_item))) for of_item in slots]
+    slots, by_item = _slots_of_items(context), np.ascontiguousarray(context.responses.T)
+    answered = [np.flatnonzero(responses != MISSING) for responses in by_item]
+    gradients: list[Floats] = [np.zeros((len(who), len(own))) for who, own in zip(answered, slots, strict=True)]
     for group in context.groups:
-        slopes, members = _slopes(group), np.arange(len(context.responses))[group.members]
+        slopes, members = _slopes(group), np.arange(by_item.shape[1])[group.members]
         for persons, posterior in group.posteriors():
             for item, by_slot in slopes.items():
-                means = posterior @ np.vstack(list(by_slot.values())).T
-                chosen = means.reshape(len(means), len(by_slot), -1)[
-                    np.arange(len(means)), :, group.responses[persons, item]
-                ]
-                gradients[item][members[persons, None], np.searchsorted(slots[item], list(by_slot))] = chosen
+                responses = by_item[item, members[persons]]
+                given = np.flatnonzero(responses != MISSING)
+                # Copying rows costs about as much as multiplying them.
+                table, is_sparse = np.vstack(list(by_slot.values())), 2 * len(given) < len(responses)
+                means = posterior[given] @ table.T if is_sparse else (posterior @ table.T)[given]
+                means = means.reshape(len(given), len(by_slot), len(table) // len(by_slot))
+                rows = np.searchsorted(answered[item], members[persons][given])
+                columns = np.searchsorted(slots[item], list(by_slot))
+                gradients[item][rows[:, None], columns] = means[np.arange(len(given)), :, responses[given]]
     return gradients
 
 

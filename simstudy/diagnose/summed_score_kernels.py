@@ -1,4 +1,7 @@
-"""The tables of S-X2. Each score of each item has a row. `firsts` has each item's first row, and then their number."""
+"""The tables of S-X2. Each score of each item has a row. `firsts` has each item's first row, and then their number.
+
+A kind of person has a run of `chances`, which begins at its entry in `runs`. It has the rows of their own items only.
+"""
 
 import numpy as np
 
@@ -7,13 +10,23 @@ from simstudy.compiled import kernel
 from simstudy.compiled.lanes import LANES, aligned, load, spread, store, total
 
 SMALLEST_EXPECTED = 1.0
+SMALLEST_CHANCE = 1e-11
+"""Below this, the chance of a summed score is lost in rounding."""
 
 
 @kernel
 def add_joint_chances(
-    table: Floats, weights: Floats, firsts: Ints, patterns: Bools, kinds: Ints, totals: Ints, length: int, joint: Floats
+    table: Floats,
+    weights: Floats,
+    firsts: Ints,
+    patterns: Bools,
+    kinds: Ints,
+    totals: Ints,
+    length: int,
+    runs: Ints,
+    chances: Floats,
 ) -> None:
-    """Find P(sum over a kind's items = its total, and an item's score = k), shaped (kinds, rows), for its own items.
+    """Find P(sum over a kind's items = its total, and an item's score = k).
 
     Given the traits, the Fourier transform of a sum is the product of its items' transforms. So the division of that
     product by one item's leaves the others' sum, and all items and patterns share the work. `length` is odd and above
@@ -52,6 +65,7 @@ def add_joint_chances(
                     store(of_sum, nodes + node, x * imaginary + y * real)
             for kind in range(kinds[pattern], kinds[pattern + 1]):
                 phases[kind] = turns[step * totals[kind] % length] * ((2 if step else 1) / length)
+            place = 0
             for item in answered:
                 for row in range(firsts[item], firsts[item + 1]):
                     real, imaginary = spread(0.0), spread(0.0)
@@ -61,16 +75,49 @@ def add_joint_chances(
                         imaginary += x * load(of_sum, nodes + node) + y * load(of_sum, node)
                     transform = complex(total(real), total(imaginary))
                     for kind in range(kinds[pattern], kinds[pattern + 1]):
-                        joint[kind, row] += (transform * phases[kind]).real
+                        chances[runs[kind] + place] += (transform * phases[kind]).real
+                    place += 1
 
 
 @kernel
-def count_scores(scores: Ints, kind: Ints, group: Ints, firsts: Ints, tested: Bools, observed: Floats) -> None:
-    """Count the responses that are `tested`, by kind and item, in `observed`, shaped (groups, rows)."""
+def condition_on_sums(
+    firsts: Ints, patterns: Bools, pattern: Ints, persons: Ints, group: Ints, runs: Ints, chances: Floats, due: Floats
+) -> None:
+    """Turn the joint `chances` into those given the sum, or into -1 where an item is not tested.
+
+    Add what each kind's tested `persons` are expected to give to `due`, which is shaped (groups, rows).
+    """
+    for kind in range(len(pattern)):
+        start = runs[kind]
+        for item in range(patterns.shape[1]):
+            if patterns[pattern[kind], item]:
+                own, of_sum = chances[start : start + firsts[item + 1] - firsts[item]], 0.0
+                for score in range(len(own)):
+                    of_sum += max(own[score], 0.0)
+                for score in range(len(own)):
+                    own[score] = max(own[score], 0.0) / of_sum if persons[kind] and of_sum > SMALLEST_CHANCE else -1.0
+                    due[group[kind], firsts[item] + score] += persons[kind] * max(own[score], 0.0)
+                start += len(own)
+
+
+@kernel
+def count_scores(
+    scores: Ints, kind: Ints, group: Ints, firsts: Ints, runs: Ints, chances: Floats, seen: Floats
+) -> Ints:
+    """Count the tested responses in `seen`, which is shaped (groups, rows).
+
+    Return where each one's chances begin within its run, or else -1, shaped like the `scores`.
+    """
+    places = np.full(scores.shape, -1, np.int32)
     for person in range(len(scores)):
-        counts, is_tested = observed[group[kind[person]]], tested[kind[person]]
+        counts, run, place = seen[group[kind[person]]], runs[kind[person]], 0
         for item in range(scores.shape[1]):
-            counts[firsts[item] + scores[person, item]] += is_tested[item]
+            if scores[person, item] >= 0:
+                if chances[run + place] >= 0:
+                    counts[firsts[item] + scores[person, item]] += 1
+                    places[person, item] = place
+                place += firsts[item + 1] - firsts[item]
+    return places
 
 
 @kernel
@@ -111,12 +158,13 @@ def pool_cells(expected: Floats, firsts: Ints, cells: Ints, free: Ints) -> None:
 
 
 @kernel
-def explain(
-    axes: Floats, scores: Ints, kind: Ints, group: Ints, tested: Bools, chances: Floats, cells: Ints, explained: Floats
-) -> None:
-    """For one item, add each person's residuals times their `axes` to `explained`, shaped (cells, axes)."""
+def explain(axes: Floats, scores: Ints, group: Ints, starts: Ints, chances: Floats, cells: Ints, sums: Floats) -> None:
+    """For one item, add each person's residuals times their `axes` to `sums`, which are shaped (cells, axes).
+
+    `starts` has where each person's `chances` of that item begin.
+    """
     for person in range(len(scores)):
-        for score in range(chances.shape[1] if tested[kind[person]] else 0):
-            residual, cell = (scores[person] == score) - chances[kind[person], score], cells[group[kind[person]], score]
+        for score in range(cells.shape[1]):
+            residual, cell = (scores[person] == score) - chances[starts[person] + score], cells[group[person], score]
             for axis in range(axes.shape[1]):
-                explained[cell, axis] += residual * axes[person, axis]
+                sums[cell, axis] += residual * axes[person, axis]

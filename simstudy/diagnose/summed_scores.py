@@ -10,8 +10,6 @@ from simstudy.score.sum_scores import category_scores, kinds_of
 
 RARE = 20
 """A category with fewer responses is merged with its neighbour in most groups."""
-SMALLEST_CHANCE = 1e-11
-"""Below this, the chance of a summed score is lost in rounding."""
 SMALLEST_GRADIENT = 1e-3
 """The data are silent along a direction with less, since its standard error is above 1,000."""
 
@@ -22,15 +20,16 @@ def s_x2(context: FitContext) -> Found:
     A person's expectation is conditional on their sum over the items that they answered. With several groups of
     persons, each has a table of its own, and an item's statistic is their sum.
     """
-    items, given = context.bound_model.items, context.responses != MISSING
+    items, by_item = context.bound_model.items, np.ascontiguousarray(context.responses.T)
     if not all(item.format.has_summed_score(item) for item in items):
         raise Undefined("these items have no summed score")
     context = context.at_peak
     levels = [category_scores(item) for item in items]
-    scores = given * np.column_stack([level[column] for level, column in zip(levels, context.responses.T, strict=True)])
+    # Shaped (items, persons). MISSING takes the last entry.
+    scores = np.array([np.r_[level, MISSING].astype(np.int32)[row] for level, row in zip(levels, by_item, strict=True)])
     mergings = [np.arange(level.max() + 1)[:, None] == level for level in levels]
     tables = [
-        ScoreTables(list(map(np.matmul, mergings, group.tables)), group.rule[1], given, scores, group.members)
+        ScoreTables(list(map(np.matmul, mergings, group.tables)), group.rule[1], scores, group.members)
         for group in context.groups
     ]
 
@@ -38,9 +37,7 @@ def s_x2(context: FitContext) -> Found:
     spent = movable_parameters(context)
     if not counted.all():
         spent = [spent[n] if counted[n] else gradient for n, gradient in enumerate(item_gradients(context))]
-    statistic, df = np.transpose(
-        [_item_test(tables, number, given[:, number], spent[number]) for number in range(len(items))]
-    )
+    statistic, df = np.transpose([_item_test(tables, number, spent[number]) for number in range(len(items))])
     if not (df >= 1).any():
         raise Undefined("the items' parameters leave it no degrees of freedom, so it needs more items or persons")
     statistic, df = np.where(df >= 1, [statistic, df], np.nan)
@@ -69,33 +66,31 @@ class ScoreTables:
     Persons who answered the same items with the same sum are of one kind, and have the same expectations.
     """
 
-    def __init__(
-        self, tables: list[Floats], weights: Floats, given: Bools, scores: Ints, members: Ints | slice
-    ) -> None:
+    def __init__(self, tables: list[Floats], weights: Floats, scores: Ints, members: Ints | slice) -> None:
         """`tables` has the chance of each score of each item at each node.
 
-        `given` and `scores` are shaped (persons, items), and only the rows of the `members` count.
+        `scores` is shaped (items, persons), and only the columns of the `members` count.
         """
-        self._members, self._scores = members, scores[members]
-        patterns, kinds, pattern, totals, self._kind = kinds_of(given[members], self._scores.sum(axis=1))
-        counts = np.array([len(table) for table in tables])
-        highest = patterns @ (counts - 1)
-        mean, sd = _sum_moments(tables, weights, np.vstack([patterns, np.ones(len(tables))]))
+        self._all_scores, self._members, scores = scores, members, np.ascontiguousarray(scores[:, members].T)
+        given, counts = scores != MISSING, np.array([len(table) for table in tables])
+        patterns, kinds, pattern, totals, self._kind = kinds_of(given, scores.sum(axis=1, where=given, dtype=int))
+        mean, sd = _sum_moments(tables, weights, np.vstack([patterns, np.ones(len(tables), bool)]).astype(float))
         equated = mean[-1] + sd[-1] * np.nan_to_num((totals - mean[pattern]) / sd[pattern])
         self._group: Ints = np.rint(np.clip(equated, 0, (counts - 1).sum())).astype(int)
         """Each kind's sum, equated linearly to the whole test."""
 
         self._firsts = firsts = np.append(0, np.cumsum(counts))
-        joint, length = np.zeros((len(totals), firsts[-1])), (int(highest.max()) + 1) | 1
-        kernels.add_joint_chances(np.vstack(tables), weights, firsts, patterns, kinds, totals, length, joint)
-        of_sums = np.add.reduceat(np.maximum(joint, 0.0, out=joint), firsts[:-1], axis=1)
-        leaves_scores_open = (patterns.sum(axis=1) > 1)[pattern] & (totals > 0) & (totals < highest[pattern])
-        self._tested = (of_sums > SMALLEST_CHANCE) & leaves_scores_open[:, None]
-        self._chances = joint * np.repeat(self._tested / (of_sums + 1e-300), counts, axis=1)
+        answered, highest = patterns.sum(axis=1)[pattern], np.einsum("pj,j->p", patterns, counts - 1)[pattern]
+        self._runs = runs = np.append(0, np.cumsum(answered + highest))
+        self._chances = chances = np.zeros(runs[-1])
+        length = (int(highest.max()) + 1) | 1
+        kernels.add_joint_chances(np.vstack(tables), weights, firsts, patterns, kinds, totals, length, runs, chances)
 
+        leaves_scores_open = (answered > 1) & (totals > 0) & (totals < highest)
         expected, observed = np.zeros((2, self._group.max() + 1, firsts[-1]))
-        np.add.at(expected, self._group, self._chances * np.bincount(self._kind)[:, None])
-        kernels.count_scores(self._scores, self._kind, self._group, firsts, self._tested, observed)
+        tested = np.bincount(self._kind) * leaves_scores_open
+        kernels.condition_on_sums(firsts, patterns, pattern, tested, self._group, runs, chances, expected)
+        self._places = kernels.count_scores(scores, self._kind, self._group, firsts, runs, chances, observed)
         self._cells, self.free_cells = np.empty(expected.shape, int), np.empty(len(tables), int)
         kernels.pool_cells(expected, firsts, self._cells, self.free_cells)
         expected, observed = (sum_by(self._cells.ravel(), each.ravel()) for each in (expected, observed))
@@ -104,12 +99,18 @@ class ScoreTables:
         """(observed - expected) / sqrt(expected) in each item's cells."""
 
     def explained_by(self, item: int, axes: Floats) -> Floats:
-        """Return the products of an item's residuals with each column of the persons' `axes`: (cells, axes)."""
-        rows = slice(*self._firsts[item : item + 2])
-        first, explained = self._cells[0, rows.start], np.zeros((len(self.residuals[item]), axes.shape[1]))
-        axes, chances = np.ascontiguousarray(axes[self._members]), self._chances[:, rows].copy()
-        scores, tested = self._scores[:, item].copy(), self._tested[:, item].copy()
-        kernels.explain(axes, scores, self._kind, self._group, tested, chances, self._cells[:, rows] - first, explained)
+        """Return the products of an item's residuals with each column of `axes`, shaped (cells, axes).
+
+        The `axes` have a row for each person of any group who answered the item.
+        """
+        scores, cells = self._all_scores[item], self._cells[:, slice(*self._firsts[item : item + 2])]
+        answered = np.flatnonzero(scores[self._members] != MISSING)
+        tested = answered[self._places[answered, item] >= 0]
+        persons, kind = np.arange(len(scores))[self._members][tested], self._kind[tested]
+        axes = axes[np.searchsorted(np.flatnonzero(scores != MISSING), persons)]
+        starts, first = self._runs[kind] + self._places[tested, item], cells[0, 0]
+        explained = np.zeros((len(self.residuals[item]), axes.shape[1]))
+        kernels.explain(axes, scores[persons], self._group[kind], starts, self._chances, cells - first, explained)
         return explained * self._scale[first : first + len(explained), None]
 
 
@@ -121,8 +122,8 @@ def _sum_moments(tables: list[Floats], weights: Floats, patterns: Floats) -> tup
     return mean, np.sqrt((given_traits**2 + patterns @ (squares - means**2)) @ weights - mean**2)
 
 
-def _item_test(tables: list[ScoreTables], item: int, given: Bools, spent: Floats) -> tuple[float, float]:
-    """Return the statistic and its df. `spent` is the number of the item's parameters, or each person's gradient."""
+def _item_test(tables: list[ScoreTables], item: int, spent: Floats) -> tuple[float, float]:
+    """Return the statistic and its df. `spent` counts the item's parameters, or is its `item_gradients`."""
     residuals = np.concatenate([table.residuals[item] for table in tables])
     free = sum(table.free_cells[item] for table in tables)
     if not spent.ndim:
@@ -130,9 +131,9 @@ def _item_test(tables: list[ScoreTables], item: int, given: Bools, spent: Floats
 
     # Regress the persons' residuals on their gradients, as Neyman's C(alpha) test does. What the gradients explain is
     # the part of the table that was fitted: it leaves the df, and any pull of a prior or a bound leaves the residuals.
-    axes, sizes, _ = np.linalg.svd(spent * given[:, None], full_matrices=False)
+    axes, sizes, _ = np.linalg.svd(spent, full_matrices=False)
     axes = axes[:, sizes > SMALLEST_GRADIENT]
     explained = np.vstack([table.explained_by(item, axes) for table in tables])
     residuals -= explained @ axes.sum(axis=0)
     # Each axis also explains 1 / n of the rest by chance.
-    return residuals @ residuals, (free - (explained**2).sum()) / (1 - axes.shape[1] / (given.sum() + 1))
+    return residuals @ residuals, (free - (explained**2).sum()) / (1 - axes.shape[1] / (len(axes) + 1))
