@@ -47,7 +47,7 @@ class Parameter:
     scaling: float = 1.0
     """The scaling constant D, if the curves multiply the values by it. Their meaning is that of the products."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return 1 if self.indices is None else len(self.indices)
 

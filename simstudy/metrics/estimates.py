@@ -46,7 +46,8 @@ def estimates_table(trial: Trial, with_errors: bool) -> Columns:
     if not len(largest):
         return table
     # A difficulty has no limit as its slope nears 0, so it too is held at its bound.
-    columns = {"estimate": np.clip(parameters.derive(values), -largest, largest), "runaway": estimates.derived_runaway}
+    derived = np.minimum(np.maximum(parameters.derive(values), -largest), largest)
+    columns = {"estimate": derived, "runaway": estimates.derived_runaway}
     if with_errors:
         columns["se"] = estimates.derived_se
     return join_rows([table, _rows(trial, columns, derived=True)])
@@ -65,7 +66,7 @@ def _rows(trial: Trial, columns: Columns, derived: bool) -> Columns:
         table["true"] = true[distinct.true_groups, distinct.positions % true.shape[1]]
         table["group"], fixed = distinct.groups, distinct.fixed
     runaway = table.pop("runaway")
-    table["flag"] = np.where(fixed, Flag.FIXED.value, np.where(runaway, Flag.RUNAWAY.value, Flag.ORDINARY.value))
+    table["flag"] = np.where(fixed, int(Flag.FIXED), np.where(runaway, int(Flag.RUNAWAY), int(Flag.ORDINARY)))
     return table
 
 

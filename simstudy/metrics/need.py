@@ -55,7 +55,7 @@ class Values:
     @classmethod
     def of_items(cls, value: Floats, **labels: Any) -> Self:
         """`value` has an entry or a row for each item."""
-        return cls(value.ravel(), np.repeat(np.arange(1, len(value) + 1), value[:1].size), **labels)
+        return cls(value.ravel(), np.arange(1, len(value) + 1).repeat(value[:1].size), **labels)
 
     def columns(self, *names: str) -> Columns:
         """Return these as columns, leaving out those that only hold their default."""

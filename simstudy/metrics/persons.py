@@ -64,7 +64,7 @@ def tallies_table(trial: Trial, bands: Sequence[Bands]) -> Columns:
     labels, sums, subsets = [], [], _subsets(trial, bands)
     for trait, pairs, runaway in _compared_traits(trial):
         terms = np.array([term(pairs) for term in TALLIED.values()])
-        versions = (False, True) if runaway.any() else (False,)
+        versions = (False, True) if np.count_nonzero(runaway) else (False,)
         for subset, chosen in subsets.items():
             its_terms, its_runaway = (
                 (terms, runaway) if chosen is None else (terms.compress(chosen, 1), runaway[chosen])
@@ -123,7 +123,7 @@ def _subsets(trial: Trial, bands: Sequence[Bands]) -> dict[tuple[int, str, int],
 
 
 def _tally(terms: Floats, dropped: Bools) -> list[float]:
-    kept = terms[:, ~dropped] if dropped.any() else terms
+    kept = terms[:, ~dropped] if np.count_nonzero(dropped) else terms
     count, ordered = kept.shape[1], np.sort(kept[_ABSOLUTE])
     median = (ordered[(count - 1) // 2] + ordered[count // 2]) / 2 if count else np.nan
     return [count, terms.shape[1] - count, median, *kept.sum(axis=1).tolist()]

@@ -81,7 +81,8 @@ class Nested:
         return self.columns[name] == (self.words[name].index(word) if word in self.words[name] else -1)
 
     def take(self, chosen: Bools | Ints) -> "Nested":
-        return Nested(self.record[chosen], {name: column[chosen] for name, column in self.columns.items()}, self.words)
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen  # A mask is slow to apply to each column.
+        return Nested(self.record[rows], {name: column[rows] for name, column in self.columns.items()}, self.words)
 
     def texts(self) -> Columns:
         spelled = {name: np.array(words, dtype=object)[self.columns[name]] for name, words in self.words.items()}

@@ -280,9 +280,10 @@ class Recovery(Metric, Formula, ABC):
 
         def summary(with_runaways: bool) -> Summary:
             kept = wanted if with_runaways else ordinary
-            if not np.isfinite(terms[:, kept]).all():
+            its_terms = terms.compress(kept, axis=1)
+            if not np.isfinite(its_terms).all():
                 return UNDEFINED
-            return self.summarise_terms(terms[:, kept], records[kept], units[kept], average)
+            return self.summarise_terms(its_terms, records[kept], units[kept], average)
 
         reason = self.why_blank
         if outcome.keeps_runaways and not finite[wanted].all():

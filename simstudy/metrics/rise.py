@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
-from simstudy.arrays import Floats, sum_by
+from simstudy.arrays import Floats, Ints, sum_by
 from simstudy.diagnose.context import Undefined
 from simstudy.metrics.curves import nodes_and_weights, true_curves
 from simstudy.metrics.intervals import Scale
 from simstudy.metrics.need import Over, Statistic, Values
 from simstudy.metrics.trial import Trial
+from simstudy.model.bound import BoundModel
 from simstudy.settings import Choice, Number, Whole, setting
 
 MOST_FLOATS = 2_000_000
@@ -61,9 +63,8 @@ class Rise(Statistic):
 
     def _by_part(self, trial: Trial, group: int) -> dict[str, Floats]:
         """Return each item's mean over its categories, or over those of each type with NaN where it has none."""
-        errors, items = self._category_errors(trial, group), trial.compared_estimates.bound_model.items
-        counts = np.array([item.categories for item in items])
-        item_of = np.repeat(np.arange(len(items)), counts)
+        errors, bound_model = self._category_errors(trial, group), trial.compared_estimates.bound_model
+        counts, item_of = _categories(bound_model)
         if not self.by_category:
             return {"": sum_by(item_of, errors) / counts}
         types = np.concatenate([item.format.category_types(item) for item in trial.coding.items])
@@ -80,10 +81,18 @@ class Rise(Statistic):
         nodes, weights = nodes_and_weights(self.points, self.reach, self.density, len(names))
         true_nodes, fitted_nodes = truth.nodes(nodes)
         fitted_nodes = fitted_nodes[[names.index(trait) for trait in trial.traits]]
-        step = max(8, MOST_FLOATS // sum(item.categories for item in truth.sample.data.items))
-        squares = np.zeros(sum(item.categories for item in bound_model.items))
-        for at in (slice(first, first + step) for first in range(0, len(weights), step)):
+        squares = np.zeros(len(_categories(bound_model)[1]))
+        step = max(8, MOST_FLOATS // sum([item.categories for item in truth.sample.data.items]))
+        for first in range(0, len(weights), step):
+            at = slice(first, first + step)
             true = np.concatenate(true_curves(truth, trial.coding, true_nodes[:, at], group))
             estimated = np.concatenate(bound_model.item_tables(values, fitted_nodes[:, at]))
             squares += (estimated - true) ** 2 @ weights[at]
         return np.sqrt(squares)
+
+
+@lru_cache(maxsize=64)
+def _categories(bound_model: BoundModel) -> tuple[Ints, Ints]:
+    """Return each item's number of categories, and each category's item."""
+    counts = np.array([item.categories for item in bound_model.items])
+    return counts, np.repeat(np.arange(len(counts)), counts)

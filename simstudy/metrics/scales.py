@@ -31,6 +31,10 @@ class TraitScale(NamedTuple):
     def moved(self) -> Bools:
         return (self.origin != 0) | (self.unit != 1)
 
+    @property
+    def is_moved(self) -> bool:
+        return any(self.origin.tolist()) or set(self.unit.tolist()) != {1}
+
     def place(self, theta: Floats) -> Floats:
         """The last axis of `theta` runs over the traits."""
         return (theta - self.origin) / self.unit
@@ -41,7 +45,7 @@ class TraitScale(NamedTuple):
     def place_values(self, sample: Sample, values: Floats) -> Floats:
         """Return one group's true values on this scale."""
         movable = sample.bound_model.distribution.movable
-        if not (self.moved & movable).any():
+        if not (self.is_moved and (self.moved & movable).any()):
             return values
         return sample.bound_model.rescale(values, np.where(movable, self.origin, 0), np.where(movable, self.unit, 1))
 

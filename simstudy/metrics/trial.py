@@ -83,9 +83,9 @@ class Trial:
         for number, trait in enumerate(self.traits):
             true = self.truth.traits.get(trait)
             movable = estimates.bound_model.distribution.movable[number]
-            if movable and true is not None and scores.estimate[:, number] @ (true - true.mean()) < 0:
+            if movable and true is not None and scores.estimate[:, number] @ (true - true.sum() / len(true)) < 0:
                 signs[number] = -1
-        if signs.min() < 0:
+        if -1 in signs.tolist():
             values, held = np.nan_to_num(estimates.values), estimates.labels.fixed
             mirrored = estimates.parameters.rescale(values, 0 * signs, signs)
             # A model may have no mirror image, and values that are held give the traits their direction.
@@ -95,7 +95,7 @@ class Trial:
 
     @cached_property
     def reflected(self) -> bool:
-        return bool(self.signs.min() < 0)
+        return -1 in self.signs.tolist()
 
     @cached_property
     def compared_estimates(self) -> Estimates:

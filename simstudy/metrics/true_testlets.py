@@ -53,6 +53,8 @@ def true_effects(fitted: Model, group: Condition, bound_model: BoundModel, value
 
 def unmatched_traits(fitted: Model, condition: Condition) -> frozenset[str]:
     """Return the fit's specific traits whose true namesakes have other items."""
+    if len(fitted.traits) == 1:
+        return frozenset()
     testlets, true = (testlets_of(model, condition.items) for model in (fitted, condition.model))
     labels = range(1, min(testlets.max(), true.max()) + 1)
     return frozenset(fitted.traits[label] for label in labels if ((testlets == label) != (true == label)).any())

@@ -50,7 +50,7 @@ class Truth:
 
     @cached_property
     def traits(self) -> dict[str, Floats]:
-        theta = self.scale.place(self.sample.theta) if self.scale.moved.any() else self.sample.theta
+        theta = self.scale.place(self.sample.theta) if self.scale.is_moved else self.sample.theta
         traits = dict(zip(self.condition.model.traits, theta.T, strict=True))
         return traits | {trait: np.full(len(theta), np.nan) for trait in self.unmatched}
 
@@ -109,7 +109,7 @@ def link(
     if fitted and estimates is not None and lacks_true_unit(sample, fitted):
         fitted_sd = float(fitted.bound_model.moments(fitted.by_group(estimates)[0]).sd[0])
     scale, spanned = fit_scale(sample, fitted, populations, fitted_sd), TraitScale(*condition.population[:2])
-    on_grid = bool(condition.traits.grid) and scale.moved.any()
+    on_grid = bool(condition.traits.grid) and scale.is_moved
     if (pools or on_grid) and on_reference and fitted and _can_be_rescaled(fitted.bound_model):
         compared = TraitScale.as_generated(1) if on_grid else fit_scale(sample, fitted, by_group, fitted_sd)
         return Truth(condition, sample, compared, populations, spanned, scale, bool(fitted_sd), unmatched)
@@ -143,7 +143,10 @@ def true_values(truth: Truth, bound_model: BoundModel, coding: Coding, derived: 
     spread, values = truth.sample.spread, truth.group_values[group]
     for part, rows, true_part, true_rows in overlaps(bound_model, truth.sample.bound_model):
         first = 0
-        rescored = coding.partition != spread.coding.partition if spread else coding.changed[part.items[rows]].any()
+        if spread:
+            rescored = coding.partition != spread.coding.partition
+        else:
+            rescored = coding.changes_data and bool(coding.changed[part.items[rows]].any())
         for parameter in wanted[part]:
             value = values_meaning(true_part.item_set, true_part.of(values), parameter)
             # After scoring, a category is no longer the one that the truth describes.
