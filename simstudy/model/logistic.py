@@ -133,12 +133,12 @@ class LogisticCurve(SlopeInterceptItems):
 
     def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         values, theta, traits = np.ascontiguousarray(values), np.ascontiguousarray(theta), self.loadings.traits
-        logits, table = np.empty((len(values), theta.shape[1])), np.empty((len(values), 2, theta.shape[1]))
-        kernels.find_logits(values, traits, theta, LARGEST_LOGIT, logits)
-        kernels.tabulate_odds(np.exp(logits, out=logits), table)
+        items, points = len(values), theta.shape[1]
+        table = np.empty((items, 2, points))
+        kernels.tabulate_logistic(values, traits, theta, LARGEST_LOGIT, table)
 
         def pullback(counts: Floats) -> Gradient:
-            residuals, gradient = np.empty(logits.shape), np.empty((len(values), self.loadings.count + 1))
+            residuals, gradient = np.empty((items, points)), np.empty((items, self.loadings.count + 1))
             kernels.pull_back_logistic(np.ascontiguousarray(counts), table, traits, theta, residuals, gradient)
             return Gradient(gradient, self.loadings.in_trait(values[:, self.slopes], residuals))
 

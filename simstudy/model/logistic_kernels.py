@@ -7,30 +7,31 @@ import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.compiled import kernel
+from simstudy.compiled.lanes import LANES, exp, load, store
 
 
 @kernel
-def find_logits(values: Floats, traits: Ints, theta: Floats, largest: float, logits: Floats) -> None:
-    """Write a theta + d, up to `largest`, for each item and point."""
-    slopes = traits.shape[1]
+def tabulate_logistic(values: Floats, traits: Ints, theta: Floats, largest: float, table: Floats) -> None:
+    """Write the probabilities of a wrong and of a right answer, each accurate in both tails.
+
+    The logits a theta + d count up to `largest`.
+    """
+    slopes, points = traits.shape[1], theta.shape[1]
+    logits, odds = np.zeros(points + LANES), np.empty(points + LANES)
     for item in range(len(values)):
-        for point in range(theta.shape[1]):
-            logits[item, point] = values[item, slopes]
+        for point in range(points):
+            logits[point] = values[item, slopes]
         for slope in range(slopes):
             trait, steepness = np.uint64(traits[item % len(traits), slope]), values[item, slope]
-            for point in range(theta.shape[1]):
-                logits[item, point] += steepness * theta[trait, point]
-        for point in range(theta.shape[1]):
-            logits[item, point] = largest if logits[item, point] > largest else logits[item, point]
-
-
-@kernel
-def tabulate_odds(odds: Floats, table: Floats) -> None:
-    """Write the probabilities of a wrong and of a right answer, each accurate in both tails."""
-    for item in range(odds.shape[0]):
-        for point in range(odds.shape[1]):
-            wrong = 1 / (1 + odds[item, point])
-            table[item, 0, point], table[item, 1, point] = wrong, wrong * odds[item, point]
+            for point in range(points):
+                logits[point] += steepness * theta[trait, point]
+        for point in range(points):
+            logits[point] = largest if logits[point] > largest else logits[point]
+        for point in range(0, points, LANES):
+            store(odds, point, exp(load(logits, point)))
+        for point in range(points):
+            wrong = 1 / (1 + odds[point])
+            table[item, 0, point], table[item, 1, point] = wrong, wrong * odds[point]
 
 
 @kernel
