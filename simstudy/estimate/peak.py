@@ -25,7 +25,7 @@ def _orient(optimizer: Optimizer) -> bool:
     objective = optimizer.objective
     values = objective.parameters.values(optimizer.point.free)
     signs = objective.bound_model.direction(objective.parameters.by_group(values)[0])
-    if signs.min() > 0:
+    if -1 not in signs.tolist():
         return False
     reflected = objective.parameters.rescale(values, 0 * signs, signs)
     point = objective.at(objective.clip(objective.parameters.free(reflected)))

@@ -48,20 +48,20 @@ def _trends(patterns: Patterns, shares: Floats, scores: Floats) -> Floats:
     sums = np.zeros(len(scores))
     variance = sum_trait_by_category(patterns.starts, patterns.chosen, scores, sums)
     # Shrunk, so that a rare category does not capture the provisional trait.
-    trends = sums / ((patterns.totals + 2) * np.sqrt(variance + 1e-30))
+    trends = sums / ((patterns.totals + 2) * (variance + 1e-30) ** 0.5)
     return trends - patterns.rows.by_item(shares * trends)[patterns.rows.item]
 
 
 def _has_reversed_items(patterns: Patterns, shares: Floats, scores: Floats, trends: Floats) -> bool:
     """Whether some item goes against the others, once its own part in the provisional trait is allowed for."""
-    covariance = patterns.rows.by_item(shares * scores * trends)
-    variance = patterns.rows.by_item(shares * scores**2)
-    return bool((covariance * covariance.sum() < variance).any())
+    weighted = shares * scores
+    covariance, variance = patterns.rows.by_item(weighted * trends), patterns.rows.by_item(weighted * scores)
+    return bool(np.count_nonzero(covariance * weighted.dot(trends) < variance))
 
 
 def degeneracy(bound_model: BoundModel, patterns: Patterns) -> str | None:
     """Return why these responses cannot be fitted, or None."""
-    varying = int((patterns.rows.by_item((patterns.totals > 0).astype(float)) > 1).sum())
+    varying = np.count_nonzero(patterns.rows.by_item(np.sign(patterns.totals)) > 1)
     if varying < 2:
         return f"only {varying} of the items have responses that vary"
     model = bound_model.model

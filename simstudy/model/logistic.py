@@ -53,6 +53,8 @@ class SlopeInterceptItems(ItemSet):
             indices = range(1, self.loadings.count + 1) if self.loadings.count > 1 else None
             a = replace(a, meaning=f"{a.meaning} in a design", indices=indices, signs=self.loadings.signs)
         self.parameters, self.derived = (a, d), (b,)
+        self.intercept_steps: Floats = np.ones(d.size)
+        """How often the slope counts in the term of each intercept."""
 
     def scaled(self, constant: float) -> Self:
         """Return the same items, with their slopes and intercepts stated under a scaling constant."""
@@ -79,7 +81,8 @@ class SlopeInterceptItems(ItemSet):
         return table, pullback
 
     def start(self, margins: Margins) -> Floats:
-        return self.start_in_logits(margins) / self.scalings
+        in_logits = self.start_in_logits(margins)
+        return in_logits if self.scaling_constant == 1 else in_logits / self.scalings
 
     def start_in_logits(self, margins: Margins) -> Floats:
         slope, intercepts = cumulative_start(margins)
@@ -91,14 +94,8 @@ class SlopeInterceptItems(ItemSet):
 
     def rescale(self, values: Floats, mean: Floats, sd: Floats) -> Floats:
         rescaled = values.copy()
-        shift = self.loadings.combine(values[:, self.slopes], mean[:, None])
-        rescaled[:, self.columns["d"]] += shift * self.intercept_steps()
-        rescaled[:, self.slopes] *= sd[self.loadings.traits]
+        kernels.rescale_terms(rescaled, self.loadings.traits, self.intercept_steps, mean, sd)
         return rescaled
-
-    def intercept_steps(self) -> Floats | float:
-        """Return how often the slope counts in the term of each intercept."""
-        return 1.0
 
     def direction(self, values: Floats) -> Floats:
         return self.loadings.direction(values[:, self.slopes])

@@ -1,4 +1,4 @@
-"""The logistic curve, its gradient and its start values. On a few nodes, NumPy's cost for each call would be most.
+"""The logistic curve, its gradient, scale and start. On a few nodes, NumPy's cost for each call would be most.
 
 A row of `values` has a slope for each of the item's `traits`, and then the intercept. The rows of `traits` recur.
 """
@@ -63,6 +63,18 @@ def pull_back_logistic(
             for point in range(theta.shape[1]):
                 total += residuals[item, point] * theta[trait, point]
             gradient[item, slope] = total
+
+
+@kernel
+def rescale_terms(values: Floats, traits: Ints, steps: Floats, mean: Floats, sd: Floats) -> None:
+    """Put the terms step a theta + d on (theta - mean) / sd, in place. Each intercept has its entry of `steps`."""
+    slopes = traits.shape[1]
+    for item in range(len(values)):
+        for slope in range(slopes):
+            trait = traits[item % len(traits), slope]
+            for intercept in range(len(steps)):
+                values[item, slopes + intercept] += steps[intercept] * values[item, slope] * mean[trait]
+            values[item, slope] *= sd[trait]
 
 
 @kernel

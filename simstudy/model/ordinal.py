@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
-from simstudy.compiled.lanes import aligned_empty
 from simstudy.model.abilities import HasUtilities, Link, Utilities
 from simstudy.model.category_kernels import graded_gradient, graded_table
 from simstudy.model.citation import Citation
@@ -54,7 +53,7 @@ class GradedItems(CumulativeItems):
     def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         slopes, intercepts = values[:, self.slopes], values[:, self.columns["d"]].copy()
         logits, points = whole_lanes(self.loadings.combine(slopes, theta)), theta.shape[1]
-        table = aligned_empty((len(values), self.categories, logits.shape[1]))
+        table = np.empty((len(values), self.categories, logits.shape[1]))
         graded_table(logits, intercepts, table)
 
         def pullback(counts: Floats) -> Gradient:
@@ -74,6 +73,7 @@ class PartialCreditItems(SlopeInterceptItems, HasUtilities):
         bound = max(d.bounds[1], 6.0 * items[0].categories)  # These intercepts are sums over steps.
         super().__init__(items, dimensions, a, replace(d, bounds=(-bound, bound)), b)
         self.scores = np.arange(float(self.categories))
+        self.intercept_steps = self.scores[1:]
 
     def curves_in_logits(self, values: Floats, theta: Floats) -> Curves:
         slopes = values[:, self.slopes]
@@ -96,9 +96,6 @@ class PartialCreditItems(SlopeInterceptItems, HasUtilities):
         trend = (shares * centred * margins.trends).sum(axis=1) / ((shares * centred**2).sum(axis=1) + TINY)
         slopes, intercepts = discriminant_start(Margins(shares, trend[:, None] * centred))
         return np.hstack([self.start_slopes(slopes[:, 1:2]), intercepts[:, 1:]])
-
-    def intercept_steps(self) -> Floats:
-        return self.scores[1:]
 
     def derive(self, values: Floats) -> dict[str, Floats]:
         return {"b": np.diff(super().derive(values)["b"], axis=1, prepend=0.0)}
