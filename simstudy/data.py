@@ -11,7 +11,6 @@ from simstudy.data_kernels import find_respondents
 from simstudy.model.items import Item
 from simstudy.model.scoring import Coding
 from simstudy.sparse import (
-    UNUSED,
     SparseResponses,
     Stored,
     answered_items,
@@ -20,6 +19,7 @@ from simstudy.sparse import (
     some_rows_at_a_time,
     stacked,
 )
+from simstudy.sparse_kernels import UNUSED
 from simstudy.streams import stream_of
 
 MOST_GROUPS = 100

@@ -9,12 +9,11 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Ints, Responses
 from simstudy.errors import InputError
-from simstudy.sparse_kernels import fill_matrix, matrix_checksum
+from simstudy.sparse_kernels import UNUSED, fill_matrix, list_cells, matrix_checksum
 
 MOST_CELLS = 200_000_000
 CELLS_AT_ONCE = 1_000_000
-UNUSED = -1
-"""In place of an item, where a person has fewer than others."""
+FEWEST_CELLS, SAMPLED_ROWS = 1_000_000, 50
 
 
 class MatrixTooLarge(InputError):
@@ -63,6 +62,18 @@ class SparseResponses:
 
 
 Stored = Responses | SparseResponses
+
+
+def sparse_if_few(matrix: Responses) -> Stored:
+    """Return a large matrix as sparse responses, if nobody has more than a quarter of the items."""
+    persons, item_count = matrix.shape
+    if matrix.size < FEWEST_CELLS or item_count > np.iinfo(np.int16).max:
+        return matrix
+    sample = matrix[:: persons // SAMPLED_ROWS + 1]
+    if 4 * np.count_nonzero(sample != MISSING, axis=1).max() > item_count:
+        return matrix
+    items, categories = list_cells(matrix, item_count // 4)
+    return SparseResponses(items, categories, item_count) if len(items) else matrix
 
 
 def as_matrix(responses: Stored) -> Responses:

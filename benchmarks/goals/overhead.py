@@ -41,7 +41,10 @@ def _beside(seconds: float, dense: float) -> str:
 
 
 def _draw_and_fit(program: Program, conditions: dict[str, object]) -> tuple[float, float, float]:
-    """Return the seconds of each, and the peak memory of the process that draws."""
+    """Return the seconds of each, and the peak memory of the process that draws.
+
+    The fit reads a DataFrame of all persons and items. Drawing leaves that out where it can, as a study does.
+    """
     generate = f"simstudy.generate(model='2pl', N=20_000, **{conditions})"
     draw = program.cost(generate, generate)
     return draw.seconds, program.cost(f"data = {generate}.responses\n{FIT}", FIT).seconds, draw.megabytes

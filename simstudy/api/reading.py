@@ -66,16 +66,14 @@ class Reading:
     def persons(self) -> FileData:
         """Return the data with a row for each person who gave a response."""
         background, counted = self.contents.background, self.contents.counts is not None
-        is_one_each = (
-            (self.persons_per_row == 1).all() if counted else self.data.respondents == len(self.data.responses)
-        )
+        is_one_each = (self.persons_per_row == 1).all() if counted else self.data.respondents == self.data.persons
 
         def repeated(rows: Any) -> Any:
-            return rows if rows is None or is_one_each else rows.repeat(self.persons_per_row, 0)
+            return rows if rows is None or is_one_each else rows[np.arange(len(rows)).repeat(self.persons_per_row)]
 
         return replace(
             self.data,
-            stored=repeated(self.data.responses),
+            stored=repeated(self.data.stored),
             groups=repeated(background.groups),
             group_names=background.group_names,
             covariates=repeated(background.covariates),
@@ -100,7 +98,7 @@ class Reading:
 
     def content(self) -> dict[str, Any]:
         """Return the account as `fit --json` prints it."""
-        contents, rows = self.contents, len(self.data.responses)
+        contents, rows = self.contents, self.data.persons
         return {
             "rows": rows,
             "rows_without_responses": rows - self.data.respondents,
@@ -157,7 +155,7 @@ class Reading:
         return found
 
     def _headline(self) -> str:
-        contents, rows = self.contents, len(self.data.responses)
+        contents, rows = self.contents, self.data.persons
         text = f"Read {contents.source}: {rows:,} {'persons' if contents.long else 'rows'}"
         if contents.long:
             text += " from a row for each response (person {}, item {}, response {})".format(*contents.long)

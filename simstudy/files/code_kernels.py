@@ -30,6 +30,14 @@ def tally_codes(values: Responses, lowest: int, counts: Ints) -> None:
 
 
 @kernel
+def tally_listed(columns: Ints, values: Responses, lowest: int, counts: Ints) -> None:
+    """The same for values that each have their own column. An unused place adds to the last one's MISSING."""
+    for row in range(values.shape[0]):
+        for place in range(values.shape[1]):
+            counts[columns[row, place], np.uint64(values[row, place] - lowest)] += 1
+
+
+@kernel
 def find_ranges(tally: Ints, lowest: Ints, highest: Ints) -> None:
     """Write the first and the last code that each row of `tally` counts, or 0 and MISSING if it counts none."""
     for column in range(len(tally)):

@@ -9,8 +9,9 @@ import numpy as np
 
 from simstudy.arrays import MISSING, Bools, Ints, Responses
 from simstudy.errors import InputError
-from simstudy.files.code_kernels import find_ranges, tally_codes
+from simstudy.files.code_kernels import find_ranges, tally_codes, tally_listed
 from simstudy.files.table import place
+from simstudy.sparse import SparseResponses, Stored, sparse_if_few
 
 LARGEST_CODE = 999
 INVALID = MISSING - 1
@@ -23,6 +24,8 @@ class Codes:
     names: list[str]
     values: Responses
     """The codes as written, with MISSING for a blank."""
+    stored: Stored
+    """The same, as sparse responses if they are few."""
     tally: Ints
     """How often each column has each code from 0, shaped (columns, codes)."""
     invalid: Ints
@@ -40,10 +43,14 @@ class Codes:
     ) -> "Codes":
         """No value may lie above `highest`."""
         by_column = np.zeros((len(names), max(highest, 0) + 1 - INVALID), np.int64)
-        tally_codes(values, INVALID, by_column)
+        stored = sparse_if_few(values)
+        if isinstance(stored, SparseResponses):
+            tally_listed(stored.items, stored.categories, INVALID, by_column)
+        else:
+            tally_codes(values, INVALID, by_column)
         tally, ranges = by_column[:, -INVALID:].copy(), np.empty((2, len(names)), np.int64)
         find_ranges(tally, ranges[0], ranges[1])
-        return cls(source, names, values, tally, by_column[:, 0], ranges[0], ranges[1], lines, lettered)
+        return cls(source, names, values, stored, tally, by_column[:, 0], ranges[0], ranges[1], lines, lettered)
 
     @cached_property
     def used(self) -> Bools:
@@ -62,7 +69,7 @@ class Codes:
             return self
         names, values = [self.names[column] for column in columns], self.values.take(columns, axis=1)
         by_column = {name: getattr(self, name)[columns] for name in ("tally", "invalid", "lowest", "highest")}
-        return replace(self, names=names, values=values, **by_column)
+        return replace(self, names=names, values=values, stored=sparse_if_few(values), **by_column)
 
     def written(self, code: int) -> str:
         return chr(64 + code) if self.lettered and 0 < code <= 26 else str(code)

@@ -1,8 +1,8 @@
 """Between the codes of a data file and the categories of items."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,6 +25,8 @@ from simstudy.model.formats import (
 from simstudy.model.items import Item
 from simstudy.model.loadings import MOST_TRAITS
 from simstudy.model.mixed import Mixed
+from simstudy.model.scoring import Coding
+from simstudy.sparse import SparseResponses, Stored, categories_of
 
 MOST_CATEGORIES = 100
 MOST_ITEMS = 5_000
@@ -39,6 +41,10 @@ class FileData(Dataset):
     """The code of each item's first category, if it was read from one column."""
     zero_is_wrong: bool = False
     """Whether the code 0 is an omission among keyed options from 1, and so a wrong answer."""
+
+    def coded(self, coding: Coding) -> Self:
+        """A file does not tell which items a person was given, so every missing response counts as omitted."""
+        return Dataset.coded(replace(self, stored=self.responses) if coding.scores_missing else self, coding)
 
 
 def decode(codes: Codes, model: Model, key: Key | None, settings: dict[str, list[Any]]) -> FileData:
@@ -156,13 +162,18 @@ def _decode_columns(codes: Codes, model: Model, key: Key | None, settings: dict[
         made = {row: item._replace(options=item.categories - 1) for row, item in made.items()}
     items = tuple(map(made.__getitem__, rows))
     _check_last_codes(codes, model, first, np.array([item.categories for item in items]) - 1 + first, settings)
-    responses = values
-    if np.count_nonzero(first):
-        responses = values - first.astype(np.int32)
-        np.maximum(responses, MISSING, out=responses)
+    responses = _from_first_codes(codes.stored, first) if np.count_nonzero(first) else codes.stored
     return FileData(
         responses, items, tuple(codes.names), first_codes=tuple(first.tolist()), zero_is_wrong=zero_is_wrong
     )
+
+
+def _from_first_codes(codes: Stored, first: Ints) -> Stored:
+    """Count each item's categories from 0."""
+    items = codes.items if isinstance(codes, SparseResponses) else slice(None)
+    categories = categories_of(codes) - first.astype(np.int32)[items]
+    np.maximum(categories, MISSING, out=categories)
+    return replace(codes, categories=categories) if isinstance(codes, SparseResponses) else categories
 
 
 def _first_codes(codes: Codes, model: Model, answered: bool, options: Ints | None, stated: list[int] | None) -> Ints:

@@ -10,7 +10,8 @@ from numpy.random import Generator
 
 from simstudy.arrays import MISSING, Ints, Responses
 from simstudy.simulate.draw_kernels import list_by_person, sample_items
-from simstudy.sparse import UNUSED, SparseResponses
+from simstudy.sparse import SparseResponses
+from simstudy.sparse_kernels import UNUSED
 
 
 class Booklet(NamedTuple):
