@@ -81,7 +81,7 @@ def visit_persons(
     nodes, size = len(weights), layout[-1, BUNDLE_ROW] + layout[-1, STRIDE] * layout[-1, RADIX]
     width = TILE_BYTES // precision.itemsize
     tiles = -(-nodes // width)
-    each = np.count_nonzero(near) // len(rows) + 1 if near.size else tiles
+    each = _count(near, 0, len(rows)) // len(rows) + 1 if near.size else tiles
     wanted = max(min(max(8 * size, FEWEST_VISITS // each), MOST_VISITS // each), 1)
     most = len(rows) // (len(rows) // wanted + 1) + 1
     bundled = aligned(size * TILE_BYTES // 8).view(precision.dtype)
@@ -91,7 +91,7 @@ def visit_persons(
     for first in range(0, len(rows), most):
         count = min(most, len(rows) - first)
         some = slice(first, first + count)
-        room = 1 + (np.count_nonzero(near[:, some]) if near.size else tiles * count)
+        room = 1 + (_count(near, first, count) if near.size else tiles * count)
         joint = aligned(int(room) * TILE_BYTES // 8).view(precision.dtype)
         visits = Visits(np.empty(room, np.uint32), joint, np.empty(room), np.empty(room), np.empty(room, np.int32))
         likelihoods[:], lowest[:] = 0.0, NO_LEVEL
@@ -131,6 +131,16 @@ def visit_persons(
                         add_to_doubles(posteriors, person * nodes + node, nodes - node, posterior)
         flush_subnormals(flushed)
     return log_likelihood
+
+
+@inlined
+def _count(near: Bools, first: int, persons: int) -> int:
+    """Count some persons' visits. Loading a kernel that calls `np.count_nonzero` would import SciPy."""
+    visits = 0
+    for tile in range(len(near)):
+        for person in range(np.uint64(first), np.uint64(first + persons)):
+            visits += near[tile, person]
+    return visits
 
 
 @kernel
