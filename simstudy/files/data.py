@@ -17,14 +17,20 @@ from simstudy.files.code_kernels import convert_numbers
 from simstudy.files.codes import INVALID, LARGEST_CODE, Codes, item_names
 from simstudy.files.columns import SAMPLE, Roles, find_items, stated_roles
 from simstudy.files.long import by_person, long_columns
-from simstudy.files.table import Table, frame_table, has_row_names, read_number, read_table
+from simstudy.files.table import (
+    CELLS_AT_ONCE,
+    Table,
+    frame_table,
+    has_row_names,
+    holds_numbers,
+    read_number,
+    read_table,
+)
 from simstudy.selection import words
 from simstudy.sparse import MOST_CELLS
 
 MOST_RESPONSES = MOST_CELLS
 IN_MEMORY = "the data"
-CELLS_AT_ONCE = 50_000
-"""These stay in the processor's cache."""
 LETTER_CODES = {word: code for code, letter in enumerate("ABCDEFGHIJKLMNOP", 1) for word in (letter, letter.lower())}
 
 
@@ -113,7 +119,7 @@ def _as_table(data: Any, choices: Choices) -> Table:
         _check_shape(data.shape)
         # One column of text would make a large array of objects, and asking for the types is slow for a small one.
         small = data.size < 100_000 and not choices.group
-        plain = small or all(isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in data.dtypes)
+        plain = small or all(map(holds_numbers, data.dtypes.tolist()))
         names = [str(name) for name in data.columns.tolist()]
         table = _table_of_codes(names, data.to_numpy()) if plain and not has_row_names(data) else None
     else:

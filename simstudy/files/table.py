@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, count, islice
+from itertools import chain, compress, count, groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -26,6 +26,8 @@ from simstudy.sparse import MOST_CELLS
 if TYPE_CHECKING:
     import pandas as pd
 
+CELLS_AT_ONCE = 50_000
+"""These stay in the processor's cache."""
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "."}
 _SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average|median|sd|std)[:.]?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
@@ -151,19 +153,41 @@ def frame_table(source: str, frame: pd.DataFrame) -> Table:
     if frame.size > MOST_CELLS:
         raise InputError(f"{source} has more than the limit of {MOST_CELLS:,} cells.")
     levels = range(frame.index.nlevels if has_row_names(frame) else 0)
-    columns = [(frame.index.names[n] or "", frame.index.get_level_values(n).to_series()) for n in levels]
-    columns += frame.items()
+    names = [*(frame.index.names[n] or "" for n in levels), *frame.columns.tolist()]
+    pieces = chain((frame.index.get_level_values(n).to_series() for n in levels), _pieces(frame))
     positions: defaultdict[str, int] = defaultdict(count().__next__)
-    cells = np.empty((len(frame), len(columns)), np.int32)
-    for column, (name, values) in enumerate(columns):
-        is_plain = isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf"  # A bare array is twice as fast.
+    cells, column = np.empty((len(frame), len(names)), np.int32), 0
+    for values in pieces:
         try:
-            found, distinct = pd.factorize(values.to_numpy() if is_plain else values)
+            found, distinct = pd.factorize(values)
         except (TypeError, NotImplementedError):
-            raise InputError(f"{source}, column {name}: its cells hold several values each. Remove it.") from None
+            problem = "its cells hold several values each. Remove it."
+            raise InputError(f"{source}, column {names[column]}: {problem}") from None
         # An empty cell is found as -1, the last word.
-        cells[:, column] = np.array([positions[word] for word in (*map(cell_word, distinct.tolist()), "")])[found]
-    return Table(source, [str(name).strip() for name, _ in columns], list(positions), cells)
+        places = np.array([positions[word] for word in (*map(cell_word, distinct.tolist()), "")], np.int32)
+        width = len(found) // len(frame)
+        cells[:, column : column + width] = places[found].reshape(width, -1).T
+        column += width
+    return Table(source, [str(name).strip() for name in names], list(positions), cells)
+
+
+def _pieces(frame: pd.DataFrame) -> Iterator[pd.Series | np.ndarray]:
+    """Yield the cells column after column. Neighbours with one type of number come together, as pandas is slow."""
+    first, most = 0, max(CELLS_AT_ONCE // len(frame), 1)
+    for _, alike in groupby(frame.dtypes.tolist(), lambda kind: kind.str if holds_numbers(kind) else object()):
+        kinds = list(alike)
+        end = first + len(kinds)
+        if holds_numbers(kinds[0]):
+            for start in range(first, end, most):
+                yield frame.iloc[:, start : min(start + most, end)].to_numpy().ravel("F")
+        else:
+            yield frame.iloc[:, first]
+        first = end
+
+
+def holds_numbers(kind: object) -> bool:
+    """Whether a column's type is one of NumPy's own for numbers."""
+    return isinstance(kind, np.dtype) and kind.kind in "biuf"
 
 
 def rows_table(source: str, names: list[str], rows: list[list[str]]) -> Table:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import simstudy
+from simstudy.files import table
 
 DATA = simstudy.generate(model="grm", N=120, J=5, options=3, omission_rate=0.05).responses.astype("Int32")
 CSV = DATA.to_csv(index=False)
@@ -75,3 +76,21 @@ def test_a_bad_file_gets_its_place_value_and_way_out(text, model, message, comma
 def test_bad_arrays_are_refused(data):
     with pytest.raises(simstudy.InputError):
         simstudy.fit(data, "2pl")
+
+
+@pytest.mark.parametrize("cells_at_once", [1, 6, 100])
+def test_a_frame_of_mixed_types_keeps_each_cell_in_its_place(cells_at_once, monkeypatch):
+    monkeypatch.setattr(table, "CELLS_AT_ONCE", cells_at_once)
+    columns = {
+        "a": [0, 1, 2],
+        "b": [3, 1, 0],
+        "c": [7, 7, 8],
+        "d": [0.5, np.nan, 1],
+        "e": list("xyx"),
+        "f": list("zzy"),
+    }
+    frame = pd.DataFrame(columns | {"g": pd.array([1, None, 2]), "h": [4, 5, 6]}, pd.Index(list("pqr"), name="id"))
+    read = table.frame_table("the data", frame)
+    assert read.names == ["id", *"abcdefgh"]
+    written = ["p,q,r", "0,1,2", "3,1,0", "7,7,8", "0.5,,1", "x,y,x", "z,z,y", "1,,2", "4,5,6"]
+    assert [",".join(read.texts(column)) for column in range(9)] == written
