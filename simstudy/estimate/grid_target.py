@@ -1,11 +1,13 @@
 """The posterior of the parameters with the persons integrated out on a grid, made ready for the sampler."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 
-from simstudy.arrays import MISSING, Floats
+from simstudy.arrays import MISSING, Bools, Floats
 from simstudy.compiled.lanes import LANES
 from simstudy.estimate.batches import Batches
 from simstudy.estimate.bending import Bending
@@ -35,6 +37,8 @@ MOST_MOVES = 8
 """Of the centre of the map, when it is made block by block."""
 LONGEST_MOVE = 10.0
 """Of one of those, in SDs."""
+MOST_ROUNDS = 6
+"""Of the search for the directions that the blocks miss."""
 
 
 class GridTarget:
@@ -49,10 +53,9 @@ class GridTarget:
         bending = Bending(likelihood, mode, len(responses))
         is_short = (responses != MISSING).sum() < LONG_TEST * len(responses)
         if bending or len(mode) <= MOST_IN_MATRIX[int(is_short)]:
-            accurate = likelihood.grid
-            likelihood.grid = accurate.coarser().coarser()  # The map need not be exact.
-            whitening = Whitening(likelihood, mode, *self._differences(bending))
-            whitening.bending, likelihood.grid = bending, accurate
+            with self._roughly():
+                whitening = Whitening(likelihood, mode, *self._differences(bending))
+            whitening.bending = bending
         else:
             whitening = self._by_blocks()
         self.accurate_grid, self._whitening = likelihood.grid, whitening
@@ -73,6 +76,14 @@ class GridTarget:
         if diverged is not None:
             densities[diverged] = np.nan
         return densities, pullback(gradients).T
+
+    @contextmanager
+    def _roughly(self) -> Iterator[None]:
+        """Use a coarser grid, since the map need not be exact."""
+        accurate = self._likelihood.grid
+        self._likelihood.grid = accurate.coarser().coarser()
+        yield
+        self._likelihood.grid = accurate
 
     def _differences(self, bending: Bending) -> tuple[Floats, Floats]:
         """Return the gradient and the information at the mode, without the priors of bounded support.
@@ -102,13 +113,19 @@ class GridTarget:
         for _ in range(MOST_MOVES):
             whitening = Whitening(likelihood, centre, *self._blocks_at(centre))
             start = np.hstack([axes, self._rng.standard_normal((len(centre), LANES))])[:, :LANES]
-            whitening.stretch = _flat_directions(partial(self._density, whitening), start)
-            z, axes = self._rng.standard_normal((len(centre), LANES // 2)), whitening.stretch.axes
-            # The mean gradient over mirrored draws is the distance, in SDs, to the bulk along each axis.
+            with self._roughly():
+                stretch = whitening.stretch = _flat_directions(partial(self._density, whitening), start)
+            z, axes = self._rng.standard_normal((len(centre), LANES // 2)), stretch.axes
+            z += axes @ (np.sign(axes.T @ z) - axes.T @ z)
+            # These draws are mirrored, and lie one SD out along each axis. Their mean gradient is the distance to the
+            # bulk, in SDs. Its slope shows the axes whose curvature is unusual only at the centre.
             draws = np.hstack([z, -z])
             densities, gradients = self._density(whitening, draws)
             distances = axes.T @ gradients.mean(axis=1)
             if not np.abs(distances).max(initial=0.0) > 2:
+                slopes = -((axes.T @ gradients) * (axes.T @ draws)).mean(axis=1)
+                kept = _is_far_from_one(slopes / stretch.factors**2)
+                whitening.stretch = Stretch(axes[:, kept], stretch.factors[kept])
                 break
             # Along a nearly flat axis the whole move overshoots, and the next would start from further away.
             move = axes @ distances * min(1, LONGEST_MOVE / np.linalg.norm(distances))
@@ -140,20 +157,30 @@ class GridTarget:
         likelihood.grid = accepted
 
 
-def _flat_directions(target: Target, start: Floats, rounds: int = 6) -> Stretch:
+def _flat_directions(target: Target, start: Floats) -> Stretch:
     """Return the stretch that undoes the curvatures at 0 which are far from 1, flattest first.
 
-    They are found by the block Lanczos method from the columns of `start`, with differences of the gradient.
+    They are found by the block Lanczos method from the columns of `start`, with differences of the gradient. It ends
+    when a round changes none of them much.
     """
     step, at_centre = 0.3, target(np.zeros((len(start), 1)))[1]
     basis, products = np.empty((2, len(start), 0))
-    for _ in range(rounds):
+    earlier = np.empty(0)
+    for _ in range(MOST_ROUNDS):
         added = np.linalg.qr(np.hstack([basis, start]))[0][:, basis.shape[1] :]
         start = np.nan_to_num(at_centre - target(step * added)[1]) / step
         basis, products = np.hstack([basis, added]), np.hstack([products, start])
-    curvatures, axes = np.linalg.eigh((basis.T @ products + products.T @ basis) / 2)
-    far = (curvatures < 0.7) | (curvatures > 1.5)
+        curvatures, axes = np.linalg.eigh((basis.T @ products + products.T @ basis) / 2)
+        flat, earlier_flat = curvatures[curvatures < 0.5], earlier[earlier < 0.5]
+        if len(flat) == len(earlier_flat) > 0 and np.allclose(flat, earlier_flat, rtol=0.1, atol=0):
+            break
+        earlier = curvatures
+    far = _is_far_from_one(curvatures)
     return Stretch(basis @ axes[:, far], np.maximum(np.abs(curvatures[far]), 1e-5) ** -0.5)
+
+
+def _is_far_from_one(curvatures: Floats) -> Bools:
+    return ~((curvatures > 0.7) & (curvatures < 1.5))
 
 
 def posterior_scores(batches: Batches, estimates: Estimates) -> Scores:
