@@ -1,8 +1,8 @@
-"""The elementwise steps of the sampler, of its map to the values and of its summary."""
+"""The elementwise steps of the sampler and of its summary."""
 
 import numpy as np
 
-from simstudy.arrays import Bools, Floats
+from simstudy.arrays import Floats
 from simstudy.compiled import inlined, kernel
 
 
@@ -25,52 +25,6 @@ def kinetic_energy(position: Floats, gradient: Floats, momentum: Floats, kick: f
         for chain in range(position.shape[1]):
             energy[chain] += 0.5 * (momentum[row, chain] + kick * (gradient[row, chain] + position[row, chain])) ** 2
     return energy
-
-
-@kernel
-def follow_splines(
-    places: Floats, pieces: Floats, ranges: Floats, is_sd: Bools, mapped: Floats, slopes: Floats
-) -> Floats:
-    """Map `places` on the splines, shaped (chains, coordinates), into bounded ranges. Return the log Jacobians.
-
-    `pieces` are the cubics of the logit, shaped (coordinates, pieces, 4). `ranges` has a row for each coordinate: its
-    lower end, its width and its warped mode. The last columns of `mapped` get the warped values less their modes, and
-    then the values. `slopes` gets the derivatives of those two and of the log Jacobian.
-    """
-    chains, count = places.shape
-    first, log_jacobians = mapped.shape[1] - 2 * count, np.zeros(chains)
-    for chain in range(chains):
-        product = 1.0
-        for at in range(count):
-            place = places[chain, at]
-            piece = int(min(place, pieces.shape[1] - 1)) if place > 0 else 0
-            t, c1, c2, c3 = place - piece, pieces[at, piece, 1], pieces[at, piece, 2], pieces[at, piece, 3]
-            slope = c1 + t * (2 * c2 + 3 * t * c3)
-            share = 1 / (1 + np.exp(-(pieces[at, piece, 0] + t * (c1 + t * (c2 + t * c3)))))
-            value, growth = ranges[at, 0] + ranges[at, 1] * share, share * (1 - share) * slope
-            mapped[chain, first + at] = (np.log1p(value * value) if is_sd[at] else value) - ranges[at, 2]
-            mapped[chain, first + count + at] = value
-            slopes[0, chain, at] = ranges[at, 1] * growth * (2 * value / (1 + value * value) if is_sd[at] else 1.0)
-            slopes[1, chain, at] = ranges[at, 1] * growth
-            slopes[2, chain, at] = (1 - 2 * share) * slope + (2 * c2 + 6 * t * c3) / slope
-            product *= growth
-            if not 1e-100 < product < 1e100:
-                log_jacobians[chain] += np.log(product)
-                product = 1.0
-        log_jacobians[chain] += np.log(product)
-    return log_jacobians
-
-
-@kernel
-def pull_through_splines(by_mapped: Floats, slopes: Floats) -> Floats:
-    """Return the gradient in the places of `follow_splines`, with that of the log Jacobian."""
-    _, chains, count = slopes.shape
-    first, by_place = by_mapped.shape[1] - 2 * count, slopes[2].copy()
-    for chain in range(chains):
-        for at in range(count):
-            by_place[chain, at] += by_mapped[chain, first + at] * slopes[0, chain, at]
-            by_place[chain, at] += by_mapped[chain, first + count + at] * slopes[1, chain, at]
-    return by_place
 
 
 @kernel

@@ -12,17 +12,16 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import Bools, Floats
+from simstudy.compiled.lanes import LANES
 from simstudy.estimate.bending import Bending
 from simstudy.estimate.hmc import Stretch
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.parameter_table import FIXED
-from simstudy.estimate.sampler_kernels import follow_splines, pull_through_splines
+from simstudy.estimate.whitening_kernels import SIDE, Squares, map_backward, map_forward
 from simstudy.score.modes import positive_definite
 
 KNOTS = np.linspace(-4, 4, 17)
 _KNOT_SPACING = 0.5
-_MIDDLE = 2 - KNOTS[0] / _KNOT_SPACING
-"""The place of 0 among the pieces."""
 _B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 
 
@@ -51,7 +50,11 @@ class Whitening:
 
             each = zip(objective.blocks, objective.blocks != FIXED, information, strict=True)
             blocks = [(slots[used], block[np.ix_(used, used)]) for slots, used, block in each]
-            linear, diagonal, beside = sparse.csr_array(linear), partial(sparse.block_diag, format="csr"), sparse.hstack
+            linear, diagonal, beside = (
+                sparse.csr_array(linear),
+                partial(sparse.block_diag, format="csr"),
+                partial(sparse.hstack, format="csr"),
+            )
         order = np.concatenate([slots for slots, _ in blocks])
         plain, self._slots = order[~bounded[order]], order[bounded[order]]
         from_prior = (objective.prior.curvature(parameters.values(free)) @ linear**2) * parameters.stretch(free) ** 2
@@ -63,17 +66,15 @@ class Whitening:
         self._low = parameters.unwarp(objective.lower)[self._slots]
         self._range = parameters.unwarp(objective.upper)[self._slots] - self._low
         self._mode, sd = free[self._slots], np.concatenate(sds)
-        self._ranges = np.column_stack([self._low, self._range, self._mode])
-        if len(sd):
-            precision = np.maximum(1 / sd**2 - from_prior[self._slots], 0)
-            self._pieces = self._fit_splines(gradient[self._slots], precision, sd)
-        self._copula = diagonal(copulas) / _KNOT_SPACING
+        precision = np.maximum(1 / sd**2 - from_prior[self._slots], 0)
+        pieces = self._fit_splines(gradient[self._slots], precision, sd) if len(sd) else np.empty((0, 0, 4))
+        self._splines = pieces, np.column_stack([self._low, self._range, self._mode]), self._is_sd
+        self._copula = _squares(diagonal(copulas) / _KNOT_SPACING, len(plain))
         self._base = parameters.offset + linear[:, plain] @ free[plain]
         others = linear[:, plain] @ beside([diagonal(roots), diagonal(regressions)])
-        self._matrix = beside([others, linear[:, self._slots]])
-        self._transposed = self._matrix.T.copy()
+        self._matrix = _squares(beside([others, linear[:, self._slots]]))
 
-    def __call__(self, z: Floats) -> tuple[Floats, Floats | float, Callable[[Floats], Floats]]:
+    def __call__(self, z: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
         """For a row of `z` for each chain: the values, the log Jacobian, and the pullback that includes it."""
         values, log_jacobian, pull_map = self._map(self.stretch(z.T).T if self.stretch else z)
         if self.bending:
@@ -86,24 +87,18 @@ class Whitening:
 
         return values, log_jacobian, pullback
 
-    def _map(self, z: Floats) -> tuple[Floats, Floats | float, Callable[[Floats], Floats]]:
-        count, plain = len(self._slots), self.size - len(self._slots)
-        if not count:
-            return self._values(z), 0.0, lambda by_value: by_value @ self._matrix
-        places = np.add(z[:, plain:] @ self._copula, _MIDDLE, order="C")
-        mapped, slopes = np.empty((len(z), self.size + count)), np.empty((3, len(z), count))
-        mapped[:, :plain] = z[:, :plain]
-        log_jacobian = follow_splines(places, self._pieces, self._ranges, self._is_sd, mapped, slopes)
+    def _map(self, z: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+        groups = -(-len(z) // LANES)
+        values, slopes = np.empty((len(z), len(self._base))), np.empty((groups, 3, len(self._slots), LANES))
+        columns, logs = np.ascontiguousarray(z.T), np.zeros((groups, LANES))
+        map_forward(columns, self._copula, self._splines, self._matrix, self._base, values, slopes, logs)
 
         def pullback(by_value: Floats) -> Floats:
-            by_mapped = np.ascontiguousarray(by_value @ self._matrix)
-            by_mapped[:, plain : self.size] = pull_through_splines(by_mapped, slopes) @ self._copula.T
-            return by_mapped[:, : self.size]
+            by_z = np.empty(columns.shape)
+            map_backward(np.ascontiguousarray(by_value), self._copula, self._matrix, slopes, by_z)
+            return by_z.T
 
-        return self._values(mapped), log_jacobian, pullback
-
-    def _values(self, mapped: Floats) -> Floats:
-        return np.add(mapped @ self._transposed, self._base, order="C")
+        return values, logs.ravel()[: len(z)], pullback
 
     def _warp(self, natural: Floats) -> Floats:
         return np.where(self._is_sd, np.log1p(natural * natural), natural)
@@ -144,6 +139,17 @@ class Whitening:
         return np.ascontiguousarray(pieces)
 
 
+def _squares(matrix: Any, shift: int = 0) -> Squares:
+    """Cut up a dense or sparse matrix, after moving it to the right by `shift`."""
+    rows, columns = matrix.nonzero()
+    found, columns = np.ravel(matrix[rows, columns] if len(rows) else []), columns + shift
+    is_used = np.zeros((matrix.shape[0] // SIDE + 1, (matrix.shape[1] + shift) // SIDE + 1), bool)
+    is_used[rows // SIDE, columns // SIDE] = True
+    numbers, entries = is_used.cumsum().reshape(is_used.shape) - 1, np.zeros((is_used.sum(), SIDE, SIDE))
+    entries[numbers[rows // SIDE, columns // SIDE], rows % SIDE, columns % SIDE] = found
+    return np.ascontiguousarray(SIDE * np.argwhere(is_used)), entries
+
+
 def _factors(information: Floats, bounded: Bools, from_prior: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Return how the plain coordinates vary given the bounded ones, and how those vary by themselves.
 
@@ -157,6 +163,6 @@ def _factors(information: Floats, bounded: Bools, from_prior: Floats) -> tuple[F
     return (
         np.linalg.cholesky((covariance + covariance.T) / 2),
         regression,
-        np.linalg.cholesky(spread / np.outer(sd, sd)).T,
+        np.linalg.cholesky(spread / np.outer(sd, sd)),
         sd,
     )
