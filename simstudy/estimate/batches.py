@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from simstudy.arrays import MISSING, Floats, Ints, Responses
-from simstudy.compiled.lanes import LANES, aligned_empty
+from simstudy.compiled.lanes import LANES
 from simstudy.estimate.chain_kernels import chains_to_lanes, lanes_to_chains
 from simstudy.estimate.chain_pass import ChainPass, every_lane
 from simstudy.estimate.grid_likelihood import GridLikelihood, GroupLikelihood
 from simstudy.model.abilities import HasLinearTerms, pull_back
-from simstudy.model.bound import Part
+from simstudy.model.bound import BoundModel, Part
 from simstudy.model.item_set import ItemSet
 from simstudy.traits.distribution import NodeGradient
 from simstudy.traits.grid import Grid
@@ -127,7 +127,7 @@ class Together(InOnePass):
         nodes = [self.bound_model.quadrature(rows[0], grid).nodes for rows in shares]
         tables, pullbacks = zip(*map(self._tables, shares, nodes), strict=True)
         stacked = np.concatenate(tables) if self.moves_traits else tables[0]
-        logs = aligned_empty((*stacked.shape[1:], LANES), dtype)
+        logs = np.empty((*stacked.shape[1:], LANES), dtype)
         chains_to_lanes(np.log(stacked).reshape(len(values), -1), logs.reshape(-1, LANES))
         return logs, nodes, pullbacks
 
@@ -156,18 +156,15 @@ class WithLinearTerms(InOnePass):
 
     def __init__(self, group: GroupLikelihood, responses: Responses) -> None:
         super().__init__(group, False, responses)
-        features, slopes, intercepts = [], [], []
+        features = []
         for part in self.bound_model.parts:
             item_set, given = part.holder, self.responses[:, part.items]
             assert isinstance(item_set, HasLinearTerms)
             answered = item_set.statistics(np.maximum(given, 0))[1] * (given != MISSING)[..., None]
             features.append(answered.reshape(len(given), -1))
-            positions = part.of(np.arange(float(self.bound_model.size))).astype(int)
-            slopes.append(positions[:, item_set.slopes].ravel())
-            intercepts.append(positions[:, item_set.intercepts].ravel())
         self._features = cache(np.hstack(features).astype(np.int8).astype)
-        self._slopes, self._totals = np.hstack(slopes), np.zeros(self.bound_model.size)
-        self._totals[np.hstack(intercepts)] = self.copies @ np.hstack(features)
+        (self._slopes, intercepts), self._totals = linear_positions(self.bound_model), np.zeros(self.bound_model.size)
+        self._totals[intercepts] = self.copies @ np.hstack(features)
         self._copies = every_lane(self.copies[:, None].astype(float))
 
     def rows_in(self, item_set: ItemSet, responses: Ints) -> tuple[Ints, int]:
@@ -200,6 +197,16 @@ class WithLinearTerms(InOnePass):
             pullbacks.append((logs.shape, pullback))
         slopes = self._features(dtype) @ in_lanes.take(self._slopes, axis=0).astype(dtype)
         return np.concatenate(found) if len(found) > 1 else found[0], theta, slopes, pullbacks
+
+
+def linear_positions(bound_model: BoundModel) -> Ints:
+    """Return those of the slopes among the values, and those of their intercepts, if all items have linear terms."""
+    found = []
+    for part in bound_model.parts:
+        assert isinstance(part.holder, HasLinearTerms)
+        positions = part.of(np.arange(float(bound_model.size))).astype(int)
+        found.append([positions[:, part.holder.slopes].ravel(), positions[:, part.holder.intercepts].ravel()])
+    return np.hstack(found)
 
 
 def _batch(group: GroupLikelihood, held: Floats, responses: Responses) -> OneByOne:

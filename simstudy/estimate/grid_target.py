@@ -17,6 +17,7 @@ from simstudy.estimate.integrator import SamplingTarget
 from simstudy.estimate.priors import LogPrior
 from simstudy.estimate.result import Estimates
 from simstudy.estimate.sampling import scoring_draws
+from simstudy.estimate.scale_bending import ScaleBending
 from simstudy.estimate.whitening import Whitening
 from simstudy.score.scores import Scores
 from simstudy.streams import stream_of
@@ -68,7 +69,8 @@ class GridTarget:
 
     def _density(self, whitening: Whitening, z: Floats) -> tuple[Floats, Floats]:
         values, log_jacobian, pullback = whitening(z.T)
-        diverged = None if np.abs(values).max() < LARGEST_VALUE else ~(np.abs(values).max(axis=1) < LARGEST_VALUE)
+        are_small = np.vdot(values, values) < LARGEST_VALUE**2
+        diverged = None if are_small else ~(np.abs(values).max(axis=1) < LARGEST_VALUE)
         if diverged is not None:
             values[diverged] = self._likelihood.parameters.values(self._mode)
         densities, gradients = self._batches.expect(values)
@@ -111,9 +113,10 @@ class GridTarget:
         likelihood, centre = self._likelihood, self._mode
         axes: Floats = np.empty((len(centre), 0))
         for _ in range(MOST_MOVES):
-            whitening = Whitening(likelihood, centre, *self._blocks_at(centre))
             start = np.hstack([axes, self._rng.standard_normal((len(centre), LANES))])[:, :LANES]
             with self._roughly():
+                whitening = Whitening(likelihood, centre, *self._blocks_at(centre))
+                whitening.bending = ScaleBending.at(likelihood, centre)
                 stretch = whitening.stretch = _flat_directions(partial(self._density, whitening), start)
             z, axes = self._rng.standard_normal((len(centre), LANES // 2)), stretch.axes
             z += axes @ (np.sign(axes.T @ z) - axes.T @ z)

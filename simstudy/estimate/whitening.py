@@ -13,7 +13,6 @@ import numpy as np
 
 from simstudy.arrays import Bools, Floats
 from simstudy.compiled.lanes import LANES
-from simstudy.estimate.bending import Bending
 from simstudy.estimate.hmc import Stretch
 from simstudy.estimate.objective import Objective
 from simstudy.estimate.parameter_table import FIXED
@@ -23,6 +22,9 @@ from simstudy.score.modes import positive_definite
 KNOTS = np.linspace(-4, 4, 17)
 _KNOT_SPACING = 0.5
 _B_SPLINE = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+
+Mapped = tuple[Floats, Floats, Callable[[Floats], Floats]]
+"""With a row for each chain: the values, the log Jacobian, and the pullback that includes it."""
 
 
 class Whitening:
@@ -38,23 +40,22 @@ class Whitening:
         self.size = len(free)
         self.stretch: Stretch | None = None
         """It is applied first, and stands for what the blocks leave out."""
-        self.bending: Bending | None = None
+        self.bending: Callable[[Floats], Mapped] | None = None
         """It is applied last."""
 
-        linear: Any = parameters.linear_map()
+        linear: Any
         diagonal: Callable[..., Any]
         if information.ndim == 2:
-            blocks, diagonal, beside = [(np.arange(self.size), information)], itemgetter(0), np.hstack
+            linear, blocks = parameters.linear_map(), [(np.arange(self.size), information)]
+            diagonal, beside = itemgetter(0), np.hstack
         else:
             from scipy import sparse
 
             each = zip(objective.blocks, objective.blocks != FIXED, information, strict=True)
             blocks = [(slots[used], block[np.ix_(used, used)]) for slots, used, block in each]
-            linear, diagonal, beside = (
-                sparse.csr_array(linear),
-                partial(sparse.block_diag, format="csr"),
-                partial(sparse.hstack, format="csr"),
-            )
+            positions, columns, weights = parameters.entries
+            linear = sparse.csr_array((weights, (positions, columns)), (parameters.size, self.size))
+            diagonal, beside = partial(sparse.block_diag, format="csr"), partial(sparse.hstack, format="csr")
         order = np.concatenate([slots for slots, _ in blocks])
         plain, self._slots = order[~bounded[order]], order[bounded[order]]
         from_prior = (objective.prior.curvature(parameters.values(free)) @ linear**2) * parameters.stretch(free) ** 2
@@ -74,8 +75,8 @@ class Whitening:
         others = linear[:, plain] @ beside([diagonal(roots), diagonal(regressions)])
         self._matrix = _squares(beside([others, linear[:, self._slots]]))
 
-    def __call__(self, z: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
-        """For a row of `z` for each chain: the values, the log Jacobian, and the pullback that includes it."""
+    def __call__(self, z: Floats) -> Mapped:
+        """`z` has a row for each chain."""
         values, log_jacobian, pull_map = self._map(self.stretch(z.T).T if self.stretch else z)
         if self.bending:
             values, of_bending, pull_bending = self.bending(values)
@@ -87,7 +88,7 @@ class Whitening:
 
         return values, log_jacobian, pullback
 
-    def _map(self, z: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+    def _map(self, z: Floats) -> Mapped:
         groups = -(-len(z) // LANES)
         values, slopes = np.empty((len(z), len(self._base))), np.empty((groups, 3, len(self._slots), LANES))
         columns, logs = np.ascontiguousarray(z.T), np.zeros((groups, LANES))

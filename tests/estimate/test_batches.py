@@ -78,13 +78,16 @@ def test_single_precision_holds_for_steep_items_and_strong_dependence(monkeypatc
         assert_allclose(found, expected, rtol=1e-4, atol=0.01, equal_nan=False)
 
 
-def test_a_long_test_has_the_same_posterior_by_blocks_as_by_one_matrix(monkeypatch):
+@pytest.mark.parametrize(
+    ("model", "conditions"), [("3pl", {"J": 60}), ("mrm", {"J": 15, "item_type": {"each": ["mtf", "cms", "select-n"]}})]
+)
+def test_a_long_test_has_the_same_posterior_by_blocks_as_by_one_matrix(monkeypatch, model, conditions):
     """With 100 persons, the bulk lies several SDs from the mode, so the blocks are found more than once."""
-    responses, moves = simstudy.generate(model="3pl", N=100, J=60, omission_rate=0.1).responses, []
-    whole = simstudy.fit(responses, "3pl", method="bayes", ess=400).parameters
+    data, moves = simstudy.generate(model=model, N=100, omission_rate=0.1, **conditions), []
+    whole = simstudy.fit(data.responses, model, key=data.key, method="bayes", ess=400).parameters
     monkeypatch.setattr(grid_target, "MOST_IN_MATRIX", (0, 0))
     monkeypatch.setattr(grid_target, "integrate_accurately", lambda *moved: moves.append(integrate_accurately(*moved)))
-    by_blocks = simstudy.fit(responses, "3pl", method="bayes", ess=400).parameters
+    by_blocks = simstudy.fit(data.responses, model, key=data.key, method="bayes", ess=400).parameters
     sampled = whole["parameter"] != "b"
     assert moves
     assert ((by_blocks["estimate"] - whole["estimate"]) / whole["se"])[sampled].abs().max() < 0.2
