@@ -19,6 +19,7 @@ UNEXPLAINED = 1e-6
 """What F may leave of a person's variances in all, each as a share of the mean of s^2 over persons."""
 FLOATS_AT_ONCE = 2**20
 FEWEST_LINES = 1000
+"""Of the factors that are multiplied at once. With fewer, adding up the products would cost more than they do."""
 
 
 class Factors:

@@ -1,5 +1,7 @@
 """The observed information of the marginal posterior, and the covariance of the estimates that it gives."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from simstudy.arrays import Z_95, Bools, Floats, Ints
@@ -62,9 +64,31 @@ def observed_information(objective: Objective, point: Point) -> Floats:
     if of_items is None:
         return information_by_differences(objective, point)
     information = of_items + prior_information(objective, point.free) if objective.prior.terms else of_items
-    for slot in others:
-        information[slot] = information[:, slot] = _differenced_row(objective, point, slot)
+    if len(others):
+        rows = _differenced_rows(objective, point.free, others)
+        information[others], information[:, others] = rows, rows.T
+        information[np.ix_(others, others)] = (rows[:, others] + rows[:, others].T) / 2
     return information
+
+
+def _gradient_function(objective: Objective, around: Floats) -> Callable[[Floats], Floats]:
+    """On a grid, it passes only over the groups whose values differ from those `around`."""
+    if type(objective) is not GridLikelihood:
+        return lambda free: objective.at(free).gradient
+    likelihood, parameters, before = objective, objective.parameters, objective.parameters.values(around)
+    unchanged = np.zeros(parameters.size)
+    likelihood.expect(before, unchanged)
+
+    def gradient_at(free: Floats) -> Floats:
+        values, gradient = parameters.values(free), unchanged.copy()
+        for group in np.flatnonzero(parameters.by_group(values != before).any(axis=1)).tolist():
+            row, its_gradient = parameters.by_group(values)[group], parameters.by_group(gradient)[group]
+            its_gradient[:] = 0.0
+            likelihood.groups[group].expect(row, likelihood.grid, its_gradient, parameters.moves_traits[group])
+        likelihood.prior.add_to(gradient, values)
+        return parameters.gradient(gradient, free)
+
+    return gradient_at
 
 
 def trait_slots(parameters: ParameterTable) -> list[int]:
@@ -74,16 +98,19 @@ def trait_slots(parameters: ParameterTable) -> list[int]:
 
 
 def information_by_differences(objective: Objective, point: Point) -> Floats:
-    count = len(point.free)
-    information = np.array([_differenced_row(objective, point, slot) for slot in range(count)]).reshape(count, count)
+    information = _differenced_rows(objective, point.free, list(range(len(point.free))))
     return (information + information.T) / 2
 
 
-def _differenced_row(objective: Objective, point: Point, slot: int) -> Floats:
-    free = point.free.copy()
-    step = STEP if free[slot] + STEP < objective.upper[slot] else -STEP
-    free[slot] += step
-    return (point.gradient - objective.at(free).gradient) / step
+def _differenced_rows(objective: Objective, free: Floats, slots: list[int]) -> Floats:
+    """The gradient at `free` is found again, since a climb's last pass may have left out the posteriors' far tails."""
+    gradient_at = _gradient_function(objective, free)
+    here, rows = gradient_at(free), np.empty((len(slots), len(free)))
+    for row, slot in zip(rows, slots, strict=True):
+        nudged, step = free.copy(), STEP if free[slot] + STEP < objective.upper[slot] else -STEP
+        nudged[slot] += step
+        row[:] = (here - gradient_at(nudged)) / step
+    return rows
 
 
 def prior_gradient(objective: Objective, free: Floats) -> Floats:

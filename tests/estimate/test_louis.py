@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy.distributions import Normal
-from simstudy.estimate import louis, louis_factors, louis_slopes
+from simstudy.estimate import louis, louis_factors, louis_plans, louis_slopes
 from simstudy.estimate.expected import person_gradients
 from simstudy.estimate.grid_likelihood import GridLikelihood
 from simstudy.estimate.observed import information_by_differences, observed_information
@@ -29,7 +29,7 @@ def check_every_plan(likelihood, point, monkeypatch):
     expected, plans = information_by_differences(likelihood, point), louis.plans
     monkeypatch.setattr(louis_factors, "FLOATS_AT_ONCE", 0)
     monkeypatch.setattr(louis_factors, "FEWEST_LINES", 100)
-    monkeypatch.setattr(louis, "BOOKLET_NANOSECONDS", 0)
+    monkeypatch.setattr(louis_plans, "BOOKLET_NANOSECONDS", 0)
     assert louis.item_information(likelihood, point) is not None
     for number in range(5):  # One by one; by factors and by pairs, together and then in any booklets.
         monkeypatch.setattr(louis, "plans", lambda *given, number=number: plans(*given)[: number + 1][-1:])
@@ -88,3 +88,12 @@ def test_the_formula_agrees_with_differences_in_long_tests_booklets_and_regressi
     likelihood.grid = fit.estimates.grid
     point = likelihood.at(likelihood.starting_at(fit.estimates.values))
     check_every_plan(likelihood, point, monkeypatch)
+
+
+def test_the_rows_of_many_groups_moments_agree_with_differences():
+    drawn = simstudy.generate(model="2pl", N=600, J=6, groups={name: {} for name in "abcd"})
+    fit = simstudy.fit(drawn.responses, "2pl", group="group", se=False)
+    likelihood = GridLikelihood(fit.estimates.parameters, fit.data, (Prior("a", Normal(1.0, 0.3)),))
+    point = likelihood.at(likelihood.starting_at(fit.estimates.values))
+    expected = information_by_differences(likelihood, point)
+    assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())
