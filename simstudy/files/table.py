@@ -179,7 +179,7 @@ def _pieces(frame: pd.DataFrame) -> Iterator[pd.Series | np.ndarray]:
         end = first + len(kinds)
         if holds_numbers(kinds[0]):
             for start in range(first, end, most):
-                yield frame.iloc[:, start : min(start + most, end)].to_numpy().ravel("F")
+                yield frame.iloc[:, start : min(start + most, end)].to_numpy().T.reshape(-1)
         else:
             yield frame.iloc[:, first]
         first = end
