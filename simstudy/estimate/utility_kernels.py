@@ -36,10 +36,13 @@ from simstudy.compiled.lanes import (
     where_equal,
 )
 
-LINK, FIRST, UTILITIES, FIRST_OUTCOME, OUTCOMES, HAS_OFFSETS = range(6)
+LINK, FIRST, UTILITIES, FIRST_OUTCOME, OUTCOMES, HAS_OFFSETS, HAS_RANKS = range(7)
 SOFTMAX, SEQUENTIAL, CUMULATIVE = range(3)
 SMALLEST = 1e-30
 """A probability that single precision can still divide by."""
+LARGEST_LOGIT = 60.0
+"""Whose exponential is safe in single precision."""
+MOST_RANKS = 4
 HEADROOM = 20.0
 """How far a point's log weight may rise above the reference before the sums are rescaled."""
 
@@ -50,6 +53,8 @@ class Tables(NamedTuple):
     """Of each utility."""
     categories: Floats
     scores: Floats
+    ranks: Ints
+    """The scores as whole numbers, for the items that have ranks."""
     shifts: Ints
     """The intercepts and offsets that depend on the values, as positions in `back`."""
 
@@ -57,6 +62,52 @@ class Tables(NamedTuple):
 @inlined
 def _four(first: int, last: int) -> tuple[int, int, int, int]:
     return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+
+
+@inlined
+def _ranking(tables: Tables, item: int, size: int, seen: Any, work: Floats, back: Floats) -> Any:
+    """A softmax whose scores s are ranks from 0, of up to four utilities u that `_are_close`.
+
+    An outcome's weight is the product of exp(u_k - u_last)^s_k, so a tetrad's 24 outcomes need three exponentials.
+    """
+    layout, ranks, scores = tables.layout, tables.ranks, tables.scores
+    first, outcome, count = layout[item, FIRST], layout[item, FIRST_OUTCOME], layout[item, OUTCOMES]
+    zero, last, weights = spread_like(back, 0.0), get(back, first + size - 1), 3 * MOST_RANKS
+    for k in range(size - 1):
+        base = exp(get(back, first + k) - last)
+        for rank, power in enumerate((zero + 1.0, base, base * base, base * base * base)):
+            put(work, k * MOST_RANKS + rank, power)
+    everything = u = v = w = zero
+    for r in range(np.uint64(outcome), np.uint64(outcome + count)):
+        weight = get(work, ranks[r, 0]) * get(work, MOST_RANKS + ranks[r, 1])
+        if size == MOST_RANKS:
+            weight *= get(work, 2 * MOST_RANKS + ranks[r, 2])
+            w += weight * scores[r, 2]
+        everything, u, v = everything + weight, u + weight * scores[r, 0], v + weight * scores[r, 1]
+        put(work, weights + np.int64(r) - outcome, weight)
+    per_other = -1.0 / everything
+    chosen = a = b = c = zero
+    for r in range(np.uint64(outcome), np.uint64(outcome + count)):
+        weight = where_equal(seen, tables.categories[r], get(work, weights + np.int64(r) - outcome), 0.0)
+        chosen, a, b = chosen + weight, a + weight * scores[r, 0], b + weight * scores[r, 1]
+        if size == MOST_RANKS:
+            c += weight * scores[r, 2]
+    per_chosen = 1.0 / chosen
+    u, v, w = a * per_chosen + u * per_other, b * per_chosen + v * per_other, c * per_chosen + w * per_other
+    put(back, first, u)
+    put(back, first + 1, v)
+    put(back, first + 2, w)
+    put(back, first + size - 1, zero - u - v - w)
+    return chosen * (0.0 - per_other)
+
+
+@inlined
+def _are_close(back: Floats, first: int, size: int) -> bool:
+    reach = spread_like(back, 0.0)
+    for k in range(first, first + size - 1):
+        lead = get(back, k) - get(back, first + size - 1)
+        reach += maximum(lead, 0.0 - lead)
+    return not any_above(reach, LARGEST_LOGIT / (size - 1))
 
 
 @inlined
@@ -203,7 +254,11 @@ def _likelihood(tables: Tables, terms: Floats, answers: Floats, theta: Floats, w
                 put(
                     back, k, get_row(terms, k) * get(theta, tables.traits[np.uint64(k)]) + get_row(terms, utilities + k)
                 )
-            if layout[item, LINK] == SOFTMAX:
+            if layout[item, HAS_RANKS] and size == 3 and _are_close(back, first, 3):
+                probability = _ranking(tables, item, 3, seen, work, back)
+            elif layout[item, HAS_RANKS] and size == 4 and _are_close(back, first, 4):
+                probability = _ranking(tables, item, 4, seen, work, back)
+            elif layout[item, LINK] == SOFTMAX:
                 probability = _softmax(tables, terms, item, size, seen, work, back)
             elif layout[item, LINK] == SEQUENTIAL:
                 probability = _sequential(tables, item, size, seen, work, back)
@@ -236,7 +291,7 @@ def _vectors(count: int, like: Floats) -> Floats:
 def _work_arrays(tables: Tables, terms: Floats, dimensions: int) -> tuple[Floats, Floats, Floats, Floats]:
     """Return those that `_likelihood` takes."""
     answers = np.empty((len(tables.layout), lane_count(terms) // LANES), terms.dtype)
-    work = _vectors(len(tables.scores.T) * 2 + tables.layout[:, OUTCOMES].max(), terms)
+    work = _vectors(len(tables.scores.T) * 3 + tables.layout[:, OUTCOMES].max(), terms)
     return answers, _vectors(dimensions, terms), work, _vectors(len(terms), terms)
 
 

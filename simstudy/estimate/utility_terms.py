@@ -9,7 +9,7 @@ from simstudy.arrays import Floats, Ints, Responses
 from simstudy.compiled.lanes import LANES, aligned_empty
 from simstudy.estimate import utility_kernels as kernels
 from simstudy.estimate.point_terms import CurveTerms, Placement, PointTerms
-from simstudy.model.abilities import HasUtilities, Link
+from simstudy.model.abilities import HasUtilities, Link, Utilities
 from simstudy.model.bound import BoundModel
 
 NUDGE = 1e-5
@@ -28,7 +28,7 @@ class UtilityTerms(PointTerms):
         self.order = np.concatenate([part.items for part in bound_model.parts])
         traits = np.concatenate([utilities.traits.ravel() for _, utilities in described])
         categories = np.concatenate([np.tile(utilities.categories, len(part.items)) for part, utilities in described])
-        layout = np.empty((len(bound_model.items), 6), int)
+        layout = np.empty((len(bound_model.items), 7), int)
         most = max(utilities.traits.shape[1] for _, utilities in described)
         scores = np.zeros((len(categories), most + -most % 4))
         all_terms = np.zeros((2 * len(traits) + len(categories), bound_model.size))
@@ -36,9 +36,9 @@ class UtilityTerms(PointTerms):
         item = first = outcome = 0
         for part, utilities in described:
             size, width = utilities.traits.shape[1], len(utilities.categories)
-            scalings = part.item_set.scalings
+            scalings, has_ranks = part.item_set.scalings, _has_ranks(utilities)
             for start in range(part.span.start, part.span.stop, part.item_set.width):
-                layout[item] = utilities.link, first, size, outcome, width, not utilities.has_intercepts
+                layout[item] = utilities.link, first, size, outcome, width, not utilities.has_intercepts, has_ranks
                 scores[outcome : outcome + width, : utilities.scores.shape[1]] = utilities.scores
                 all_terms[first : first + size, start : start + size] = np.eye(size)
                 row = len(traits) + first if utilities.has_intercepts else 2 * len(traits) + outcome
@@ -54,7 +54,7 @@ class UtilityTerms(PointTerms):
         self.linear = self._all_terms[np.r_[: len(traits), len(traits) + shifts]]
         self._to_values = csr_array(self.linear.T)
         self._tables = {
-            np.dtype(dtype): kernels.Tables(layout, traits, categories.astype(dtype), scores.astype(dtype), shifts)
+            np.dtype(dtype): kernels.Tables(layout, traits, categories.astype(dtype), scores.astype(dtype), scores.astype(int), shifts)
             for dtype in (np.float32, np.float64)
         }
 
@@ -95,6 +95,12 @@ class UtilityTerms(PointTerms):
         linear[self._thresholds] = np.exp(np.minimum(-linear[self._thresholds], 60))
         terms[:] = linear
         return self._tables[terms.dtype], terms
+
+
+def _has_ranks(utilities: Utilities) -> bool:
+    """Whether the link is a softmax in which each outcome gives the utilities the scores 0, 1, ... in some order."""
+    is_plain = utilities.link == Link.SOFTMAX and utilities.has_intercepts
+    return is_plain and bool((np.sort(utilities.scores) == np.arange(utilities.scores.shape[1])).all())
 
 
 @lru_cache(maxsize=8)
