@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.arrays import Floats, Responses
 from simstudy.compiled.lanes import LANES
+from simstudy.distributions.multivariate import Lkj
 from simstudy.estimate.adaptive_qmc import FEWEST_POINTS, AdaptiveQMC, OverPersons, Persons
 from simstudy.estimate.covariance import Covariance
 from simstudy.estimate.grouped_qmc import has_standard_traits, qmc_objective
@@ -15,6 +16,7 @@ from simstudy.estimate.joint_target import JointTarget
 from simstudy.estimate.observed import covariance_of_values
 from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import ParameterTable
+from simstudy.estimate.partial_correlations import PartialWhitening, lkj_shape, with_correlation_prior
 from simstudy.estimate.patterns import Patterns
 from simstudy.estimate.peak import settle, unfinished
 from simstudy.estimate.priors import LogPrior
@@ -111,18 +113,22 @@ class OnPoints(Integrator):
 
     def sampling_target(self, effort: Effort) -> SamplingTarget:
         """Persons and items are sampled together, with a chain in each lane."""
-        objective = self._objective = qmc_objective(self.parameters, self.data, self.priors, "unbounded")
+        eta = lkj_shape(self.parameters, self.priors)
+        # One more power of the determinant keeps the mode clear of singular matrices, as most of the posterior is.
+        priors = with_correlation_prior(self.priors, Lkj(eta + 1)) if eta else self.priors
+        objective = self._objective = qmc_objective(self.parameters, self.data, priors, "unbounded")
         objective.points = USUAL_POINTS
         mode = approach_peak(objective, self._start(), effort).point.free
-        smooth = copy.copy(objective)
-        smooth.prior = LogPrior(tuple(prior for prior in self.priors if not prior.bounded), self.parameters)
+        smooth, others = copy.copy(objective), with_correlation_prior(priors, None) if eta else priors
+        smooth.prior = LogPrior(tuple(prior for prior in others if not prior.bounded), self.parameters)
         point = smooth.at(mode)
         if objective.size < SIMULATED_PERSONS * len(mode):
             values = objective.parameters.values(mode)
             information = _expected_information(smooth, self.data.responses, values, SIMULATED_PERSONS)
         else:
             information = smooth.information(point)
-        whitening = Whitening(objective, mode, point.gradient, information + np.eye(len(mode)))
+        at_mode = objective, mode, point.gradient, information + np.eye(len(mode))
+        whitening = PartialWhitening(*at_mode, eta) if eta else Whitening(*at_mode)
         target = JointTarget(objective, whitening, LogPrior(self.priors, self.parameters, "value"), mode)
         return SamplingTarget(objective, whitening, target, (len(mode) + objective.size * objective.traits, LANES))
 
