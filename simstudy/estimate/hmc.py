@@ -13,7 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from simstudy.arrays import Floats
-from simstudy.estimate.sampler_kernels import kick_and_rotate, kinetic_energy
+from simstudy.estimate.sampler_kernels import kick_and_rotate, kinetic_energy, standard_normal
 
 Target = Callable[[Floats], tuple[Floats, Floats]]
 """From positions shaped (coordinates, chains) to log densities and their gradients."""
@@ -150,7 +150,7 @@ class Chains:
         else:
             outer, inner = _kick_weights(length / steps, steps)
             angles, kicks = [length / steps] * steps, [outer, *[inner] * (steps - 1), outer]
-        momentum = self._rng.standard_normal(state.position.shape)
+        momentum = standard_normal(self._rng, state.position.shape)
         energy = kinetic_energy(state.position, state.gradient, momentum, 0.0) - state.density
         for kick, angle in zip(kicks, angles, strict=False):
             state = self._at(kick_and_rotate(state.position, state.gradient, momentum, kick, angle))

@@ -7,6 +7,8 @@ step. Their centre and spread so follow the values. Otherwise a thousand persons
 wherever the items say little.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -16,7 +18,7 @@ from simstudy.distributions.matrix_kernels import correlation_matrices, inverse_
 from simstudy.estimate import joint_kernels as kernels
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.grouped_qmc import GroupedQMC, Standardiser
-from simstudy.estimate.point_terms import Placement, in_whole_vectors
+from simstudy.estimate.point_terms import Placement
 from simstudy.estimate.priors import LogPrior
 from simstudy.estimate.whitening import Whitening
 from simstudy.score.modes import positive_definite
@@ -40,16 +42,19 @@ class JointTarget:
             each = zip(objective.groups, objective.parameters.by_group(values), strict=True)
             self._groups = [StandardisedTarget(group, objective.standardiser, row) for group, row in each]
             sizes = [group.size for group in objective.groups]
-        self._starts = whitening.size + objective.traits * np.cumsum([0, *sizes[:-1]])
+        ends = (whitening.size + objective.traits * np.cumsum([0, *sizes])).tolist()
+        self._noises = [slice(*pair) for pair in pairwise(ends)]
 
     def __call__(self, z: Floats) -> tuple[Floats, Floats]:
-        whitened, *noises = np.split(z, self._starts)
-        values, log_jacobian, pullback = self._whitening(whitened.T)
-        each = zip(self._groups, np.split(values, len(noises), axis=1), noises, strict=True)
-        densities, by_values, by_noises = zip(*(group(rows, noise) for group, rows, noise in each), strict=True)
-        by_value = np.hstack(by_values)
-        density = log_jacobian + sum(densities) + self._prior.add_to(by_value, values)
-        return density, np.concatenate([pullback(by_value).T, *by_noises])
+        values, density, pullback = self._whitening(z[: self._whitening.size].T)
+        gradient, by_value = np.empty(z.shape), np.empty(values.shape)
+        rows, by_rows = (each.reshape(LANES, len(self._groups), -1) for each in (values, by_value))
+        for number, (group, noise) in enumerate(zip(self._groups, self._noises, strict=True)):
+            of_group, by_rows[:, number], gradient[noise] = group(rows[:, number], z[noise])
+            density = density + of_group
+        density = density + self._prior.add_to(by_value, values)
+        gradient[: self._whitening.size] = pullback(by_value).T
+        return density, gradient
 
 
 class StandardisedTarget:
@@ -66,10 +71,7 @@ class StandardisedTarget:
 
 
 class GroupTarget:
-    """The joint density of one group's responses and noise, for standard traits. It is tuned at the `values`.
-
-    Arrays of persons are shaped (traits, persons, chains), and other arrays have the chains first.
-    """
+    """The joint density of one group's responses and noise, for standard traits. It is tuned at the `values`."""
 
     def __init__(self, objective: AdaptiveQMC, values: Floats) -> None:
         self._objective, self._values, self._dtype = objective, values, objective.terms.fastest
@@ -78,12 +80,12 @@ class GroupTarget:
         self._inverse = objective.precision(values)
         objective.centre(values)
         means = objective.persons(values).means
-        self._means = in_whole_vectors(np.repeat(means.T[..., None], LANES, axis=2), self._dtype)
         self._root, self._root_slopes = _information_root(objective, values)
-
         whitener = np.linalg.cholesky(self._root @ self._root.T + self._inverse).T
-        self._factors = _by_vector(whitener @ objective.factors, self._dtype)
-        self._mixed_columns, self._mixed = _mixed(objective, values, means)
+        in_lanes = np.repeat(_by_vector(means, self._dtype), LANES, axis=2)
+        self._tuning = kernels.Tuning(
+            in_lanes, _by_vector(whitener @ objective.factors, self._dtype), *_pulls(objective, values, means)
+        )
 
     def __call__(self, values: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
         """Return each chain's log density, and its gradients in the values and the noise.
@@ -100,44 +102,28 @@ class GroupTarget:
         shrink, volume = inverse_roots(roots @ roots.mT + inverse)
 
         # The items' part of g is linear in the values, apart from the square of the change in the information's root.
-        pulled = self._new()
-        kernels.multiply_mixed(self._mixed, self._mixed_columns, np.ascontiguousarray(moved.T, self._dtype), pulled)
-        pulled = self._by_chain(self._inverse - inverse - root_change @ root_change.mT, self._means, pulled)
-        noise = in_whole_vectors(noise.reshape(traits, persons, LANES), self._dtype)
-        whitened = self._by_person(self._by_person(self._by_chain(shrink, pulled), noise, transposed=True))
-        theta = self._by_chain(shrink.mT, whitened, self._means)
+        change = self._inverse - inverse - root_change @ root_change.mT
+        change, shrinks, prior, moved = (
+            np.ascontiguousarray(each.T, self._dtype) for each in (change, shrink.mT, -inverse, moved)
+        )
+        tuning, noise = self._tuning, noise.reshape(traits, -1)
+        kept, by_noise = aligned_empty((2, *tuning.means.shape), self._dtype), np.empty(noise.shape)
+        theta = aligned_empty((traits, tuning.means[:, 0].size // LANES, LANES), self._dtype)
+        kernels.place_persons(tuning, moved, change, shrinks, noise, kept, theta)
         log_likelihoods, by_theta, by_value = objective.terms.differentiate(objective.responses, values, theta)
-        scatter = kernels.outer_products(theta, theta)
-        density = log_likelihoods.sum(axis=0, dtype=float) - (inverse * scatter).sum(axis=(1, 2)) / 2
-
-        by_theta = self._by_chain(-inverse, theta, by_theta)
-        by_noise = self._by_person(self._by_chain(shrink, by_theta), transposed=True)
-        by_shrunk = self._by_person(by_noise)
-        by_pulled = self._by_chain(shrink.mT, by_shrunk)
-        by_shrink = kernels.outer_products(whitened, by_theta) + kernels.outer_products(by_shrunk, pulled)
+        density, (scatter, by_shrink, by_change) = kernels.pull_back_persons(
+            tuning, shrinks, prior, kept, theta, log_likelihoods, by_theta, by_noise
+        )
         turned = by_shrink @ shrink.mT + persons * np.eye(traits)
         turned[:, *self._pairs] = turned[:, *self._pairs[::-1]]
-        by_precision, by_change = -shrink.mT @ turned @ shrink, -kernels.outer_products(by_pulled, self._means)
-        by_change = by_change + by_change.mT  # Both are twice the gradient, as each entry has a mirror image.
+        # Both are twice the gradient, as each entry has a mirror image.
+        by_precision, by_change = -shrink.mT @ turned @ shrink, -by_change - by_change.mT
         if estimated:
             by_correlation = inverse @ (scatter - by_precision - by_change) @ inverse - persons * inverse
             by_value[:, span] = by_correlation[:, *self._pairs]
         by_value += (by_precision @ roots + by_change @ root_change).reshape(LANES, -1) @ self._root_slopes.T
-        by_value += kernels.pull_back_mixed(self._mixed, self._mixed_columns, by_pulled, len(self._values)).T
-        return density + persons * (volume + prior_volume), by_value, by_noise[:, :persons].reshape(-1, LANES)
-
-    def _new(self) -> Floats:
-        return aligned_empty(self._means.shape, self._dtype)
-
-    def _by_chain(self, matrices: Floats, x: Floats, added: Floats | None = None) -> Floats:
-        product, in_lanes = self._new(), np.ascontiguousarray(matrices.transpose(1, 2, 0), self._dtype)
-        kernels.multiply_by_chain(in_lanes, x, x[:0] if added is None else added, product)
-        return product
-
-    def _by_person(self, x: Floats, added: Floats | None = None, transposed: bool = False) -> Floats:
-        product = self._new()
-        kernels.multiply_by_person(self._factors, transposed, x, x[:0] if added is None else added, product)
-        return product
+        by_value += kernels.pull_back_moved(tuning, kept[0], len(self._values)).T
+        return density + persons * (volume + prior_volume), by_value, by_noise.reshape(-1, LANES)
 
 
 def _information_root(objective: AdaptiveQMC, values: Floats) -> tuple[Floats, Floats]:
@@ -168,8 +154,8 @@ def _information_root(objective: AdaptiveQMC, values: Floats) -> tuple[Floats, F
     return root, (root @ (inverse @ slopes @ inverse.T * (np.tri(len(unit)) - unit / 2))).reshape(len(values), -1)
 
 
-def _mixed(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Ints, Floats]:
-    """Return the positions of the values that bear on each trait, and the `mixed` of those values on the trait.
+def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Floats, Ints]:
+    """Return the pulls of the values that bear on each trait, and the positions of those values.
 
     A pull is a person's d^2 log L / (d trait d value). It tells how that value moves the person's gradient in the
     trait, and it is 0 unless the value's item measures the trait. The differences span the person's posterior.
@@ -189,11 +175,11 @@ def _mixed(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Ints,
         columns = np.flatnonzero((np.abs(slopes).max(axis=0) > 1e-6) & objective.linear.any(axis=1))
         found.append((columns, _by_vector(slopes[:, columns], terms.fastest)))
     vectors, _, rows = found[0][1].shape
-    mixed_columns = np.zeros((objective.traits, max(len(columns) for columns, _ in found)), int)
-    mixed = np.zeros((objective.traits, vectors, mixed_columns.shape[1], rows), terms.fastest)
+    positions = np.zeros((objective.traits, max(len(columns) for columns, _ in found)), int)
+    pulls = np.zeros((vectors, *positions.shape, rows), terms.fastest)
     for trait, (columns, slopes) in enumerate(found):
-        mixed_columns[trait, : len(columns)], mixed[trait, :, : len(columns)] = columns, slopes
-    return mixed_columns, mixed
+        positions[trait, : len(columns)], pulls[:, trait, : len(columns)] = columns, slopes
+    return pulls, positions
 
 
 def _by_vector(by_person: Floats, dtype: DTypeLike) -> Floats:

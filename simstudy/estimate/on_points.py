@@ -129,7 +129,7 @@ class OnPoints(Integrator):
             information = smooth.information(point)
         at_mode = objective, mode, point.gradient, information + np.eye(len(mode))
         whitening = PartialWhitening(*at_mode, eta) if eta else Whitening(*at_mode)
-        target = JointTarget(objective, whitening, LogPrior(self.priors, self.parameters, "value"), mode)
+        target = JointTarget(objective, whitening, LogPrior(others, self.parameters, "value"), mode)
         return SamplingTarget(objective, whitening, target, (len(mode) + objective.size * objective.traits, LANES))
 
     def average_over(self, estimates: Estimates) -> float:

@@ -40,22 +40,24 @@ def with_correlation_prior(priors: tuple[Prior, ...], density: Density | None) -
 
 
 class PartialWhitening(Whitening):
-    """It whitens the partial correlations, and then turns them into correlations."""
+    """It whitens the partial correlations, and then turns them into correlations.
+
+    Its log Jacobian includes the log of the LKJ prior, since the two have one form.
+    """
 
     def __init__(self, objective: Objective, free: Floats, gradient: Floats, information: Floats, eta: float) -> None:
         """`gradient` and `information` are also without the LKJ prior."""
         parameters, self._traits = objective.parameters, objective.bound_model.trait_count
         self._positions = _positions(parameters)
-        self._powers = (self._traits - 2 - np.triu_indices(self._traits, 1)[0]) / 2
-        """The Jacobian is the product of 1 - p^2 to these."""
-        self._is_distinct = parameters.distinct[self._positions[:, 0]]
+        powers = eta - 1 + (self._traits - 2 - np.triu_indices(self._traits, 1)[0]) / 2
+        self._hump = _Hump(np.outer(parameters.distinct[self._positions[:, 0]], powers))  # A shared matrix counts once.
         values, free, slopes = parameters.values(free), free.copy(), np.eye(len(free))
         for positions, row in zip(self._positions, parameters.by_group(values), strict=True):
             slots, partial = parameters.slots_of(positions), _partial(objective.bound_model.moments(row).correlation)
             nudged = kernels.correlations(partial + STEP * np.eye(len(partial)), self._traits)[0]
             free[slots], slopes[np.ix_(slots, slots)] = partial, (nudged - values[positions]).T / STEP
         of_partial = copy.copy(objective)
-        priors = with_correlation_prior(objective.prior.priors, _Hump(self._powers + eta - 1))
+        priors = with_correlation_prior(objective.prior.priors, _Hump(powers))
         of_partial.prior = LogPrior(priors, parameters, objective.prior.measure)
         super().__init__(of_partial, free, gradient @ slopes, slopes.T @ information @ slopes)
 
@@ -65,8 +67,7 @@ class PartialWhitening(Whitening):
         partial = values[:, self._positions].reshape(-1, shape[2])
         correlations, roots = kernels.correlations(partial, self._traits)
         values[:, self._positions] = correlations.reshape(shape)
-        powers = np.outer(self._is_distinct, self._powers)
-        volumes, by_volumes = _Hump(powers).log_density(partial.reshape(shape))
+        volumes, by_volumes = self._hump.log_density(partial.reshape(shape))
 
         def pullback(by_value: Floats) -> Floats:
             by_partial = kernels.pull_back(partial, roots, by_value[:, self._positions].reshape(partial.shape))
@@ -94,8 +95,8 @@ class _Hump(Density):
     def draw(self, rng: Generator, shape: Shape) -> Floats:
         return 2 * rng.beta(self.powers + 1, self.powers + 1, shape) - 1
 
-    def moments(self) -> tuple[float, float]:
-        raise NotImplementedError
+    def moments(self) -> tuple[float, Floats]:
+        return 0.0, 1 / np.sqrt(2 * self.powers + 3)
 
 
 def _positions(parameters: ParameterTable) -> Ints:
