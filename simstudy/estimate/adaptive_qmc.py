@@ -24,12 +24,14 @@ from simstudy.model.bound import NO_ITEM, BoundModel
 from simstudy.score.modes import Derivatives, covariance_roots, find_modes, modal_scores
 from simstudy.score.scores import Scores
 from simstudy.simulate.responses import draw_like
-from simstudy.streams import sobol_normals
 
 FEWEST_POINTS = 64
 MOST_BLOCKS = 4096
 SKEWED_POINTS = 1024
 MOST_FLOATS = 2**24
+QUANTILES = 2**16
+"""Of the normal distribution. To look the points' coordinates up among them is faster than to compute each."""
+POINTS_AT_ONCE = 2**13
 LARGEST_SKEW = 0.7
 """In posterior SDs along each axis: how far the points may be centred from the mode."""
 MOST_COORDINATES = 0.36
@@ -156,6 +158,7 @@ class AdaptiveQMC(OverPersons):
         skew = np.clip(np.einsum("nji,jn->ni", self.factors, average), -LARGEST_SKEW, LARGEST_SKEW)
         self.centres = self.modes + np.einsum("nij,nj->ni", self.factors, skew)
         """Close to the posterior means."""
+        self._skews = np.sqrt((skew**2).mean(axis=1))
 
     def persons(self, values: Floats, first_block: int = 0) -> Persons:
         blocks = min(
@@ -163,8 +166,9 @@ class AdaptiveQMC(OverPersons):
             MOST_BLOCKS,
             2 ** (MOST_FLOATS // (self.traits * self.points)).bit_length() // 2,
         )
-        wide = self.wide or self._has_floor
-        factors = self.factors * (min(1.6, 1 + 2 / self.traits) if wide else min(1.25, 1 + 1.25 / self.traits))
+        # A skewed posterior has a long tail for the points to cover. A nearly normal one is best served by its own SDs.
+        widths = 1 + min(0.25, 1.25 / self.traits) * np.minimum(0.3 + 5 * self._skews, 1.2)[:, None, None]
+        factors = self.factors * (min(1.6, 1 + 2 / self.traits) if self.wide or self._has_floor else widths)
         return self.on_points(values, self.centres, factors, self._blocks(self.points, blocks), first_block)
 
     def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
@@ -214,6 +218,14 @@ def _has_asymptotes(bound_model: BoundModel) -> bool:
 @lru_cache(maxsize=8)
 def _blocks(traits: int, points: int, blocks: int, dtype: DTypeLike) -> Floats:
     """Shaped (blocks, vectors, traits, lanes)."""
-    lanes = lanes_of(dtype)
-    half = sobol_normals(traits, blocks * points // 2).reshape(blocks, -1, lanes // 2, traits).swapaxes(2, 3)
-    return np.concatenate([half, -half], axis=3, out=aligned_empty((*half.shape[:3], lanes), dtype))
+    from scipy.special import ndtri
+    from scipy.stats.qmc import Sobol
+
+    lanes, sequence = lanes_of(dtype), Sobol(traits, seed=1)
+    quantiles = ndtri((np.arange(QUANTILES) + 0.5) / QUANTILES).astype(dtype)
+    vectors = aligned_empty((blocks * points // lanes, traits, lanes), dtype)
+    for some in np.split(vectors, max(1, blocks * points // POINTS_AT_ONCE)):
+        shares = sequence.random(len(some) * lanes // 2).reshape(len(some), -1, traits).mT
+        half = quantiles[(shares * QUANTILES).astype(int)]
+        np.concatenate([half, -half], axis=2, out=some)
+    return vectors.reshape(blocks, -1, traits, lanes)

@@ -54,7 +54,7 @@ class Tables(NamedTuple):
     categories: Floats
     scores: Floats
     ranks: Ints
-    """The scores as whole numbers, for the items that have ranks."""
+    """The scores as whole numbers, where they are ranks or orders."""
     shifts: Ints
     """The intercepts and offsets that depend on the values, as positions in `back`."""
 
@@ -66,9 +66,10 @@ def _four(first: int, last: int) -> tuple[int, int, int, int]:
 
 @inlined
 def _ranking(tables: Tables, item: int, size: int, seen: Any, work: Floats, back: Floats) -> Any:
-    """A softmax whose scores s are ranks from 0, of up to four utilities u that `_are_close`.
+    """A softmax whose scores s are ranks from 0, of three or four utilities u that `_are_close`.
 
     An outcome's weight is the product of exp(u_k - u_last)^s_k, so a tetrad's 24 outcomes need three exponentials.
+    A utility's gradient is its mean score in the chosen outcomes less that in all outcomes.
     """
     layout, ranks, scores = tables.layout, tables.ranks, tables.scores
     first, outcome, count = layout[item, FIRST], layout[item, FIRST_OUTCOME], layout[item, OUTCOMES]
@@ -97,12 +98,13 @@ def _ranking(tables: Tables, item: int, size: int, seen: Any, work: Floats, back
     put(back, first, u)
     put(back, first + 1, v)
     put(back, first + 2, w)
-    put(back, first + size - 1, zero - u - v - w)
+    put(back, first + size - 1, zero - u - v - w)  # A triplet's w is 0.
     return chosen * (0.0 - per_other)
 
 
 @inlined
 def _are_close(back: Floats, first: int, size: int) -> bool:
+    """Whether no weight of `_ranking` can overflow."""
     reach = spread_like(back, 0.0)
     for k in range(first, first + size - 1):
         lead = get(back, k) - get(back, first + size - 1)
@@ -165,16 +167,16 @@ def _sequential(tables: Tables, item: int, size: int, seen: Any, work: Floats, b
     chosen = zero
     for r in range(np.uint64(outcome), np.uint64(outcome + tables.layout[item, OUTCOMES])):
         if any_equal(seen, tables.categories[r]):
-            remaining, probability = get(work, int(tables.scores[r, size - 1])), zero + 1.0
+            remaining, probability = get(work, tables.ranks[r, size - 1]), zero + 1.0
             for stage in range(size - 2, -1, -1):
-                appeal = get(work, int(tables.scores[r, stage]))
+                appeal = get(work, tables.ranks[r, stage])
                 remaining += appeal
                 put(work, size + stage, 1.0 / remaining)
                 probability *= appeal * get(work, size + stage)
             probability = where_equal(seen, tables.categories[r], maximum(probability, SMALLEST), 0.0)
             exposure = zero
             for stage in range(size):
-                k = int(tables.scores[r, stage])
+                k = tables.ranks[r, stage]
                 if stage < size - 1:
                     exposure += get(work, size + stage)
                 add(back, first + k, probability * (1.0 * (stage < size - 1) - get(work, k) * exposure))
@@ -254,6 +256,7 @@ def _likelihood(tables: Tables, terms: Floats, answers: Floats, theta: Floats, w
                 put(
                     back, k, get_row(terms, k) * get(theta, tables.traits[np.uint64(k)]) + get_row(terms, utilities + k)
                 )
+            # With a constant size, the compiler unrolls the loops over the utilities.
             if layout[item, HAS_RANKS] and size == 3 and _are_close(back, first, 3):
                 probability = _ranking(tables, item, 3, seen, work, back)
             elif layout[item, HAS_RANKS] and size == 4 and _are_close(back, first, 4):

@@ -12,6 +12,8 @@ from simstudy.estimate.utility_terms import UtilityTerms
 PERSONS, TRAITS = 11, 5
 MODELS = [{"model": name} for name in ("2pl", "grm", "gpcm", "3pl", "4pl", "rank-2pl")] + [
     {"model": "rank-2pl", "item_type": "mole", "options": 4},
+    {"model": "mgppm"},
+    {"model": "mgppm", "options": 4, "a": 3},  # Some of these utilities are too far apart for powers.
     {"model": "mgppm", "item_type": "mole", "options": 4},
     {"model": "mgppm", "item_type": "pick", "options": 5},
     {"model": "mgppm", "form": "alternative"},
