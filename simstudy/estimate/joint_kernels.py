@@ -98,7 +98,12 @@ def place_persons(
     (vectors, traits, count, _), work = tuning.pulls.shape, _zeros(3, len(noise), kept)
     zero, x, w = work[0], work[1], work[2]
     for vector in range(vectors):
-        means, factors, pulled, whitened = tuning.means[vector], tuning.factors[vector], kept[0, vector], kept[1, vector]
+        means, factors, pulled, whitened = (
+            tuning.means[vector],
+            tuning.factors[vector],
+            kept[0, vector],
+            kept[1, vector],
+        )
         for trait in range(traits):
             value, first = spread_like(x, 0.0), (vector * traits + trait) * count
             for k in range(count):
@@ -125,17 +130,22 @@ def pull_back_persons(
     by_thetas: Floats,
     by_noise: Floats,
 ) -> tuple[Floats, Floats]:
-    """Return each chain's sum of log L + theta' prior theta / 2, and three matrices, shaped (3, chains, traits, traits).
+    """Return each chain's sum of log L + theta' prior theta / 2, and three matrices for each chain.
 
     Those are the sum of theta theta', and the gradients in `shrink` and in `change`. The gradient in the noise goes
-    to `by_noise`, and that in g takes the place of g in `kept`.
+    to `by_noise`, and that in g takes the place of g in `kept`. `prior` is minus the inverse of the correlations.
     """
     vectors, traits, _ = tuning.means.shape
     work, sums, density = _zeros(5, traits, kept), _zeros(3, traits * traits, kept), np.zeros(LANES)
     zero, theta, by_theta, x, y = work[0], work[1], work[2], work[3], work[4]
     scatter, by_shrink, by_change = sums[0], sums[1], sums[2]
     for vector in range(vectors):
-        means, factors, pulled, whitened = tuning.means[vector], tuning.factors[vector], kept[0, vector], kept[1, vector]
+        means, factors, pulled, whitened = (
+            tuning.means[vector],
+            tuning.factors[vector],
+            kept[0, vector],
+            kept[1, vector],
+        )
         for trait in range(traits):
             put(theta, trait, get(thetas, trait * vectors + vector))
         _by_chain(prior, False, theta, zero, x)

@@ -7,6 +7,8 @@ step. Their centre and spread so follow the values. Otherwise a thousand persons
 wherever the items say little.
 """
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -25,6 +27,8 @@ from simstudy.score.modes import positive_definite
 
 NUDGE = 0.1
 SOME_PERSONS = 256
+Likelihood = Callable[[Floats], tuple[Floats, Floats, Floats]]
+"""From the traits to what `PointTerms.differentiate` returns."""
 
 
 class JointTarget:
@@ -58,16 +62,41 @@ class JointTarget:
 
 
 class StandardisedTarget:
-    """A `GroupTarget` for traits of any means and variances."""
+    """A `GroupTarget` for traits of any means and variances. Its noise stands for the standardised traits.
+
+    The rescaled items only steer the map from that noise, so it is enough to rescale them to first order.
+    """
 
     def __init__(self, objective: AdaptiveQMC, standardiser: Standardiser, values: Floats) -> None:
         objective.follow(np.eye(standardiser.standard.size))
-        self._standardiser, self._standard = standardiser, GroupTarget(objective, standardiser.values(values))
+        self._objective, self._values = objective, values
+        self._rescaled, self._jacobian = standardiser.values(values), standardiser.jacobian(values)
+        self._standard = GroupTarget(objective, self._rescaled)
+
+        def scale(row: Floats) -> Floats:
+            mean, sd, _ = standardiser.bound_model.moments(row)
+            return np.r_[mean, sd**2]
+
+        self._scale = scale(values)
+        self._scale_slopes = np.array([scale(row) - self._scale for row in values + np.eye(len(values))])
 
     def __call__(self, values: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
-        density, by_standard, by_noise = self._standard(np.array(list(map(self._standardiser.values, values))), noise)
-        jacobians = np.array(list(map(self._standardiser.jacobian, values)))
-        return density, (by_standard[:, None] @ jacobians)[:, 0], by_noise
+        objective, moved, by_value = self._objective, values - self._values, np.zeros(values.shape)
+        mean, variance = (self._scale + moved @ self._scale_slopes).T.reshape(2, -1, 1, LANES)
+        sd, size = np.sqrt(variance), len(self._rescaled)
+
+        def likelihood(standard: Floats) -> tuple[Floats, Floats, Floats]:
+            theta = standard * sd.astype(standard.dtype) + mean.astype(standard.dtype)
+            levels, by_theta, by_value[:, :size] = objective.terms.differentiate(
+                objective.responses, values[:, :size], theta
+            )
+            ones = np.ones(theta.shape[1], theta.dtype)
+            by_scale = np.vstack([ones @ by_theta, ones @ (by_theta * standard) / (2 * sd[:, 0])])
+            by_value[:] += (self._scale_slopes @ by_scale).T
+            return levels, by_theta * sd.astype(theta.dtype), np.zeros((LANES, size))
+
+        density, by_rescaled, by_noise = self._standard(self._rescaled + moved @ self._jacobian.T, noise, likelihood)
+        return density, by_value + by_rescaled @ self._jacobian, by_noise
 
 
 class GroupTarget:
@@ -87,10 +116,12 @@ class GroupTarget:
             in_lanes, _by_vector(whitener @ objective.factors, self._dtype), *_pulls(objective, values, means)
         )
 
-    def __call__(self, values: Floats, noise: Floats) -> tuple[Floats, Floats, Floats]:
+    def __call__(
+        self, values: Floats, noise: Floats, likelihood: Likelihood | None = None
+    ) -> tuple[Floats, Floats, Floats]:
         """Return each chain's log density, and its gradients in the values and the noise.
 
-        `values` has a row for each chain, and `noise` a column.
+        `values` has a row for each chain, and `noise` a column. The likelihood is by default that of the values.
         """
         objective, span = self._objective, self._objective.bound_model.trait_span
         persons, traits, moved = objective.size, objective.traits, values - self._values
@@ -110,7 +141,8 @@ class GroupTarget:
         kept, by_noise = aligned_empty((2, *tuning.means.shape), self._dtype), np.empty(noise.shape)
         theta = aligned_empty((traits, tuning.means[:, 0].size // LANES, LANES), self._dtype)
         kernels.place_persons(tuning, moved, change, shrinks, noise, kept, theta)
-        log_likelihoods, by_theta, by_value = objective.terms.differentiate(objective.responses, values, theta)
+        likelihood = likelihood or partial(objective.terms.differentiate, objective.responses, values)
+        log_likelihoods, by_theta, by_value = likelihood(theta)
         density, (scatter, by_shrink, by_change) = kernels.pull_back_persons(
             tuning, shrinks, prior, kept, theta, log_likelihoods, by_theta, by_noise
         )

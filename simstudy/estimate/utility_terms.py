@@ -54,7 +54,9 @@ class UtilityTerms(PointTerms):
         self.linear = self._all_terms[np.r_[: len(traits), len(traits) + shifts]]
         self._to_values = csr_array(self.linear.T)
         self._tables = {
-            np.dtype(dtype): kernels.Tables(layout, traits, categories.astype(dtype), scores.astype(dtype), scores.astype(int), shifts)
+            np.dtype(dtype): kernels.Tables(
+                layout, traits, categories.astype(dtype), scores.astype(dtype), scores.astype(int), shifts
+            )
             for dtype in (np.float32, np.float64)
         }
 
