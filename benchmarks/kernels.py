@@ -63,12 +63,12 @@ def _pass_of_the_chains(responses: np.ndarray) -> tuple[float, float]:
 
 
 def _pass_on_points() -> tuple[float, float]:
-    """A tetrad takes about 35 operations for each of its 24 rankings, and 25 more, at each point of each person."""
+    """A tetrad takes about 16 operations for each of its 24 rankings, and 100 more, at each point of each person."""
     sample = read_condition({"model": "mgppm", "N": 1000, "J": 15, "options": 4}, 1).draw(1)
     integrator = AdaptiveQMC(parameter_table(sample.bound_model), sample.data.responses)
     integrator.centre(sample.values)
     integrator.points = 128
-    return cpu_seconds(lambda: integrator.persons(sample.values)), 1000 * 128 * 15 * (35 * 24 + 25)
+    return cpu_seconds(lambda: integrator.persons(sample.values)), 1000 * 128 * 15 * (16 * 24 + 100)
 
 
 def measure(arguments: Namespace) -> str:

@@ -65,8 +65,8 @@ class OverPersons(Objective):
         """Whether to spread the points further, for the sake of long tails."""
 
     @abstractmethod
-    def centre(self, values: Floats) -> None:
-        """Move each person's points to their posterior."""
+    def centre(self, values: Floats, nearby: bool = False) -> None:
+        """Move each person's points to their posterior. If the last values were `nearby`, its shape is kept."""
 
     @abstractmethod
     def persons(self, values: Floats, first_block: int = 0) -> Persons:
@@ -142,23 +142,30 @@ class AdaptiveQMC(OverPersons):
     def precision(self, values: Floats) -> Floats:
         return np.linalg.inv(self.bound_model.moments(values).correlation)
 
-    def centre(self, values: Floats) -> None:
+    def centre(self, values: Floats, nearby: bool = False) -> None:
+        derivatives, precision = self.derivatives(values, rough=True), self.precision(values)
         self.modes, information = find_modes(
-            self.derivatives(values, rough=True), self.modes, np.zeros(self.traits), self.precision(values), 0.1
+            derivatives, self.modes, np.zeros(self.traits), precision, 0.4 if nearby else 0.1
         )
         self.factors = covariance_roots(information)
         """Of each person's covariance by Laplace's approximation."""
-        # At a posterior's mean the average gradient is 0. Second differences along each axis give that average.
+        if not nearby:
+            self._skews = self._find_skews(values)
+        self.centres = self.modes + np.einsum("nij,nj->ni", self.factors, self._skews)
+        """Close to the posterior means."""
+
+    def _find_skews(self, values: Floats) -> Floats:
+        """Return how far each person's posterior mean lies from their mode, along the columns of their factor.
+
+        At the mean the average gradient is 0. Second differences along each axis give that average.
+        """
         steps = np.sqrt(3) * self.factors.swapaxes(0, 1)
         thetas = self.modes.T[..., None] + np.concatenate(
             [np.zeros((self.traits, self.size, 1)), steps, -steps], axis=2
         )
         gradients = self.terms.at_points(self.responses, values, thetas, self.terms.fastest)[1]
         average = gradients @ np.r_[-2 * self.traits, np.ones(2 * self.traits)] / 6
-        skew = np.clip(np.einsum("nji,jn->ni", self.factors, average), -LARGEST_SKEW, LARGEST_SKEW)
-        self.centres = self.modes + np.einsum("nij,nj->ni", self.factors, skew)
-        """Close to the posterior means."""
-        self._skews = np.sqrt((skew**2).mean(axis=1))
+        return np.clip(np.einsum("nji,jn->ni", self.factors, average), -LARGEST_SKEW, LARGEST_SKEW)
 
     def persons(self, values: Floats, first_block: int = 0) -> Persons:
         blocks = min(
@@ -167,7 +174,8 @@ class AdaptiveQMC(OverPersons):
             2 ** (MOST_FLOATS // (self.traits * self.points)).bit_length() // 2,
         )
         # A skewed posterior has a long tail for the points to cover. A nearly normal one is best served by its own SDs.
-        widths = 1 + min(0.25, 1.25 / self.traits) * np.minimum(0.3 + 5 * self._skews, 1.2)[:, None, None]
+        skews = np.sqrt(np.vecdot(self._skews, self._skews) / self.traits)[:, None, None]
+        widths = 1 + min(0.25, 1.25 / self.traits) * np.minimum(0.3 + 5 * skews, 1.2)
         factors = self.factors * (min(1.6, 1 + 2 / self.traits) if self.wide or self._has_floor else widths)
         return self.on_points(values, self.centres, factors, self._blocks(self.points, blocks), first_block)
 

@@ -62,9 +62,9 @@ class GroupedQMC(OverPersons):
         standard = parameter_table(self.standardiser.standard)
         self.groups = [AdaptiveQMC(standard, data.responses[rows]) for rows in data.members]
 
-    def centre(self, values: Floats) -> None:
+    def centre(self, values: Floats, nearby: bool = False) -> None:
         for group, row in zip(self.groups, self.parameters.by_group(values), strict=True):
-            group.centre(self.standardiser.values(row))
+            group.centre(self.standardiser.values(row), nearby)
 
     def persons(self, values: Floats, first_block: int = 0) -> Persons:
         by_group, linears = [], np.split(self.linear, len(self.groups))

@@ -68,9 +68,9 @@ class Chains:
         self._target, self._watched, self._rng = target, watched, rng
         self._centre = np.zeros((watched, 1))
         self._scale: Stretch | None = None
-        self._is_joint = size > watched
+        self.is_joint = size > watched
         """Whether there are thousands of further coordinates, each slightly skewed, whose errors add up."""
-        self.step, self.acceptance = (0.4, 0.9) if self._is_joint else (LONGEST_STEP, 0.75)
+        self.step, self.acceptance = (0.4, 0.9) if self.is_joint else (LONGEST_STEP, 0.75)
         self.length = 1.0
         """Of a trajectory, relative to the quarter turn that gives independent draws from a normal target."""
         start = rng.standard_normal((size, count))
@@ -90,7 +90,7 @@ class Chains:
             self.adapt(self.run(5, tuning=True), rescale=False)
             self.run(5, tuning=True)
         for iterations in (25, 50):
-            if self.step < (0.25 if self._is_joint else 0.4):
+            if self.step < (0.25 if self.is_joint else 0.4):
                 self.adapt(self.run(iterations, tuning=True), rescale=True)
                 self.run(10, tuning=True)
 
@@ -142,10 +142,10 @@ class Chains:
     def _move(self) -> Floats:
         """Make one transition, and return each chain's error in energy."""
         state = self._state
-        shortest, longest = NARROW_TURN if self._is_joint and self.length == 1 else QUARTER_TURN
+        shortest, longest = NARROW_TURN if self.is_joint and self.length == 1 else QUARTER_TURN
         length = self._rng.uniform(shortest, longest * self.length)
         steps = math.ceil(length / self.step - 0.4)
-        if self._is_joint and steps in LOBATTO_STEPS and length <= QUARTER_TURN[1]:
+        if self.is_joint and steps in LOBATTO_STEPS and length <= QUARTER_TURN[1]:
             angles, kicks = ((length * each).tolist() for each in _lobatto_rule(steps))
         else:
             outer, inner = _kick_weights(length / steps, steps)

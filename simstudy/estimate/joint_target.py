@@ -190,9 +190,10 @@ def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Float
     """Return the pulls of the values that bear on each trait, and the positions of those values.
 
     A pull is a person's d^2 log L / (d trait d value). It tells how that value moves the person's gradient in the
-    trait, and it is 0 unless the value's item measures the trait. The differences span the person's posterior.
+    trait, and it is 0 unless the value's item measures the trait. The differences span the person's posterior,
+    given their other traits.
     """
-    terms, sds = objective.terms, np.linalg.norm(objective.factors, axis=2)
+    terms, sds = objective.terms, 1 / np.linalg.norm(np.linalg.inv(objective.factors), axis=1)
     one_point, precision = np.zeros((1, 1, objective.traits, LANES)), objective.precision(values)
 
     def by_term(theta: Floats) -> Floats:

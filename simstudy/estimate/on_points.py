@@ -134,14 +134,15 @@ class OnPoints(Integrator):
 
     def average_over(self, estimates: Estimates) -> float:
         objective = self._objective
+        objective.points = 4 * USUAL_POINTS
+        objective.centre(estimates.values)
+        at_means = objective.persons(estimates.values)
         objective.points, objective.wide, moments = FEWEST_POINTS, True, np.zeros((2, objective.size, objective.traits))
         draws = [draw for draw in scoring_draws(objective, estimates, SCORING_DRAWS) if objective.is_proper(draw)]
         for number, draw in enumerate(draws):
-            objective.centre(draw)
+            objective.centre(draw, nearby=True)
             moments += objective.persons(draw, 17 * number)[2:]
-        objective.points, objective.wide = 4 * USUAL_POINTS, False
-        objective.centre(estimates.values)
-        persons = Persons(*objective.persons(estimates.values)[:2], *moments / len(draws))
+        persons = Persons(*at_means[:2], *moments / len(draws))
         self._posterior_means = partial(persons.scores)
         return float(persons.log_likelihoods.sum())
 

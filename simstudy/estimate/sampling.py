@@ -20,6 +20,8 @@ APART = 1.15
 """An R-hat above this means that the chains clearly disagree."""
 SLOWEST = 8
 """Draws for each effective one, beyond which the sampler is adapted again."""
+SLOWEST_JOINT = 20
+"""The same for a joint target. Its persons hold the values back however long a trajectory is."""
 LONGEST = 8.0
 """The most by which a trajectory is lengthened."""
 AXES_AT_ONCE = 512
@@ -54,7 +56,7 @@ def sample_posterior(prepared: SamplingTarget, rng: Generator, options: Mixing) 
         if diverging:
             chains.acceptance = (1 + chains.acceptance) / 2
         # Along a curved ridge the chains diffuse, and a trajectory twice as long is then worth four short ones.
-        longer = np.sqrt(len(draws) / np.nanmin(ess) / SLOWEST)
+        longer = np.sqrt(len(draws) / np.nanmin(ess) / (SLOWEST_JOINT if chains.is_joint else SLOWEST))
         if longer > 1 or diverging:
             chains.adapt(trace, rescale=len(draws) > whitening.size)
             chains.run(10, tuning=True)
@@ -65,7 +67,8 @@ def sample_posterior(prepared: SamplingTarget, rng: Generator, options: Mixing) 
         kept = Trace(*(each[dropped:] for each in trace))
         # R-hat less 1 falls, and the ESS grows, about in step with the draws.
         shortfall = np.max([1, (np.nanmax(rhat) - 1) / (options.rhat - 1), options.ess / np.nanmin(ess)])
-        wanted = int(done * min(1.5, 1.15 * shortfall))
+        # The aim lies past that point, unless draws cost much more than another check.
+        wanted = int(done * min(1.5, max(1.1, 0.85 * shortfall) if chains.is_joint else 1.15 * shortfall))
         traces = [kept, chains.run(min(wanted, -(-options.max_draws // shape[1])) - done + dropped)]
 
     mean, sd = (draws.mean(axis=0), draws.std(axis=0, ddof=1)) if reflected else _moments(whitening, trace, draws)

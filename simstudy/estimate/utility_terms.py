@@ -94,7 +94,8 @@ class UtilityTerms(PointTerms):
     def _items(self, values: Floats, dtype: DTypeLike) -> tuple[kernels.Tables, Floats]:
         """Return the kernels' tables and terms. `values` has one row, or one for each lane."""
         linear, terms = self._all_terms @ np.atleast_2d(values).T, aligned_empty((len(self._thresholds), LANES), dtype)
-        linear[self._thresholds] = np.exp(np.minimum(-linear[self._thresholds], 60))
+        if self._thresholds.any():
+            linear[self._thresholds] = np.exp(np.minimum(-linear[self._thresholds], 60))
         terms[:] = linear
         return self._tables[terms.dtype], terms
 
