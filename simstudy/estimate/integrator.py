@@ -1,6 +1,7 @@
 """What an estimator asks of a way to integrate the traits out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 from simstudy.arrays import Floats
@@ -44,6 +45,8 @@ class SamplingTarget(NamedTuple):
     target: Target
     shape: tuple[int, int]
     """The numbers of the target's coordinates and of its chains."""
+    tuned_at: Callable[[Floats], "SamplingTarget"] | None = None
+    """Gives the same posterior in coordinates that suit other values than the mode's."""
 
 
 class Integrator(ABC):

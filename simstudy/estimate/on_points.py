@@ -119,18 +119,28 @@ class OnPoints(Integrator):
         objective = self._objective = qmc_objective(self.parameters, self.data, priors, "unbounded")
         objective.points = USUAL_POINTS
         mode = approach_peak(objective, self._start(), effort).point.free
-        smooth, others = copy.copy(objective), with_correlation_prior(priors, None) if eta else priors
-        smooth.prior = LogPrior(tuple(prior for prior in others if not prior.bounded), self.parameters)
-        point = smooth.at(mode)
-        if objective.size < SIMULATED_PERSONS * len(mode):
-            values = objective.parameters.values(mode)
+
+        def tuned_at(values: Floats) -> SamplingTarget:
+            objective.centre(values)
+            return self._joint_target(objective.clip(self.parameters.free(values)), eta)
+
+        return self._joint_target(mode, eta)._replace(tuned_at=tuned_at)
+
+    def _joint_target(self, free: Floats, eta: float | None) -> SamplingTarget:
+        """With an `eta`, the map to the values takes care of the correlations' prior."""
+        objective, priors = self._objective, with_correlation_prior(self.priors, None) if eta else self.priors
+        smooth = copy.copy(objective)
+        smooth.prior = LogPrior(tuple(prior for prior in priors if not prior.bounded), self.parameters)
+        point = smooth.at(free)
+        if objective.size < SIMULATED_PERSONS * len(free):
+            values = objective.parameters.values(free)
             information = _expected_information(smooth, self.data.responses, values, SIMULATED_PERSONS)
         else:
             information = smooth.information(point)
-        at_mode = objective, mode, point.gradient, information + np.eye(len(mode))
-        whitening = PartialWhitening(*at_mode, eta) if eta else Whitening(*at_mode)
-        target = JointTarget(objective, whitening, LogPrior(others, self.parameters, "value"), mode)
-        return SamplingTarget(objective, whitening, target, (len(mode) + objective.size * objective.traits, LANES))
+        curvature = objective, free, point.gradient, information + np.eye(len(free))
+        whitening = PartialWhitening(*curvature, eta) if eta else Whitening(*curvature)
+        target = JointTarget(objective, whitening, LogPrior(priors, self.parameters, "value"), free)
+        return SamplingTarget(objective, whitening, target, (len(free) + objective.size * objective.traits, LANES))
 
     def average_over(self, estimates: Estimates) -> float:
         objective = self._objective

@@ -22,6 +22,8 @@ SLOWEST = 8
 """Draws for each effective one, beyond which the sampler is adapted again."""
 SLOWEST_JOINT = 20
 """The same for a joint target. Its persons hold the values back however long a trajectory is."""
+FAR = 2.3
+"""In SDs, from the mode to the mean. If most draws are still to come, it then pays to start again at the mean."""
 LONGEST = 8.0
 """The most by which a trajectory is lengthened."""
 AXES_AT_ONCE = 512
@@ -38,7 +40,7 @@ class Mixing(NamedTuple):
 
 def sample_posterior(prepared: SamplingTarget, rng: Generator, options: Mixing) -> tuple[Estimates, str]:
     """Return the estimates and any problem."""
-    objective, whitening, target, shape = prepared
+    objective, whitening, target, shape, tuned_at = prepared
     chains = Chains(target, shape[0], whitening.size, shape[1], rng)
     chains.warm_up()
     traces = [chains.run(-(-options.draws // shape[1]))]
@@ -52,6 +54,10 @@ def sample_posterior(prepared: SamplingTarget, rng: Generator, options: Mixing) 
         problem = _problem(rhat, ess, divergences, len(draws), options)
         if not problem or len(draws) >= options.max_draws:
             break
+        # R-hat less 1 falls, and the ESS grows, about in step with the draws.
+        shortfall = np.max([1, (np.nanmax(rhat) - 1) / (options.rhat - 1), options.ess / np.nanmin(ess)])
+        if tuned_at and len(traces) == 1 and shortfall > 3 and np.linalg.norm(trace.positions.mean(axis=(0, 1))) > FAR:
+            return sample_posterior(tuned_at(draws.mean(axis=0)), rng, options)
         diverging = divergences > DIVERGING_SHARE * len(draws)
         if diverging:
             chains.acceptance = (1 + chains.acceptance) / 2
@@ -65,8 +71,6 @@ def sample_posterior(prepared: SamplingTarget, rng: Generator, options: Mixing) 
         # Chains that clearly disagree may have been stuck in their older draws, so those are dropped.
         dropped = done // 2 if diverging or np.nanmax(rhat) > APART else 0
         kept = Trace(*(each[dropped:] for each in trace))
-        # R-hat less 1 falls, and the ESS grows, about in step with the draws.
-        shortfall = np.max([1, (np.nanmax(rhat) - 1) / (options.rhat - 1), options.ess / np.nanmin(ess)])
         # The aim lies past that point, unless draws cost much more than another check.
         wanted = int(done * min(1.5, max(1.1, 0.85 * shortfall) if chains.is_joint else 1.15 * shortfall))
         traces = [kept, chains.run(min(wanted, -(-options.max_draws // shape[1])) - done + dropped)]
