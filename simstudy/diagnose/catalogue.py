@@ -111,7 +111,10 @@ class Diagnosis:
         with np.errstate(all="ignore"):
             context = self._dif if name in DIF_STATISTICS else self._checked_context(name)
             if call not in self._found:
-                self._found[call] = diagnostic.find(context, *call[1:])
+                try:
+                    self._found[call] = diagnostic.find(context, *call[1:])
+                except Undefined as blank:  # The reason may have taken long to find.
+                    self._found[call] = dict.fromkeys(DIAGNOSTICS, Undefined(*blank.args))
         found = self._found[call][name]
         if isinstance(found, Undefined):
             raise Undefined(*found.args)  # One that is kept would keep this frame, in a cycle.

@@ -16,7 +16,7 @@ from simstudy.diagnose.moments import LARGEST_MATRIX, MOST_MOMENTS, Moments, req
 SINGLE_ABOVE = 1000
 """With more moments, single precision is tried first. It halves the time and the memory."""
 SMALLEST_SINGLE_SHARE = 2e-3
-"""Single precision gives six digits if each moment has this share of its variance apart from the earlier ones."""
+"""Single precision gives five or six digits if each moment has this share of its variance to itself."""
 
 
 class Split(NamedTuple):

@@ -14,7 +14,7 @@ from simstudy.estimate.parameter_table import FIXED
 
 LARGEST_MATRIX = 6000
 """The rows of any matrix that has to be factored in double precision."""
-MOST_MOMENTS = 12_000
+MOST_MOMENTS = 10_000
 """Those of one in single precision."""
 
 
@@ -35,7 +35,8 @@ class Moments:
         """Each item's number of features, and then the constant's."""
         self.merges_categories = collapsed and any(item.categories > 2 for item in group.bound_model.items)
         if (self.sizes**2).sum() > LARGEST_MATRIX:
-            require_few((self.sizes.sum() ** 2 - (self.sizes**2).sum()) // 2, MOST_MOMENTS)
+            count = (self.sizes.sum() ** 2 - (self.sizes**2).sum()) // 2
+            require_few(count, LARGEST_MATRIX, "with so many categories ")
 
         self.features = []
         for item, table in zip(group.bound_model.items, group.tables, strict=True):
@@ -139,6 +140,6 @@ class Moments:
                 yield slots[self.owners], change * (self.weights / STEP)
 
 
-def require_few(count: int, limit: int, circumstance: str = "") -> None:
+def require_few(count: int, limit: int, circumstance: str) -> None:
     if count > limit:
         raise Undefined(f"it needs {count:,} moments, and {circumstance}the limit is {limit:,}")

@@ -49,8 +49,11 @@ def residuals_of(moments: Moments) -> Residuals:
 
 def reduced_residuals(moments: Moments, worthwhile: float) -> "ReducedResiduals | None":
     """Return None if they would be inaccurate, or have more coordinates for each moment than is `worthwhile`."""
-    count, features = moments.count, len(moments.means) - 1
-    if count < 10 * features or len(moments.within) > LARGEST_MATRIX:
+    features, most = len(moments.means) - 1, min(worthwhile * moments.count, LARGEST_MATRIX)
+    # The slopes in a feature's parameters are much alike, and it takes more functions to tell them apart.
+    parameters = max(part.item_set.width // moments.sizes[part.items[0]] for part in moments.group.bound_model.parts)
+    for_slopes = max(min(3 * parameters + 2, LARGEST_MATRIX // features - 1), parameters + 5)
+    if moments.count < 10 * features or features * (for_slopes + 1) > most or len(moments.within) > LARGEST_MATRIX:
         return None
     precision = _precision(moments)
     squares = np.flatnonzero(moments.siblings[0] == moments.siblings[1])[:-1]
@@ -59,12 +62,9 @@ def reduced_residuals(moments: Moments, worthwhile: float) -> "ReducedResiduals 
         return None
     sd = np.sqrt(np.maximum(moments.variances[:-1, -1], 1e-8))
     spectrum, axes = np.linalg.eigh(moments.implied[:-1, :-1] / np.outer(sd, sd))
-    # The slopes in a feature's parameters are much alike, and it takes more functions to tell them apart.
-    parameters = max(part.item_set.width // moments.sizes[part.items[0]] for part in moments.group.bound_model.parts)
-    for_slopes = max(min(3 * parameters + 2, LARGEST_MATRIX // features - 1), parameters + 5)
     needed = int((spectrum > NEGLIGIBLE / ratios.max()).sum())
     axes = axes[:, -max(needed, for_slopes) :]
-    if features * (axes.shape[1] + 1) > min(worthwhile * count, LARGEST_MATRIX):
+    if features * (axes.shape[1] + 1) > most:
         return None
     return ReducedResiduals(moments, precision, Basis(axes * sd[:, None], (axes.T / sd) @ moments.means[:-1], needed))
 

@@ -36,7 +36,9 @@ MOST_STEPS = 200
 def by_iteration(groups: list[Moments]) -> Measured | None:
     """Return None if the test is short, has no reduced form, or has gaps that go together as those of booklets do."""
     largest = max(group.count * group.has_gaps for group in groups)
-    if largest <= ITERATE_ABOVE or not (close := _Form.of([_as_noise(group) for group in groups])):
+    if largest <= ITERATE_ABOVE or any(map(_keeps_items_apart, groups)):
+        return None
+    if not (close := _Form.of([_as_noise(group) for group in groups])):
         return None
     true, rng = _TrueForm(close, groups), groups[0].group.fit.data.stream("gaps")
 
@@ -117,6 +119,13 @@ def _ratio_of_means(form: _Form, other: _Form, draw: Callable[[], Floats]) -> fl
         if count >= FEWEST_DRAWS and np.log(mine / others).var(ddof=1) / count < ERROR**2 * 2 / form.df:
             break
     return float(mine.sum() / others.sum())
+
+
+def _keeps_items_apart(moments: Moments) -> bool:
+    """Whether a quarter of the pairs have no moment. That tells most booklets at once."""
+    answered = moments.used[-1]
+    pairs = (moments.owners[:, None] != moments.owners) & answered & answered[:, None]
+    return bool(moments.used[pairs].sum() < 0.75 * pairs.sum())
 
 
 def _as_noise(moments: Moments) -> Moments:
