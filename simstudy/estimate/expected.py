@@ -49,12 +49,12 @@ def person_gradients(likelihood: GridLikelihood, point: Point, group: int) -> tu
         row = table.by_group(table.values(free))[group]
         return likelihood.groups[group].posterior_moments(row, likelihood.grid)[0]
 
-    differenced = np.array(trait_slots(table) if found else range(table.count), int)
+    differenced = np.array(trait_slots(table) + found[2] if found else range(table.count), int)
     if found and not len(differenced):
-        return found
+        return found[:2]
     here = by_person(point.free)
     columns = [(by_person(point.free + STEP * (np.arange(table.count) == slot)) - here) / STEP for slot in differenced]
-    gradients, slots = found or (np.empty((len(here), 0)), np.empty(0, int))
+    gradients, slots = found[:2] if found else (np.empty((len(here), 0)), np.empty(0, int))
     return np.column_stack([gradients, *columns]), np.concatenate([slots, differenced])
 
 

@@ -25,26 +25,28 @@ from simstudy.sparse import of_items
 FLOATS_AT_ONCE = 2**23
 
 
-def item_information(likelihood: GridLikelihood, point: Point) -> Floats | None:
-    """Return a matrix over the free coordinates, with 0 for those of the traits' distribution. Priors are left out.
+def item_information(likelihood: GridLikelihood, point: Point) -> tuple[Floats | None, list[int]]:
+    """Return a matrix over the free coordinates, and the items' slots in which the formula would lose its precision.
 
-    It is None where the formula does not apply or would lose its precision.
+    It lacks their rows and columns, those of the traits' distribution, and the priors. It is None where the formula
+    does not apply.
     """
-    count = likelihood.parameters.count
+    count, steep_slots = likelihood.parameters.count, []
     half = np.zeros((count + 1, count + 1))  # FIXED slots write to the last row and column.
     for group in range(len(likelihood.groups)):
         derivatives = item_derivatives(likelihood, point, group)
         if derivatives is None:
-            return None
+            return None, []
+        steep_slots += derivatives.steep_slots
         item_blocks = _add_covariances(likelihood, point, group, derivatives, half)
         np.add.at(half, (derivatives.slots[:, :, None], derivatives.slots[:, None]), item_blocks / 2)
     information = np.empty((count, count))
     add_transpose(half, -1.0, information)
-    return information
+    return information, steep_slots
 
 
-def item_gradients(likelihood: GridLikelihood, point: Point, group: int) -> tuple[Floats, Ints] | None:
-    """Return E(s) with a row for each person of a group, and the slot of each column. It is None as above."""
+def item_gradients(likelihood: GridLikelihood, point: Point, group: int) -> tuple[Floats, Ints, list[int]] | None:
+    """Return E(s) with a row for each person of a group, the slot of each column, and the steep slots as above."""
     derivatives = item_derivatives(likelihood, point, group)
     if derivatives is None:
         return None
@@ -54,7 +56,7 @@ def item_gradients(likelihood: GridLikelihood, point: Point, group: int) -> tupl
         Departures(of_items(patterns.responses, some, items), derivatives, items).gradients(of_some)
         for some, of_some in posteriors(persons, derivatives.slots.size)
     ]
-    return np.vstack(gradients), derivatives.slots.ravel()
+    return np.vstack(gradients), derivatives.slots.ravel(), derivatives.steep_slots
 
 
 def by_slots(matrix: Floats, slots: Ints, count: int) -> Floats:

@@ -35,6 +35,8 @@ class Derivatives(NamedTuple):
     """The row of each item's missing response, and then that of each of its categories."""
     bends: Floats
     """The sums of counts * P'' / P, shaped (items, columns, columns)."""
+    steep_slots: list[int]
+    """Those with a slope beyond STEEPEST in a response that somebody gave. They are left out of `slots`."""
 
 
 def item_derivatives(likelihood: GridLikelihood, point: Point, group: int) -> Derivatives | None:
@@ -69,8 +71,12 @@ def item_derivatives(likelihood: GridLikelihood, point: Point, group: int) -> De
             after = pull_back(part.item_set, part.of(nudged), nodes, pullback, counts * (1 + change))[0] @ chart.basis
             after *= _stretch(parameters, free, chart.slots, column)
             bends[part.items, column, :columns] = (after - gradient) / STEP
+    steep_slots = np.empty(0, int)
     if not max(slopes.max(), -slopes.min()) < STEEPEST:
-        return None
+        steep = ~(np.abs(slopes[:-1]).max(axis=2) < STEEPEST)
+        its_rows, its_columns = np.nonzero(steep & (likelihood.groups[group].patterns.totals > 0)[:, None])
+        steep_slots = np.setdiff1d(slots[rows.item[its_rows], its_columns], [FIXED])
+        slopes[:-1][steep], slots[np.isin(slots, steep_slots)] = 0.0, FIXED
     if (needed := max((slots != FIXED).sum(axis=1).max(), 1)) < width:
         kept = np.argsort(slots == FIXED, axis=1, kind="stable")[:, :needed]
         slots, slopes = (
@@ -80,7 +86,7 @@ def item_derivatives(likelihood: GridLikelihood, point: Point, group: int) -> De
         bends = bends[np.arange(items)[:, None, None], kept[:, :, None], kept[:, None]]
     categories = np.arange(-1, rows.categories.max())
     places = np.where((categories >= 0) & (categories < rows.categories[:, None]), rows.first[:, None] + categories, -1)
-    return Derivatives(slots, slopes, places, bends)
+    return Derivatives(slots, slopes, places, bends, steep_slots.tolist())
 
 
 def alike_slopes(derivatives: Derivatives, rows: Rows) -> Bools:

@@ -60,7 +60,8 @@ def observed_information(objective: Objective, point: Point) -> Floats:
     if isinstance(objective, ClusterLikelihood):
         of_items, others = cluster_information(objective, point.free)
     elif isinstance(objective, GridLikelihood):
-        of_items = item_information(objective, point)
+        of_items, steep_slots = item_information(objective, point)
+        others = sorted({*others, *steep_slots})
     if of_items is None:
         return information_by_differences(objective, point)
     information = of_items + prior_information(objective, point.free) if objective.prior.terms else of_items

@@ -30,7 +30,7 @@ def check_every_plan(likelihood, point, monkeypatch):
     monkeypatch.setattr(louis_factors, "FLOATS_AT_ONCE", 0)
     monkeypatch.setattr(louis_factors, "FEWEST_LINES", 100)
     monkeypatch.setattr(louis_plans, "BOOKLET_NANOSECONDS", 0)
-    assert louis.item_information(likelihood, point) is not None
+    assert louis.item_information(likelihood, point)[0] is not None
     for number in range(5):  # One by one; by factors and by pairs, together and then in any booklets.
         monkeypatch.setattr(louis, "plans", lambda *given, number=number: plans(*given)[: number + 1][-1:])
         assert_allclose(observed_information(likelihood, point), expected, atol=2e-5 * np.abs(expected).max())
@@ -43,7 +43,7 @@ def test_the_formula_agrees_with_differences(conditions, monkeypatch):
     check_every_plan(likelihood, point, monkeypatch)
 
 
-@pytest.mark.parametrize("steepest", [louis_slopes.STEEPEST, 0.0], ids=["by formula", "by differences"])
+@pytest.mark.parametrize("steepest", [louis_slopes.STEEPEST, 4.0, 0.0], ids=["by formula", "by both", "by differences"])
 def test_each_persons_gradient_is_that_of_their_likelihood(steepest, monkeypatch):
     monkeypatch.setattr(louis_slopes, "STEEPEST", steepest)
     likelihood, point = at_start({"model": "grm", "options": 3})
@@ -59,12 +59,24 @@ def test_each_persons_gradient_is_that_of_their_likelihood(steepest, monkeypatch
         assert_allclose(found @ (slots[:, None] == np.arange(table.count)), gradients.T[members], atol=1e-4)
 
 
-def test_differences_serve_where_a_steep_item_has_no_guessing():
+def test_differences_serve_where_a_steep_item_has_no_guessing(monkeypatch):
     likelihood, point = at_start({"model": "3pl"})
     values, labels = likelihood.parameters.values(point.free), likelihood.parameters.labels
     values[labels.name == "g"], values[labels.name == "a"] = 0.0, 6.0
     point = likelihood.at(likelihood.parameters.free(values))
-    assert_allclose(observed_information(likelihood, point), information_by_differences(likelihood, point))
+    assert 0 < len(set(louis.item_information(likelihood, point)[1])) < likelihood.parameters.count / 2
+    check_every_plan(likelihood, point, monkeypatch)
+
+
+def test_a_category_that_nobody_chose_needs_no_differences(monkeypatch):
+    responses = simstudy.generate(model="grm", N=300, J=6).responses
+    responses["item2"] = responses["item2"].replace(2, 3)
+    fit = simstudy.fit(responses, "grm", se=False)
+    likelihood = GridLikelihood(fit.estimates.parameters, fit.data)
+    point = likelihood.at(likelihood.starting_at(fit.estimates.values))
+    assert (point.free <= likelihood.lower + 1e-9).any()
+    assert louis.item_information(likelihood, point)[1] == []
+    check_every_plan(likelihood, point, monkeypatch)
 
 
 @pytest.mark.parametrize(
