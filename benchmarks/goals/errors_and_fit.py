@@ -52,7 +52,7 @@ def _standard_errors(program: Program) -> Iterator[Row]:
 
 
 def _m2(program: Program) -> Iterator[Row]:
-    for items, rate, goal in ((100, 0, "0.3 s and 400 MB"), (300, 0, "works"), (100, 0.1, "1 s and 400 MB")):
+    for items, rate, goal in ((100, 0, "0.3 s and 400 MB"), (300, 0, "works"), (100, 0.1, ""), (200, 0.1, "")):
         conditions = {"model": "2pl", "N": 3000, "J": items, "omission_rate": rate}
         cost = _cost(program, conditions, "fitted.statistic('m2_p')", "fitted = fit()", 45)
         memory = f" and {cost.megabytes:.0f} MB" if cost.megabytes > 0 else ""

@@ -20,8 +20,8 @@ from simstudy.diagnose.moment_covariance import Covariance
 from simstudy.diagnose.moments import MOST_MOMENTS, Moments
 from simstudy.diagnose.reduced_moments import ReducedResiduals, reduced_residuals
 
-ITERATE_ABOVE = 3000
-"""Moments in a group with gaps. With fewer, the matrix is about as quick."""
+ITERATE_ABOVE = 6000
+"""Moments in a group with gaps. With fewer, the matrix takes a few seconds at most, and needs no draws."""
 WORTHWHILE = 0.45
 """The most coordinates for each moment at which iterating saves work."""
 FARTHEST, FARTHEST_WITHOUT_MATRIX = 0.15, 0.8
