@@ -8,7 +8,7 @@ from simstudy.arrays import Floats, Ints
 from simstudy.diagnose.context import FitContext, GroupContext, Undefined
 from simstudy.estimate.batches import Batches
 from simstudy.estimate.grid_target import posterior_scores
-from simstudy.estimate.patterns import Patterns, Rows
+from simstudy.estimate.patterns import SINGLE, Patterns, Rows
 from simstudy.model.scoring import RULES, Coding, scored
 
 MOST_DRAWS = 1000
@@ -110,7 +110,7 @@ def dic(context: FitContext) -> dict[str, Floats]:
     for group in context.groups:
         for draw in group.part_of(draws):
             table = group.table_on_grid(draw)
-            counts = group.likelihood.patterns.expected_counts(table, weights)[1]
+            counts = group.likelihood.patterns.expected_counts(table, weights, SINGLE)[1]
             deviance = deviance - 2 * np.vdot(counts, np.log(table + 1e-300)) / len(draws)
         means = scores.estimate[group.members]
         at_means = at_means - 2 * context.bound_model.log_probabilities(group.values, means, group.responses).sum()

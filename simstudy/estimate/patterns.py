@@ -50,7 +50,8 @@ class Focus(NamedTuple):
 NO_FOCUS, _EVERYWHERE = Focus(_NOWHERE, 1e-12), Focus(_NOWHERE, 0.0)
 ROUGH = Focus(_NOWHERE, 1e-5, np.empty(0, np.float32))
 """Twice as fast, for the early part of a climb. Rounding moves the log-likelihood by about 1e-9 of itself."""
-_SINGLE = ROUGH._replace(negligible=NO_FOCUS.negligible)
+SINGLE = ROUGH._replace(negligible=NO_FOCUS.negligible)
+"""Its counts differ from the exact ones only by rounding."""
 
 
 class Rows:
@@ -130,7 +131,7 @@ class Patterns:
         """
         counts, totals = aligned_empty((len(sets), *table.shape)), np.empty((len(sets), len(table)))
         for number, persons in enumerate(sets):
-            counts[number] = self._unbundled.expected_counts(table, weights, _SINGLE, persons)[1]
+            counts[number] = self._unbundled.expected_counts(table, weights, SINGLE, persons)[1]
             totals[number] = (counts[number] @ np.ones(len(weights))).round()
         return counts, totals
 
