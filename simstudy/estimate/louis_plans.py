@@ -44,7 +44,7 @@ def plans(patterns: Patterns, derivatives: Derivatives, moving: int, traits: int
     (persons, items), (_, columns, nodes) = patterns.responses.shape, derivatives.slopes.shape
     answered, is_complete = len(patterns.chosen) / persons, len(patterns.chosen) == persons * items
     # A person's posterior covers about this many vectors of nodes, and their factor has about this many rows.
-    vectors, rank = (3, 5) if traits == 1 else (nodes / LANES / 4, 18)
+    vectors, rank = (3, 6) if traits == 1 else (nodes / LANES / 4, 18)
 
     to_factor = persons * answered * columns * (rank + 2) * (1.5 + vectors / 4)
     one_by_one = to_factor + 0.6 * persons * (answered * columns) ** 2
@@ -62,7 +62,7 @@ def plans(patterns: Patterns, derivatives: Derivatives, moving: int, traits: int
         found.append(Plan(to_begin + to_factor + cross_product * slots_an_item**2 * rank / 2, False, booklets))
         if lengths.max() * departures <= MOST_ROWS:
             departing = np.minimum(answered, lengths * departures / (departures + 1.5))
-            to_count = 0.55 * vectors * sizes @ departing**2
+            to_count = 0.4 * vectors * sizes @ departing**2
             to_multiply = np.ceil(sizes / PERSONS_AT_ONCE) @ lengths**2 * of_two_items
             found.append(Plan(to_begin + to_count + to_multiply + cross_product * moving**2, True, booklets))
     return found
