@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,6 +68,10 @@ class FitContext:
             self._kept[make, settings] = make(self, *settings)
         found: Kept = self._kept[make, settings]
         return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy works everything out again, since its `groups` must refer to it and not to this one."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"_kept": {}}
 
     @property
     def bound_model(self) -> BoundModel:

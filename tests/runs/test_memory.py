@@ -1,6 +1,7 @@
 """A finished fit must be freed at once. The garbage collector counts objects, so it lets large arrays pile up."""
 
 import gc
+import pickle
 from contextlib import suppress
 
 import numpy as np
@@ -84,3 +85,11 @@ def test_a_replication_with_its_metrics_leaves_no_arrays_in_cycles():
             assert replication.record(Series.of(study, cell, planned.fit)).status == "converged"
 
     assert not garbage_with_arrays(replicate)
+
+
+def test_a_diagnosed_fit_can_be_pickled_although_its_parts_refer_to_it_weakly():
+    fitted = simstudy.fit(simstudy.generate(model="2pl", N=200, J=6).responses, "2pl")
+    fitted.statistic("m2")
+    restored = pickle.loads(pickle.dumps(fitted))
+    for name in ("zh", "ld_x2_p", "infit", "m2star"):
+        assert np.allclose(restored.statistic(name), fitted.statistic(name), equal_nan=True)
