@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,17 @@ def stream_of(pieces: Iterable[np.ndarray], purpose: str) -> np.random.Generator
 
 def sobol_normals(dimensions: int, count: int) -> np.ndarray:
     """Return the same evenly spread standard normal points every time. `count` is a power of 2."""
+    return next(sobol_runs(dimensions, count))
+
+
+def sobol_runs(dimensions: int, count: int) -> Iterator[np.ndarray]:
+    """Yield the `sobol_normals`, and then the sequence's further points, `count` at a time."""
     from scipy.special import ndtri
     from scipy.stats.qmc import Sobol
 
-    return ndtri(Sobol(dimensions, seed=1).random(count) + 2.0**-31)
+    sequence = Sobol(dimensions, seed=1)
+    while True:
+        yield ndtri(sequence.random(count) + 2.0**-31)
 
 
 def _with_whole_numbers(content: Any) -> Any:

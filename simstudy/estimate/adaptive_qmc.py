@@ -24,14 +24,14 @@ from simstudy.model.bound import NO_ITEM, BoundModel
 from simstudy.score.modes import Derivatives, covariance_roots, find_modes, modal_scores
 from simstudy.score.scores import Scores
 from simstudy.simulate.responses import draw_like
+from simstudy.streams import sobol_runs
 
 FEWEST_POINTS = 64
 MOST_BLOCKS = 4096
 SKEWED_POINTS = 1024
 MOST_FLOATS = 2**24
-QUANTILES = 2**16
-"""Of the normal distribution. To look the points' coordinates up among them is faster than to compute each."""
 POINTS_AT_ONCE = 2**13
+"""To make all at once would spend most of the time on getting fresh memory."""
 LARGEST_SKEW = 0.7
 """In posterior SDs along each axis: how far the points may be centred from the mode."""
 MOST_COORDINATES = 0.36
@@ -175,7 +175,7 @@ class AdaptiveQMC(OverPersons):
         )
         # A skewed posterior has a long tail for the points to cover. A nearly normal one is best served by its own SDs.
         skews = np.sqrt(np.vecdot(self._skews, self._skews) / self.traits)[:, None, None]
-        widths = 1 + min(0.25, 1.25 / self.traits) * np.minimum(0.3 + 5 * skews, 1.2)
+        widths = 1 + min(0.25, 1.25 / self.traits) * np.minimum(0.3 + 5 * skews, 1)
         factors = self.factors * (min(1.6, 1 + 2 / self.traits) if self.wide or self._has_floor else widths)
         return self.on_points(values, self.centres, factors, self._blocks(self.points, blocks), first_block)
 
@@ -226,14 +226,9 @@ def _has_asymptotes(bound_model: BoundModel) -> bool:
 @lru_cache(maxsize=8)
 def _blocks(traits: int, points: int, blocks: int, dtype: DTypeLike) -> Floats:
     """Shaped (blocks, vectors, traits, lanes)."""
-    from scipy.special import ndtri
-    from scipy.stats.qmc import Sobol
-
-    lanes, sequence = lanes_of(dtype), Sobol(traits, seed=1)
-    quantiles = ndtri((np.arange(QUANTILES) + 0.5) / QUANTILES).astype(dtype)
-    vectors = aligned_empty((blocks * points // lanes, traits, lanes), dtype)
-    for some in np.split(vectors, max(1, blocks * points // POINTS_AT_ONCE)):
-        shares = sequence.random(len(some) * lanes // 2).reshape(len(some), -1, traits).mT
-        half = quantiles[(shares * QUANTILES).astype(int)]
+    lanes, count = lanes_of(dtype), blocks * points
+    vectors, pieces = aligned_empty((count // lanes, traits, lanes), dtype), max(1, count // POINTS_AT_ONCE)
+    for some, half in zip(np.split(vectors, pieces), sobol_runs(traits, count // 2 // pieces), strict=False):
+        half = half.reshape(len(some), -1, traits).mT
         np.concatenate([half, -half], axis=2, out=some)
     return vectors.reshape(blocks, -1, traits, lanes)
