@@ -16,8 +16,6 @@ WIDEST_SPACING = {1: 0.5, 2: 0.75}
 SPACING_IN_SDS = 1.25
 """The error falls as exp(-2 pi^2 (posterior SD / spacing)^2), which is 3e-6 for a person at this ratio."""
 MOST_POINTS = {1: 2048, 2: 128}
-BAND, FEWEST_FOR_BANDS = 4, 24
-"""The first trait's points in a band, and the second trait's points from which a grid has bands."""
 
 
 class Quadrature(NamedTuple):
@@ -29,10 +27,7 @@ class Quadrature(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """Two traits get the nodes within a disc, and the first trait changes slowest.
-
-    A fine grid lists them in bands of the first trait, so that a run of nodes is a patch, which few posteriors reach.
-    """
+    """Two traits get the nodes within a disc, and the first trait changes slowest."""
 
     points: tuple[int, ...]
     reach: float
@@ -82,19 +77,13 @@ class Grid:
         if len(self.points) == 1:
             return [(np.arange(len(self._kept) - 1), np.arange(1, len(self._kept)))]
         inner = np.flatnonzero((self.nodes**2).sum(axis=0) < 2.5**2)
-        places = np.zeros(math.prod(self.points), int)
-        places[self._kept] = np.arange(len(self._kept))
-        return [(inner, places[self._kept[inner] + step]) for step in (self.points[1], 1)]
+        return [(inner, np.searchsorted(self._kept, self._kept[inner] + step)) for step in (self.points[1], 1)]
 
     @cached_property
     def _kept(self) -> Ints:
         """The nodes within the reach, and the next nearest ones up to a multiple of LANES."""
         radii = np.linalg.norm(self._positions(np.indices(self.points).reshape(len(self.points), -1)), axis=0)
-        kept = np.sort(np.argsort(radii, kind="stable")[: LANES * math.ceil((radii <= self.reach).sum() / LANES)])
-        if len(self.points) == 1 or self.points[1] < FEWEST_FOR_BANDS:
-            return kept
-        first, second = np.unravel_index(kept, self.points)
-        return kept[np.lexsort((first, second, first // BAND))]
+        return np.sort(np.argsort(radii, kind="stable")[: LANES * math.ceil((radii <= self.reach).sum() / LANES)])
 
     def _positions(self, indices: Ints) -> Floats:
         return (indices + 0.5 + self.offset) * self.spacing[:, None] - self.reach
