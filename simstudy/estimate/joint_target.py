@@ -111,7 +111,9 @@ class GroupTarget:
         means = objective.persons(values).means
         self._root, self._root_slopes = _information_root(objective, values)
         whitener = np.linalg.cholesky(self._root @ self._root.T + self._inverse).T
-        in_lanes = np.repeat(_by_vector(means, self._dtype), LANES, axis=2)
+        by_vector = _by_vector(means, self._dtype)
+        in_lanes = aligned_empty((*by_vector.shape[:2], lanes_of(self._dtype)), self._dtype)
+        in_lanes[:] = np.repeat(by_vector, LANES, axis=2)
         self._tuning = kernels.Tuning(
             in_lanes, _by_vector(whitener @ objective.factors, self._dtype), *_pulls(objective, values, means)
         )
@@ -134,6 +136,7 @@ class GroupTarget:
 
         # The items' part of g is linear in the values, apart from the square of the change in the information's root.
         change = self._inverse - inverse - root_change @ root_change.mT
+        # The kernels want the chains last. Only `shrink` is not symmetric.
         change, shrinks, prior, moved = (
             np.ascontiguousarray(each.T, self._dtype) for each in (change, shrink.mT, -inverse, moved)
         )
@@ -209,7 +212,8 @@ def _pulls(objective: AdaptiveQMC, values: Floats, means: Floats) -> tuple[Float
         found.append((columns, _by_vector(slopes[:, columns], terms.fastest)))
     vectors, _, rows = found[0][1].shape
     positions = np.zeros((objective.traits, max(len(columns) for columns, _ in found)), int)
-    pulls = np.zeros((vectors, *positions.shape, rows), terms.fastest)
+    pulls = aligned_empty((vectors, *positions.shape, rows), terms.fastest)
+    pulls[:] = 0
     for trait, (columns, slopes) in enumerate(found):
         positions[trait, : len(columns)], pulls[:, trait, : len(columns)] = columns, slopes
     return pulls, positions

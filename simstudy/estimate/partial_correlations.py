@@ -6,7 +6,6 @@ trajectories however short their steps are.
 """
 
 import copy
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +19,7 @@ from simstudy.estimate import partial_kernels as kernels
 from simstudy.estimate.objective import STEP, Objective
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.priors import LogPrior, Prior
-from simstudy.estimate.whitening import Whitening
+from simstudy.estimate.whitening import Mapped, Whitening
 from simstudy.traits.normal import CORRELATION
 
 
@@ -61,7 +60,7 @@ class PartialWhitening(Whitening):
         of_partial.prior = LogPrior(priors, parameters, objective.prior.measure)
         super().__init__(of_partial, free, gradient @ slopes, slopes.T @ information @ slopes)
 
-    def __call__(self, z: Floats) -> tuple[Floats, Floats | float, Callable[[Floats], Floats]]:
+    def __call__(self, z: Floats) -> Mapped:
         values, log_jacobian, pull_whitening = super().__call__(z)
         shape = len(z), *self._positions.shape
         partial = values[:, self._positions].reshape(-1, shape[2])
