@@ -16,7 +16,7 @@ from simstudy.estimate.integration import (
     needed_spacing,
     start_grid,
 )
-from simstudy.estimate.integrator import Effort
+from simstudy.estimate.integrator import USUAL_TOLERANCE, Effort
 from simstudy.estimate.optimizer import STALE_AFTER, Optimizer
 from simstudy.estimate.peak import settle, unfinished
 from simstudy.traits.clustered import ProductGrid
@@ -27,7 +27,7 @@ FIRST_LIMIT = 60
 POLISHED, PLAIN_ITERATIONS = 1e-4, 20
 """A peak lies on a ridge if so many iterations of L-BFGS do not reach this tolerance."""
 MANY_NODES = 600
-WIDEST_FOCUS, NEGLIGIBLE = 0.7, 1e-10
+WIDEST_FOCUS, NEGLIGIBLE = 0.5, 1e-10
 """The largest share of many nodes for which a `patterns.Focus` pays, and the posterior that it leaves out."""
 FAR, NEAR, ROUGH_REACH = 2.0, 1.6, 0.85
 """A climb on many nodes starts on two rough grids. These are their spacings and reach, beside the accurate grid's."""
@@ -58,7 +58,7 @@ def climb_to_peak(objective: GridLikelihood, free: Floats, effort: Effort, stale
         _climb_roughly(optimizer, objective, SETTLED, effort)
         optimizer.go_on_with(_coarser(objective, NEAR))
         _climb_roughly(optimizer, objective, CLOSE, effort)
-        _go_on_in_focus(optimizer, objective)
+        _go_on_quickly(optimizer, objective)
     elif isinstance(objective.grid, ProductGrid) and len(objective.grid.weights) >= MANY_NODES:
         rough = copy.copy(objective)
         rough.grid = objective.grid.coarser().coarser().coarser()  # A third of the nodes.
@@ -103,9 +103,9 @@ def finish_highest(objective: GridLikelihood, rivals: list[BlockOptimizer], effo
         integrate_accurately(rough, objective.parameters.values(optimizer.point.free))
         objective.grid = rough.grid
         if on_ridge[optimizer] and len(objective.grid.weights) > 2 * len(usual.grid.weights):
-            _go_on_in_focus(optimizer, usual)
+            _go_on_quickly(optimizer, usual)
             optimizer.approach(polished)
-    _go_on_in_focus(optimizer, objective)
+    _go_on_quickly(optimizer, objective)
     if on_ridge[optimizer]:
         optimizer.approach(effort.tolerance)
     optimizer.stale_after = STALE_AFTER
@@ -118,11 +118,13 @@ def _log_posterior(objective: GridLikelihood, values: Floats, integral: Integral
 
 
 def _climb_on(optimizer: Optimizer, objective: GridLikelihood, effort: Effort) -> Peak:
-    """The optimizer may look for persons only within a focus. The whole grid decides whether it has found the peak."""
+    """The optimizer may start in a focus or in single precision. The `objective` decides whether it is at the peak."""
     limit = min(FIRST_LIMIT, effort.max_iterations)
     while True:
         if in_focus := optimizer.objective is not objective:
-            if optimizer.climb(effort.tolerance, min(limit, optimizer.iterations + FIRST_LIMIT)):
+            is_rough = optimizer.objective.rounding > 0
+            tolerance = max(effort.tolerance, is_rough * USUAL_TOLERANCE)
+            if optimizer.climb(tolerance, min(limit, optimizer.iterations + FIRST_LIMIT)) and not is_rough:
                 optimizer.objective = objective
             else:
                 optimizer.go_on_with(objective)
@@ -139,7 +141,7 @@ def _climb_on(optimizer: Optimizer, objective: GridLikelihood, effort: Effort) -
             return Peak(optimizer, objective, integral, "" if converged else unfinished(optimizer), log_posterior)
         if integral.better_grid or _has_many_nodes(objective):
             objective.grid = integral.better_grid or objective.grid
-            _go_on_in_focus(optimizer, objective)
+            _go_on_quickly(optimizer, objective)
         limit = effort.max_iterations
 
 
@@ -158,15 +160,17 @@ def _coarser(objective: GridLikelihood, ratio: float) -> GridLikelihood:
 
 def _climb_roughly(optimizer: Optimizer, objective: GridLikelihood, tolerance: float, effort: Effort) -> None:
     """Climb on the optimizer's own grid. Then give the objective the grid that is needed there."""
-    rounding = 1e-8 * abs(optimizer.point.log_posterior)  # Single precision hides a smaller gain.
     limit = min(optimizer.iterations + ROUGH_ITERATIONS, effort.max_iterations)
-    optimizer.climb(max(tolerance, effort.tolerance, rounding), limit)
+    optimizer.climb(max(tolerance, effort.tolerance), limit)
     objective.grid = grid_with(needed_spacing(_likelihood_of(optimizer), [each.table for each in optimizer.point.kept]))
 
 
-def _go_on_in_focus(optimizer: Optimizer, objective: GridLikelihood) -> None:
-    """Go on with the objective's grid. If that pays, look for each person only where they are now."""
+def _go_on_quickly(optimizer: Optimizer, objective: GridLikelihood) -> None:
+    """Go on with the objective's grid, and look for each person only where they are now, or in single precision."""
     values = objective.parameters.values(optimizer.point.free)
     foci = objective.foci(values, NEGLIGIBLE) if _has_many_nodes(objective) else []
-    pays = any(focus.near.mean() < WIDEST_FOCUS for focus in foci)
-    optimizer.go_on_with(objective.focused(foci) if pays else objective)
+    if any(focus.near.mean() < WIDEST_FOCUS for focus in foci):
+        objective = objective.focused(foci)
+    elif objective.can_focus and len(objective.grid.points) > 1:
+        objective = objective.roughly_on(objective.grid)
+    optimizer.go_on_with(objective)

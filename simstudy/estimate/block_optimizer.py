@@ -57,7 +57,7 @@ class BlockOptimizer(Optimizer):
         # A block's share of the gain, by the trapezoid rule. A small loss may be owed to the others' moves.
         gains = np.where(blocks == FIXED, 0.0, (move * (before.gradient + after.gradient) / 2)[blocks]).sum(axis=1)
         gains[(gains < 0) & (gains > -1e-3 * np.abs(gains).max())] = 0.0
-        if after.log_posterior > before.log_posterior:
+        if self.objective.rise(before, after) > 0:
             self.point = after
         elif not gains.min() < 0:
             gains[:] = -1.0

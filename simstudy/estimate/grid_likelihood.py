@@ -1,6 +1,7 @@
 """The log marginal posterior of a parameter table's free coordinates, integrated on a grid."""
 
 import copy
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple, Self
@@ -25,6 +26,8 @@ from simstudy.traits.grid import Grid, grid_with, widest_grid
 from simstudy.traits.regression import Regression
 
 POSTERIOR_FLOATS = 500_000
+ROUGH_NODES, LONGEST_STRIDE = 128, 3
+"""A rough climb on two traits takes its information from every second or third node, if there are more than so many."""
 CURVATURE_NODES, AMPLE = 700, 0.1
 """The information is found on so few nodes if the grid has over twice as many, unless it is below AMPLE in some
 direction. Such an estimate rests on a few persons and may be a runaway, which only the fine grid can tell."""
@@ -204,7 +207,7 @@ class GridLikelihood(Objective):
     def roughly_on(self, grid: Grid) -> Self:
         """Return a copy with this grid, whose passes are in single precision."""
         other = self.focused([ROUGH] * len(self.groups))
-        other.grid = grid
+        other.grid, other.rounding = grid, 1e-8
         return other
 
     def focused(self, foci: list[Focus]) -> Self:
@@ -290,10 +293,13 @@ class GridLikelihood(Objective):
             nodes = self.bound_model.quadrature(row, self.grid).nodes
             basis = chart.basis * self.parameters.stretch(free)[chart.slots][:, None]
             return basis.mT @ part.item_set.information(part.of(row), nodes, counts.sum(axis=1)) @ basis
-        width = chart.slots.shape[1]
+        width, stride = chart.slots.shape[1], 1
+        if self.rounding and len(self.grid.points) == 2:
+            stride = min(math.ceil(len(self.grid.weights) / ROUGH_NODES), LONGEST_STRIDE)
+            table, counts = table[..., ::stride].copy(), stride * counts[..., ::stride]
         moved, information = np.zeros((width, *table.shape)), np.empty((len(table), width, width))
         for column, values in self.parameters.nudges(chart, free, STEP):
-            nodes = self.bound_model.quadrature(values, self.grid).nodes
+            nodes = self.bound_model.quadrature(values, self.grid).nodes[:, ::stride]
             moved[column] = part.item_set.curves(part.of(values), nodes)[0]
         complete = not (isinstance(part.item_set, HasManyCategories) and part.item_set.is_restricted)
         find_information(table, moved, counts, STEP, complete, information)

@@ -23,6 +23,9 @@ class Point(NamedTuple):
 
 
 class Objective(ABC):
+    rounding = 0.0
+    """The share of the log posterior that single precision may hide."""
+
     def __init__(self, parameters: ParameterTable, priors: tuple[Prior, ...], measure: str = "stated") -> None:
         self.parameters, self.bound_model = parameters, parameters.bound_model
         self.prior = LogPrior(priors, self.parameters, measure)
@@ -44,6 +47,13 @@ class Objective(ABC):
 
         The blocks' inverses plus E'E stand in for the inverse of the whole information.
         """
+
+    def rise(self, before: Point, after: Point) -> float:
+        """If rounding may hide it, it is found from the gradients by the trapezoid rule (Hager and Zhang, 2005)."""
+        rise = after.log_posterior - before.log_posterior
+        if abs(rise) < self.rounding * abs(before.log_posterior):
+            return float((after.free - before.free) @ (before.gradient + after.gradient)) / 2
+        return rise
 
     def clip(self, free: Floats) -> Floats:
         return np.minimum(np.maximum(free, self.lower), self.upper)

@@ -78,7 +78,7 @@ class Optimizer:
         length = objective.first_length(start.free, step)
         while slope > 0 and length > 1e-7:
             point = objective.at(objective.clip(start.free + length * step))
-            rise = point.log_posterior - start.log_posterior
+            rise = objective.rise(start, point)
             if rise > 1e-4 * length * slope - 1e-13 * abs(start.log_posterior):
                 self._move_to(point)
                 if differs_by(point.free, self._refreshed_at.free, self.stale_after):
