@@ -1,6 +1,8 @@
 """Rough climbs from many starts, which only tell where the highest peak is."""
 
 import copy
+import math
+from itertools import cycle
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,9 +15,8 @@ from simstudy.estimate.integration import needed_spacing
 from simstudy.estimate.item_likelihood import steep_traits
 from simstudy.estimate.item_search import Move, item_moves
 from simstudy.estimate.parameter_table import FIXED
-from simstudy.estimate.patterns import NO_FOCUS
 from simstudy.model.abilities import other_starts, scatter
-from simstudy.traits.grid import grid_with
+from simstudy.traits.grid import Grid, grid_with
 from simstudy.traits.normal import CORRELATION
 
 HIGHER = 0.01
@@ -24,20 +25,20 @@ ROUGH_TOLERANCE = 1e-2
 """For the climbs that only tell which peak is highest."""
 PLAIN_STAGES = (2, 6, 14)
 """The first climb tries so many iterations of L-BFGS, with a new information after each stage."""
-LEAST_PACE, LEAST_EARLY_PACE = 0.05, 1.0
+LEAST_PACE, LEAST_EARLY_PACE = 0.05, 2.0
 """At which a climb stops. An early one is followed by moves of items, and then by another."""
 
-COARSER, NEGLIGIBLE = 1.55, 1e-5
-"""The spacing beside that of an accurate grid, and the share of a posterior that the counts may leave out."""
-REACH, SPACING_IF_STEEP = {1: 5.0, 2: 4.5}, {1: 0.32, 2: 0.56}
+COARSER = 1.55
+"""The spacing beside that of an accurate grid."""
+REACH, SPACING_IF_STEEP = {1: 5.0, 2: 4.5}, {1: 0.32, 2: 0.5625}
 """By the number of traits."""
+WIDEST_IN_SKETCH = 0.9
+"""If curves may be steep in two traits, restarts use a sketch: a grid that resolves them only in the second."""
 
 MOST_ROUNDS = 20
-NEXT_GAIN = 0.3
-"""A round of moves seldom gains more than this share of what the one before it did."""
 WITHIN_REACH = 2.0
 """Moves of items may yet lift a peak that is lower than the best by this much."""
-SCATTERED_SHARE, HOPELESS = 0.7, 20.0
+SCATTERED_SHARE, HOPELESS = 0.5, 20.0
 """The share of items that a restart gives random values, and how far below the best it is hopeless."""
 MERGED = 0.99
 """Two traits have merged if their correlation is beyond this share of its bound."""
@@ -73,11 +74,13 @@ def merged_slots(objective: GridLikelihood, free: Floats) -> Ints:
 
 
 class Explorer:
-    """All of its climbs are on the objective's grid. `start` has the usual start values; the `first` is from `free`."""
+    """Its peaks are on the objective's grid. `start` has the usual start values; the `first` climb is from `free`."""
 
-    def __init__(self, objective: GridLikelihood, start: Floats, rng: Generator, free: Floats) -> None:
-        self.objective = objective.focused([NO_FOCUS._replace(negligible=NEGLIGIBLE)] * len(objective.groups))
-        self.start, self._rng = start, rng
+    def __init__(
+        self, objective: GridLikelihood, start: Floats, rng: Generator, free: Floats, sketch: Grid | None = None
+    ) -> None:
+        self.objective = objective.roughly_on(objective.grid)
+        self.start, self._rng, self._sketch = start, rng, sketch
         optimizer = BlockOptimizer(self.objective, free)
         for iterations in PLAIN_STAGES:
             optimizer.refresh()
@@ -95,36 +98,55 @@ class Explorer:
         objective.grid = objective.coarsest_grid()
         spacing = COARSER * needed_spacing(objective, objective.tables(objective.parameters.values(free)))
         traits, steep = len(spacing), steep_traits(objective.bound_model)
+        fewest = math.ceil(2 * REACH[traits] / min(spacing[0], WIDEST_IN_SKETCH))  # Along the first trait.
         spacing[steep] = np.minimum(spacing[steep], SPACING_IF_STEEP[traits])
-        objective.grid = grid_with(spacing, REACH[traits])
-        return cls(objective, start, rng, free)
+        grid = objective.grid = grid_with(spacing, REACH[traits])
+        sketch = Grid((fewest, grid.points[1]), grid.reach) if len(steep) == 2 and fewest < grid.points[0] else None
+        return cls(objective, start, rng, free, sketch)
 
     @property
     def best(self) -> Candidate:
         return max(self._found, key=lambda candidate: candidate.log_posterior)
 
-    def highest(self) -> list[Candidate]:
-        """Return the best candidate, and other peaks that are nearly as high."""
+    def highest(self, margin: float = RIVAL) -> list[Candidate]:
+        """Return the best candidate, and other peaks that are within the `margin` of it."""
         rivals = [self.best]
         for candidate in sorted(self._found, key=lambda candidate: -candidate.log_posterior):
-            if rivals[0].log_posterior - RIVAL < candidate.log_posterior < rivals[-1].log_posterior - LEAST_PACE:
+            if rivals[0].log_posterior - margin < candidate.log_posterior < rivals[-1].log_posterior - LEAST_PACE:
                 rivals.append(candidate)
         return rivals[:MOST_RIVALS]
 
     def search(self, restarts: int, may_stop_early: bool) -> None:
-        """To stop early, a restart counts thrice if it ends hopelessly low, and twice if it finds the best again."""
+        """Move items and restart. With a sketch that is done there, and its highest peaks are climbed again here."""
         self._part_traits()
-        self._found.append(self._move_items(self.best))
-        restarted: list[Floats] = []
-        while restarts > 0:
-            peak = self._restart(afresh=len(restarted) % 3 == 2)
-            shortfall = self.best.log_posterior - peak.log_posterior
-            restarts -= 1 + may_stop_early * (2 if shortfall > HOPELESS else int(abs(shortfall) < LEAST_PACE))
-            self._found.append(peak)
-            restarted.append(peak.free)
-        if restarted:
+        known = len(self._found)
+        if restarts and self._sketch:
+            explorer = Explorer(self.objective.roughly_on(self._sketch), self.start, self._rng, self.best.free)
+            explorer.search(restarts, may_stop_early)
+            self._found += [self._climb(peak.free) for peak in explorer.highest(WITHIN_REACH)]
+        else:
+            self._found.append(self._move_items(self.best))
+            self._make_restarts(restarts, may_stop_early)
+        if restarts:
             # A restart that lost as a whole may have found a higher peak for some item.
-            self._found.append(self._move_items(self.best, *restarted))
+            self._found.append(self._move_items(self.best, *(peak.free for peak in self._found[known:])))
+
+    def _make_restarts(self, restarts: int, may_stop_early: bool) -> None:
+        """Half of them start afresh, and take the turns in order. The others repeat the two turns that led highest.
+
+        To stop early, one of those counts thrice if it ends hopelessly low, and twice if it finds the best again.
+        """
+        heights = np.empty((restarts + 1) // 2)
+        for turn in range(len(heights)):
+            self._found.append(self._restart(turn, afresh=True))
+            heights[turn] = self._found[-1].log_posterior
+        left, turns = restarts - len(heights), cycle(np.argsort(-heights)[:2].tolist())
+        afresh = cycle([True, False, False])
+        while left > 0:
+            peak = self._restart(next(turns), next(afresh))
+            shortfall = self.best.log_posterior - peak.log_posterior
+            left -= 1 + may_stop_early * (2 if shortfall > HOPELESS else int(abs(shortfall) < LEAST_PACE))
+            self._found.append(peak)
 
     def go_on_from(self, free: Floats) -> bool:
         """Forget the other peaks, and move the items of this one. Return whether that led higher."""
@@ -166,7 +188,8 @@ class Explorer:
             if not gain > HIGHER:
                 break
             peak = found
-            if gain < 2 * LEAST_PACE or peak.log_posterior + NEXT_GAIN * gain < self.best.log_posterior - RIVAL:
+            # A round seldom gains more than the one before it.
+            if gain < 2 * LEAST_PACE or peak.log_posterior + gain < self.best.log_posterior - RIVAL:
                 break
         return peak
 
@@ -180,8 +203,8 @@ class Explorer:
             gaining = gaining[: len(gaining) // 2]
         return peak
 
-    def _restart(self, afresh: bool) -> Candidate:
-        """Start with random values for most items of the best peak, or for all items of the usual start.
+    def _restart(self, turn: int, afresh: bool) -> Candidate:
+        """Start with random values for half the items of the best peak, or for all items of the usual start.
 
         Steep items can hold each other at a lower peak, by agreeing on which persons are extreme.
         """
@@ -189,7 +212,7 @@ class Explorer:
         values = self.start.copy() if afresh else parameters.values(best.free).copy()
         for part in parameters.bound_model.parts:
             chosen = afresh | (self._rng.random(len(part.items)) < SCATTERED_SHARE)
-            scattered = scatter(part.item_set, part.of(values), self._rng)
+            scattered = scatter(part.item_set, part.of(self.start), other_starts(part.item_set) + turn, self._rng)
             for row in parameters.by_group(values):
                 part.of(row)[chosen] = scattered[chosen]
         if afresh and CORRELATION in parameters.bound_model.distribution.columns:

@@ -17,7 +17,7 @@ from simstudy.traits.grid import grid_with
 STRATUM_WIDTH = {1: 0.25, 2: 0.6}
 """Persons whose posterior means lie in one cell of this width form a stratum, by the number of traits."""
 WIDER_STRATA = 1.5
-"""Along a trait in which no curve is steep."""
+"""Along a trait in which no curve is steep, or the grid does not resolve those that are."""
 FINEST_SPACING, REACH = 0.4, 4.25
 """Of the grid for two traits, on which the fit's own would cost too much."""
 NEGLIGIBLE = 1e-4
@@ -78,13 +78,13 @@ def item_likelihoods(objective: GridLikelihood, values: Floats, group: int = 0) 
     """Return one for each part, given one group's responses and its `values`."""
     grid, likelihood = objective.grid, objective.groups[group]
     patterns, rows = likelihood.patterns, likelihood.patterns.rows
-    if len(grid.points) > 1:
-        grid = grid_with(np.maximum(grid.spacing, FINEST_SPACING), REACH)
+    steep = np.isin(np.arange(len(grid.points)), steep_traits(objective.bound_model))
+    if len(grid.points) > 1 and grid.spacing.min() < FINEST_SPACING:
+        grid = grid_with(np.where(steep, np.maximum(grid.spacing, FINEST_SPACING), np.inf), REACH)
     nodes, node_weights = objective.bound_model.quadrature(values, grid)
     table = likelihood.table(values, nodes)
     means = patterns.posterior_means(table, node_weights, grid.nodes)[1]
-    steep = np.isin(np.arange(len(nodes)), steep_traits(objective.bound_model))
-    strata = _strata(means / np.where(steep, 1, WIDER_STRATA))
+    strata = _strata(means / np.where(steep & (grid.spacing < STRATUM_WIDTH[2]), 1, WIDER_STRATA))
     pooled, sizes = patterns.counts_within(strata, table, node_weights)
     shares = patterns.totals / np.maximum(patterns.answered, 1)[rows.item]
     trends = (pooled @ nodes[0]).sum(axis=0) / (patterns.totals + 2)

@@ -17,12 +17,12 @@ from simstudy.model.abilities import other_starts, pull_back, scatter
 from simstudy.model.bound import Part
 from simstudy.model.item_set import Margins
 
-MOST_STEPS, FRESH_AT = 25, 4
+MOST_STEPS, FRESH_AT = 18, 4
 """The information is computed again at the step FRESH_AT, when a curve has left its random start."""
 TOLERANCE = 2e-3
-RECENT, PATIENCE = 5, 3
+RECENT, PATIENCE = 4, 2.5
 """A trial is given up if PATIENCE times its gain over the RECENT steps would still leave it behind."""
-NEAR_MISS = 0.5
+NEAR_MISS = 1.0
 """A peak that is lower by less than this may be the higher one once the other items have followed."""
 SAME_PEAK, SAME_PLACE = 0.01, 1.0
 """In log posterior, and in the distance of the coordinates."""
@@ -62,23 +62,19 @@ def item_moves(objective: GridLikelihood, free: Floats, others: Sequence[Floats]
         for chart, groups, chosen in searches:
             if chosen.any():
                 likelihood, group_part = AcrossGroups(groups), objective.groups[chart.group].parts[number]
-                scattered = _scattered(objective, chart, group_part, likelihood.margins, free, rng)
+                scattered = _scattered(objective, group_part, likelihood.margins, free, rng)
                 trials = Trials(objective, chart, group_part, likelihood, np.array([free, *others, *scattered]))
                 trials.climb()
                 moves += trials.moves(chosen)
     return sorted(moves, key=lambda move: -move.gain)
 
 
-def _scattered(
-    objective: GridLikelihood, chart: Chart, part: Part, margins: Margins, free: Floats, rng: Generator
-) -> list[Floats]:
-    """Return random starts, in turn around the usual one and around where the items stand."""
-    parameters = objective.parameters
-    values = parameters.values(free)
-    bases, starts = (part.item_set.start(margins), parameters.of(chart, values)), []
-    for count in range(other_starts(part.item_set)):
-        start = values.copy()
-        parameters.by_group(start)[:, part.span] = scatter(part.item_set, bases[count % 2], rng).ravel()
+def _scattered(objective: GridLikelihood, part: Part, margins: Margins, free: Floats, rng: Generator) -> list[Floats]:
+    """Return random starts around the usual one."""
+    parameters, usual, starts = objective.parameters, part.item_set.start(margins), []
+    for turn in range(other_starts(part.item_set)):
+        start = parameters.values(free).copy()
+        parameters.by_group(start)[:, part.span] = scatter(part.item_set, usual, turn, rng).ravel()
         starts.append(objective.clip(parameters.free(start)))
     return starts
 

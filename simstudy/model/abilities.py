@@ -137,8 +137,11 @@ class HasLocalPeaks(ItemSet):
         return None
 
     @abstractmethod
-    def scatter(self, values: Floats, rng: Generator) -> Floats:
-        """Return random start values, which differ from `values` enough to lead to other peaks."""
+    def scatter(self, values: Floats, turn: int, rng: Generator) -> Floats:
+        """Return random start values, which differ enough from the usual `values` to lead to other peaks.
+
+        `turn` counts the draws. The first `other_starts` should try each kind of peak, and later ones serve restarts.
+        """
 
 
 Bend = Callable[[Floats], tuple[Floats, Floats, Callable[[Floats], Floats]]]
@@ -160,8 +163,8 @@ def other_starts(item_set: ItemSet) -> int:
     return item_set.other_starts if isinstance(item_set, HasLocalPeaks) else 0
 
 
-def scatter(item_set: ItemSet, values: Floats, rng: Generator) -> Floats:
-    return item_set.scatter(values, rng) if isinstance(item_set, HasLocalPeaks) else jitter(item_set, values, rng)
+def scatter(item_set: ItemSet, values: Floats, turn: int, rng: Generator) -> Floats:
+    return item_set.scatter(values, turn, rng) if isinstance(item_set, HasLocalPeaks) else jitter(item_set, values, rng)
 
 
 def jitter(item_set: ItemSet, values: Floats, rng: Generator) -> Floats:

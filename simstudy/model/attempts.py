@@ -97,7 +97,7 @@ class RuggedAttemptsItems(AttemptsItems, HasLocalPeaks):
         super().__init__(items, gammas, deltas, guessing)
         self.other_starts = 16 if deltas else 0
 
-    def scatter(self, values: Floats, rng: Generator) -> Floats:
+    def scatter(self, values: Floats, turn: int, rng: Generator) -> Floats:
         """A later attempt with a slope of its own has few persons, and may peak at a steep or a falling curve."""
         scattered = jitter(self, values, rng)
         scattered[:, 2 : self.deltas.stop] *= 3

@@ -117,18 +117,20 @@ def rescale_linear(values: Floats, slopes: slice, intercepts: slice, mean: float
     return rescaled
 
 
-def random_tail(rng: Generator, count: int) -> tuple[Floats, Floats]:
-    """Return slopes and places, shaped (count, 1), of logistic curves that all rise towards one end of a trait."""
-    side = 2.0 * rng.integers(2) - 1
-    # Some draws are all steep and far out. Items gain together from such curves, if the same few persons lie there.
-    gentlest, nearest = (5.0, 2.0) if rng.random() < 0.4 else (0.4, -0.5)
-    steepness = np.exp(rng.uniform(np.log(gentlest), np.log(10), (count, 1)))
-    return side * steepness, side * rng.uniform(nearest, 3.2, (count, 1))
+def random_tail(
+    count: int, turn: int, rng: Generator, steepest: float = 10.0, places: tuple[float, float] = (1.0, 3.2)
+) -> tuple[Floats, Floats]:
+    """Return slopes and places, shaped (count, 1), of logistic curves that rise towards one end of a trait.
+
+    The ends take turns. All curves lean to the same one, since items gain together if the same persons lie there.
+    """
+    side = (-1) ** turn
+    return side * np.exp(rng.uniform(np.log(2), np.log(steepest), (count, 1))), side * rng.uniform(*places, (count, 1))
 
 
-def redraw_state(slopes: Floats, intercepts: Floats, state: Ints, rng: Generator) -> tuple[Floats, Floats]:
-    """Return a softmax's values with one `state` of each item redrawn, so that it takes over one end of the trait."""
-    steepness, place = random_tail(rng, len(state))
+def take_over(slopes: Floats, intercepts: Floats, state: Ints, tail: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    """Return a softmax's values in which one `state` of each item takes over a `random_tail`."""
+    steepness, place = tail
     redrawn = np.arange(slopes.shape[1]) == state[:, None]
     logits = slopes * place + intercepts
     others = softmax(np.where(redrawn, -np.inf, logits))

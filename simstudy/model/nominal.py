@@ -117,7 +117,7 @@ class PulledNominalItems(NominalItems, HasLocalPeaks):
     def start(self, margins: Margins) -> Floats:
         return np.column_stack([super().start(margins), np.full(len(self.items), -0.4)])
 
-    def scatter(self, values: Floats, rng: Generator) -> Floats:
+    def scatter(self, values: Floats, turn: int, rng: Generator) -> Floats:
         """A weak second trait has a peak for each small set of items that could define it."""
         return np.column_stack([values[:, :-1], 0.3 * rng.standard_cauchy(len(values)).clip(-10, 10)])
 

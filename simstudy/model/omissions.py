@@ -27,7 +27,16 @@ from simstudy.model.formats import (
 )
 from simstudy.model.item_set import Curves, Gradient, ItemSet, Margins
 from simstudy.model.items import Format, Item
-from simstudy.model.links import TINY, compiled_curves, logistic, redraw_state, rescale_linear, softmax, whole_lanes
+from simstudy.model.links import (
+    TINY,
+    compiled_curves,
+    logistic,
+    random_tail,
+    rescale_linear,
+    softmax,
+    take_over,
+    whole_lanes,
+)
 from simstudy.model.logistic import STANDARD_NORMAL, USUAL_SLOPES
 from simstudy.model.mixture import Mixture, Runs
 from simstudy.model.nominal import Nominal, SingleAnswer
@@ -54,12 +63,12 @@ class MultipleChoiceItems(HasLocalPeaks):
     T = softmax(a theta + c) over the states (Thissen and Steinberg, 1984).
     """
 
-    other_starts = 8
     steep_traits = (0,)
 
     def __init__(self, items: Sequence[Item], first_option: int = 0) -> None:
         super().__init__(items)
         self.options = self.categories - first_option
+        self.other_starts = 2 * (self.options + 1)
         self.keyed = np.array([item.key for item in items]) - first_option == np.arange(self.options)
         options = range(1, self.options + 1)
         self.parameters = (
@@ -93,10 +102,12 @@ class MultipleChoiceItems(HasLocalPeaks):
         intercepts -= intercepts[:, 1:][self.keyed][:, None]
         return np.hstack([slopes, intercepts, np.zeros(shares.shape)])
 
-    def scatter(self, values: Floats, rng: Generator) -> Floats:
-        """The peaks differ in who is taken not to know, and in which belief takes over an end of the trait."""
-        states = rng.integers(-1, self.options + 1, len(values)).clip(0)
-        return self.from_states(*redraw_state(values[:, self.slopes], values[:, self.intercepts], states, rng))
+    def scatter(self, values: Floats, turn: int, rng: Generator) -> Floats:
+        """Each state in turn takes over each end of the trait. In restarts, each item has a random state."""
+        count = len(values)
+        states = np.full(count, turn // 2) if turn < self.other_starts else rng.integers(-1, self.options + 1, count)
+        tail = random_tail(count, turn, rng)
+        return self.from_states(*take_over(values[:, self.slopes], values[:, self.intercepts], states.clip(0), tail))
 
     def from_states(self, slopes: Floats, intercepts: Floats) -> Floats:
         """Return the values for these logits of the states, with guesses spread evenly."""
@@ -118,8 +129,6 @@ class MultipleChoiceItems(HasLocalPeaks):
 
 class OmittingItems(MultipleChoiceItems):
     """Those who do not know omit with probability logistic(xi), and otherwise guess."""
-
-    other_starts = 20
 
     def __init__(self, items: Sequence[Item]) -> None:
         super().__init__(items, first_option=1)

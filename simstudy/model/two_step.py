@@ -16,13 +16,14 @@ from simstudy.model.item_set import Curves, ItemSet, Margins
 from simstudy.model.items import Item
 from simstudy.model.links import (
     TINY,
+    centred,
     compiled_curves,
     cumulative_start,
     key_lean,
     keys_of,
     random_tail,
-    redraw_state,
     rescale_linear,
+    take_over,
 )
 from simstudy.model.logistic import INTERCEPT, SLOPE, STANDARD_NORMAL, USUAL_SLOPES
 from simstudy.model.nominal import Nominal, SingleAnswer, WithEta, centred_pair, centred_start
@@ -66,7 +67,7 @@ class SequentialItems(TwoStepItems, HasLocalPeaks, HasRidges):
     """Those who do not pass the step take the first option. The others compare all the options."""
 
     step_leads_to_choice = True
-    other_starts = 8
+    other_starts = 5
 
     def __init__(self, items: Sequence[Item], dimensions: int) -> None:
         super().__init__(items, dimensions)
@@ -85,16 +86,35 @@ class SequentialItems(TwoStepItems, HasLocalPeaks, HasRidges):
         step = np.hstack([np.full_like(stopped, 0.8), 1.1 * np.log(1 / stopped - 1)])
         return np.hstack([step, centred_start(Margins(shares, margins.trends))])
 
-    def scatter(self, values: Floats, rng: Generator) -> Floats:
-        """The peaks differ in which end of the trait stops at the step, and in who takes the first option after it."""
-        steepness, place = random_tail(rng, len(values))
-        step = np.hstack([-steepness, steepness * place + 1])
-        first = np.zeros(len(values), int)
-        choice = redraw_state(values[:, self.columns["lambda"]], values[:, self.columns["zeta"]], first, rng)
-        kind = rng.random((len(values), 1))
-        return np.hstack(
-            [np.where(kind < 0.8, step, values[:, :2]), np.where(kind > 0.6, np.hstack(choice), values[:, 2:])]
-        )
+    def scatter(self, values: Floats, turn: int, rng: Generator) -> Floats:
+        """Five kinds of peak take turns.
+
+        The step is steep and stops one end of its trait, or the other. The step is gentle. Or the step explains most
+        first options, and the choice gives the rest to one end of its trait, or to the other.
+        """
+        count, kind, start = len(values), turn % 5, values.copy()
+        if turn < self.other_starts:
+            tail = random_tail(count, kind, rng, places=(1.5, 3.5))
+        elif self.dimensions == 1:
+            # Gentler curves reach more persons, so that a restart's climb can find out who belongs at the end.
+            tail = random_tail(count, kind, rng, steepest=4.0, places=(1.5, 2.5))
+        else:
+            # The data say least about the second trait, so restarts keep to the kinds of step.
+            kind = turn % 3
+            tail = random_tail(count, kind, rng, steepest=4.0, places=(2.0, 3.2))
+        if kind < 2:
+            steepness, place = tail
+            start[:, :2] = np.hstack([-steepness, steepness * place + 1])
+        elif kind == 2:
+            start[:, 0] = rng.normal(0, 0.7, count)
+            start[:, 1] += rng.uniform(0, 2, count)
+        else:
+            stopped = 0.9 * self.curves(values, np.zeros((self.dimensions, 1)))[0][:, 0, 0] + 1e-4
+            start[:, 0], start[:, 1] = 0.0, np.log(1 / stopped - 1)
+            slopes, intercepts = values[:, self.columns["lambda"]], values[:, self.columns["zeta"]]
+            choice = take_over(slopes, intercepts, np.zeros(count, int), tail)
+            start[:, 2:] = np.hstack([centred(each) for each in choice])
+        return start
 
     def bend(self, mode: Floats, low: Floats, high: Floats, persons: int) -> Bend | None:
         only_a_is_bounded = not np.isnan(low[:, 0]).any() and np.isnan(low[:, 1:]).all()

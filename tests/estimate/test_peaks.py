@@ -13,9 +13,11 @@ from simstudy.api.studies import read_study
 from simstudy.estimate import accurate_peak
 from simstudy.estimate.explorer import Explorer
 from simstudy.estimate.grid_likelihood import GridLikelihood
+from simstudy.estimate.integrator import Effort
 from simstudy.estimate.item_likelihood import item_likelihoods
 from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.patterns import Patterns
+from simstudy.estimate.start import start_values
 
 
 @pytest.fixture
@@ -37,6 +39,26 @@ def test_a_default_fit_reaches_the_best_of_random_restarts_where_one_climb_does_
     assert found.converged
     assert found.shortfall < 0.1 < found.single_shortfall
     assert found.below_contained < 0.01
+
+
+@pytest.mark.parametrize("replication", [2, 7])
+def test_a_fit_finds_the_peak_at_which_many_steps_stop_the_same_end_of_the_trait(replication):
+    data = simstudy.generate(model="srm-mc", N=1000, J=20, seed=77, replication=replication)
+    default, single = (simstudy.fit(data.responses, "srm-mc", key=data.key, se=False, restarts=n) for n in (None, 0))
+    objective = GridLikelihood(default.result.estimates.parameters, default.data)
+    start = start_values(objective.bound_model, objective.all_patterns())
+    objective.bound_model.parts[0].of(start)[:, :2] = -3.0, 8.0
+    leaning = accurate_peak.climb_to_peak(objective, objective.starting_at(start), Effort()).log_posterior
+    assert default.log_likelihood + 0.1 > leaning > single.log_likelihood + 3
+
+
+def test_a_rise_below_the_rounding_of_single_precision_is_found_from_the_gradients():
+    fit = simstudy.fit(simstudy.generate(model="nrm-2d", N=5000, J=10).responses, "nrm-2d", se=False, restarts=0)
+    exact = GridLikelihood(fit.result.estimates.parameters, fit.data)
+    peak, rough = exact.starting_at(fit.result.estimates.values), exact.roughly_on(exact.grid)
+    exact_rise, rough_rise = (each.rise(each.at(peak + 2e-5), each.at(peak)) for each in (exact, rough))
+    assert 0 < exact_rise < 1e-4
+    assert rough_rise == pytest.approx(exact_rise, rel=0.05)
 
 
 @pytest.mark.parametrize(("larger", "smaller"), [("srm-mc-2d", "srm-mc"), ("nlm-2d", "nlm")])

@@ -139,7 +139,7 @@ def test_latent_responses_fall_in_each_category_as_often_as_its_curve_says(item_
 
 @pytest.mark.parametrize(("item_set", "values", "theta"), parts_with("scatter"))
 def test_scattered_starts_are_other_proper_curves(item_set, values, theta):
-    table = item_set.curves(item_set.scatter(values, np.random.default_rng(1)), theta)[0]
+    table = item_set.curves(item_set.scatter(values, 3, np.random.default_rng(1)), theta)[0]
     assert_allclose(table.sum(axis=1), 1)
     assert (np.abs(table - item_set.curves(values, theta)[0]).max(axis=(1, 2)) > 1e-3).mean() > 0.8
 
