@@ -6,7 +6,7 @@ Johnson and Neal, 2014), so a few steps cross the whole posterior. All chains mo
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,8 @@ Target = Callable[[Floats], tuple[Floats, Floats]]
 MOST_STEPS = 64
 LONGEST_STEP = 0.8
 DIVERGENCE = 1000.0
+MANY_COORDINATES = 300
+"""With fewer, handing the random generator to a kernel takes longer than the kernel saves."""
 QUARTER_TURN = (1.25, 1.9)
 """The range of a trajectory's usual length."""
 NARROW_TURN = (1.45, 1.72)
@@ -66,6 +68,7 @@ class Chains:
 
     def __init__(self, target: Target, size: int, watched: int, count: int, rng: Generator) -> None:
         self._target, self._watched, self._rng = target, watched, rng
+        self._normal = partial(standard_normal, rng) if size > MANY_COORDINATES else rng.standard_normal
         self._centre = np.zeros((watched, 1))
         self._scale: Stretch | None = None
         self.is_joint = size > watched
@@ -150,7 +153,7 @@ class Chains:
         else:
             outer, inner = _kick_weights(length / steps, steps)
             angles, kicks = [length / steps] * steps, [outer, *[inner] * (steps - 1), outer]
-        momentum = standard_normal(self._rng, state.position.shape)
+        momentum = self._normal(state.position.shape)
         energy = kinetic_energy(state.position, state.gradient, momentum, 0.0) - state.density
         for kick, angle in zip(kicks, angles, strict=False):
             state = self._at(kick_and_rotate(state.position, state.gradient, momentum, kick, angle))

@@ -25,6 +25,7 @@ from simstudy.compiled.lanes import (
     add,
     aligned,
     exp,
+    flush_subnormals,
     fold,
     get,
     get_row,
@@ -176,6 +177,7 @@ def pattern_table(values: Floats, layout: Ints, patterns: Ints, theta: Floats, t
     options, tiles = layout.shape[1] - ORDER, theta.size // lane_count(theta)
     _, _, means, products, _, end = _regions(options)
     work, (exact, rule) = _vectors(end, theta), _room_for_rule(options, theta)
+    flushed = flush_subnormals(True)
     for item in range(len(values)):
         gammas = _gamma_rule(values, item, options, exact, rule)
         for tile in range(tiles):
@@ -188,6 +190,7 @@ def pattern_table(values: Floats, layout: Ints, patterns: Ints, theta: Floats, t
                 for group in range(1, patterns.shape[2]):
                     probability *= get(work, products + patterns[item, category, group])
                 put(table, (item * patterns.shape[1] + category) * tiles + tile, probability)
+    flush_subnormals(flushed)
 
 
 @kernel
@@ -200,6 +203,7 @@ def pattern_gradient(
     side, width, zero = options + 2, POWERS + options + 1, spread_like(theta, 0.0)
     work, back, (exact, rule) = _vectors(end, theta), _vectors(end, theta), _room_for_rule(options, theta)
     totals, has_products = _vectors(2 * options + 1, theta), patterns.shape[2] > 1
+    flushed = flush_subnormals(True)
     for item in range(len(values)):
         keyed = layout[item, KEYED]
         others, gammas = options - keyed, _gamma_rule(values, item, options, exact, rule)
@@ -266,6 +270,7 @@ def pattern_gradient(
                     add(totals, options + option, by_logit)
         for column in range(values.shape[1]):
             put(gradient, item * values.shape[1] + column, fold(get(totals, column)))
+    flush_subnormals(flushed)
 
 
 @inlined
