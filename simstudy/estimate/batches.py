@@ -221,7 +221,10 @@ def _batch(group: GroupLikelihood, held: Floats, responses: Responses) -> OneByO
 
 
 def _distinct(responses: Responses) -> tuple[Responses, Ints, Ints]:
-    """Return the distinct rows, rarest first, how many persons have each, and each person's among them."""
+    """Return the distinct rows, how many persons have each, and each person's among them.
+
+    The rarest come first, so that the processor can predict the pass's loop over copies.
+    """
     whole_rows = np.ascontiguousarray(responses).view((np.void, responses.itemsize * responses.shape[1]))[:, 0]
     _, examples, pattern_of, copies = np.unique(whole_rows, True, True, True)
     order = np.argsort(copies, kind="stable")

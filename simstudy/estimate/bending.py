@@ -1,11 +1,10 @@
 """The last step of the map to a posterior's values, which follows the ridges that item sets know of."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from simstudy.arrays import Floats
 from simstudy.estimate.objective import Objective
+from simstudy.estimate.whitening import Mapped
 from simstudy.model.abilities import Bend, HasRidges
 from simstudy.model.bound import Part
 
@@ -32,8 +31,7 @@ class Bending:
     def __bool__(self) -> bool:
         return bool(self._bends)
 
-    def __call__(self, values: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
-        """For a row of values for each chain: the bent ones, the log Jacobian, and the pullback that includes it."""
+    def __call__(self, values: Floats) -> Mapped:
         bent, log_jacobian, pullbacks = values.copy(), np.zeros(len(values)), []
         for part, bend in self._bends:
             of_part, of_jacobian, pull = bend(values[:, part.span].reshape(len(values), len(part.items), -1))

@@ -1,12 +1,11 @@
 """A last step of the map to a long test's values, which follows the shift and the stretch of the trait."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from simstudy.arrays import Floats, Ints
 from simstudy.estimate.batches import linear_positions
 from simstudy.estimate.objective import Objective
+from simstudy.estimate.whitening import Mapped
 from simstudy.model.abilities import HasLinearTerms
 
 
@@ -37,8 +36,7 @@ class ScaleBending:
         positions, slots, _ = parameters.entries
         return cls(parameters.values(free), slopes, intercepts, len(np.unique(slots[np.isin(positions, slopes)])))
 
-    def __call__(self, values: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
-        """As `Bending`."""
+    def __call__(self, values: Floats) -> Mapped:
         moved = values[:, self._slopes] - self._a0
         s, m = (each @ self._reading[:, None] for each in (moved, values[:, self._intercepts] - self._d0))
         e, bent = moved - s * self._a0, values.copy()
