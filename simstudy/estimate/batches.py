@@ -20,7 +20,7 @@ from simstudy.traits.grid import Grid
 from simstudy.traits.normal import NormalTraits
 
 MOST_RESPONSES_IN_SINGLE = 2_000_000
-"""Up to here, rounding to single precision changes a log-likelihood by less than about 0.01."""
+"""Up to here, rounding to single precision changes the difference of two log-likelihoods by at most about 0.1."""
 
 Pullback = Callable[[Floats, Floats], Callable[[int], Floats]]
 """It writes the gradients that counts give, and returns the gradient in a trait at each node."""
@@ -33,7 +33,8 @@ class Batches:
         self.likelihood, data = likelihood, likelihood.data
         each = zip(likelihood.groups, likelihood.parameters.held, data.members, strict=True)
         self._groups = [_batch(group, held, data.responses[persons]) for group, held, persons in each]
-        self._dtype = np.float32 if (data.responses != MISSING).sum() <= MOST_RESPONSES_IN_SINGLE else np.float64
+        is_small = (data.responses != MISSING).sum() <= MOST_RESPONSES_IN_SINGLE
+        self.dtype: type = np.float32 if is_small else np.float64
         self.chains = LANES if all(isinstance(group, InOnePass) for group in self._groups) else LANES // 2
         """How many are worth running."""
 
@@ -43,13 +44,13 @@ class Batches:
         log_likelihoods, grid = np.zeros(len(values)), self.likelihood.grid
         for number, group in enumerate(self._groups):
             columns = slice(number * size, (number + 1) * size)
-            log_likelihoods += group.expect(values[:, columns], grid, self._dtype, gradients[:, columns])
+            log_likelihoods += group.expect(values[:, columns], grid, self.dtype, gradients[:, columns])
         return log_likelihoods, gradients
 
     def summed_moments(self, values: Floats) -> Floats:
         """Return each person's posterior means of the traits and then of their squares, added up over the rows."""
         each, grid = zip(self._groups, np.split(values, len(self._groups), axis=1), strict=True), self.likelihood.grid
-        moments = [group.summed_moments(rows, grid, self._dtype) for group, rows in each]
+        moments = [group.summed_moments(rows, grid, self.dtype) for group, rows in each]
         return self.likelihood.data.joined([rows[:, : 2 * self.likelihood.bound_model.trait_count] for rows in moments])
 
 

@@ -24,6 +24,8 @@ from simstudy.streams import stream_of
 
 NUDGE = 0.07
 """Over the root of the number of persons, this is a step of differences, of a few hundredths of an SD."""
+MOST_PERSONS_IN_SINGLE = 1500
+"""With more, rounding would swamp the differences in a value that the data say little about."""
 TRIAL_POINTS = 4
 SCORING_DRAWS = 64
 LARGEST_SHIFT = 0.03
@@ -54,7 +56,7 @@ class GridTarget:
         bending = Bending(likelihood, mode, len(responses))
         is_short = (responses != MISSING).sum() < LONG_TEST * len(responses)
         if bending or len(mode) <= MOST_IN_MATRIX[int(is_short)]:
-            with self._roughly():
+            with self._for_differences():
                 whitening = Whitening(likelihood, mode, *self._differences(bending))
             whitening.bending = bending
         else:
@@ -80,12 +82,15 @@ class GridTarget:
         return densities, pullback(gradients).T
 
     @contextmanager
-    def _roughly(self) -> Iterator[None]:
-        """Use a coarser grid, since the map need not be exact."""
-        accurate = self._likelihood.grid
-        self._likelihood.grid = accurate.coarser().coarser()
+    def _for_differences(self) -> Iterator[None]:
+        """Use a coarser grid, since the map need not be exact, and a precision that the differences can bear."""
+        likelihood, batches = self._likelihood, self._batches
+        before = likelihood.grid, batches.dtype
+        likelihood.grid = likelihood.grid.coarser().coarser()
+        if likelihood.data.persons > MOST_PERSONS_IN_SINGLE:
+            batches.dtype = np.float64
         yield
-        self._likelihood.grid = accurate
+        likelihood.grid, batches.dtype = before
 
     def _differences(self, bending: Bending) -> tuple[Floats, Floats]:
         """Return the gradient and the information at the mode, without the priors of bounded support.
@@ -94,7 +99,7 @@ class GridTarget:
         """
         likelihood, mode, parameters = self._likelihood, self._mode, self._likelihood.parameters
         below, above = mode - likelihood.lower, likelihood.upper - mode
-        usual = NUDGE / np.sqrt(len(likelihood.data.responses))
+        usual = NUDGE / np.sqrt(likelihood.data.persons)
         steps = np.clip(np.minimum(below, above) / 20, usual / 10, usual) * np.where(below < above, 1, -1)
         points = np.vstack([mode + np.diag(steps), mode])
         values, _, pullback = bending(np.array([parameters.values(free) for free in points]))
@@ -114,7 +119,7 @@ class GridTarget:
         axes: Floats = np.empty((len(centre), 0))
         for _ in range(MOST_MOVES):
             start = np.hstack([axes, self._rng.standard_normal((len(centre), LANES))])[:, :LANES]
-            with self._roughly():
+            with self._for_differences():
                 whitening = Whitening(likelihood, centre, *self._blocks_at(centre))
                 whitening.bending = ScaleBending.at(likelihood, centre)
                 stretch = whitening.stretch = _flat_directions(partial(self._density, whitening), start)

@@ -54,7 +54,7 @@ def test_a_batch_gives_what_its_rows_give_alone(monkeypatch, name, count):
     expected = [
         sum(each.log_likelihood for each in likelihood.expect(*row)) for row in zip(values, gradients, strict=True)
     ]
-    for batches._dtype, tolerance in ((np.float64, 1e-5), (np.float32, 0.01)):
+    for batches.dtype, tolerance in ((np.float64, 1e-5), (np.float32, 0.01)):
         found = batches.expect(values)
         assert_allclose(found[0], expected, rtol=0, atol=tolerance)
         assert_allclose(found[1], gradients, rtol=1e-4, atol=tolerance)
@@ -73,7 +73,7 @@ def test_single_precision_holds_for_steep_items_and_strong_dependence(monkeypatc
     values = np.where(parameters.labels.name == "a_star", np.minimum(values, 5), values)
     with np.errstate(all="ignore"):  # As in a fit.
         single = batches.expect(values)
-    batches._dtype = np.float64
+    batches.dtype = np.float64
     for found, expected in zip(single, batches.expect(values), strict=True):
         assert_allclose(found, expected, rtol=1e-4, atol=0.01, equal_nan=False)
 
