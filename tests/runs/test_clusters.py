@@ -82,6 +82,14 @@ def test_batches_follow_the_measured_cost_and_keep_workers_busy(tmp_path, second
     assert batches < 1100
 
 
+@pytest.mark.parametrize(("seconds", "fits"), [(0.24, 6), (0.9, 3), (1.5, 1)])
+def test_a_batch_holds_whole_replications_unless_one_is_too_long(tmp_path, seconds, fits):
+    spec = {"replications": 20, "conditions": {"model": "2pl", "N": 50, "J": 5}, "fit": ["1pl", "2pl", "3pl"]}
+    backlog = Backlog(jobs_of(spec, tmp_path), None, any_result=True)
+    backlog.settle(backlog.take(1), Report((seconds,) * 3))
+    assert len(backlog.take(1).fits) == fits
+
+
 def test_the_default_workers_are_the_jobs_cpus(monkeypatch):
     monkeypatch.setattr("dask.system.cpu_count", lambda: 64)
     for name in ALLOCATIONS:

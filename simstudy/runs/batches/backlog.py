@@ -128,8 +128,14 @@ class Backlog:
         if self._in_doubt or not self._costs.known[queue.columns][queue.waiting[0, 1]]:
             return len(queue.job.series)
         ends = np.cumsum(self._costs.each[queue.columns][queue.waiting[:MOST_FITS, 1]])
-        # A small remainder is not worth a batch of its own.
-        return len(ends) if ends[-1] < 1.3 * seconds else max(1, int(np.searchsorted(ends, seconds)))
+        if ends[-1] < 1.3 * seconds:  # A small remainder is not worth a batch of its own.
+            return len(ends)
+        count = max(1, int(np.searchsorted(ends, seconds)))
+        # A replication's fits share its data and their searches, so it stays whole unless it is too long.
+        whole = np.flatnonzero(np.diff(queue.waiting[: len(ends), 0], append=0)) + 1
+        if whole[0] <= count:
+            return int(whole[whole <= count][-1])
+        return int(whole[0]) if ends[whole[0] - 1] < 2 * seconds else count
 
     def _stop_if_hopeless(self, message: str) -> None:
         tried = self._costs.measured
