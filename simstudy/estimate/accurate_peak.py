@@ -29,9 +29,9 @@ POLISHED, PLAIN_ITERATIONS = 1e-4, 20
 MANY_NODES = 600
 WIDEST_FOCUS, NEGLIGIBLE = 0.5, 1e-10
 """The largest share of many nodes for which a `patterns.Focus` pays, and the posterior that it leaves out."""
-FAR, NEAR, ROUGH_REACH = 2.0, 1.6, 0.85
+FAR, NEAR, ROUGH_REACH = 2.0, 1.3, 0.85
 """A climb on many nodes starts on two rough grids. These are their spacings and reach, beside the accurate grid's."""
-SETTLED, CLOSE, ROUGH_ITERATIONS = 100.0, 1e-3, 40
+SETTLED, CLOSE, ROUGH_ITERATIONS = 100.0, 1e-4, 40
 """The tolerances on those grids, and the most iterations on each."""
 UNSEEN = 1e-5
 """The log-likelihood that may lie outside the focus."""
@@ -96,7 +96,7 @@ def finish_highest(objective: GridLikelihood, rivals: list[BlockOptimizer], effo
     if is_far:
         optimizer.go_on_with(_coarser(objective, NEAR))
         if on_ridge[optimizer]:
-            optimizer.approach(10 * CLOSE)
+            optimizer.approach(100 * CLOSE)
         _climb_roughly(optimizer, objective, CLOSE, effort)
     if on_ridge[optimizer] or not is_far:
         usual, rough = copy.copy(objective), objective.roughly_on(objective.grid)

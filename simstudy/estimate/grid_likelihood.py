@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from simstudy.arrays import Bools, Floats
+from simstudy.compiled.lanes import LANES
 from simstudy.data import Dataset
 from simstudy.estimate.local_scales import LocalScales
 from simstudy.estimate.objective import STEP, Objective, Point
@@ -26,6 +27,8 @@ from simstudy.traits.grid import Grid, grid_with, widest_grid
 from simstudy.traits.regression import Regression
 
 POSTERIOR_FLOATS = 500_000
+MOVED_FLOATS = 2_000_000
+"""Of the nudged tables that are held at once. More would not stay in the processor's cache."""
 ROUGH_NODES, LONGEST_STRIDE = 128, 3
 """A rough climb on two traits takes its information from every second or third node, if there are more than so many."""
 CURVATURE_NODES, AMPLE = 700, 0.1
@@ -293,17 +296,22 @@ class GridLikelihood(Objective):
             nodes = self.bound_model.quadrature(row, self.grid).nodes
             basis = chart.basis * self.parameters.stretch(free)[chart.slots][:, None]
             return basis.mT @ part.item_set.information(part.of(row), nodes, counts.sum(axis=1)) @ basis
-        width, stride = chart.slots.shape[1], 1
+        (items, categories, size), width, stride = table.shape, chart.slots.shape[1], 1
         if self.rounding and len(self.grid.points) == 2:
-            stride = min(math.ceil(len(self.grid.weights) / ROUGH_NODES), LONGEST_STRIDE)
-            table, counts = table[..., ::stride].copy(), stride * counts[..., ::stride]
-        moved, information = np.zeros((width, *table.shape)), np.empty((len(table), width, width))
-        for column, values in self.parameters.nudges(chart, free, STEP):
-            nodes = self.bound_model.quadrature(values, self.grid).nodes[:, ::stride]
-            moved[column] = part.item_set.curves(part.of(values), nodes)[0]
+            stride = min(math.ceil(size / ROUGH_NODES), LONGEST_STRIDE)
         complete = not (isinstance(part.item_set, HasManyCategories) and part.item_set.is_restricted)
-        find_information(table, moved, counts, STEP, complete, information)
-        return information
+        at_once = stride * LANES * max(MOVED_FLOATS // (LANES * items * categories * width + 1), 4)
+        information = np.zeros((items, width, width))
+        for first in range(0, size, at_once):
+            some = slice(first, first + at_once, stride)
+            its_table, its_counts = np.ascontiguousarray(table[..., some]), np.ascontiguousarray(counts[..., some])
+            moved, of_some = np.zeros((width, *its_table.shape)), np.empty(information.shape)
+            for column, values in self.parameters.nudges(chart, free, STEP):
+                nodes = self.bound_model.quadrature(values, self.grid).nodes[:, some]
+                moved[column] = part.item_set.curves(part.of(values), nodes)[0]
+            find_information(its_table, moved, its_counts, STEP, complete, of_some)
+            information += of_some
+        return stride * information
 
     def trait_information(
         self, chart: Chart, point: Point, values: Floats, parts: list[tuple[Part, Floats, Floats]]

@@ -159,3 +159,14 @@ def test_an_items_likelihood_is_a_close_upper_bound_of_the_exact_one(model):
         part.of(other)[item] = moved[item]
         exact = objective.expect(other, np.zeros(len(values)))[0].log_likelihood - before
         assert -0.02 < promised[item] - exact < 0.05 + 0.1 * abs(exact)
+
+
+@pytest.mark.parametrize("model", ["b-mirt", "nlm-2d"])
+def test_the_information_is_the_same_if_the_nodes_are_taken_a_few_at_a_time(model, monkeypatch):
+    fit = simstudy.fit(simstudy.generate(model=model, N=300, J=8).responses, model, key=[1] * 8, se=False, restarts=0)
+    estimates = fit.result.estimates
+    objective = GridLikelihood(estimates.parameters, fit.data)
+    point = objective.at(objective.starting_at(estimates.values))
+    at_once = objective.curvature(point)[0]
+    monkeypatch.setattr("simstudy.estimate.grid_likelihood.MOVED_FLOATS", 1)
+    assert objective.curvature(point)[0] == pytest.approx(at_once, abs=1e-6)
