@@ -11,7 +11,7 @@ from simstudy.compiled.lanes import aligned_empty, get, put
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.chain_pass import ChainPass
 from simstudy.estimate.parameter_table import parameter_table
-from simstudy.estimate.patterns import Patterns, Rows
+from simstudy.estimate.patterns import ROUGH, Patterns, Rows
 
 PERSONS, ITEMS, OPTIONS = 5848, 23, 5
 SWEEPS = 1000
@@ -46,15 +46,15 @@ def peak_arithmetic() -> float:
 
 
 def _pass_on_a_grid(responses: np.ndarray) -> tuple[float, float]:
-    """For each person, bundle and node it reads a probability, and reads and writes a count, of 8 bytes each."""
+    """For each person, bundle and node it reads a probability, and reads and writes a count, of 4 bytes each."""
     patterns, nodes = Patterns(Rows([(np.arange(ITEMS), OPTIONS)]), responses), 96
     table, weights = np.full((ITEMS * OPTIONS, nodes), 1 / OPTIONS), np.full(nodes, 1 / nodes)
-    seconds = cpu_seconds(lambda: patterns.expected_counts(table, weights))
-    return seconds, 24 * patterns._encoded[1].sum() * nodes
+    seconds = cpu_seconds(lambda: patterns.expected_counts(table, weights, ROUGH))
+    return seconds, 12 * patterns._encoded[1].sum() * nodes
 
 
 def _pass_of_the_chains(responses: np.ndarray) -> tuple[float, float]:
-    """The same for eight chains at once, with numbers of 4 bytes."""
+    """The same for eight chains at once."""
     chains, nodes = ChainPass(responses + OPTIONS * np.arange(ITEMS), ITEMS * OPTIONS, np.ones(PERSONS, int)), 56
     logs, weights = aligned_empty((ITEMS * OPTIONS, nodes, 8), np.float32), np.full(nodes, 1 / nodes)
     logs[:] = -np.log(OPTIONS)
@@ -75,7 +75,7 @@ def measure(arguments: Namespace) -> str:
     responses = np.random.default_rng(1).integers(0, OPTIONS, (PERSONS, ITEMS)).astype(np.int16)
     traffic, arithmetic = (peak_traffic(), "GB/s"), (peak_arithmetic(), "GFLOP/s")
     kernels = {
-        "persons on a grid, 5,848 x 23 on 96 nodes": (*_pass_on_a_grid(responses), *traffic),
+        "persons on a grid in a search, 5,848 x 23 on 96 nodes": (*_pass_on_a_grid(responses), *traffic),
         "persons for eight chains, 5,848 x 23 on 56 nodes": (*_pass_of_the_chains(responses), *traffic),
         "persons on their points, 1,000 x 15 tetrads on 128 points": (*_pass_on_points(), *arithmetic),
     }
