@@ -211,12 +211,13 @@ def flush_subnormals(_: Any, flush: Any) -> Any:
         word, flag = ir.IntType(32), ir.IntType(32)(0x8000)
         with builder.goto_entry_block():
             control = builder.alloca(word)
-        kind = ir.FunctionType(ir.VoidType(), [control.type])
-        builder.call(llvm_function(builder, kind, "llvm.x86.sse.stmxcsr"), [control])
+        address = builder.bitcast(control, ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type])
+        builder.call(llvm_function(builder, kind, "llvm.x86.sse.stmxcsr"), [address])
         before = builder.load(control)
         cleared = builder.and_(before, builder.not_(flag))
         builder.store(builder.select(arguments[0], builder.or_(before, flag), cleared), control)
-        builder.call(llvm_function(builder, kind, "llvm.x86.sse.ldmxcsr"), [control])
+        builder.call(llvm_function(builder, kind, "llvm.x86.sse.ldmxcsr"), [address])
         return builder.icmp_unsigned("!=", before, cleared)
 
     return types.boolean(types.boolean), emit
