@@ -90,8 +90,7 @@ class Search:
         bound_model, restarts = self.objective.bound_model, self.effort.restarts
         if restarts == 0 or (not self.starts_roughly and self.best.optimizer.iterations >= self.effort.max_iterations):
             return
-        models = [part.model for part in bound_model.parts if not self.effort.for_sampling]
-        restarts = restarts or max((model.restarts for model in models if isinstance(model, NeedsRestarts)), default=0)
+        restarts = restarts or self._usual_restarts()
         model = bound_model.model
         nested_models = model.nested() if isinstance(model, NeedsRestarts) and not self.effort.for_sampling else ()
         if not (self.effort.for_sampling or self.starts_roughly):
@@ -109,6 +108,14 @@ class Search:
                 self._reach(nested)
         elif self.objective.parameters.count and (restarts or nested_models or items_have_peaks(self.objective)):
             self._start_from_plain_fit()
+
+    def _usual_restarts(self) -> int:
+        parts = self.objective.bound_model.parts
+        if self.effort.for_sampling or not any(isinstance(part.model, NeedsRestarts) for part in parts):
+            return 0
+        patterns = self.objective.all_patterns()
+        each = zip((part.model for part in parts), patterns.rows.split(patterns.totals), strict=True)
+        return max(model.restarts_for(totals) for model, totals in each if isinstance(model, NeedsRestarts))
 
     def _start_from_plain_fit(self) -> None:
         """With covariates, climb from the highest peak of a fit that has neither those nor groups nor fixed values."""

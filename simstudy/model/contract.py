@@ -159,6 +159,10 @@ class NeedsRestarts:
     restarts: ClassVar[int] = 0
     """Climbs from random starts that a fit makes by default."""
 
+    def restarts_for(self, totals: Floats) -> int:
+        """Given how many persons chose each category, shaped (items, categories)."""
+        return self.restarts
+
     def nested(self) -> tuple[Nested, ...]:
         """Return the models that it contains, and so must fit no worse than."""
         return ()

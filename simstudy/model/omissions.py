@@ -54,6 +54,7 @@ from simstudy.traits.normal import (
 )
 
 GUESS_LOGITS = {"dist": "normal", "mean": 0, "sd": 0.5}
+MANY_OMISSIONS = 0.25
 
 
 class MultipleChoiceItems(HasLocalPeaks):
@@ -208,7 +209,7 @@ class MultipleChoice(SingleAnswer, NeedsRestarts):
     summary = "Multiple-choice model: those who do not know guess"
     citation = Citation("multiple-choice model", "MCM", "Thissen & Steinberg, 1984", options="options")
     item_settings: ClassVar = {"options": 3, "key": None}
-    restarts = 24
+    restarts = 32
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return MultipleChoiceItems(items)
@@ -258,6 +259,10 @@ class Mcmo(WithXi, MultipleChoice):
 
     def item_set(self, items: Sequence[Item]) -> ItemSet:
         return OmittingItems(items)
+
+    def restarts_for(self, totals: Floats) -> int:
+        """With many omissions, the likelihood has peaks that only several items reach together."""
+        return 12 if totals[:, 0].sum() > MANY_OMISSIONS * totals.sum() else self.restarts
 
     def nested(self) -> tuple[Nested, ...]:
         if self.correlation == "free":

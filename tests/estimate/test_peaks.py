@@ -52,6 +52,13 @@ def test_a_fit_finds_the_peak_at_which_many_steps_stop_the_same_end_of_the_trait
     assert default.log_likelihood + 0.1 > leaning > single.log_likelihood + 3
 
 
+def test_the_mcmo_restarts_if_many_responses_are_omissions():
+    data = simstudy.generate(model="mcmo", N=400, J=13, omission_rate=0.4, seed=1082)
+    default, single = (simstudy.fit(data.responses, "mcmo", key=data.key, se=False, restarts=n) for n in (None, 0))
+    assert default.converged
+    assert default.log_likelihood > single.log_likelihood + 3
+
+
 def test_a_rise_below_the_rounding_of_single_precision_is_found_from_the_gradients():
     fit = simstudy.fit(simstudy.generate(model="nrm-2d", N=5000, J=10).responses, "nrm-2d", se=False, restarts=0)
     exact = GridLikelihood(fit.result.estimates.parameters, fit.data)
