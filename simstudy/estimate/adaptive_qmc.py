@@ -28,6 +28,8 @@ from simstudy.streams import sobol_runs
 
 FEWEST_POINTS = 64
 MOST_BLOCKS = 4096
+SPARE_BLOCK = 499
+"""The `first_block` of the second set of points, which measures the error of the first."""
 SKEWED_POINTS = 1024
 MOST_FLOATS = 2**24
 POINTS_AT_ONCE = 2**13
@@ -73,7 +75,7 @@ class OverPersons(Objective):
         """Another `first_block` gives every person other points."""
 
     @abstractmethod
-    def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores: ...
+    def mean_scores(self, values: Floats) -> Scores: ...
 
     @abstractmethod
     def modal_scores(self, values: Floats, kind: str) -> Scores: ...
@@ -168,19 +170,27 @@ class AdaptiveQMC(OverPersons):
         return np.clip(np.einsum("nji,jn->ni", self.factors, average), -LARGEST_SKEW, LARGEST_SKEW)
 
     def persons(self, values: Floats, first_block: int = 0) -> Persons:
+        # A skewed posterior has a long tail for the points to cover. A nearly normal one is best served by its own SDs.
+        skews = np.sqrt(np.vecdot(self._skews, self._skews) / self.traits)[:, None, None]
+        return self._spread(values, np.minimum(0.3 + 5 * skews, 1), first_block)
+
+    def _spread(self, values: Floats, share: Floats | float, first_block: int) -> Persons:
+        """Use points that are wider than each posterior by this share of the usual margin."""
         blocks = min(
             2 ** len(self.modes).bit_length(),
             MOST_BLOCKS,
             2 ** (MOST_FLOATS // (self.traits * self.points)).bit_length() // 2,
         )
-        # A skewed posterior has a long tail for the points to cover. A nearly normal one is best served by its own SDs.
-        skews = np.sqrt(np.vecdot(self._skews, self._skews) / self.traits)[:, None, None]
-        widths = 1 + min(0.25, 1.25 / self.traits) * np.minimum(0.3 + 5 * skews, 1)
+        widths = 1 + min(0.25, 1.25 / self.traits) * share
         factors = self.factors * (min(1.6, 1 + 2 / self.traits) if self.wide or self._has_floor else widths)
         return self.on_points(values, self.centres, factors, self._blocks(self.points, blocks), first_block)
 
-    def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
-        """Pool two sets of points. The persons with the most skewed posteriors get many more."""
+    def mean_scores(self, values: Floats) -> Scores:
+        """Pool two sets of points. The persons with the most skewed posteriors get many more.
+
+        A variance depends on the tails more than a gradient does, so these sets are wider than those of the fit.
+        """
+        first, second = (self._spread(values, 1.0, block) for block in (0, SPARE_BLOCK))
         means, squares = (first.means + second.means) / 2, (first.squares + second.squares) / 2
         gaps = (np.abs(first.scores().se - second.scores().se) + np.abs(means - self.modes)).max(axis=1)
         some = np.argsort(gaps)[-len(gaps) // 4 :]

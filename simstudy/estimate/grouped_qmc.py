@@ -76,14 +76,9 @@ class GroupedQMC(OverPersons):
             first_block += group.size
         return Persons(*(self.data.joined(list(arrays)) for arrays in zip(*by_group, strict=True)))
 
-    def mean_scores(self, values: Floats, first: Persons, second: Persons) -> Scores:
-        by_group = []
-        for group, row, members in zip(self.groups, self.parameters.by_group(values), self.data.members, strict=True):
-            mean, sd, _ = self.bound_model.moments(row)
-            of_group = (Persons(*(array[members] for array in persons)) for persons in (first, second))
-            standard = [_stretched(persons, -mean / sd, 1 / sd) for persons in of_group]
-            by_group.append(group.mean_scores(self.standardiser.values(row), *standard))
-        return self._joined(by_group, values)
+    def mean_scores(self, values: Floats) -> Scores:
+        each = zip(self.groups, self.parameters.by_group(values), strict=True)
+        return self._joined([group.mean_scores(self.standardiser.values(row)) for group, row in each], values)
 
     def modal_scores(self, values: Floats, kind: str) -> Scores:
         each = zip(self.groups, self.parameters.by_group(values), strict=True)

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.arrays import Floats, Responses
 from simstudy.compiled.lanes import LANES
 from simstudy.distributions.multivariate import Lkj
-from simstudy.estimate.adaptive_qmc import FEWEST_POINTS, AdaptiveQMC, OverPersons, Persons
+from simstudy.estimate.adaptive_qmc import FEWEST_POINTS, SPARE_BLOCK, AdaptiveQMC, OverPersons, Persons
 from simstudy.estimate.covariance import Covariance
 from simstudy.estimate.grouped_qmc import has_standard_traits, qmc_objective
 from simstudy.estimate.integrator import USUAL_TOLERANCE, Effort, Integrator, Mode, SamplingTarget
@@ -42,8 +42,6 @@ ROUNDING = 2e-5
 """Times the root of the number of persons: the smallest gain that single precision shows clearly."""
 NEAR = 2.0
 """A gain in the log posterior after which the points are still well placed."""
-SPARE_BLOCK = 499
-"""The `first_block` of the second set of points, which measures the error of the first."""
 FEW_PERSONS = 3
 """For each parameter. With fewer, the cross-product of their own gradients is close to singular."""
 SIMULATED_PERSONS = 30
@@ -107,7 +105,7 @@ class OnPoints(Integrator):
             expected = _expected_information(objective, responses, values, SIMULATED_PERSONS)[np.ix_(~held, ~held)]
             return covariance_of_values(objective, free, expected, held, runaway)
 
-        self._posterior_means = partial(objective.mean_scores, values, first, second)
+        self._posterior_means = partial(objective.mean_scores, values)
         estimates = Estimates(self.parameters, values, runaway, covariance_of_estimates)
         return Mode(estimates, float(log_likelihood), optimizer.iterations, problem)
 
