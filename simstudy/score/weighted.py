@@ -132,12 +132,13 @@ def peak_scores(items: TabulatedItems, gradients: Floats, information: Floats | 
     curvature. A peak at an end of the grid is a runaway, and so is the centre, where a flat likelihood is scored.
     """
     positions, slopes = highest_peaks(gradients)
-    runaway = ~(slopes < 0)
+    theta = items.trait_at(positions)
+    # A gradient that rounds to 0 at the last node looks like a peak there.
+    runaway = ~(slopes < 0) | (theta > items.centre + items.reach - 1e-9)
     precision = -slopes / items.spacing
     if information is not None:
         rows = np.arange(len(gradients)) % len(information)
         precision = interpolate(information, rows[:, None], positions)[:, 0]
-    theta = items.trait_at(positions)
     theta[np.flatnonzero(runaway)[~gradients[runaway].any(axis=1)]] = items.centre
     se = np.where(runaway | (precision <= 0), np.nan, precision) ** -0.5
     return Scores(theta[:, None], se[:, None], runaway[:, None])

@@ -13,6 +13,8 @@ from simstudy.errors import InputError
 from simstudy.estimate.marginal import MarginalML
 from simstudy.estimate.parameter_table import parameter_table
 from simstudy.score.modes import by_differences, modal_scores
+from simstudy.score.tabulated import TabulatedItems
+from simstudy.score.weighted import peak_scores
 
 CASES = ("2pl", "3pl", "grm")
 
@@ -114,3 +116,10 @@ def test_sum_score_eap_adds_up_the_patterns_with_a_persons_items_and_sum(conditi
 def test_scores_that_do_not_exist_are_refused(conditions, kind, message):
     with pytest.raises(InputError, match=message):
         scores_of(*drawn(N=5, J=6, **conditions), kind)
+
+
+def test_a_gradient_that_rounds_to_zero_at_the_bound_is_a_runaway():
+    bound_model, values, _ = drawn(N=5, model="2pl", J=3)
+    items = TabulatedItems(bound_model, values, 0.0, 6.0, 56)
+    scores = peak_scores(items, np.maximum(6.0 - items.nodes, 0.0).round(9)[None])
+    assert scores.estimate[0, 0] == pytest.approx(6.0) and scores.runaway[0, 0] and np.isnan(scores.se[0, 0])
