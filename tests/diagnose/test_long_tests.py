@@ -120,6 +120,7 @@ def test_booklets_are_left_to_the_matrix(monkeypatch):
 
 def test_the_limit_on_moments_holds_only_for_the_matrix(monkeypatch):
     monkeypatch.setattr(moment_residuals, "MOST_MOMENTS", 3000)
+    monkeypatch.setattr(scattered_gaps, "ITERATE_ABOVE", 3000)
     frame = simstudy.generate(model="2pl", N=900, J=84, omission_rate=0.1).responses
     assert simstudy.fit(frame, "2pl", se=False).statistic("m2_df") == 84 * 85 // 2 - 168
     frame = simstudy.generate(model="2pl", N=900, J=84, booklets=3).responses

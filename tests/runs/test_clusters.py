@@ -147,7 +147,8 @@ def batch_system(rig, monkeypatch):
     scripts = {
         "qsub": 'script=$(<"$1")\nsetsid bash -c "$script" </dev/null >/dev/null 2>&1 &\n'
         'echo $! | tee -a "$SABOTAGE/jobs"',
-        "qdel": 'kill -- "-$1"',
+        # Like the real one, it follows SIGTERM with SIGKILL. Dask can hang if the first comes while it closes.
+        "qdel": 'kill -- "-$1" && { { sleep 10; kill -KILL -- "-$1"; } </dev/null >/dev/null 2>&1 & }',
     }
     for name, script in scripts.items():
         (tools / name).write_text(f"#!/bin/bash\n{script}\n")
