@@ -52,6 +52,7 @@ def test_posterior_means_and_criteria_match_brute_force():
     fit = simstudy.fit(y, "1pl", method="bayes", priors=priors, draws=4000)
 
     patterns, person = np.unique(y, axis=0, return_inverse=True)
+    person = person.ravel()  # NumPy 2.0.0 gives a column.
     nodes, weights = NODES[::5], softmax(LOG_WEIGHTS[::5])
     points = np.array(list(product(np.linspace(-2, 2, 17), *[np.linspace(-2.6, 2.6, 19)] * 3)))
     values = np.column_stack([np.exp(points[:, 0]), points[:, 1:]])

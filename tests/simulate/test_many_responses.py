@@ -95,6 +95,7 @@ def test_every_pair_of_a_booklets_items_is_as_likely_whatever_the_person_before_
     Assignment.at_random(booklets, 6, 2, np.random.default_rng(1)).blank(given)
     assert (given[:10] == [-1] * 5 + [1]).all()
     pairs, pair = np.unique(given[10:], axis=0, return_inverse=True)
+    pair = pair.ravel()  # NumPy 2.0.0 gives a column.
     assert (pairs.sum(axis=1) == -2).all()
     assert len(pairs) == 10
     assert chisquare(np.bincount(10 * pair[::2] + pair[1::2], minlength=100)).pvalue > 0.01
