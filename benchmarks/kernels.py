@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.tools import cpu_seconds, duration, markdown
 from simstudy.api.generating import read_condition
-from simstudy.compiled.lanes import aligned_empty, get, put
+from simstudy.compiled.lanes import aligned_empty
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.chain_pass import ChainPass
 from simstudy.estimate.parameter_table import parameter_table
@@ -32,17 +32,10 @@ def peak_traffic() -> float:
     return 3 * first.nbytes * SWEEPS / cpu_seconds(lambda: _sweep(first, second))
 
 
-@numba.njit(fastmath=True)
-def _multiply_and_add(values: np.ndarray) -> None:
-    first, second, third, factor = get(values, 0), get(values, 64), get(values, 128), get(values, 192)
-    for _ in range(100 * SWEEPS):
-        first, second, third = first * factor + factor, second * factor + factor, third * factor + factor
-    put(values, 0, first + second + third)
-
-
 def peak_arithmetic() -> float:
-    """Return the operations a second of a loop that only multiplies and adds, in single precision and in registers."""
-    return 2 * 3 * 64 * 100 * SWEEPS / cpu_seconds(lambda: _multiply_and_add(np.full(256, 0.5, np.float32)))
+    """Return the operations a second of a matrix product in single precision, which BLAS tunes to each processor."""
+    matrix = np.full((2000, 2000), 0.5, np.float32)
+    return 2 * len(matrix) ** 3 / cpu_seconds(lambda: matrix @ matrix)
 
 
 def _pass_on_a_grid(responses: np.ndarray) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Standard errors, M2, S-X2, and least squares in a long test."""
 
+import math
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
@@ -48,7 +49,8 @@ def _standard_errors(program: Program) -> Iterator[Row]:
     for title, conditions in WITH_ERRORS.items():
         fit = _cost(program, conditions, "fit()").seconds
         errors = _cost(program, conditions, "fitted.result.estimates.se", "fitted = fit()").seconds
-        yield Row(f"standard errors: {title}", f"{errors / fit:.1f}x the fit ({duration(errors)})", "3x the fit")
+        result = duration(errors) if math.isnan(errors) else f"{errors / fit:.1f}x the fit ({duration(errors)})"
+        yield Row(f"standard errors: {title}", result, "3x the fit")
 
 
 def _m2(program: Program) -> Iterator[Row]:
