@@ -18,7 +18,7 @@ from simstudy.estimate.optimizer import Optimizer
 from simstudy.estimate.parameter_table import ParameterTable
 from simstudy.estimate.partial_correlations import PartialWhitening, lkj_shape, with_correlation_prior
 from simstudy.estimate.patterns import Patterns
-from simstudy.estimate.peak import settle, unfinished
+from simstudy.estimate.peak import is_nearly_singular, settle, unfinished
 from simstudy.estimate.priors import LogPrior
 from simstudy.estimate.result import Estimates
 from simstudy.estimate.runaway import at_bounds, flag_runaways
@@ -28,7 +28,7 @@ from simstudy.estimate.whitening import Whitening
 from simstudy.score.modes import positive_definite
 from simstudy.score.scores import Scores
 from simstudy.streams import stream_of
-from simstudy.traits.normal import NormalTraits
+from simstudy.traits.normal import CORRELATION, NormalTraits
 
 USUAL_POINTS = 128
 MOST_POINTS = 2048
@@ -171,8 +171,21 @@ def approach_peak(objective: OverPersons, start: Floats, effort: Effort) -> Opti
         optimizer.climb(1.0, min(optimizer.iterations + 2, effort.max_iterations))
         if not (isinstance(objective, AdaptiveQMC) and _standardise(optimizer, objective)):
             break
-    _climb_and_centre(optimizer, 0.05, 4, effort)
+    if not _climb_and_centre(optimizer, 0.05, 4, effort, stop_if_singular=True) and is_nearly_singular(optimizer):
+        _halve_correlations(optimizer, objective)
+        _climb_and_centre(optimizer, 0.05, 4, effort)
     return optimizer
+
+
+def _halve_correlations(optimizer: Optimizer, objective: OverPersons) -> None:
+    """Beside a singular matrix, steps are too short to lead away. If the peak is there, the climb will return."""
+    parameters = objective.parameters
+    values = parameters.values(optimizer.point.free) * np.where(parameters.labels.name == CORRELATION, 0.5, 1.0)
+    free = objective.clip(parameters.free(values))
+    if objective.is_proper(values := parameters.values(free)):
+        objective.centre(values)
+        if np.isfinite((point := objective.at(free)).log_posterior):
+            optimizer.start_again(point)
 
 
 def _standardise(optimizer: Optimizer, objective: AdaptiveQMC) -> bool:
@@ -190,7 +203,9 @@ def _standardise(optimizer: Optimizer, objective: AdaptiveQMC) -> bool:
     return True
 
 
-def _climb_and_centre(optimizer: Optimizer, tolerance: float, between: int, effort: Effort) -> bool:
+def _climb_and_centre(
+    optimizer: Optimizer, tolerance: float, between: int, effort: Effort, stop_if_singular: bool = False
+) -> bool:
     """Climb until the peak lies near enough to where the points were placed."""
     objective = optimizer.objective
     assert isinstance(objective, OverPersons)
@@ -210,6 +225,8 @@ def _climb_and_centre(optimizer: Optimizer, tolerance: float, between: int, effo
         gain = optimizer.point.log_posterior - before.log_posterior
         if converged and gain < NEAR:
             return True
+        if stop_if_singular and is_nearly_singular(optimizer):
+            return False
         if iterations == optimizer.iterations or optimizer.iterations >= min(effort.max_iterations, 300):
             return converged
 

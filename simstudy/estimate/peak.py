@@ -12,10 +12,14 @@ def settle(optimizer: Optimizer, tolerance: float, most_iterations: int) -> bool
     return optimizer.climb(tolerance, most_iterations) if _orient(optimizer) else converged
 
 
+def is_nearly_singular(optimizer: Optimizer) -> bool:
+    objective = optimizer.objective
+    return not objective.is_proper(objective.parameters.values(optimizer.point.free), 2e-3)
+
+
 def unfinished(optimizer: Optimizer) -> str:
     """Return why a climb did not converge."""
-    objective = optimizer.objective
-    if not objective.is_proper(objective.parameters.values(optimizer.point.free), 2e-3):
+    if is_nearly_singular(optimizer):
         return "the traits' correlations ran into a singular matrix"
     return f"the gradient was not zero after {optimizer.iterations} iterations"
 

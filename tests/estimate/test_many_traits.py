@@ -1,6 +1,7 @@
 """Fits of more traits than the papers have, and to a tighter tolerance than usual."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 import simstudy
@@ -36,10 +37,11 @@ def test_points_are_centred_on_the_posterior_means():
     assert np.std(objective.centres - means) < np.std(objective.modes - means) / 4
 
 
-def test_an_early_step_does_not_strand_a_climb_beside_singular_correlations():
+@pytest.mark.parametrize(("keying", "replication", "iterations"), [("mixed", 33, 40), ("same", 1, 100)])
+def test_an_early_step_does_not_strand_a_climb_beside_singular_correlations(keying, replication, iterations):
     study = simstudy.Study.read("forced-choice/recovery")
-    cell = next(cell for cell in study.cells if list(cell.levels.values()) == ["triplet", "mixed", "low"])
-    data = simstudy.Generated.of(cell.condition.draw(33))
-    fit = simstudy.fit(data.responses, "mgppm", key=data.key, se=False, max_iterations=40)
+    cell = next(cell for cell in study.cells if list(cell.levels.values()) == ["triplet", keying, "low"])
+    data = simstudy.Generated.of(cell.condition.draw(replication))
+    fit = simstudy.fit(data.responses, "mgppm", key=data.key, se=False, max_iterations=iterations)
     assert fit.converged
     assert fit.parameters.query("parameter == 'correlation'")["estimate"].between(0, 0.8).all()
