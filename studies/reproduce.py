@@ -70,8 +70,14 @@ def publish(spec, raw, folder):
     return check.passed
 
 
-def main():
+def published_studies():
+    """Return their specs by name. A spec that solves for N has no published replications to repeat."""
     specs = {f"{paper}/{spec.stem}": spec for paper in PAPERS for spec in sorted((STUDIES / paper).glob("*.yaml"))}
+    return {name: spec for name, spec in specs.items() if "solve" not in yaml.safe_load(spec.read_bytes())}
+
+
+def main():
+    specs = published_studies()
     parser = argparse.ArgumentParser(description=__doc__, epilog=f"The studies are {', '.join(specs)}.")
     parser.add_argument("names", nargs="*", metavar="NAME", help="a paper or a study; by default all")
     parser.add_argument("--workers", type=int, default=2, help="by default 2")

@@ -1,6 +1,7 @@
 """Checks against published tables, summaries and baselines."""
 
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -261,6 +262,12 @@ def test_a_mean_over_cells_that_have_not_all_run_is_inconclusive(results, tmp_pa
     (tmp_path / "published.csv").write_text("fit,parameter,metric,value\n2pl,theta,rmse,0.6\n")
     check = simstudy.check(tmp_path / "run", tmp_path / "published.csv")
     assert not check and check.verdicts["verdict"].tolist() == [Verdict.INCONCLUSIVE]
+
+
+def test_the_command_reruns_only_studies_that_state_their_replications():
+    specs = runpy.run_path(ROOT / "studies/reproduce.py")["published_studies"]()
+    assert "other-authors/zimmer-dif" in specs
+    assert all("\nreplications:" in spec.read_text(encoding="utf-8") for spec in specs.values())
 
 
 def test_one_command_reruns_a_paper_and_says_if_it_was_cut_short(tmp_path):
