@@ -156,6 +156,9 @@ class AdaptiveQMC(OverPersons):
         self.centres = self.modes + np.einsum("nij,nj->ni", self.factors, self._skews)
         """Close to the posterior means."""
 
+    def reflect_points(self, signs: Floats) -> None:
+        self.modes, self.centres, self.factors = signs * self.modes, signs * self.centres, signs[:, None] * self.factors
+
     def _find_skews(self, values: Floats) -> Floats:
         """Return how far each person's posterior mean lies from their mode, along the columns of their factor.
 
@@ -217,7 +220,7 @@ class AdaptiveQMC(OverPersons):
         if self.bound_model.distribution.width:
             # The gradient in a correlation is that entry of P E[theta theta'] P - P.
             by_term = np.hstack([by_term, products - precision[np.triu_indices(self.traits, 1)]])
-        volumes = np.log(np.diagonal(factors, axis1=1, axis2=2)).sum(axis=1) - np.log(points[0, :, 0].size)
+        volumes = np.log(np.abs(np.diagonal(factors, axis1=1, axis2=2))).sum(axis=1) - np.log(points[0, :, 0].size)
         log_likelihoods = log_sums[:, 0] + volumes + np.linalg.slogdet(precision)[1] / 2
         return Persons(log_likelihoods, (self._to_coordinates @ by_term.T).T, means, squares)
 

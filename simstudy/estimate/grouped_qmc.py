@@ -66,6 +66,10 @@ class GroupedQMC(OverPersons):
         for group, row in zip(self.groups, self.parameters.by_group(values), strict=True):
             group.centre(self.standardiser.values(row), nearby)
 
+    def reflect_points(self, signs: Floats) -> None:
+        for group in self.groups:
+            group.reflect_points(signs)
+
     def persons(self, values: Floats, first_block: int = 0) -> Persons:
         by_group, linears = [], np.split(self.linear, len(self.groups))
         for group, row, linear in zip(self.groups, self.parameters.by_group(values), linears, strict=True):

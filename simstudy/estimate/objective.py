@@ -75,6 +75,10 @@ class Objective(ABC):
         """Return the share of a step that a line search tries first."""
         return 1.0
 
+    def reflect_points(self, signs: Floats) -> None:
+        """Mirror the points of integration in each trait whose sign is -1. A grid is its own mirror image."""
+        return
+
     def split_curvature(
         self, information: Floats, noise: float = 0.0, among: Bools | None = None, couplings: Floats | None = None
     ) -> tuple[Floats, Floats]:

@@ -32,8 +32,10 @@ def _orient(optimizer: Optimizer) -> bool:
     if -1 not in signs.tolist():
         return False
     reflected = objective.parameters.rescale(values, 0 * signs, signs)
+    objective.reflect_points(signs)
     point = objective.at(objective.clip(objective.parameters.free(reflected)))
     if not point.log_posterior > optimizer.point.log_posterior - 0.01:
+        objective.reflect_points(signs)
         return False
     optimizer.start_again(point)
     return True
