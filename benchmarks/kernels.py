@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.tools import cpu_seconds, duration, markdown
 from simstudy.api.generating import read_condition
-from simstudy.compiled.lanes import aligned_empty
+from simstudy.compiled.lanes import SINGLE_LANES, aligned_empty, get, put
 from simstudy.estimate.adaptive_qmc import AdaptiveQMC
 from simstudy.estimate.chain_pass import ChainPass
 from simstudy.estimate.parameter_table import parameter_table
@@ -32,10 +32,22 @@ def peak_traffic() -> float:
     return 3 * first.nbytes * SWEEPS / cpu_seconds(lambda: _sweep(first, second))
 
 
+@numba.njit(fastmath=True)
+def _multiply_and_add(values: np.ndarray) -> None:
+    first, second, third, factor = get(values, 0), get(values, 1), get(values, 2), get(values, 3)
+    for _ in range(100 * SWEEPS):
+        first, second, third = first * factor + factor, second * factor + factor, third * factor + factor
+    put(values, 0, first + second + third)
+
+
 def peak_arithmetic() -> float:
-    """Return the operations a second of a matrix product in single precision, which BLAS tunes to each processor."""
-    matrix = np.full((2000, 2000), 0.5, np.float32)
-    return 2 * len(matrix) ** 3 / cpu_seconds(lambda: matrix @ matrix)
+    """Return the operations a second in single precision: of a loop in registers, or of a matrix product if higher.
+
+    The loop needs the 32 registers of AVX-512, and BLAS does not use those on every processor that has them.
+    """
+    values, matrix = np.full(4 * SINGLE_LANES, 0.5, np.float32), np.full((2000, 2000), 0.5, np.float32)
+    in_registers = 2 * 3 * SINGLE_LANES * 100 * SWEEPS / cpu_seconds(lambda: _multiply_and_add(values.copy()))
+    return max(in_registers, 2 * len(matrix) ** 3 / cpu_seconds(lambda: matrix @ matrix))
 
 
 def _pass_on_a_grid(responses: np.ndarray) -> tuple[float, float]:

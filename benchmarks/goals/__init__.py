@@ -26,7 +26,8 @@ signal.alarm({patience})
 setup, before_each, timed = (compile(code, "workload", "exec") for code in json.loads(sys.argv[1]))
 names, times = {{"simstudy": simstudy}}, []
 exec(setup, names)
-while len(times) < 200 and sum(times) < 1:
+# A first call may compile or load a kernel that only large data need, so a median needs three.
+while len(times) < 200 and sum(times) < (1 if len(times) >= 3 else 20):
     exec(before_each, names)
     started = time.process_time()
     exec(timed, names)
